@@ -1,0 +1,218 @@
+package proc
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A process is one row of the system's process table.
+type process struct {
+	pid, parent, session int
+	// started tells a process from a later one with the same pid.
+	started uint64
+	zombie  bool
+}
+
+// spareMark is in the environment of what loopty starts and never ends, such as git's daemons.
+func spareMark() string { return fmt.Sprintf("LOOPTY_SPARE=%d", os.Getpid()) }
+
+// running holds the pids that os/exec is waiting for, which nothing else may reap.
+var running struct {
+	sync.Mutex
+	pids []int
+}
+
+// start starts the child and returns a channel that is closed once it has exited.
+func start(cmd *exec.Cmd) (<-chan struct{}, error) {
+	running.Lock()
+	defer running.Unlock()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	running.pids = append(running.pids, cmd.Process.Pid)
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // ProcessState says how it ended.
+		running.Lock()
+		defer running.Unlock()
+		running.pids = slices.DeleteFunc(running.pids, func(pid int) bool { return pid == cmd.Process.Pid })
+		close(exited)
+	}()
+	return exited, nil
+}
+
+func isRunning(pid int) bool {
+	running.Lock()
+	defer running.Unlock()
+	return slices.Contains(running.pids, pid)
+}
+
+// A family is one child and all that descends from it.
+type family struct {
+	cmd  *exec.Cmd
+	mark string
+	// elders were there before the child, like the reader in `loopty > >(tee log)`.
+	elders map[int]bool
+}
+
+// adopt makes loopty the parent of the child's orphans, where the system can, so that neither
+// setsid nor a double fork hides them. Elsewhere they are known by their session or their mark.
+func adopt(cmd *exec.Cmd) *family {
+	f := &family{cmd: cmd, mark: fmt.Sprintf("LOOPTY_CALL=%d.%d", os.Getpid(), time.Now().UnixNano()), elders: map[int]bool{}}
+	if hasChildren() {
+		for _, p := range processes() {
+			f.elders[p.pid] = true
+		}
+	}
+	cmd.Env = append(cmd.Env, f.mark)
+	interruptWithParent(cmd.SysProcAttr)
+	setSubreaper(true)
+	return f
+}
+
+func (f *family) owns(p process) bool {
+	switch {
+	case f.elders[p.pid]:
+		return false
+	case p.session == f.cmd.Process.Pid:
+		return true
+	case !canAdopt:
+		return slices.Contains(environ(p.pid), f.mark)
+	case p.parent != os.Getpid():
+		return false
+	}
+	return !isRunning(p.pid) && !slices.Contains(environ(p.pid), spareMark())
+}
+
+// reap collects orphans that have exited, which their starter would otherwise take for alive.
+func (f *family) reap() {
+	if !hasZombies() {
+		return
+	}
+	for _, p := range processes() {
+		if p.zombie && p.parent == os.Getpid() && !isRunning(p.pid) {
+			_, _ = syscall.Wait4(p.pid, nil, syscall.WNOHANG, nil)
+		}
+	}
+}
+
+func (f *family) sweep(ctx context.Context) {
+	defer setSubreaper(false)
+	if f.cmd.Process == nil || !hasChildren() {
+		return
+	}
+	grace := terminateGrace / 2
+	hurry, _ := ctx.Value(hurryKey{}).(<-chan struct{})
+	select {
+	case <-hurry:
+		grace = 0
+	default:
+	}
+	endAll(f.owns, grace)
+	f.reap()
+}
+
+// EndMarked ends the processes with mark (NAME=value) in their environment, their sessions and their
+// descendants, and returns how many there were. It is for what a killed loopty left behind.
+func EndMarked(mark string) int {
+	sessions := map[int]bool{}
+	return endAll(func(p process) bool {
+		if slices.Contains(environ(p.pid), mark) {
+			sessions[p.session] = true
+		}
+		return sessions[p.session]
+	}, interruptGrace)
+}
+
+// AwaitSpared waits, up to limit, for the git commands that a killed loopty left running.
+func AwaitSpared(pid int, limit time.Duration) {
+	mark := fmt.Sprintf("LOOPTY_SPARE=%d", pid)
+	busy := func(p process) bool {
+		return !p.zombie && p.session == p.pid && slices.Contains(environ(p.pid), mark)
+	}
+	for began := time.Now(); time.Since(began) < limit && slices.ContainsFunc(processes(), busy); {
+		time.Sleep(tick / 5)
+	}
+}
+
+// endAll signals the chosen processes and their descendants, and kills what outlasts the grace.
+// It looks again until none is left, since one may fork as it dies.
+func endAll(chosen func(process) bool, grace time.Duration) int {
+	const patience = 2 * time.Second // For a process that may not be signalled, or is stuck in the kernel.
+	asked := map[process]bool{}
+	key := func(p process) process { return process{pid: p.pid, started: p.started} }
+	for began := time.Now(); time.Since(began) < grace+patience; time.Sleep(tick / 10) {
+		victims := descend(processes(), func(p process) bool { return asked[key(p)] || chosen(p) })
+		if len(victims) == 0 {
+			break
+		}
+		for _, p := range victims {
+			if time.Since(began) >= grace {
+				_ = syscall.Kill(p.pid, syscall.SIGKILL)
+			} else if !asked[key(p)] {
+				_ = syscall.Kill(p.pid, syscall.SIGTERM)
+			}
+			asked[key(p)] = true
+		}
+	}
+	return len(asked)
+}
+
+// descend returns the live processes that are chosen or descend from one, but never loopty's own session.
+func descend(table []process, chosen func(process) bool) []process {
+	own, _ := lookup(os.Getpid())
+	children := map[int][]process{}
+	var queue, found []process
+	for _, p := range table {
+		if p.session == own.session || p.zombie {
+			continue
+		}
+		if chosen(p) {
+			queue = append(queue, p)
+		} else {
+			children[p.parent] = append(children[p.parent], p)
+		}
+	}
+	for len(queue) > 0 {
+		found = append(found, queue[0])
+		queue = append(queue[1:], children[queue[0].pid]...)
+	}
+	return found
+}
+
+// An ID names one process, even after its pid has been reused.
+type ID struct {
+	PID     int    `json:"pid" yaml:"pid"`
+	Started uint64 `json:"started" yaml:"started"`
+}
+
+// Self returns loopty's own ID.
+func Self() ID {
+	p, _ := lookup(os.Getpid())
+	return ID{os.Getpid(), p.started}
+}
+
+// Alive reports whether the process is still running.
+func (id ID) Alive() bool {
+	p, ok := lookup(id.PID)
+	return ok && !p.zombie && p.started == id.Started
+}
+
+// Arguments returns the command line of a live process, or nil.
+func Arguments(pid int) []string {
+	if p, ok := lookup(pid); !ok || p.zombie {
+		return nil
+	}
+	return arguments(pid)
+}
+
+func splitNUL(data []byte) []string {
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 })
+}

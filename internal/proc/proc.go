@@ -1,0 +1,193 @@
+// Package proc starts every child process, and owns their signals and their descendants.
+package proc
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// ExitTimeout is the status of a child that ran out of time, as with timeout(1).
+const ExitTimeout = 124
+
+// A child is asked twice to end, and is gone within five seconds.
+const (
+	interruptGrace = 2500 * time.Millisecond
+	terminateGrace = time.Second
+	tick           = 100 * time.Millisecond
+)
+
+// A Cmd describes a child.
+type Cmd struct {
+	Args []string
+	Dir  string
+	// Env changes loopty's own environment: NAME=value sets, and a bare NAME removes.
+	Env []string
+	// Stdin, Stdout and Stderr are /dev/null when nil. One writer for both streams keeps their order.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Budget limits the child's time, and Idle how long it may print nothing. Zero is no limit.
+	Budget, Idle time.Duration
+	// Sweep ends every descendant after the call. Only one such call may run at a time.
+	Sweep bool
+	// Grace, if set, is how long the child has after SIGINT.
+	Grace time.Duration
+}
+
+// A Result is how a child ended. Exit is 128+N after signal N.
+type Result struct {
+	Exit int
+	// Why loopty ended the child, if it did.
+	TimedOut, Idle, Canceled bool
+}
+
+type hurryKey struct{}
+
+// WithHurry returns a context whose children are killed without grace once hurry is closed.
+func WithHurry(ctx context.Context, hurry <-chan struct{}) context.Context {
+	return context.WithValue(ctx, hurryKey{}, hurry)
+}
+
+// Shell returns the arguments that run a command line.
+func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
+
+// Run runs a child to its end, or ends it when ctx is done. An error means that it could not start.
+func Run(ctx context.Context, c Cmd) (Result, error) {
+	cmd := command(c)
+	// A session of its own has no terminal: reading /dev/tty fails at once, and Ctrl+C reaches loopty alone.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	var streams plumbing
+	defer streams.finish()
+	if err := streams.connect(cmd, c); err != nil {
+		return Result{}, err
+	}
+	var family *family
+	if c.Sweep {
+		family = adopt(cmd)
+		defer family.sweep(ctx)
+	} else {
+		cmd.Env = append(cmd.Env, spareMark())
+	}
+	exited, err := start(cmd)
+	if err != nil {
+		return Result{}, err
+	}
+	streams.started()
+
+	result := watch(ctx, c, exited, &streams, family)
+	if result != (Result{}) {
+		end(ctx, cmd.Process.Pid, c.Grace, exited)
+	}
+	result.Exit = exitStatus(cmd.ProcessState)
+	if result.TimedOut || result.Idle {
+		result.Exit = ExitTimeout
+	}
+	return result, nil
+}
+
+// watch waits for the child to exit, or for a reason to end it.
+func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing, family *family) Result {
+	var deadline <-chan time.Time
+	if c.Budget > 0 {
+		deadline = time.After(c.Budget)
+	}
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for heard := time.Now(); ; {
+		select {
+		case <-exited:
+			return Result{}
+		case <-ctx.Done():
+			return Result{Canceled: true}
+		case <-deadline:
+			return Result{TimedOut: true}
+		case now := <-ticker.C:
+			if family != nil {
+				family.reap()
+			}
+			if streams.printed.Swap(false) {
+				heard = now
+			} else if c.Idle > 0 && now.Sub(heard) > c.Idle {
+				return Result{Idle: true}
+			}
+		}
+	}
+}
+
+// end signals the child's process group ever harder. SIGINT comes first because agents answer it
+// with a last report of what they spent.
+func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct{}) {
+	hurry, _ := ctx.Value(hurryKey{}).(<-chan struct{})
+	for _, step := range []struct {
+		signal syscall.Signal
+		grace  time.Duration
+	}{{syscall.SIGINT, max(grace, interruptGrace)}, {syscall.SIGTERM, terminateGrace}} {
+		_ = syscall.Kill(-pid, step.signal)
+		select {
+		case <-exited:
+			return
+		case <-hurry:
+		case <-time.After(step.grace):
+		}
+	}
+	_ = syscall.Kill(-pid, syscall.SIGKILL)
+	<-exited
+}
+
+func exitStatus(state *os.ProcessState) int {
+	if state == nil {
+		return -1
+	}
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+func command(c Cmd) *exec.Cmd {
+	cmd := exec.Command(c.Args[0], c.Args[1:]...)
+	cmd.Dir = c.Dir
+	cmd.Env = cmd.Environ() // With PWD set to Dir, which some agents trust over the real folder.
+	for _, change := range c.Env {
+		name, _, set := strings.Cut(change, "=")
+		cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
+		if set {
+			cmd.Env = append(cmd.Env, change)
+		}
+	}
+	return cmd
+}
+
+// Attach runs a child on loopty's own terminal and returns its exit status.
+func Attach(c Cmd) (int, error) {
+	cmd := command(c)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	return exitStatus(cmd.ProcessState), nil
+}
+
+// Detach starts a child that outlives loopty and prints to out. The channel gives its exit status.
+func Detach(c Cmd, stdin, out *os.File) (int, <-chan int, error) {
+	cmd := command(c)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Stdout, cmd.Stderr = out, out
+	if stdin != nil {
+		cmd.Stdin = stdin
+	}
+	if err := cmd.Start(); err != nil {
+		return 0, nil, err
+	}
+	exit := make(chan int, 1)
+	go func() {
+		_ = cmd.Wait()
+		exit <- exitStatus(cmd.ProcessState)
+	}()
+	return cmd.Process.Pid, exit, nil
+}

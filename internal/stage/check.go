@@ -1,0 +1,95 @@
+package stage
+
+import (
+	"context"
+	"time"
+)
+
+// A Check judges a change. An error means that it could not, which is neither a pass nor a failure.
+type Check struct {
+	Name string
+	// Silent checks are not announced when they pass.
+	Silent bool
+	Judge  func(context.Context, Change) (Verdict, error)
+}
+
+// A Change is the difference between a commit and a tree.
+type Change struct {
+	Base, Tree string
+	// Files leaves out .loopty/.
+	Files []File
+	// Added visits every added line, without holding them all in memory.
+	Added func(visit func(path string, line int, text string)) error
+	// Reply is the agent's last reply, where an agent made the change.
+	Reply string
+}
+
+// A File is one changed path, from the repository's root.
+// OldPath and OldBlob are empty for a new file, Path and Blob for a deleted one.
+type File struct {
+	OldPath, Path         string
+	OldBlob, Blob         string
+	Insertions, Deletions int
+}
+
+// A Result is what a check decided.
+type Result string
+
+// Ask needs a person. Wait has the loop judge again later.
+const (
+	Pass Result = "pass"
+	Fail Result = "fail"
+	Ask  Result = "ask"
+	Wait Result = "wait"
+)
+
+// A Verdict is a check's answer about one tree.
+type Verdict struct {
+	// Check and Tree are filled in by the loop.
+	Check  string `yaml:"check"`
+	Result Result `yaml:"result"`
+	Tree   string `yaml:"tree,omitempty"`
+	// Summary is one line; for Ask it is the question.
+	Summary string `yaml:"summary,omitempty"`
+	// Output is the detail for the next agent.
+	Output string `yaml:"output,omitempty"`
+	// Findings beside a Pass are warnings.
+	Findings  []Finding   `yaml:"findings,omitempty"`
+	Criteria  []Criterion `yaml:"criteria,omitempty"`
+	Questions []string    `yaml:"questions,omitempty"`
+	Metric    *float64    `yaml:"metric,omitempty"`
+
+	// Veto keeps the change off the branch whatever --on-fail says.
+	Veto bool `yaml:"-"`
+	// Undo lists paths for the loop to put back as they were in UndoTo, or else in the base.
+	Undo   []string `yaml:"-"`
+	UndoTo string   `yaml:"-"`
+	// Done is a reviewer's claim that the goal is met.
+	Done bool `yaml:"-"`
+	// Retry is how long to Wait.
+	Retry time.Duration `yaml:"-"`
+}
+
+// The severities of a Finding.
+const (
+	Blocker = "blocker"
+	Major   = "major"
+	Minor   = "minor"
+)
+
+// A Finding is one thing wrong.
+type Finding struct {
+	Severity string `json:"severity,omitempty" yaml:"severity,omitempty"`
+	File     string `json:"file,omitempty" yaml:"file,omitempty"`
+	Line     int    `json:"line,omitempty" yaml:"line,omitempty"`
+	Evidence string `json:"evidence" yaml:"evidence"`
+	Fix      string `json:"fix,omitempty" yaml:"fix,omitempty"`
+}
+
+// A Criterion is a reviewer's verdict (pass, fail or untested) on one acceptance criterion.
+type Criterion struct {
+	Criterion string `json:"criterion" yaml:"criterion"`
+	Verdict   string `json:"verdict" yaml:"verdict"`
+	Evidence  string `json:"evidence" yaml:"evidence,omitempty"`
+	Test      string `json:"test" yaml:"test,omitempty"`
+}

@@ -1,0 +1,86 @@
+package stage
+
+// A Status says how an iteration's journal came to be written.
+type Status string
+
+// Fallback means that the wrap-up gave nothing usable.
+const (
+	Completed   Status = "completed"
+	Interrupted Status = "interrupted"
+	Fallback    Status = "fallback"
+)
+
+// An Outcome says what became of an iteration's work.
+type Outcome string
+
+// The outcomes.
+const (
+	Kept      Outcome = "kept"
+	Unchanged Outcome = "unchanged"
+	Carried   Outcome = "carried"
+	Reverted  Outcome = "reverted"
+	Undone    Outcome = "undone"
+	Errored   Outcome = "error"
+)
+
+// An Entry is one journal file. A nil number is unknown.
+type Entry struct {
+	Format       int     `yaml:"format"`
+	Iteration    int     `yaml:"iteration"`
+	Timestamp    string  `yaml:"timestamp"`
+	Status       Status  `yaml:"status"`
+	Exit         *int    `yaml:"work_agent_exit"`
+	Seconds      *int    `yaml:"duration_seconds"`
+	FilesChanged *int    `yaml:"files_changed"`
+	Insertions   *int    `yaml:"insertions"`
+	Deletions    *int    `yaml:"deletions"`
+	Outcome      Outcome `yaml:"outcome,omitempty"`
+
+	Subject  string   `yaml:"subject,omitempty"`
+	Commit   string   `yaml:"commit,omitempty"`
+	Ref      string   `yaml:"ref,omitempty"`
+	Cost     *float64 `yaml:"cost_usd,omitempty"`
+	Tokens   int      `yaml:"tokens,omitempty"`
+	Metric   *float64 `yaml:"metric,omitempty"`
+	Baseline *float64 `yaml:"baseline,omitempty"`
+	Warnings []string `yaml:"warnings,omitempty"`
+	Steering []string `yaml:"steering,omitempty"`
+	Question string   `yaml:"question,omitempty"`
+	// UndoneBecause is the reason given to `loopty undo`.
+	UndoneBecause string `yaml:"undone_because,omitempty"`
+
+	// The rest is what resuming needs.
+	Stage string `yaml:"stage,omitempty"`
+	Role  Role   `yaml:"role,omitempty"`
+	// Result is Pass or Fail on the entry that ended its stage.
+	Result Result `yaml:"result,omitempty"`
+	// Void marks a try that a signal or an outage cut short, which counts toward no limit.
+	Void    bool   `yaml:"void,omitempty"`
+	Agent   string `yaml:"agent,omitempty"`
+	Session string `yaml:"session,omitempty"`
+	// Spawns has the model of each fresh agent started.
+	Spawns []string `yaml:"spawns,omitempty,flow"`
+	// Goal is a hash of the goal. Base is the commit that the try began on, Tree what it made.
+	Goal string `yaml:"goal,omitempty"`
+	Base string `yaml:"base,omitempty"`
+	Tree string `yaml:"tree,omitempty"`
+	// Work identifies Tree less .loopty/, where journals are tracked and so change Tree.
+	Work string `yaml:"work,omitempty"`
+	// Stalls counts the iterations in a row, up to this one, that made no progress.
+	Stalls   int       `yaml:"stalls,omitempty"`
+	Verdicts []Verdict `yaml:"verdicts,omitempty"`
+
+	// File is the journal's name in its folder, and Body its text below the header.
+	File string `yaml:"-"`
+	Body string `yaml:"-"`
+}
+
+// Failed returns the verdict that did not pass, or the zero Verdict.
+func (e Entry) Failed() Verdict {
+	for _, v := range e.Verdicts {
+		if v.Result != Pass {
+			return v
+		}
+	}
+	return Verdict{}
+}

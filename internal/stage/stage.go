@@ -1,0 +1,147 @@
+// Package stage holds the words that the loop, the checks and the flows share.
+package stage
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// A Role says what an agent is asked to do. Agents see it as LOOPTY_ROLE.
+type Role string
+
+// The roles of the agent protocol.
+const (
+	Work      Role = "work"
+	Red       Role = "red"
+	Green     Role = "green"
+	Fix       Role = "fix"
+	Docs      Role = "docs"
+	Interview Role = "interview"
+	Wrapup    Role = "wrapup"
+	Review    Role = "review"
+	Plan      Role = "plan"
+)
+
+// Roles lists every role.
+var Roles = []Role{Work, Red, Green, Fix, Docs, Interview, Wrapup, Review, Plan}
+
+// Writes reports whether the role may change files.
+func (r Role) Writes() bool { return r != Wrapup && r != Review && r != Plan }
+
+// A Policy says what becomes of work that fails its checks.
+type Policy string
+
+// The values of --on-fail.
+const (
+	Carry  Policy = "carry"
+	Revert Policy = "revert"
+	Commit Policy = "commit"
+)
+
+// A Stage is one job for the loop, which repeats it until it passes or a stop rule fires.
+type Stage struct {
+	// Key names the stage in the journal. A stage that has ended is not run again, unless it is Open.
+	Key  string
+	Open bool
+
+	// Next describes the next try. An error, such as a *Stop, ends the stage before that try.
+	Next func(Attempt) (Try, error)
+
+	// Checks judge each try before it lands, in order, up to the first that does not pass.
+	Checks []Check
+	OnFail Policy
+	// Hold leaves passing work in the tree for a later stage to commit.
+	Hold bool
+
+	// Until says when the stage has passed. It judges the branch's head before the first try and
+	// after each one that leaves no failing work. Without it, the first try that passes is enough.
+	Until []Check
+	// NeedsClaim makes a stage without Until wait for the agent's done line as well.
+	NeedsClaim bool
+
+	// Tries ends the stage as failed after so many, over all invocations; 0 is no limit.
+	Tries int
+	// Wrapup has a second agent write the journal and the commit subject.
+	Wrapup bool
+	// Guarded files, by absolute path, are put back if the agent changes them.
+	Guarded []string
+}
+
+// An Attempt is what is known before a try.
+type Attempt struct {
+	Iteration int
+	// Tries counts the stage's earlier tries, less those cut short by a signal or an outage.
+	Tries int
+	// Last is the stage's latest try; its Iteration is 0 before the first.
+	Last Entry
+	// Failed is the verdict to answer: of the check that failed last, or else of Until.
+	Failed Verdict
+}
+
+// A Try is one agent call, and how to commit what it does.
+type Try struct {
+	Call
+	// Subject heads the commit. Empty takes the first line of the wrap-up or of the reply.
+	Subject string
+}
+
+// A Call is one request to an agent.
+type Call struct {
+	Role   Role
+	Prompt string
+	// Model is the flow's preference among Claude's models. The user's settings win over it.
+	Model string
+	// Resume names a session to continue, where the agent can. The prompt must stand alone all the same.
+	Resume string
+	// Dir is a throwaway checkout in which a reviewer may run commands. Empty is the run's own folder.
+	Dir string
+}
+
+// A Command is one of the user's shell commands.
+type Command struct {
+	Line string
+	// Dir is the run's own folder when empty.
+	Dir   string
+	Stdin io.Reader
+	// Stream, if set, also gets all that the command prints.
+	Stream io.Writer
+}
+
+// Output is how a Command ended.
+type Output struct {
+	Exit     int
+	TimedOut bool
+	// Text is the head and tail of both streams, and Stdout the same of that stream alone.
+	Text, Stdout string
+	Took         time.Duration
+}
+
+// Tools is what a check may ask of the loop.
+type Tools interface {
+	// Shell runs a command under --check-timeout. One that cannot be started is an error.
+	Shell(context.Context, Command) (Output, error)
+	// Ask calls an agent that may not change the run's tree, and returns its reply.
+	Ask(context.Context, Call) (string, error)
+	// Checkout makes a fresh clone whose files are those of a tree or commit, prepared by --setup.
+	Checkout(ctx context.Context, tree string) (dir string, remove func(), err error)
+	// Template renders the user's .loopty/prompts/NAME.md if there is one, else builtin.
+	Template(name, builtin string, data any) (string, error)
+	// Scratch names a private file outside the tree, kept with the run's logs.
+	Scratch(name string) string
+}
+
+// A Runner is the one loop, as a flow sees it.
+type Runner interface {
+	Tools
+	// Run repeats a stage until it ends, and returns the entry that ended it. A stage that used up
+	// its Tries is no error: Entry.Result says so. Every other ending is a *Stop.
+	Run(context.Context, Stage) (Entry, error)
+	// Checks returns the model-free checks that the user's settings ask for, and their --review commands.
+	Checks() []Check
+	// Entries returns the journal, oldest first, without the bodies.
+	Entries() []Entry
+	// Say and Warn write a line of progress.
+	Say(format string, args ...any)
+	Warn(format string, args ...any)
+}
