@@ -1,0 +1,113 @@
+package secret
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Values are built from pieces so that no scanner trips on this file.
+func filler(n int) string { return strings.Repeat("q7Zx", n)[:n] }
+
+var samples = map[string]string{
+	"AWS access key":     "AK" + "IA" + strings.ToUpper(filler(16)),
+	"AWS secret key":     "aws_secret_access" + "_key = " + filler(40),
+	"GitHub token":       "gh" + "p_" + filler(36),
+	"GitLab token":       "gl" + "pat-" + filler(20),
+	"Anthropic key":      "sk-" + "ant-api03-" + filler(90),
+	"OpenAI key":         "sk-" + "proj-" + filler(80),
+	"Google API key":     "AI" + "za" + filler(35),
+	"Slack token":        "xo" + "xb-1234567890-" + filler(24),
+	"Slack webhook":      "hooks.slack" + ".com/services/T01/B02/" + filler(24),
+	"Stripe key":         "sk_" + "live_" + filler(24),
+	"npm token":          "np" + "m_" + filler(36),
+	"PyPI token":         "py" + "pi-AgE" + filler(70),
+	"Hugging Face token": "h" + "f_" + filler(34),
+	"SendGrid key":       "S" + "G." + filler(22) + "." + filler(43),
+	"Atlassian token":    "ATA" + "TT3" + filler(180),
+}
+
+const (
+	begin = "-----BEGIN RSA PRIVATE" + " KEY-----"
+	end   = "-----END RSA PRIVATE" + " KEY-----"
+)
+
+func leaks(s string) bool { return strings.Contains(strings.ToLower(s), "q7zx") }
+
+func TestEveryTokenIsFoundAndRedacted(t *testing.T) {
+	for _, token := range tokens {
+		value := samples[token.kind]
+		for _, around := range [][2]string{{"", ""}, {`key = "`, `"`}, {`{"a":"x\n`, `\n"}`}, {"\x1b[31m", "\x1b[0m"}, {"+KEY_", " "}} {
+			line := around[0] + value + around[1]
+			if kind, found := Match(line); !found || kind != token.kind {
+				t.Errorf("Match(%q) = %q, %v; want %q", line, kind, found, token.kind)
+			}
+			if _, found := Match(line + " # loopty:allow"); found {
+				t.Errorf("%q is found on an allowed line", line)
+			}
+			got := Redact(line + "\n" + line + " " + line)
+			if leaks(got) || !strings.HasPrefix(got, around[0]) || !strings.HasSuffix(got, redacted+around[1]) {
+				t.Errorf("Redact of %q = %q", line, got)
+			}
+		}
+	}
+}
+
+func TestOrdinaryLines(t *testing.T) {
+	for _, line := range []string{
+		"", "task-" + filler(60), "ASIA and EURASIA", "export ANTHROPIC_API_KEY=sk-ant-...", "npm_config_cache=/tmp",
+		"-----BEGIN PUBLIC KEY-----", "-----BEGIN CERTIFICATE-----", "secret_access_key = os.environ['KEY']", "h1:" + filler(43) + "=",
+	} {
+		if kind, found := Match(line); found || Redact(line) != line {
+			t.Errorf("%q: kind %q, redacted to %q", line, kind, Redact(line))
+		}
+	}
+	for line, want := range map[string]bool{
+		begin: true, `key := "` + begin + `\n" +`: true, `"` + begin + `",`: true,
+		`pem.replace("` + begin + `", "")`: false, `strings.HasPrefix(s, "` + begin + `")`: false,
+	} {
+		if _, found := Match(line); found != want {
+			t.Errorf("Match(%q) = %v", line, found)
+		}
+	}
+}
+
+func TestRedactPrivateKeys(t *testing.T) {
+	body := strings.Repeat(filler(64)+"\n", 5) + filler(10) + "==\n"
+	for name, key := range map[string]string{
+		"whole":             begin + "\n" + body + end,
+		"no end":            begin + "\n" + body[:150],
+		"cut in first line": begin + "\n" + body[:20],
+		"no beginning":      body[48:] + end,
+		"encrypted, no end": begin + "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00112233445566778899AABBCCDDEEFF\n\n" + body[:150],
+		"two":               begin + "\n" + body + end + "\n" + begin + "\n" + body[:150],
+	} {
+		for _, form := range []string{key, strings.ReplaceAll(key, "\n", "\n+"), strings.ReplaceAll(key, "\n", "\r\n"), strconv.Quote(key), strconv.Quote(strconv.Quote(key))} {
+			got := Redact("before: " + form + " (after)")
+			if leaks(got) || !strings.HasPrefix(got, "before: ") || !strings.HasSuffix(got, " (after)") {
+				t.Errorf("%s: %q became %q", name, form, got)
+			}
+		}
+	}
+}
+
+func TestIsEnvFile(t *testing.T) {
+	for file, want := range map[string]bool{
+		".env": true, "api/.env.local": true, ".env.production": true,
+		".env.example": false, ".env.local.sample": false, ".env.template": false, ".envrc": false, "env.go": false, ".env/bin/python": false,
+	} {
+		if IsEnvFile(file) != want {
+			t.Errorf("IsEnvFile(%q) = %v", file, !want)
+		}
+	}
+}
+
+func FuzzRedact(f *testing.F) {
+	f.Add("token: ", begin)
+	f.Fuzz(func(t *testing.T, before, after string) {
+		value := samples["GitHub token"]
+		if got := Redact(before + " " + value + " " + after); strings.Contains(got, value) && !leaks(before+after) {
+			t.Errorf("the token survived in %q", got)
+		}
+	})
+}

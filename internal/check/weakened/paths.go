@@ -1,0 +1,33 @@
+package weakened
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// A pattern is compiled on first use, which keeps the program's start quick.
+type pattern func() *regexp.Regexp
+
+func lazy(expression string) pattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+func (p pattern) in(s string) bool { return p != nil && p().MatchString(s) }
+
+var (
+	testPath = lazy(`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|\w+Test|e2e|cypress|fixtures|__(tests|mocks|snapshots|fixtures)__)/` +
+		`|(^|/)spec/(.*\.(rb|[cm]?[jt]sx?)$|support/)|_test\.go$|(^|/)(test_[^/]*|[^/]*_test|tests?|conftest)\.(py|rb)$|_spec\.rb$` +
+		`|([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$|(^|/|_)tests?\.rs$|(Tests?|[a-z]IT)\.java$|\.(snap|golden|ambr)$`)
+	snapshotPath = lazy(`\.(snap|golden|ambr)$|(^|/)(__snapshots__|goldens?)/|[/._-](expected|want|approved)(\.\w+)?$`)
+	scriptPath   = lazy(`\.(txtar|bats|feature)$`)
+	vendoredPath = lazy(`(^|/)(vendor|node_modules|site-packages)/`)
+)
+
+// IsTestPath reports whether a path holds tests, or their fixtures, helpers or snapshots.
+func IsTestPath(path string) bool { return testPath.in(path) }
+
+// Relevant reports whether Find needs a file's content.
+func Relevant(path string) bool {
+	return !vendoredPath.in(path) && (IsTestPath(path) || strings.HasSuffix(path, ".rs"))
+}
