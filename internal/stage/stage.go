@@ -84,6 +84,8 @@ type Try struct {
 	Call
 	// Subject heads the commit. Empty takes the first line of the wrap-up or of the reply.
 	Subject string
+	// Merge is the second parent of the commit, for a try that finishes a merge begun in Next.
+	Merge string
 }
 
 // A Call is one request to an agent.
@@ -141,6 +143,8 @@ type Runner interface {
 	Checks() []Check
 	// Entries returns the journal, oldest first, without the bodies.
 	Entries() []Entry
+	// SetSetup supplies --setup where the user gave none.
+	SetSetup(line string)
 	// Say and Warn write a line of progress.
 	Say(format string, args ...any)
 	Warn(format string, args ...any)

@@ -1,0 +1,180 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// Layers is where settings come from.
+type Layers struct {
+	// Flags holds the values given on the command line, by name.
+	Flags map[string][]string
+	// Unprefixed names the settings whose variable also works without LOOPTY_.
+	Unprefixed []string
+	// Prompt's header is a layer, and so is the file at Config, if there is one.
+	Prompt Prompt
+	Config string
+	// Known is the settings of all commands, since the files serve them all.
+	Known Set
+}
+
+// Load sets every setting from its default and the layers.
+func (set Set) Load(layers Layers) error {
+	for _, s := range set {
+		s.value.SetZero()
+		if s.Origin = "default"; s.Default != "" {
+			if err := s.set("default", s.Default); err != nil {
+				return fmt.Errorf("the default of --%s: %w", s.Name, err)
+			}
+		}
+	}
+	if layers.Config != "" {
+		source, err := text.ReadFile(layers.Config, text.MaxFile)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return stage.Stopf(stage.Usage, "%v", err).Hintf("settings are a short YAML file of `key: value` lines")
+		}
+		if err := set.loadYAML(layers.Config, source, layers.Known, true); err != nil {
+			return err
+		}
+	}
+	if err := set.loadYAML(layers.Prompt.Path, layers.Prompt.Header, layers.Known, false); err != nil {
+		return err
+	}
+	for _, s := range set {
+		if err := s.loadOutside(layers); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadOutside applies the variables and the flag.
+func (s *Setting) loadOutside(layers Layers) error {
+	apply := func(origin string, values ...string) error {
+		if err := s.set(origin, values...); err != nil {
+			return stage.Stopf(stage.Usage, "%s: %v", origin, err).Hintf("--%s %s: %s", s.Name, s.Arg, s.Help)
+		}
+		return nil
+	}
+	name := s.Variable()
+	if slices.Contains(layers.Unprefixed, s.Name) && os.Getenv(name) == "" {
+		name = shout(s.Name)
+	}
+	flag, flagged := layers.Flags[s.Name]
+	if value := os.Getenv(name); value != "" && s.IsFlag() && (!flagged || s.IsList()) {
+		if err := apply(name, value); err != nil {
+			return err
+		}
+	}
+	if !flagged {
+		return nil
+	}
+	return apply("--"+s.Name, flag...)
+}
+
+// loadYAML applies a file. A header may hold other tools' keys, so there only a near miss is an error.
+func (set Set) loadYAML(file, source string, known Set, strict bool) error {
+	if source == "" {
+		return nil
+	}
+	file = text.Relative(file)
+	root, err := text.Mapping(source)
+	if err != nil {
+		return stage.Stopf(stage.Usage, "%s: %v", file, err).Hintf("write `key: value` lines, with quotes around a value that starts with * or holds a colon")
+	}
+	seen := map[string]int{}
+	for pair := range slices.Chunk(root.Content, 2) {
+		name, origin := text.Key(pair[0].Value), fmt.Sprintf("%s:%d", file, pair[0].Line)
+		declared := known.Find(name)
+		near := text.Nearest(name, known.Names())
+		switch {
+		case declared != nil && declared.Name == name && declared.tag.Get("file") == "no" && (strict || name != "goal"):
+			return stage.Stopf(stage.Usage, "%s: %s cannot be set in a file", origin, name).Hintf("pass --%s instead", name)
+		case near == name && seen[name] > 0:
+			return stage.Stopf(stage.Usage, "%s: %s is already set on line %d", origin, name, seen[name]).Hintf("keep one, or give one key a list")
+		case near != name && near != "":
+			return stage.Stopf(stage.Usage, "%s: unknown key %q", origin, pair[0].Value).Hintf("did you mean %s?", near)
+		case near != name && strict:
+			return stage.Stopf(stage.Usage, "%s: unknown key %q", origin, pair[0].Value).Hintf("keys are the long flags that `loopty help run` lists")
+		}
+		seen[name] = pair[0].Line
+		if s := set.Find(name); s != nil && s.Name == name && s.tag.Get("file") != "no" {
+			if err := s.loadNode(origin, pair[1], source); err != nil {
+				return stage.Stopf(stage.Usage, "%s: %s: %v", origin, name, err).Hintf("%s: %s", name, s.Help)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Setting) loadNode(origin string, n *yaml.Node, source string) error {
+	if !s.IsFlag() {
+		s.value.Set(reflect.ValueOf(*n))
+		s.Origin = origin
+		return nil
+	}
+	if n.Kind == yaml.MappingNode && strings.Contains(s.Arg, "=") {
+		var pairs []string
+		for pair := range slices.Chunk(n.Content, 2) {
+			pairs = append(pairs, pair[0].Value+"="+pair[1].Value)
+		}
+		return s.set(origin, pairs...)
+	}
+	// YAML reads the ! of `! grep TODO` as a tag and drops it, which would turn the check around.
+	lines := strings.Split(source, "\n")
+	for _, item := range append([]*yaml.Node{n}, n.Content...) {
+		if item.Line >= 1 && item.Line <= len(lines) {
+			if line := []rune(lines[item.Line-1]); item.Column >= 1 && item.Column <= len(line) && line[item.Column-1] == '!' {
+				return errors.New("put quotes around a value that starts with an exclamation mark")
+			}
+		}
+	}
+	values, err := text.Strings(n)
+	if err != nil {
+		return err
+	}
+	return s.set(origin, values...)
+}
+
+// Validate checks what no one setting can.
+func (l *Loop) Validate() error {
+	if l.NoCooldown {
+		l.Cooldown = 0
+	}
+	if l.Cooldown >= l.Interval {
+		return stage.Stopf(stage.Usage, "the cooldown (%s) is not less than the interval (%s)", text.Duration(l.Cooldown), text.Duration(l.Interval)).
+			Hintf("lower --cooldown, or raise --interval")
+	}
+	for _, pair := range l.RoleModel {
+		if role, model, _ := strings.Cut(pair, "="); model == "" || !slices.Contains(stage.Roles, stage.Role(role)) {
+			return stage.Stopf(stage.Usage, "--role-model: %q is not ROLE=MODEL", pair).Hintf("the roles are %s", strings.Trim(fmt.Sprint(stage.Roles), "[]"))
+		}
+	}
+	if l.NoCommit && l.IncludeDirty {
+		return stage.Stopf(stage.Usage, "--include-dirty makes a commit, which --no-commit forbids").Hintf("drop --include-dirty: --no-commit does not mind edits")
+	}
+	return nil
+}
+
+// ModelFor returns the model that the user chose for a role, or "".
+func (l *Loop) ModelFor(role stage.Role) string {
+	for _, pair := range slices.Backward(l.RoleModel) {
+		if model, ok := strings.CutPrefix(pair, string(role)+"="); ok {
+			return model
+		}
+	}
+	if role == stage.Wrapup {
+		return ""
+	}
+	return l.Model
+}

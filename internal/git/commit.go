@@ -1,0 +1,152 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A Commit is one to be made on top of HEAD, which must be at Parent.
+type Commit struct {
+	Tree, Parent, Message string
+	// Merge is a second parent.
+	Merge string
+	// Budget limits the hooks.
+	Budget time.Duration
+}
+
+// A Refusal is a commit that failed where hooks are installed. It holds what they printed.
+type Refusal struct{ Output string }
+
+func (r *Refusal) Error() string { return r.Output }
+
+// Commit makes the commit through the repository's hooks and signing, and returns it and its tree,
+// which a hook may have changed. ctx ends a hook.
+func (x *Index) Commit(ctx context.Context, c Commit) (commit, tree string, err error) {
+	hooked, signed := x.ceremony()
+	if !hooked && !signed && c.Merge == "" {
+		// `git commit` would scan every file again, and here it would do nothing else.
+		if commit, err = x.commitTree(nil, c.Tree, c.Message, c.Parent); err != nil {
+			return "", "", err
+		}
+		_, err = x.run("update-ref", "-m", "commit: "+text.FirstLine(c.Message), "HEAD", commit, c.Parent)
+		return commit, c.Tree, err
+	}
+	if err := x.Load(c.Tree); err != nil {
+		return "", "", err
+	}
+	if c.Merge != "" {
+		if err := os.WriteFile(filepath.Join(x.GitDir, "MERGE_HEAD"), []byte(c.Merge+"\n"), 0o666); err != nil {
+			return "", "", err
+		}
+	}
+	x.tree = ""
+	_, err = x.exec(call{ctx: ctx, env: []string{"GIT_INDEX_FILE=" + x.file}, stdin: c.Message, budget: c.Budget},
+		"commit", "--quiet", "--cleanup=whitespace", "--file=-")
+	// A post-commit hook that fails or hangs does not take the commit back.
+	if commit, _ = x.Head(); commit != c.Parent {
+		tree, err = x.TreeOf(commit)
+		return commit, tree, err
+	}
+	if stop, ok := errors.AsType[*stage.Stop](err); ok && hooked && stop.Reason == stage.Git {
+		err = &Refusal{strings.TrimPrefix(stop.Message, "git commit: ")}
+	}
+	return "", "", err
+}
+
+// hookCache holds two settings until the repository's configuration changes.
+type hookCache struct {
+	configured time.Time
+	dir        string
+	signed     bool
+}
+
+// ceremony reports whether a commit hook is installed, and whether commits are signed.
+func (x *Index) ceremony() (hooked, signed bool) {
+	if info, err := os.Stat(filepath.Join(x.CommonDir, "config")); err != nil || !info.ModTime().Equal(x.hooks.configured) {
+		dir, dirErr := x.run("rev-parse", "--path-format=absolute", "--git-path", "hooks")
+		sign, _ := x.run("config", "--type=bool", "commit.gpgSign")
+		if err != nil || dirErr != nil || x.ok("config", "--get-regexp", `^hook\.`) {
+			return true, sign == "true"
+		}
+		x.hooks = hookCache{info.ModTime(), dir, sign == "true"}
+	}
+	return slices.ContainsFunc([]string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}, func(name string) bool {
+		info, err := os.Stat(filepath.Join(x.hooks.dir, name))
+		return err == nil && info.Mode()&0o111 != 0
+	}), x.hooks.signed
+}
+
+func (r *Repo) commitTree(env []string, tree, message string, parents ...string) (string, error) {
+	args := []string{"commit-tree", tree}
+	for i, parent := range parents {
+		if parent != "" && !slices.Contains(parents[:i], parent) {
+			args = append(args, "-p", parent)
+		}
+	}
+	return r.exec(call{env: env, stdin: message}, args...)
+}
+
+// Snapshot wraps a tree in a commit that is on no branch. It needs no identity of the user's.
+func (r *Repo) Snapshot(tree, message string, parents ...string) (string, error) {
+	return r.commitTree([]string{"GIT_AUTHOR_NAME=loopty", "GIT_AUTHOR_EMAIL=loopty@localhost",
+		"GIT_COMMITTER_NAME=loopty", "GIT_COMMITTER_EMAIL=loopty@localhost"}, tree, message+"\n", parents...)
+}
+
+// Pin keeps a tree for good under ref, or under ref-2 and so on if that is taken, and returns the ref.
+func (r *Repo) Pin(ref, tree, message string, parents ...string) (string, error) {
+	commit, err := r.Snapshot(tree, message, parents...)
+	if err != nil {
+		return "", err
+	}
+	for n, name := 2, ref; ; n, name = n+1, fmt.Sprintf("%s-%d", ref, n) {
+		_, err := r.run("update-ref", name, commit, "")
+		if err == nil || r.Resolve(name) == commit {
+			return name, nil
+		}
+		if r.Resolve(name) == "" {
+			return "", err
+		}
+	}
+}
+
+// Fingerprint names a tree's contents outside .loopty/.
+func (r *Repo) Fingerprint(tree string) (string, error) {
+	out, err := r.run("ls-tree", "-r", "-z", tree)
+	return text.Hash(joinNUL(slices.DeleteFunc(splitNUL(out), func(line string) bool {
+		_, path, _ := strings.Cut(line, "\t")
+		return IsOurs(path)
+	}))), err
+}
+
+// Reverted returns the tree of head with the changes from base to commit taken out, touching no file.
+// On a conflict it returns the paths instead.
+func (r *Repo) Reverted(scratch, head, base, commit string) (tree string, conflicts []string, err error) {
+	if err := r.Clone(scratch, head); err != nil {
+		return "", nil, err
+	}
+	clone := &Repo{Root: scratch}
+	if _, err := clone.run("merge-recursive", commit, "--", head, base); err != nil {
+		out, _ := clone.run("diff", "-z", "--name-only", "--diff-filter=U")
+		if conflicts = splitNUL(out); len(conflicts) > 0 {
+			return "", conflicts, nil
+		}
+		return "", nil, err
+	}
+	if tree, err = clone.run("write-tree"); err != nil {
+		return "", nil, err
+	}
+	result, err := clone.Snapshot(tree, "loopty: undo", head)
+	if err == nil {
+		_, err = r.run("-c", "uploadpack.allowAnySHA1InWant=true", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", scratch, result)
+	}
+	return tree, nil, err
+}
