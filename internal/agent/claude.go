@@ -47,7 +47,7 @@ func launchClaude(r *run) launch {
 	// Only --tools takes a tool away whatever the user's settings approve; --safe-mode drops hooks and MCP.
 	switch {
 	case r.Role.Writes():
-		l.args = slices.Concat(l.args, approve, []string{"--disallowedTools", "ScheduleWakeup,CronCreate,Monitor"})
+		l.args = slices.Concat(l.args, approve, []string{"--disallowedTools", "ScheduleWakeup,CronCreate,Monitor,EnterWorktree"})
 	case r.Role == stage.Wrapup:
 		l.args = append(l.args, "--tools", "", "--system-prompt", "Reply in exactly the format that is asked for.")
 		l.optional = append(l.optional, "--safe-mode", "--no-session-persistence")

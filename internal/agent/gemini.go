@@ -2,6 +2,8 @@ package agent
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,15 +30,26 @@ func launchGemini(r *run) launch {
 	}
 	if r.mayRun() {
 		l.args = append(l.args, "--yolo")
-	} else {
-		// This mode has no tool that writes. The model can leave the plan mode by itself.
-		l.args = append(l.args, "--approval-mode", "default")
+		return l
 	}
+	// The default mode has no tool that writes, but the model can get them by way of the plan mode.
+	l.args = append(l.args, "--approval-mode", "default")
+	policy := geminiNoTools + geminiMayRead
 	if r.Role == stage.Wrapup {
+		policy = geminiNoTools
 		l.stdin = strings.NewReader(strings.ReplaceAll(r.Prompt, "@", `\@`)) // Or "@.env" would send that file.
 	}
+	if l.temporary, l.err = os.MkdirTemp("", "loopty-policy-"); l.err == nil {
+		l.err = os.WriteFile(filepath.Join(l.temporary, "loopty.toml"), []byte(policy), 0o600)
+	}
+	l.optional = append(l.optional, "--policy", l.temporary)
 	return l
 }
+
+const (
+	geminiNoTools = "[[rule]]\ntoolName = '*'\ndecision = 'deny'\npriority = 998\n"
+	geminiMayRead = "[[rule]]\ntoolName = ['read_file', 'list_directory', 'grep_search', 'glob']\ndecision = 'allow'\npriority = 999\n"
+)
 
 type geminiEvent struct {
 	Type, Role, Content, Status, Output string

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ type launch struct {
 	last []string
 	// stdin is the prompt when nil.
 	stdin io.Reader
+	// temporary is a folder to remove after the call, and err why it could not be filled.
+	temporary string
+	err       error
 }
 
 // A run is one process of a CLI, and what its events have said so far.
@@ -104,6 +108,10 @@ func (a *Agent) newRun(ctx context.Context, c Call) *run {
 func (r *run) execute(ctx context.Context, plain bool) (Reply, error) {
 	defer r.end()
 	l := r.agent.cli.launch(r)
+	defer func() { _ = os.RemoveAll(l.temporary) }()
+	if l.err != nil {
+		return Reply{}, stage.Stopf(stage.Internal, "%v", l.err).Hintf("set TMPDIR to a folder with room in it")
+	}
 	if plain {
 		l.optional = nil
 	}
