@@ -20,7 +20,7 @@ type Console struct {
 }
 
 var (
-	goResult   = regexp.MustCompile(`^--- (PASS|FAIL): ([^/ ]+) `)
+	goResult   = regexp.MustCompile(`^--- (PASS|FAIL): ([^/ ]+)( |$)`)
 	goPackage  = regexp.MustCompile(`^(?:ok  |FAIL)\t(\S+)(?: \[((?:build|setup) failed)\])?`)
 	rustTest   = regexp.MustCompile(`^---- (.+) stdout ----$`)
 	rustCrash  = regexp.MustCompile("^(not (yet )?implemented|called `|index out of|attempt to |internal error: |(byte|range \\w+) index |Error: )")
