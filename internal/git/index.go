@@ -23,7 +23,7 @@ type Index struct {
 	Nested []string
 
 	file, tree string
-	// staged is what the user had staged in .loopty/, as input for update-index.
+	// staged is what the user had staged in .loopty/, the record apart, as input for update-index.
 	staged string
 	hooks  hookCache
 }
@@ -44,7 +44,7 @@ func (r *Repo) NewIndex(file string) (*Index, Survey, error) {
 	for _, row := range rows {
 		switch {
 		case IsOurs(row.path):
-			if row.staged != '.' && row.entry != "" {
+			if row.staged != '.' && row.entry != "" && !strings.Contains(row.path, "/journal/") && path.Base(row.path) != "last-run-summary.md" {
 				x.staged += row.entry + "\t" + row.path + "\x00"
 			}
 		case row.staged == '?':

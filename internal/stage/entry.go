@@ -66,6 +66,8 @@ type Entry struct {
 	Tree string `yaml:"tree,omitempty"`
 	// Work identifies Tree less .loopty/, where journals are tracked and so change Tree.
 	Work string `yaml:"work,omitempty"`
+	// Start identifies the files that the try began with, where no earlier entry does.
+	Start string `yaml:"start,omitempty"`
 	// Stalls counts the iterations in a row, up to this one, that made no progress.
 	Stalls   int       `yaml:"stalls,omitempty"`
 	Verdicts []Verdict `yaml:"verdicts,omitempty"`

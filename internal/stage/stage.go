@@ -3,6 +3,7 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 )
@@ -77,6 +78,8 @@ type Attempt struct {
 	Last Entry
 	// Failed is the verdict to answer: of the check that failed last, or else of Until.
 	Failed Verdict
+	// Unmet is Until's verdict, where it was asked.
+	Unmet Verdict
 }
 
 // A Try is one agent call, and how to commit what it does.
@@ -118,6 +121,9 @@ type Output struct {
 	Text, Stdout string
 	Took         time.Duration
 }
+
+// ErrSetup is wrapped by the error of a Checkout whose --setup command failed.
+var ErrSetup = errors.New("the setup command failed")
 
 // Tools is what a check may ask of the loop.
 type Tools interface {

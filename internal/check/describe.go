@@ -1,0 +1,37 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// Describe writes a verdict out for an agent or a person.
+func Describe(v stage.Verdict) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: %s\n", v.Check, v.Summary)
+	for _, f := range v.Findings {
+		fmt.Fprintf(&b, "- %s", Locate(f))
+		if f.Fix != "" {
+			fmt.Fprintf(&b, " (fix: %s)", f.Fix)
+		}
+		b.WriteString("\n")
+	}
+	if strings.TrimSpace(v.Output) != "" {
+		b.WriteString(text.Fence(v.Output) + "\n")
+	}
+	return b.String()
+}
+
+// Locate writes a finding as file:line: evidence.
+func Locate(f stage.Finding) string {
+	switch {
+	case f.File == "":
+		return f.Evidence
+	case f.Line == 0:
+		return f.File + ": " + f.Evidence
+	}
+	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Evidence)
+}

@@ -1,0 +1,84 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"loopty/internal/stage"
+)
+
+// A Metric is a command whose last number must improve.
+type Metric struct {
+	Tools    stage.Tools
+	Line     string
+	Maximize bool
+	MinGain  float64
+}
+
+// Measure runs the command. The verdict passes, with a Metric, if it gave a number.
+func (m Metric) Measure(ctx context.Context) (stage.Verdict, error) {
+	out, err := m.Tools.Shell(ctx, stage.Command{Line: m.Line})
+	v := Exited(m.Line, out)
+	if err != nil || v.Result != stage.Pass {
+		return v, err
+	}
+	printed := out.Stdout
+	if strings.TrimSpace(printed) == "" {
+		printed = out.Text // As with time(1), which reports on stderr.
+	}
+	score, ok := LastNumber(printed)
+	if !ok {
+		return stage.Verdict{Result: stage.Fail, Summary: m.Line + " printed no number, or none that is finite", Output: out.Text}, nil
+	}
+	return stage.Verdict{Result: stage.Pass, Summary: Number(score), Metric: &score}, nil
+}
+
+// Check passes a change that beats the best score so far by more than MinGain.
+func (m Metric) Check(best func() float64) stage.Check {
+	return stage.Check{Name: "metric", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		if len(c.Files) == 0 {
+			return stage.Verdict{Result: stage.Pass, Summary: "unchanged at " + Number(best())}, nil
+		}
+		v, err := m.Measure(ctx)
+		if v.Metric == nil {
+			return v, err
+		}
+		gain := best() - *v.Metric
+		if m.Maximize {
+			gain = -gain
+		}
+		// The margin keeps binary rounding from making 1.1-1.0 a gain of more than 0.1.
+		if gain > m.MinGain*(1+1e-9) {
+			v.Summary += " beats " + Number(best())
+			return v, nil
+		}
+		v.Result, v.Summary = stage.Fail, v.Summary+" does not beat "+Number(best())
+		if m.MinGain > 0 {
+			v.Summary += fmt.Sprintf(" by more than %s", Number(m.MinGain))
+		}
+		return v, nil
+	}}
+}
+
+// Number writes a score without an exponent.
+func Number(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
+
+// A number may carry a unit (12ms) but not be the end of a word (p99).
+var numberPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:^|[^\w.])([-+]?(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf|infinity)\b)`)
+})
+
+// LastNumber returns the last number in s. It is not ok if there is none, or that one is NaN or infinite.
+func LastNumber(s string) (x float64, ok bool) {
+	matches := numberPattern().FindAllStringSubmatch(s, -1)
+	if len(matches) == 0 {
+		return 0, false
+	}
+	x, err := strconv.ParseFloat(strings.ReplaceAll(matches[len(matches)-1][1], ",", ""), 64)
+	return x, err == nil && !math.IsNaN(x) && !math.IsInf(x, 0)
+}
