@@ -1,0 +1,122 @@
+package forge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"loopty/internal/proc"
+	"loopty/internal/rest"
+	"loopty/internal/stage"
+)
+
+// TokenVariables names every variable that may hold a forge's or Jira's token.
+var TokenVariables = []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "JIRA_TOKEN", "JIRA_API_TOKEN"}
+
+// A Login makes clients that carry the user's tokens.
+type Login struct {
+	// Tokens holds the values of TokenVariables.
+	Tokens  map[string]string
+	MaxWait time.Duration
+	Pause   func(ctx context.Context, d time.Duration, why string) error
+}
+
+// Tokens reads TokenVariables from the environment.
+func Tokens() map[string]string {
+	tokens := map[string]string{}
+	for _, name := range TokenVariables {
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
+			tokens[name] = value
+		}
+	}
+	return tokens
+}
+
+// Locate splits a remote's URL into its web site and its owner/name. Both are empty for a folder.
+func Locate(remote string) (site, repo string) {
+	if host, path, ok := strings.Cut(remote, ":"); ok && !strings.Contains(host, "/") && !strings.HasPrefix(path, "//") {
+		remote = "ssh://" + host + "/" + path
+	}
+	u, err := url.Parse(remote)
+	if err != nil || u.Hostname() == "" {
+		return "", ""
+	}
+	parts := strings.Split(strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git"), "/")
+	cut := max(len(parts)-2, 0)
+	site = "https://" + strings.Replace(u.Hostname(), "ssh.github.com", "github.com", 1)
+	if strings.HasPrefix(u.Scheme, "http") {
+		site = strings.Join(append([]string{u.Scheme + "://" + u.Host}, parts[:cut]...), "/")
+	}
+	return site, strings.Join(parts[cut:], "/")
+}
+
+// Site checks the address of a service, and reduces that of its API to that of its pages.
+func Site(address string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "https" && u.Scheme != "http") {
+		// The address is not repeated, since it may hold a password.
+		return nil, stage.Stopf(stage.Usage, "a forge or source has no usable url").Hintf("give one like https://git.example.com, with no user or token in it")
+	}
+	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/api/v3"), "/api/v1")
+	if dotCom(u.Host) {
+		u.Host = strings.TrimPrefix(u.Host, "api.")
+	}
+	return u, nil
+}
+
+// dotCom reports whether GitHub itself runs the host, and so serves the API from a name of its own.
+func dotCom(host string) bool {
+	return strings.HasSuffix("."+host, ".github.com") || strings.HasSuffix(host, ".ghe.com")
+}
+
+// Host returns a repository on a site, "github" or "gitea" by kind.
+func (l Login) Host(ctx context.Context, kind string, site *url.URL, repo string) (*Host, error) {
+	if owner, name, _ := strings.Cut(repo, "/"); owner == "" || name == "" || url.PathEscape(owner+name) != owner+name {
+		return nil, stage.Stopf(stage.Usage, "%q is not a repository on %s", repo, site).Hintf("set `repo: owner/name`")
+	}
+	if kind == "gitea" {
+		api, err := l.client(site.String()+"/api/v1", "token", l.Tokens["GITEA_TOKEN"], "set GITEA_TOKEN to a token that may write issues and repositories and read its user")
+		return &Host{API: api, Repo: repo, Gitea: true}, err
+	}
+	base, token := site.Scheme+"://api."+site.Host, cmp.Or(l.Tokens["GH_TOKEN"], l.Tokens["GITHUB_TOKEN"])
+	if !dotCom(site.Host) {
+		base, token = site.String()+"/api/v3", cmp.Or(l.Tokens["GH_ENTERPRISE_TOKEN"], l.Tokens["GITHUB_ENTERPRISE_TOKEN"], token)
+	}
+	if token == "" {
+		var out bytes.Buffer
+		if r, err := proc.Run(ctx, proc.Cmd{Args: []string{"gh", "auth", "token", "--hostname", site.Host}, Stdout: &out, Budget: time.Minute}); err == nil && r.Exit == 0 {
+			token = strings.TrimSpace(out.String())
+		}
+	}
+	api, err := l.client(base, "Bearer", token, "set GH_TOKEN, or run `gh auth login`")
+	api.Header.Set("Accept", "application/vnd.github+json")
+	api.Header.Set("X-GitHub-Api-Version", "2022-11-28")
+	return &Host{API: api, Repo: repo}, err
+}
+
+// Jira returns a client for Jira Cloud if there is an email, else for Data Center.
+func (l Login) Jira(site *url.URL, email string) (*rest.Client, error) {
+	token := cmp.Or(l.Tokens["JIRA_TOKEN"], l.Tokens["JIRA_API_TOKEN"])
+	api, err := l.client(site.String()+"/rest/api/2", "Bearer", token, "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire")
+	if email != "" {
+		api.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(email+":"+token)))
+	}
+	return api, err
+}
+
+func (l Login) client(base, scheme, token, hint string) (*rest.Client, error) {
+	api := &rest.Client{
+		Base: base, Secret: token, LoginHint: hint, MaxWait: l.MaxWait, Pause: l.Pause,
+		Header: http.Header{"Authorization": {scheme + " " + token}, "Accept": {"application/json"}},
+	}
+	if token == "" {
+		return api, stage.Stopf(stage.Usage, "no token for %s", base).Hintf("%s", hint)
+	}
+	return api, nil
+}

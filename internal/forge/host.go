@@ -1,0 +1,275 @@
+package forge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"loopty/internal/rest"
+	"loopty/internal/stage"
+)
+
+// A Host is one repository on GitHub or Gitea, with the calls that the two have in common.
+type Host struct {
+	API   *rest.Client
+	Repo  string
+	Gitea bool
+	// Trust lists logins, such as review bots, whose comments count without write access.
+	Trust []string
+
+	self    string
+	writers map[string]bool
+	asked   time.Time
+}
+
+// Forge returns the host's pull requests.
+func (h *Host) Forge() Forge {
+	if h.Gitea {
+		return gitea{h}
+	}
+	return github{h}
+}
+
+// Path is an address within the repository.
+func (h *Host) Path(format string, args ...any) string {
+	return "/repos/" + h.Repo + fmt.Sprintf(format, args...)
+}
+
+// All reads every page of a list within the repository.
+func All[T any](ctx context.Context, h *Host, path string, query url.Values) ([]T, error) {
+	size := "per_page=100"
+	if h.Gitea {
+		size = "limit=50&page=1"
+	}
+	pages, err := rest.Pages[[]T](ctx, h.API, h.Path("%s?%s", path, strings.TrimPrefix(query.Encode()+"&"+size, "&")))
+	return slices.Concat(pages...), err
+}
+
+type user struct {
+	Login string `json:"login"`
+}
+
+type body struct {
+	Body string `json:"body"`
+}
+
+type restComment struct {
+	ID   int64  `json:"id"`
+	Body string `json:"body"`
+	User user   `json:"user"`
+}
+
+// Self returns the login that the token belongs to.
+func (h *Host) Self(ctx context.Context) (string, error) {
+	if h.self != "" {
+		return h.self, nil
+	}
+	var reply struct {
+		user
+		Viewer user
+	}
+	var err error
+	if h.Gitea {
+		err = h.API.Get(ctx, "/user", &reply)
+	} else { // REST's /user refuses the tokens of apps and of Actions.
+		err = github{h}.graphQL(ctx, `query Self { viewer { login } }`, variables{}, &reply)
+	}
+	h.self = cmp.Or(reply.Login, reply.Viewer.Login)
+	return h.self, err
+}
+
+// canWrite asks the forge, and forgets after a while so that a long watch sees access withdrawn.
+func (h *Host) canWrite(ctx context.Context, login string) (bool, error) {
+	if time.Since(h.asked) > 10*time.Minute {
+		h.writers, h.asked = map[string]bool{"": false}, time.Now()
+	}
+	if can, known := h.writers[login]; known {
+		return can, nil
+	}
+	var reply struct{ Permission string }
+	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
+	if rest.Status(err) == http.StatusForbidden && h.Gitea {
+		// Gitea shows permissions to admins only, but tells anyone who may be assigned: those with write access.
+		var writers []user
+		if err = h.API.Get(ctx, h.Path("/assignees"), &writers); slices.Contains(writers, user{login}) {
+			reply.Permission = "write"
+		}
+	}
+	if status := rest.Status(err); err != nil && status != http.StatusNotFound && status != http.StatusForbidden {
+		return false, err
+	}
+	h.writers[login] = slices.Contains([]string{"write", "admin", "owner"}, reply.Permission)
+	return h.writers[login], nil
+}
+
+// vouch fills in Trusted and Writer.
+func (h *Host) vouch(ctx context.Context, comments []Comment) error {
+	for i := range comments {
+		c := &comments[i]
+		self, err := h.Self(ctx)
+		if err != nil {
+			return err
+		}
+		if c.Writer, err = h.canWrite(ctx, c.Author); err != nil {
+			return err
+		}
+		c.Trusted = c.Writer || c.Author == self || slices.ContainsFunc(h.Trust, func(login string) bool { return strings.EqualFold(login, c.Author) })
+	}
+	return nil
+}
+
+// Comments returns the conversation of an issue or a pull request, oldest first.
+func (h *Host) Comments(ctx context.Context, number int) ([]Comment, error) {
+	raw, err := All[restComment](ctx, h, fmt.Sprintf("/issues/%d/comments", number), nil)
+	if err != nil {
+		return nil, err
+	}
+	var comments []Comment
+	for _, c := range raw {
+		comments = append(comments, c.comment("c"))
+	}
+	return comments, h.vouch(ctx, comments)
+}
+
+// comment prefixes the id, because reviews and comments are numbered apart.
+func (c restComment) comment(kind string) Comment {
+	return Comment{ID: kind + strconv.FormatInt(c.ID, 10), Author: c.User.Login, Body: c.Body}
+}
+
+// Comment adds to the conversation of an issue or a pull request.
+func (h *Host) Comment(ctx context.Context, number int, text string) error {
+	return h.API.Call(ctx, http.MethodPost, h.Path("/issues/%d/comments", number), body{text}, nil)
+}
+
+// A Repository is what the forge says of one.
+type Repository struct {
+	FullName      string `json:"full_name"`
+	DefaultBranch string `json:"default_branch"`
+	HTTP          string `json:"clone_url"`
+	SSH           string `json:"ssh_url"`
+	Parent        *Repository
+	Permissions   *struct{ Push bool }
+}
+
+// Repository reads the host's repository.
+func (h *Host) Repository(ctx context.Context) (r Repository, err error) {
+	err = h.API.Get(ctx, h.Path(""), &r)
+	return r, err
+}
+
+// Fork returns the user's fork. If there is none, it makes one or returns the zero Repository.
+func (h *Host) Fork(ctx context.Context, create bool) (fork Repository, err error) {
+	self, err := h.Self(ctx)
+	if err != nil {
+		return fork, err
+	}
+	_, name, _ := strings.Cut(h.Repo, "/")
+	err = h.API.Get(ctx, "/repos/"+self+"/"+name, &fork)
+	switch {
+	case err == nil && fork.Parent != nil && strings.EqualFold(fork.Parent.FullName, h.Repo):
+		return fork, nil
+	case err == nil && strings.EqualFold(fork.FullName, h.Repo):
+		return fork, stage.Stopf(stage.Usage, "%s is your own repository", h.Repo).Hintf("leave out --fork, or name the upstream with --remote")
+	case err != nil && rest.Status(err) != http.StatusNotFound:
+		return fork, err
+	case !create:
+		return Repository{}, nil
+	}
+	err = h.API.Call(ctx, http.MethodPost, h.Path("/forks"), struct{}{}, &fork)
+	return fork, err
+}
+
+type restPull struct {
+	Number int
+	State  string
+	Head   struct {
+		Ref, SHA string
+		Repo     struct{ Owner user }
+	}
+}
+
+type newPull struct {
+	Title string `json:"title"`
+	Body  string `json:"body"`
+	Head  string `json:"head"`
+	Base  string `json:"base"`
+	Draft bool   `json:"draft,omitempty"`
+}
+
+func (h *Host) create(ctx context.Context, p newPull) (int, error) {
+	var made restPull
+	err := h.API.Call(ctx, http.MethodPost, h.Path("/pulls"), p, &made)
+	return made.Number, err
+}
+
+// pick passes over the ended pull requests of an earlier run on a branch of the same name.
+func pick(pulls []restPull, head string) int {
+	for _, p := range pulls {
+		if p.State == "open" || p.Head.SHA == head {
+			return p.Number
+		}
+	}
+	return 0
+}
+
+func notYet(err error) error {
+	if status := rest.Status(err); status == http.StatusMethodNotAllowed || status == http.StatusConflict {
+		return fmt.Errorf("%w: %s", ErrNotYet, err.Error())
+	}
+	return err
+}
+
+// outcome reads the state of a status, or the conclusion of a check run, in either API's spelling.
+func outcome(state string) Outcome {
+	switch strings.ToLower(state) {
+	case "success", "neutral", "skipped", "warning":
+		return Passed
+	case "", "pending", "expected", "action_required":
+		return Pending
+	case "cancelled", "stale": //nolint:misspell // GitHub's spelling.
+		return Canceled
+	}
+	return Failed
+}
+
+// statuses reads the latest commit status of each context.
+func (h *Host) statuses(ctx context.Context, sha, paging string) ([]Job, error) {
+	pages, err := rest.Pages[struct {
+		Statuses []struct {
+			Context, Description, State, Status string
+			URL                                 string `json:"target_url"`
+		}
+	}](ctx, h.API, h.Path("/commits/%s/status?%s", sha, paging))
+	var jobs []Job
+	for _, page := range pages {
+		for _, s := range page.Statuses {
+			jobs = append(jobs, Job{Name: s.Context, Summary: s.Description, URL: s.URL, Outcome: outcome(cmp.Or(s.State, s.Status))})
+		}
+	}
+	return jobs, err
+}
+
+// Log returns the end of an Actions job's log.
+func (h *Host) Log(ctx context.Context, j Job) string {
+	var end tail
+	if j.LogID == 0 || h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.LogID), &end) != nil {
+		return ""
+	}
+	return h.API.Redact(string(end))
+}
+
+// A tail keeps the last bytes written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 64 << 10
+	*t = append(*t, p...)
+	*t = (*t)[max(len(*t)-keep, 0):]
+	return len(p), nil
+}
