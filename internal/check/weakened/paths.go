@@ -2,7 +2,6 @@ package weakened
 
 import (
 	"regexp"
-	"strings"
 	"sync"
 )
 
@@ -16,11 +15,12 @@ func lazy(expression string) pattern {
 func (p pattern) in(s string) bool { return p != nil && p().MatchString(s) }
 
 var (
-	testPath = lazy(`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|\w+Test|e2e|cypress|fixtures|__(tests|mocks|snapshots|fixtures)__)/` +
+	testPath = lazy(`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|src/\w+Test|e2e|cypress|fixtures|__(tests|mocks|snapshots|fixtures)__)/` +
 		`|(^|/)spec/(.*\.(rb|[cm]?[jt]sx?)$|support/)|_test\.go$|(^|/)(test_[^/]*|[^/]*_test|tests?|conftest)\.(py|rb)$|_spec\.rb$` +
-		`|([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$|(^|/|_)tests?\.rs$|(Tests?|[a-z]IT)\.java$|\.(snap|golden|ambr)$`)
-	snapshotPath = lazy(`\.(snap|golden|ambr)$|(^|/)(__snapshots__|goldens?)/|[/._-](expected|want|approved)(\.\w+)?$`)
+		`|([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$|(^|/|_)tests?\.rs$|(Tests?|[a-z]IT)\.java$|\.(snap|golden|ambr|bats)$`)
+	snapshotPath = lazy(`\.(snap|golden|ambr)$|/(__snapshots__|goldens?)/|[/._-](expected|want|approved)(\.\w+)?$`)
 	scriptPath   = lazy(`\.(txtar|bats|feature)$`)
+	fixturePath  = lazy(`(^|/)(testdata|(__)?fixtures(__)?)/`)
 	vendoredPath = lazy(`(^|/)(vendor|node_modules|site-packages)/`)
 )
 
@@ -29,5 +29,13 @@ func IsTestPath(path string) bool { return testPath.in(path) }
 
 // Relevant reports whether Find needs a file's content.
 func Relevant(path string) bool {
-	return !vendoredPath.in(path) && (IsTestPath(path) || strings.HasSuffix(path, ".rs"))
+	if vendoredPath.in(path) {
+		return false
+	}
+	return languageOf(path) != nil || isRecording(path) || len(settingsOf(path)) > 0
+}
+
+// isRecording reports whether a path is a snapshot or a test script, which is compared by its lines.
+func isRecording(path string) bool {
+	return IsTestPath(path) && (snapshotPath.in(path) || scriptPath.in(path))
 }
