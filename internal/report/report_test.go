@@ -1,0 +1,133 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"loopty/internal/stage"
+)
+
+// minimized is the journal of a run that lowers a score from 1000.
+func minimized(scores ...float64) (entries []stage.Entry) {
+	best := 1000.0
+	for i, score := range scores {
+		e := stage.Entry{Iteration: i + 1, Subject: fmt.Sprint("Try ", score), Metric: &score, Baseline: new(best), Cost: new(0.25), Seconds: new(60),
+			FilesChanged: new(1), Insertions: new(2), Deletions: new(3), Outcome: stage.Reverted, Ref: fmt.Sprint("refs/loopty/default/", i+1),
+			Verdicts: []stage.Verdict{{Check: "verify", Result: stage.Pass, Summary: "make test passed (4s)"}, {Check: "metric", Result: stage.Fail, Summary: "no gain"}}}
+		if score < best {
+			best, e.Outcome, e.Ref, e.Commit, e.Verdicts[1].Result = score, stage.Kept, "", "a1b2c3d4e5", stage.Pass
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func html(t *testing.T, r Report) string {
+	t.Helper()
+	page, err := r.HTML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return page
+}
+
+func TestMarkdownInOrder(t *testing.T) {
+	rest := New("default", "Lower it", "", minimized(900, 950, 990, 1100, 800, 1200)).Markdown()
+	for _, want := range []string{
+		"# Lower it", "6 iterations: 2 landed, 4 rejected. Metric: 1000 → 800 (-20%).", "## Open problems\n\nNone.",
+		"## What landed", "| 5 | Try 800 | a1b2c3d | 1 file +2 -3 | 800 |",
+		"## What was rejected", "| 2 | Try 950 | metric: no gain | `git cherry-pick -n refs/loopty/default/2` |",
+		"## Checks", "| verify: make test | 6 | 0 | passed (4s) |", "| metric | 2 | 4 |", "## Spend", "6 iterations in 6m, $1.50.",
+	} {
+		_, after, found := strings.Cut(rest, want)
+		if !found {
+			t.Fatalf("no %q in what remains:\n%s", want, rest)
+		}
+		rest = after
+	}
+}
+
+func TestOnlyOpenProblemsAreListed(t *testing.T) {
+	failure := []stage.Verdict{{Check: "verify", Result: stage.Fail, Summary: "broken"}}
+	carried, failing := stage.Entry{Outcome: stage.Carried, Ref: "r", Verdicts: failure}, stage.Entry{Outcome: stage.Kept, Verdicts: failure}
+	kept, idle := stage.Entry{Outcome: stage.Kept}, stage.Entry{Outcome: stage.Unchanged}
+	asked := stage.Entry{Outcome: stage.Unchanged, Question: "which?"}
+	for name, c := range map[string]struct {
+		entries []stage.Entry
+		want    string
+	}{
+		"carried":          {[]stage.Entry{carried, carried, idle}, "its work is in the working tree, not on the branch: verify: broken"},
+		"repaired":         {[]stage.Entry{carried, kept}, ""},
+		"landed failing":   {[]stage.Entry{failing, idle}, "it landed, but verify: broken"},
+		"mended":           {[]stage.Entry{failing, kept}, ""},
+		"asked":            {[]stage.Entry{asked}, "a question waits for an answer: which?"},
+		"answered":         {[]stage.Entry{asked, kept}, ""},
+		"warning landed":   {[]stage.Entry{{Outcome: stage.Kept, Warnings: []string{"skip"}}, kept}, "skip"},
+		"warning reverted": {[]stage.Entry{{Outcome: stage.Reverted, Warnings: []string{"skip"}}}, ""},
+	} {
+		got := ""
+		for _, p := range New("default", "", "", c.entries).Problems {
+			got += p.Text
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	token := "gh" + "p_" + strings.Repeat("a1", 18)
+	odd := "<script>x</script> | ![a](b) @team #12 \x1b[31m\n# Heading " + token
+	entries := minimized(900, 950)
+	for i := range entries {
+		entries[i].Subject, entries[i].Warnings, entries[i].Verdicts = odd, []string{odd}, []stage.Verdict{{Check: odd, Result: stage.Fail, Summary: odd}}
+	}
+	r := New("default", odd, odd, entries)
+	for _, bad := range []string{"<script", "> | !", "![a]", "@team", "#12", "\x1b", "\n# Heading", token} {
+		if strings.Contains(r.Markdown(), bad) {
+			t.Errorf("the Markdown holds %q", bad)
+		}
+	}
+	if page := html(t, r); strings.Contains(page, "<script") || strings.Contains(page, token) || !strings.Contains(page, "&lt;script&gt;") {
+		t.Errorf("the page does not show it as text:\n%s", page)
+	}
+}
+
+func TestChartsDrawEveryIteration(t *testing.T) {
+	for _, scores := range [][]float64{{900, 950, 800}, {1000}, {0, -5}, {1e-9, 1e300}, {999.9999999, 999.9999998}} {
+		page := html(t, New("default", "", "", minimized(scores...)))
+		if strings.Count(page, "<circle") != len(scores) || strings.Count(page, "<rect") != len(scores) {
+			t.Errorf("%v: want a dot and a bar for each", scores)
+		}
+		for _, bad := range []string{"NaN", "Inf", "ZgotmplZ", "src=", "href=", "url("} {
+			if strings.Contains(page, bad) {
+				t.Errorf("%v: the page holds %q", scores, bad)
+			}
+		}
+	}
+}
+
+func TestUnknownIsNotZero(t *testing.T) {
+	r := New("default", "", "", []stage.Entry{{Iteration: 1, Cost: new(math.NaN())}})
+	data, err := json.Marshal(r)
+	if err != nil || !strings.Contains(string(data), `"cost_usd":null`) || strings.Contains(r.Markdown()+html(t, r), "$0") {
+		t.Errorf("%s, %v\n%s", data, err, r.Markdown())
+	}
+}
+
+func TestLongRunFitsAPullRequest(t *testing.T) {
+	var scores []float64
+	for i := range 3000 {
+		scores = append(scores, float64(i%2*5000-i))
+	}
+	entries := minimized(scores...)
+	for i := range entries {
+		entries[i].Warnings = []string{"a new skip"}
+	}
+	if got := New("default", "", "", entries).Markdown(); len(got) > 60<<10 || !strings.Contains(got, "| 3000 |") || !strings.Contains(got, "earlier rows left out") {
+		t.Errorf("%d bytes, ending %s", len(got), got[len(got)-500:])
+	}
+}
