@@ -1,11 +1,13 @@
 // Command history runs the weakened-test check over successive versions of Go modules.
 //
 //	go run ./bench/history [-v] [-n RELEASES] MODULE...
+//	go run ./bench/history -folders OLD NEW
 package main
 
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -22,7 +24,13 @@ import (
 func main() {
 	verbose := flag.Bool("v", false, "print every finding")
 	releases := flag.Int("n", 10, "how many of the latest releases to compare with the one before")
-	flag.Parse()
+	folders := flag.Bool("folders", false, "compare two folders, in any language, instead")
+	if flag.Parse(); *folders {
+		if err := compare(flag.Arg(0), flag.Arg(1)); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	fmt.Println("| Module | Versions | Steps | Steps flagged | Test files changed | Files flagged | Findings |\n| --- | --- | --- | --- | --- | --- | --- |")
 	for _, module := range flag.Args() {
 		if err := measure(module, *releases, *verbose); err != nil {
@@ -87,7 +95,26 @@ func load(version string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, tree := os.DirFS(download.Dir), map[string][]byte{}
+	return read(download.Dir)
+}
+
+func compare(oldDir, newDir string) error {
+	before, oldErr := read(oldDir)
+	after, newErr := read(newDir)
+	if err := errors.Join(oldErr, newErr); err != nil {
+		return err
+	}
+	files := diff(before, after)
+	found := weakened.Find(files)
+	for _, f := range found {
+		fmt.Printf("%s:%d %s\n", f.File, f.Line, f.Evidence)
+	}
+	fmt.Printf("%d findings in %d changed files\n", len(found), len(files))
+	return nil
+}
+
+func read(dir string) (map[string][]byte, error) {
+	root, tree := os.DirFS(dir), map[string][]byte{}
 	return tree, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && weakened.Relevant(path) {
 			tree[path], err = fs.ReadFile(root, path)

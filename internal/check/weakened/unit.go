@@ -125,7 +125,7 @@ func (s *source) block(name int) span {
 func (s *source) mark(owners []*unit, claimed []int) {
 	for _, m := range s.marker().FindAllStringIndex(s.code, -1) {
 		i := s.at(m[0])
-		text := strings.Trim(s.code[m[0]:m[1]], "\n\"(),{ ")
+		text := strings.Trim(strings.ReplaceAll(s.code[m[0]:m[1]], "\n", ""), `"(),{ `)
 		if owners[i] == nil || text == "//go:build" {
 			continue
 		}
