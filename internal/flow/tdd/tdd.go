@@ -1,0 +1,213 @@
+// Package tdd is the flow that takes a feature, a bug or a product to a branch, test-first.
+package tdd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"loopty/internal/check/critic"
+	"loopty/internal/check/proof"
+	"loopty/internal/git"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A Kind is one of the flow's presets, and the name of its command.
+type Kind string
+
+// The presets.
+const (
+	Feature Kind = "feature"
+	Bugfix  Kind = "bugfix"
+	Product Kind = "product"
+)
+
+// Settings is the flow's own settings.
+type Settings struct {
+	Test        string   `flag:"test" basic:"yes" group:"Test-first" arg:"CMD" help:"runs the whole suite; by default the plan's, or the project's usual one"`
+	TestPaths   []string `flag:"test-path" group:"Test-first" arg:"GLOB" adds:"yes" help:"more paths to freeze with the tests"`
+	Coverage    string   `flag:"coverage" basic:"yes" group:"Test-first" arg:"FILE" help:"the Go, LCOV or Cobertura report that the tests write"`
+	MinCoverage float64  `flag:"min-coverage" group:"Test-first" arg:"PERCENT" default:"80" help:"how many of the changed lines the tests must run"`
+}
+
+// Options is how to build one request.
+type Options struct {
+	Kind Kind
+	Settings
+	// Verify and Setup are the user's commands. The plan supplies those that are missing.
+	Verify []string
+	Setup  string
+	// Within is the project's folder, from the repository's root, where those commands run.
+	Within string
+	// Dir is the folder for report.md, pr.md and postmortem.md.
+	Dir string
+	// Name goes in front of the stages' keys.
+	Name string
+	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
+	Model func(stage.Role) string
+}
+
+// tries is a first try, two rounds of fixes by the same builder, and one fresh builder.
+const tries = 4
+
+type flow struct {
+	stage.Runner
+	Options
+	repo    *git.Repo
+	request string
+	plan    Plan
+	suite   *proof.Suite
+	// earlier is what earlier invocations recorded.
+	earlier []stage.Entry
+	// base is the tree that the branch began with, and commits has the commit of each slice built.
+	base    string
+	commits []string
+	// open holds the rejections that the run went on from.
+	open []stage.Verdict
+}
+
+// Run builds the request in repo, the run's own checkout. Nil means done; the report is written in any case.
+func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o Options) error {
+	f := &flow{Runner: r, Options: o, repo: repo, request: request, earlier: r.Entries()}
+	if err := o.Check(); err != nil {
+		return err
+	}
+	err := f.build(ctx)
+	if stop, ok := errors.AsType[*stage.Stop](err); ok && slices.Contains([]stage.Reason{stage.MaxCost, stage.MaxTime, stage.MaxIters}, stop.Reason) {
+		stop.Code, stop.Hint = stage.ExitShort, "run the same command again to go on"
+		if stop.Reason == stage.MaxCost {
+			stop.Reason = stage.Partial
+		}
+	}
+	if failed := f.report(err); err == nil {
+		return failed
+	}
+	return err
+}
+
+func (f *flow) build(ctx context.Context) error {
+	f.Say("estimate: %s", f.Estimate(0))
+	if err := f.prepare(ctx); err != nil {
+		return err
+	}
+	for _, s := range f.plan.Slices {
+		if err := f.slice(ctx, s); err != nil {
+			return err
+		}
+	}
+	return f.finish(ctx)
+}
+
+// slice builds one slice test-first. A bug is a single slice, which the last review judges.
+func (f *flow) slice(ctx context.Context, s Slice) error {
+	inherit := []stage.Role{}
+	if f.skeleton(s) {
+		inherit = append(inherit, stage.Plan)
+	}
+	red, err := f.must(ctx, stage.Stage{Key: s.key("red"), Next: f.next(stage.Red, s, inherit...),
+		Checks: f.redChecks(), OnFail: stage.Carry, Hold: true})
+	if err != nil {
+		return err
+	}
+	green, err := f.must(ctx, stage.Stage{Key: s.key("green"), Next: f.next(stage.Green, s, stage.Red),
+		Checks: append(f.suite.Green(red.Tree), f.commitChecks()...), OnFail: stage.Carry})
+	if err != nil {
+		return err
+	}
+	if f.commits = append(f.commits, green.Commit); f.Kind == Bugfix {
+		return nil
+	}
+	base, err := f.repo.TreeOf(green.Base)
+	if err != nil {
+		return err
+	}
+	gate := f.gate(s, f.critic("slice", s, critic.Options{Base: base, Criteria: len(s.Criteria), Model: "haiku", Throwaway: true}))
+	gate.Key = f.Name + gate.Key
+	reviewed, err := f.Run(ctx, gate)
+	if err == nil && reviewed.Result != stage.Pass {
+		f.leaveOpen(gate.Key, s.Title)
+	}
+	if start := f.plan.Commands.Start; err == nil && f.skeleton(s) {
+		if start == "" {
+			start = green.Body
+		}
+		f.Say("the walking skeleton is built. To start it, in %s: %s", f.repo.Root, text.Line(start, 400))
+	}
+	return err
+}
+
+func (f *flow) skeleton(s Slice) bool { return f.Kind == Product && s.Number == 1 }
+
+// gate is a review of committed work. The work itself was the first of the tries.
+func (f *flow) gate(s Slice, until ...stage.Check) stage.Stage {
+	return stage.Stage{Key: s.key("review"), Next: f.next(stage.Fix, s, stage.Red, stage.Green, stage.Fix), Until: until, Tries: tries - 1,
+		Checks: ifChanged(append([]stage.Check{f.consent(true), f.suite.Passes(), f.suite.Clean()}, f.commitChecks()...)), OnFail: stage.Revert}
+}
+
+func (f *flow) finish(ctx context.Context) error {
+	checks := ifChanged(append([]stage.Check{f.suite.Frozen(""), f.suite.Clean()}, f.verifyChecks()...))
+	if f.Kind == Product {
+		checks = append([]stage.Check{f.documented()}, checks...)
+	}
+	docs, err := f.must(ctx, stage.Stage{Key: "docs", Next: f.next(stage.Docs, Slice{}), Checks: checks, OnFail: stage.Carry})
+	if err == nil {
+		err = f.describe(docs.Body)
+	}
+	if err != nil {
+		return err
+	}
+	last := f.critic("last", Slice{}, critic.Options{Base: f.base, Criteria: len(f.plan.Criteria), Model: f.lastReviewer(), Throwaway: true})
+	_, err = f.must(ctx, f.gate(Slice{}, f.suite.Clean(), f.verifyClean(), last))
+	return err
+}
+
+// must runs a stage that the run cannot go on without.
+func (f *flow) must(ctx context.Context, s stage.Stage) (stage.Entry, error) {
+	name := s.Key
+	if s.Key = f.keyOf(name); s.Tries == 0 {
+		s.Tries = tries
+	}
+	e, err := f.Run(ctx, s)
+	if err == nil && !settled(e) {
+		err = stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", name, s.Tries, e.Failed().Summary).
+			Hintf("read %s, then run the same command again for more tries; loopty steer adds advice", f.file("report.md"))
+	}
+	if err == nil && f.base == "" {
+		f.base, err = f.repo.TreeOf(e.Base)
+	}
+	return e, err
+}
+
+// settled reports whether the run can go on from a stage's last entry. It can from a plan that is sound but rejected.
+func settled(e stage.Entry) bool {
+	return e.Result == stage.Pass || e.Result == stage.Fail && e.Role == stage.Plan && e.Failed().Check == critic.Name
+}
+
+// keyOf gives a stage that ended an earlier invocation a new key, and so new tries.
+func (f *flow) keyOf(name string) string {
+	key := f.Name + name
+	gaveUp := func(e stage.Entry) bool { return e.Stage == key && e.Result == stage.Fail && !settled(e) }
+	for round := 2; slices.ContainsFunc(f.earlier, gaveUp); round++ {
+		key = fmt.Sprintf("%s%s.%d", f.Name, name, round)
+	}
+	return key
+}
+
+// rejection returns the critic's latest verdict in a stage, if it was a rejection.
+func (f *flow) rejection(key string) stage.Verdict {
+	for _, e := range slices.Backward(f.Entries()) {
+		if v := e.Failed(); e.Stage == key && v.Check == critic.Name {
+			return v
+		}
+	}
+	return stage.Verdict{}
+}
+
+func (f *flow) leaveOpen(key, title string) {
+	v := f.rejection(key)
+	v.Summary = title + ": " + v.Summary
+	f.open = append(f.open, v)
+	f.Warn("going on with findings open in %s", v.Summary)
+}
