@@ -38,6 +38,14 @@ func Tokens() map[string]string {
 	return tokens
 }
 
+// Redact removes every token from s.
+func (l Login) Redact(s string) string {
+	for _, token := range l.Tokens {
+		s = strings.ReplaceAll(s, token, "[token]")
+	}
+	return s
+}
+
 // Locate splits a remote's URL into its web site and its owner/name. Both are empty for a folder.
 func Locate(remote string) (site, repo string) {
 	if host, path, ok := strings.Cut(remote, ":"); ok && !strings.Contains(host, "/") && !strings.HasPrefix(path, "//") {

@@ -173,6 +173,12 @@ func (r *Repo) Join(head, message string, parents ...string) (string, error) {
 	return r.exec(call{stdin: message + "\n"}, args...)
 }
 
+// Follow moves the branch and its files to a commit. git refuses if that would lose an edit.
+func (r *Repo) Follow(commit string) error {
+	_, err := r.run("reset", "--quiet", "--keep", commit)
+	return err
+}
+
 // BeginMerge merges a commit into the files without committing, and returns the paths in conflict.
 func (r *Repo) BeginMerge(commit string) ([]string, error) {
 	_, err := r.run("merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash", commit)

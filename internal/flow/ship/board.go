@@ -1,0 +1,200 @@
+package ship
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/backlog"
+	"loopty/internal/forge"
+)
+
+// A Status is where an item stands.
+type Status string
+
+// The statuses.
+const (
+	Ready   Status = "ready"
+	Blocked Status = "blocked"
+	Claimed Status = "claimed"
+	Parked  Status = "parked"
+	Closed  Status = "closed"
+)
+
+// A Row is one line of `loopty list`.
+type Row struct {
+	ID        string   `json:"id"`
+	Title     string   `json:"title"`
+	Status    Status   `json:"status"`
+	DependsOn []string `json:"depends_on"`
+	// Note says why an item is blocked or parked, or what its run is doing.
+	Note string `json:"note,omitempty"`
+
+	item  *backlog.Item
+	claim record
+}
+
+// Board returns every item in the order of work, with the claimed ones that no source lists any more.
+func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
+	if err := p.reach(ctx, false); err != nil {
+		return nil, err
+	}
+	if err := p.refresh(ctx); err != nil {
+		return nil, err
+	}
+	items, err := p.Backlog.List(ctx, closed)
+	if err != nil {
+		return nil, err
+	}
+	notes, err := p.shared.Notes(claims)
+	if err != nil {
+		return nil, err
+	}
+	records := map[string]record{}
+	for _, note := range notes {
+		r := parseRecord(note)
+		records[r.Item] = r
+	}
+	rows := make([]Row, 0, len(items))
+	for _, item := range items {
+		rows = append(rows, row(item, records[item.ID()]))
+		delete(records, item.ID())
+	}
+	for _, id := range slices.Sorted(maps.Keys(records)) {
+		name, rest, _ := strings.Cut(id, ":")
+		if i := slices.IndexFunc(p.Backlog, func(s backlog.Source) bool { return s.Name() == name }); i >= 0 {
+			item, err := p.Backlog[i].Get(ctx, rest)
+			if err != nil {
+				return nil, err
+			} else if item != nil {
+				rows = append(rows, row(item, records[id]))
+			}
+		}
+	}
+	return rows, nil
+}
+
+func row(item *backlog.Item, r record) Row {
+	row := Row{ID: item.ID(), Title: item.Title, Status: Ready, DependsOn: append([]string{}, item.DependsOn...), item: item, claim: r}
+	switch {
+	case item.Closed:
+		row.Status = Closed
+	case r.Parked != "":
+		row.Status, row.Note = Parked, r.Parked
+	case r.live() && r.Gate != r.Approved && r.Gate != "":
+		row.Status, row.Note = Claimed, "waiting at the gate "+r.Gate
+	case r.live():
+		row.Status, row.Note = Claimed, "by worker "+r.Worker
+	case r.Item != "":
+		row.Status, row.Note = Claimed, cmp.Or(r.Waiting, "no worker has it")
+	case item.Blocked() != "":
+		row.Status, row.Note = Blocked, item.Blocked()
+	}
+	return row
+}
+
+// A Queue chooses the items to start in one project, for `ship --all` and `watch`.
+type Queue struct {
+	*Project
+	Settings Settings
+	// Pick takes new items as well as open runs.
+	Pick bool
+
+	started map[string]time.Time
+}
+
+// A Plan is what a Queue can do now.
+type Plan struct {
+	Rows []Row
+	// Start has the ids to hand to `loopty ship`, open runs first. Pending says that more may come by waiting.
+	Start   []string
+	Pending bool
+}
+
+// Pace is the time to leave between plans.
+func (q *Queue) Pace() time.Duration { return q.pace(q.Settings) }
+
+// Started records that an item's worker has been started, or has just ended.
+func (q *Queue) Started(id string) {
+	if q.started == nil {
+		q.started = map[string]time.Time{}
+	}
+	q.started[id] = time.Now()
+}
+
+// Plan looks at the backlog, the claims and the pull requests that wait for people.
+func (q *Queue) Plan(ctx context.Context) (plan Plan, err error) {
+	err = q.persist(ctx, func() error {
+		plan, err = q.plan(ctx)
+		return err
+	})
+	return plan, err
+}
+
+func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
+	self, err := q.worker(ctx)
+	if err != nil {
+		return plan, err
+	}
+	if plan.Rows, err = q.Board(ctx, false); err != nil {
+		return plan, err
+	}
+	var fresh []string
+	for _, row := range plan.Rows {
+		r, due := row.claim, true
+		switch last, again := q.started[row.ID]; {
+		case row.Status == Parked, r.Item == "" && (row.Status != Ready || !q.Pick):
+			continue
+		case r.live() && (r.Worker != self || q.busy(row.ID)):
+			due = false
+		case again && q.Settings.NoWatch:
+			continue
+		case again && time.Since(last) < q.Pace():
+			due = false
+		case r.Item == "":
+			fresh = append(fresh, row.ID)
+			continue
+		case row.Status == Closed:
+		case r.Head == "" && r.Gate != "" && r.Worker != self:
+			due = false // The work at that gate is in another clone alone.
+		case r.Seen != "":
+			if due, err = q.changed(ctx, row); err != nil {
+				return plan, err
+			}
+		}
+		if due {
+			plan.Start = append(plan.Start, row.ID)
+		}
+		// A branch that is left for the user to merge by hand is not waited for.
+		plan.Pending = plan.Pending || q.hosted() || r.Waiting == "" || r.Gate != ""
+	}
+	plan.Start = append(plan.Start, fresh...)
+	return plan, nil
+}
+
+// busy reports whether a process of this clone is shipping the item.
+func (q *Queue) busy(id string) bool {
+	lock := q.lock(id)
+	defer func() { _ = lock.Close() }()
+	free, _ := lock.TryLock()
+	return !free
+}
+
+// changed spares a waiting run a process, a claim and a notification for each poll.
+func (q *Queue) changed(ctx context.Context, row Row) (bool, error) {
+	var pull forge.Pull
+	var ticket []forge.Comment
+	host, number, err := q.ticket(row.item.Source, row.item.Name, row.claim)
+	if host != nil {
+		ticket, err = host.Comments(ctx, number)
+	} else if err == nil && row.claim.Pull != 0 {
+		var f forge.Forge
+		if f, err = q.forge(""); err == nil {
+			pull, err = f.Poll(ctx, q.branch(row.ID), row.claim.Pull)
+		}
+	}
+	return fingerprint(q.Settings, row.claim, pull, ticket) != row.claim.Seen, err
+}

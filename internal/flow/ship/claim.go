@@ -1,0 +1,216 @@
+package ship
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"loopty/internal/git"
+	"loopty/internal/rest"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// claims is where the refs are. Each is a commit with no files, whose message is a record.
+const claims = "refs/loopty-claims/"
+
+// A record is a claim, and all that another machine needs to carry the run on.
+type record struct {
+	Item string `json:"item"`
+	// Worker is the clone that has it, until Expires. A worker that leaves clears Expires.
+	Worker  string    `json:"worker"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Parked says why the run stopped for good, and Parks counts how often it was resumed from that.
+	Parked string `json:"parked,omitempty"`
+	Parks  int    `json:"parks,omitempty"`
+	// Waiting says what the run was left waiting for, and Seen is a hash of how things stood then.
+	Waiting string `json:"waiting,omitempty"`
+	Seen    string `json:"seen,omitempty"`
+	// Gate names the gate and the commit that wait for approval. Approved is the last that got it.
+	Gate     string `json:"gate,omitempty"`
+	Approved string `json:"approved,omitempty"`
+
+	// Built is the clone in which the work was finished.
+	Built string `json:"built,omitempty"`
+	// Head is recorded before it is pushed, so the remote branch is at Head or Before unless a person moved it.
+	Head     string `json:"head,omitempty"`
+	Before   string `json:"before,omitempty"`
+	Verified string `json:"verified,omitempty"`
+	Pull     int    `json:"pull,omitempty"`
+	// Since is when CI was last given cause to start.
+	Since time.Time `json:"since,omitzero"`
+
+	// Rounds counts the fix rounds of each kind. Round is the latest one's kind, and Try its place in a journal.
+	Rounds map[string]int `json:"rounds,omitempty"`
+	Round  string         `json:"round,omitempty"`
+	Try    string         `json:"try,omitempty"`
+	// Merging is the other parent during a conflict round.
+	Merging string `json:"merging,omitempty"`
+	// Answers are written but perhaps not yet posted.
+	Answers []answer `json:"answers,omitempty"`
+}
+
+func (r record) live() bool { return time.Now().Before(r.Expires) }
+
+// key names an item in refs and files. Two ids never share one.
+func key(id string) string {
+	source, name, _ := strings.Cut(id, ":")
+	if slug := text.Slug(name); slug != name && (slug != strings.ToLower(name) || name != strings.ToUpper(name)) {
+		name = slug + "-" + text.Hash(name)[:6]
+	}
+	if slug := text.Slug(source); strings.Contains(slug, "-") {
+		return strings.ReplaceAll(slug, "-", "_") + "-" + name
+	}
+	return text.Slug(source) + "-" + name
+}
+
+// A claim is one item's ref. Every change is a compare-and-swap on the remote.
+type claim struct {
+	remote git.Remote
+	ref    string
+
+	mu     sync.Mutex
+	commit string
+	record record
+}
+
+func (p *Project) claim(id string) (*claim, error) {
+	c := &claim{remote: p.shared, ref: claims + key(id)}
+	return c, c.read()
+}
+
+// read takes the record as last fetched.
+func (c *claim) read() error {
+	notes, err := c.remote.Notes(c.ref)
+	if c.commit, c.record = "", (record{}); len(notes) > 0 {
+		c.commit, c.record = notes[0].Commit, parseRecord(notes[0])
+	}
+	return err
+}
+
+// parseRecord takes a record that it cannot read for one that has lapsed.
+func parseRecord(note git.Note) (r record) {
+	if _, body, _ := strings.Cut(note.Message, "\n\n"); json.Unmarshal([]byte(body), &r) != nil {
+		return record{}
+	}
+	return r
+}
+
+func (c *claim) get() record {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record
+}
+
+// reload sees what others have written.
+func (c *claim) reload(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.remote.Fetch(ctx, c.ref); err != nil {
+		return err
+	}
+	return c.read()
+}
+
+// update writes a change, applying it afresh if someone else wrote first. A record with no Item is deleted.
+func (c *claim) update(ctx context.Context, change func(*record) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		next, commit := c.record, ""
+		if err := change(&next); err != nil {
+			return err
+		}
+		if next.Item != "" {
+			body, _ := json.MarshalIndent(next, "", " ")
+			empty, err := c.remote.Repo.TreeOf("")
+			if err != nil {
+				return err
+			}
+			if commit, err = c.remote.Repo.Snapshot(empty, "loopty claim\n\n"+string(body)); err != nil {
+				return err
+			}
+		}
+		swapped, err := c.remote.Swap(ctx, c.ref, c.commit, commit)
+		if swapped {
+			c.commit, c.record = commit, next
+		}
+		if swapped || err != nil {
+			return err
+		}
+		if err := c.read(); err != nil {
+			return err
+		}
+	}
+}
+
+// worker names this clone. Host and path would not do, since CI runners share both.
+func (p *Project) worker(ctx context.Context) (name string, err error) {
+	file := filepath.Join(p.repo.CommonDir, "loopty", "worker")
+	err = p.repo.Alone(ctx, func() error {
+		id, _ := os.ReadFile(file)
+		if len(id) == 0 {
+			id = []byte(rand.Text())
+			if err := renameio.WriteFile(file, id, 0o600); err != nil {
+				return err
+			}
+		}
+		name = text.Hash(string(id) + file) // A copied clone has the id too.
+		return nil
+	})
+	return name, err
+}
+
+func takenBy(r record) *stage.Stop {
+	return stage.Stopf(stage.Locked, "%s is claimed by worker %s", r.Item, r.Worker).
+		Hintf("if that worker is dead, its claim lapses at %s", r.Expires.Local().Format(time.TimeOnly))
+}
+
+// note changes the job's record and renews its lease, and so proves that the claim is still its own.
+func (j *Job) note(ctx context.Context, change func(*record)) error {
+	return j.claim.update(ctx, func(r *record) error {
+		if r.Worker != j.worker {
+			return stage.Stopf(stage.Locked, "the claim on %s has passed to another worker", j.Item.ID()).Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", j.Branch)
+		}
+		r.Expires = time.Now().Add(j.Lease)
+		change(r)
+		return nil
+	})
+}
+
+// renew keeps the lease until ctx is done, and calls lost if another worker has the claim.
+func (j *Job) renew(ctx context.Context, lost context.CancelCauseFunc) {
+	for rest.Sleep(ctx, j.Lease/3) == nil {
+		// A push that is cut off could land after the job's last word, so it is left to finish.
+		if err := j.note(context.WithoutCancel(ctx), func(*record) {}); isReason(err, stage.Locked) {
+			lost(err)
+		}
+	}
+}
+
+// Approve opens the gate at which an item waits, for the commit that waits there, and names the gate.
+func (p *Project) Approve(ctx context.Context, ref string) (id, gate string, err error) {
+	item, err := p.Find(ctx, ref)
+	if err != nil {
+		return "", "", err
+	}
+	c, err := p.claim(item.ID())
+	if err != nil {
+		return "", "", err
+	}
+	gate = c.record.Gate
+	return item.ID(), gate, c.update(ctx, func(r *record) error {
+		if gate == "" || r.Gate != gate {
+			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", item.ID()).Hintf("`loopty list` shows what each item waits for")
+		}
+		r.Approved = gate
+		return nil
+	})
+}

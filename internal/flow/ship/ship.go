@@ -1,0 +1,393 @@
+package ship
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"loopty/internal/backlog"
+	"loopty/internal/forge"
+	"loopty/internal/git"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// The labels that show a claim on a ticket.
+const (
+	claimedLabel = "loopty:claimed"
+	parkedLabel  = "loopty:parked"
+)
+
+// Options is how one item is shipped.
+type Options struct {
+	Settings
+	Force bool
+	// Queued is for a job of a Queue. It leaves parked items alone and returns rather than wait for a person.
+	Queued    bool
+	Say, Warn func(format string, args ...any)
+	// NeedsPerson is told once of each wait for a person.
+	NeedsPerson func(message string)
+	// Host opens the run in a worktree, whose branch starts at from if it is new, and calls back with it.
+	Host func(ctx context.Context, job *Job, from string, flow func(context.Context, stage.Runner, *git.Repo, Build) error) error
+	// Discard removes the run's worktree and branch.
+	Discard func(branch string) error
+}
+
+// Build does an item's work, by the flow that the user chose.
+type Build func(ctx context.Context, request string) error
+
+// A Job is one item on its way.
+type Job struct {
+	Options
+	Item *backlog.Item
+	// Branch names the run too, and Request is the item as text.
+	Branch, Request string
+	// URL is the pull request's, once it is known.
+	URL string
+
+	project *Project
+	forge   forge.Forge
+	worker  string
+	claim   *claim
+	runner  stage.Runner
+	tree    *git.Repo
+	watch
+}
+
+// ErrNotMine wraps the reasons for which a job never began.
+var ErrNotMine = errors.New("not taken")
+
+// Check fails for settings that no one of them can refuse.
+func (s Settings) Check() error {
+	for _, gate := range s.Gates {
+		if !slices.Contains([]string{beforePR, beforeFix, beforeMerge}, gate) {
+			return stage.Stopf(stage.Usage, "--gate: %q is not one of %s, %s, %s", gate, beforePR, beforeFix, beforeMerge).Hintf("repeat --gate for more than one")
+		}
+	}
+	return nil
+}
+
+// Prepare reads an item and names its branch. It changes nothing.
+func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, error) {
+	item, err := p.Find(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{Options: o, Item: item, Branch: p.branch(item.ID()).Name, project: p, watch: watch{refusals: map[string]int{}}}
+	j.Request, err = Text(ctx, item)
+	return j, cmp.Or(err, p.checkBase())
+}
+
+// Ship takes the item as far as it can go. nil means that it is closed.
+func (j *Job) Ship(ctx context.Context) error {
+	p := j.project
+	var err error
+	if j.worker, err = p.worker(ctx); err != nil {
+		return err
+	}
+	// Workers of one clone share a name, so this lock keeps them apart, and shows at once when one has died.
+	lock := p.lock(j.Item.ID())
+	defer func() { _ = lock.Close() }()
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.Join(stage.Stopf(stage.Locked, "%s is being shipped from this clone already", j.Item.ID()).Hintf("see `loopty status --run %s`", j.Branch), ErrNotMine)
+	}
+	if err := p.persist(ctx, func() error { return j.take(ctx) }); err != nil {
+		return err
+	}
+	if j.claim.get().Item == "" {
+		j.Say("%s is closed already", j.Item.ID())
+		return j.discardMerged()
+	}
+
+	working, lost := context.WithCancelCause(ctx)
+	renewed := make(chan struct{})
+	go func() { defer close(renewed); j.renew(working, lost) }()
+	err = j.drive(working)
+	if cause := context.Cause(working); isReason(cause, stage.Locked) {
+		err = errors.Join(cause, ErrNotMine)
+	}
+	lost(nil)
+	<-renewed
+
+	// The claim is handed back even after a signal, or the item would be stuck until its lease lapsed.
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	if failed := p.persist(parting, func() error { return j.leave(parting, err) }); failed != nil && !isReason(err, stage.Locked) {
+		j.Warn("the claim on %s was not handed back, and will lapse: %v", j.Item.ID(), failed)
+	}
+	return err
+}
+
+func (p *Project) lock(id string) *flock.Flock {
+	return flock.New(filepath.Join(p.repo.CommonDir, "loopty", "ship-"+key(id)+".lock"))
+}
+
+// take claims the item, unless it is closed and needs no tidying.
+func (j *Job) take(ctx context.Context) (err error) {
+	p := j.project
+	if err := cmp.Or(p.repo.CheckIdentity(), p.reach(ctx, true)); err != nil {
+		return err
+	}
+	if j.forge, err = p.forge(j.title()); err != nil {
+		return err
+	}
+	if j.claim, err = p.claim(j.Item.ID()); err != nil || (j.Item.Closed && j.claim.commit == "") {
+		return err
+	}
+	return j.claim.update(ctx, func(r *record) error {
+		switch {
+		case r.live() && r.Worker != j.worker:
+			return errors.Join(takenBy(*r), ErrNotMine)
+		case r.Parked != "" && j.Queued && !j.Item.Closed:
+			return errors.Join(stage.Stopf(stage.Blocked, "%s is parked", r.Item), ErrNotMine)
+		case r.Item == "" && !j.Force && j.Item.Blocked() != "":
+			return errors.Join(stage.Stopf(stage.Blocked, "%s is blocked: %s", j.Item.ID(), j.Item.Blocked()).Hintf("see `loopty list`, or pass --force"), ErrNotMine)
+		case r.Parked != "":
+			j.resumed, r.Parked, r.Rounds, r.Since = true, "", nil, time.Now()
+			r.Parks++
+		}
+		r.Item, r.Worker, r.Expires, r.Waiting, r.Seen = j.Item.ID(), j.worker, time.Now().Add(j.Lease), "", ""
+		return nil
+	})
+}
+
+func (j *Job) title() string { return text.Line(j.Item.Title, 200) }
+
+// reread returns the item as it is now. One that is gone counts as closed.
+func (j *Job) reread(ctx context.Context) error {
+	if err := j.project.refresh(ctx); err != nil {
+		return err
+	}
+	item, err := j.Item.Source.Get(ctx, j.Item.Name)
+	if item != nil {
+		j.Item = item
+	} else if err == nil {
+		j.Item.Closed = true
+	}
+	return err
+}
+
+// drive does all that needs the claim.
+func (j *Job) drive(ctx context.Context) error {
+	p, from := j.project, ""
+	err := p.persist(ctx, func() (err error) {
+		// Another worker may have finished the item between the first reading and the claim.
+		if err = j.reread(ctx); err == nil {
+			from, err = j.recall(ctx)
+		}
+		return err
+	})
+	if err == nil && !j.Item.Closed && j.pull.State != forge.Merged {
+		j.label(ctx, claimedLabel)
+		err = j.Host(ctx, j, from, j.flow)
+	}
+	if err == nil {
+		err = p.persist(ctx, func() error { return j.finish(ctx) })
+	}
+	return err
+}
+
+// recall finds what an earlier worker left on the remote, and returns the commit to start from.
+func (j *Job) recall(ctx context.Context) (string, error) {
+	p, r := j.project, j.claim.get()
+	if r.Head == "" && !j.resumed {
+		return p.base(), nil
+	}
+	tip, err := p.shared.Latest(ctx, j.Branch)
+	if err != nil {
+		return "", err
+	}
+	if err := j.poll(ctx); err != nil {
+		return "", err
+	}
+	switch lost := p.repo.Resolve(r.Head+"^{commit}") == ""; {
+	case j.pull.State == forge.Merged:
+	case j.resumed && tip != "" && tip != r.Head && tip != r.Before: // Resuming accepts what a person pushed.
+		j.replaced = r.Head
+		err = j.note(ctx, func(r *record) { r.Head, r.Before, r.Since = tip, "", time.Now() })
+	case r.Head != "" && lost: // That worker died before its push.
+		err = j.note(ctx, func(r *record) { r.Head, r.Before, r.Answers, r.Verified = r.Before, "", nil, "" })
+	}
+	return cmp.Or(p.repo.Resolve(j.claim.get().Head+"^{commit}"), p.base()), err
+}
+
+// flow builds the item, unless that is done, and sees its pull request through.
+func (j *Job) flow(ctx context.Context, runner stage.Runner, tree *git.Repo, build Build) error {
+	j.runner, j.tree = runner, tree
+	if r := j.claim.get(); r.Head == "" && r.Built != j.worker {
+		request, err := runner.Template("item", prompt("item"), struct{ ID, Request string }{j.Item.ID(), j.Request})
+		if err != nil {
+			return err
+		}
+		if err := build(ctx, request); err != nil {
+			return err
+		}
+		if start, _ := tree.MergeBase(j.head(), j.project.base()); tree.Resolve(start+"^{tree}") == tree.Resolve("HEAD^{tree}") {
+			return stage.Stopf(stage.Partial, "the work changed nothing").Hintf("close the item if it is done, or make it clearer")
+		}
+		if err := j.project.persist(ctx, func() error { return j.note(ctx, func(r *record) { r.Built = j.worker }) }); err != nil {
+			return err
+		}
+	}
+	for {
+		if err := j.catchUp(ctx); err != nil {
+			return err
+		}
+		if _, err := runner.Run(ctx, j.stage(ctx)); !errors.Is(err, errCatchUp) {
+			return err
+		}
+	}
+}
+
+func (j *Job) head() string {
+	commit, _ := j.tree.Head()
+	return commit
+}
+
+// errCatchUp leaves the loop for a commit that needs no agent.
+var errCatchUp = errors.New("the branch must catch up")
+
+// catchUp makes the commits that need no agent: others' pushes, a clean merge of the base, and `status: closed`.
+func (j *Job) catchUp(ctx context.Context) error {
+	if j.conflict = ""; j.tree.Edited() {
+		return nil // Work carried from a failed try comes first.
+	}
+	for _, other := range []string{j.claim.get().Head, j.behind} {
+		var err error
+		switch head := j.head(); {
+		case j.tree.IsAncestor(other, head):
+		case j.tree.IsAncestor(head, other) || (other != j.behind && j.tree.IsAncestor(head, j.replaced)):
+			err = j.tree.Follow(other)
+		default:
+			err = j.mergeCleanly(ctx, other)
+		}
+		if err != nil || j.conflict != "" {
+			return err
+		}
+	}
+	j.behind = ""
+	if j.Item.Path == "" || j.tree.Resolve("HEAD:"+j.Item.Path) == "" {
+		return nil
+	}
+	if changed, err := backlog.CloseFile(filepath.Join(j.tree.Root, j.Item.Path)); err != nil || !changed {
+		return err
+	}
+	return j.tree.CommitPaths(ctx, "Close "+j.Item.ID(), j.Item.Path)
+}
+
+func (j *Job) mergeCleanly(ctx context.Context, other string) error {
+	paths, err := j.tree.BeginMerge(other)
+	if err == nil && len(paths) == 0 {
+		if err = j.tree.CommitPaths(ctx, j.mergeSubject(other)); err == nil {
+			j.runner.Say("%s", j.mergeSubject(other))
+		}
+	} else if err == nil {
+		j.conflict, j.conflicted = other, paths
+	}
+	return cmp.Or(err, j.tree.AbortMerge())
+}
+
+func (j *Job) mergeSubject(other string) string {
+	if other == j.claim.get().Head {
+		return "Merge what was pushed to " + j.Branch
+	}
+	return "Merge " + j.project.Into + " into " + j.Branch
+}
+
+// finish closes the item and tidies up. Each step finds its work done if an earlier worker did it.
+func (j *Job) finish(ctx context.Context) error {
+	if err := j.reread(ctx); err != nil {
+		return err
+	}
+	if !j.Item.Closed {
+		if err := j.Item.Source.Close(ctx, j.Item); err != nil {
+			return err
+		}
+	}
+	j.label(ctx, "")
+	if j.pull.State != forge.Merged {
+		j.Say("%s was closed elsewhere", j.Item.ID())
+		return nil
+	}
+	if shared := j.project.shared; shared.Name != "" {
+		tip, err := shared.Latest(ctx, j.Branch)
+		if err == nil && tip == j.pull.Head {
+			_, err = shared.Swap(ctx, "refs/heads/"+j.Branch, tip, "")
+		}
+		if err != nil {
+			j.Warn("%s was not deleted on the remote: %v", j.Branch, err)
+		}
+	}
+	j.Say("%s is merged into %s and closed", j.Item.ID(), j.project.Into)
+	return j.Discard(j.Branch)
+}
+
+// discardMerged removes what this clone still has of an item that was finished elsewhere.
+func (j *Job) discardMerged() error {
+	if !j.project.repo.HasBranch(j.Branch) {
+		return nil
+	}
+	return j.Discard(j.Branch)
+}
+
+// label leaves at most one of loopty's labels on the ticket. The ref is the claim, so a failure is only a warning.
+func (j *Job) label(ctx context.Context, want string) {
+	for _, label := range []string{claimedLabel, parkedLabel} {
+		if on := label == want; on != slices.Contains(j.Item.Labels, label) {
+			if err := j.Item.Source.Label(ctx, j.Item, label, on); err != nil {
+				j.Warn("label %s: %v", label, err)
+			} else if j.Item.Labels = slices.DeleteFunc(j.Item.Labels, func(l string) bool { return l == label }); on {
+				j.Item.Labels = append(j.Item.Labels, label)
+			}
+		}
+	}
+}
+
+// leave hands the claim back as the ending demands: deleted, parked, or open for any worker to carry on.
+func (j *Job) leave(ctx context.Context, ending error) error {
+	if err := j.note(ctx, func(*record) {}); err != nil {
+		return err
+	}
+	r := j.claim.get()
+	switch stop, _ := errors.AsType[*stage.Stop](ending); {
+	case ending == nil, r.Head+r.Built+r.Gate == "" && (j.runner == nil || isReason(ending, stage.Usage, stage.AgentError)):
+		j.label(ctx, "")
+		r = record{}
+	case j.waiting != "":
+		r.Waiting, r.Seen = j.waiting, j.seen
+	case isReason(ending, stage.Blocked, stage.Partial, stage.Stalled, stage.Stopped):
+		r.Parked, r.Gate = text.Line(strings.ReplaceAll(stop.Message, j.project.repo.Root+string(os.PathSeparator), ""), 300), ""
+		if r.Pull != 0 && j.pull.State != forge.Merged {
+			if err := j.sayParked(ctx, r); err != nil {
+				return err
+			}
+		}
+		j.label(ctx, parkedLabel)
+		stop.Message = j.Item.ID() + " is parked: " + stop.Message
+		stop.Hint = strings.TrimPrefix(stop.Hint+"; resume with `loopty ship "+text.Quote(j.Item.ID())+"`", "; ")
+	}
+	return j.note(ctx, func(now *record) {
+		r.Approved, r.Expires = now.Approved, time.Time{}
+		*now = r
+	})
+}
+
+func (j *Job) sayParked(ctx context.Context, r record) error {
+	if err := j.poll(ctx); err != nil {
+		return err
+	}
+	if err := j.disarm(ctx); err != nil {
+		return err
+	}
+	return j.sayOnce(ctx, j.pull.Comments, marker("parked", text.Hash(r.Head), r.Parks), j.postOnPull,
+		"loopty has parked this pull request: "+text.Cell(r.Parked)+"\n\nTo carry on, run `loopty ship "+text.Quote(j.Item.ID())+"`.")
+}
