@@ -28,8 +28,8 @@ type Layers struct {
 	Known Set
 }
 
-// Load sets every setting from its default and the layers.
-func (set Set) Load(layers Layers) error {
+// Defaults gives every setting its default.
+func (set Set) Defaults() error {
 	for _, s := range set {
 		s.value.SetZero()
 		if s.Origin = "default"; s.Default != "" {
@@ -37,6 +37,14 @@ func (set Set) Load(layers Layers) error {
 				return fmt.Errorf("the default of --%s: %w", s.Name, err)
 			}
 		}
+	}
+	return nil
+}
+
+// Load sets every setting from its default and the layers.
+func (set Set) Load(layers Layers) error {
+	if err := set.Defaults(); err != nil {
+		return err
 	}
 	if layers.Config != "" {
 		source, err := text.ReadFile(layers.Config, text.MaxFile)

@@ -48,6 +48,22 @@ func (r *Repo) Switch(branch, from string) error {
 	return err
 }
 
+// EnsureCommit gives a new repository an empty first commit, for a branch to start from.
+func (r *Repo) EnsureCommit() error {
+	if head, _ := r.Head(); head != "" {
+		return nil
+	}
+	tree, err := r.TreeOf("")
+	if err != nil {
+		return err
+	}
+	commit, err := r.commitTree(nil, tree, "Start the repository\n")
+	if err == nil {
+		_, err = r.run("update-ref", "HEAD", commit, "")
+	}
+	return err
+}
+
 // AddWorktree returns the worktree at dir, first making it and its branch if need be.
 func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
 	if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {

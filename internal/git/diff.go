@@ -55,7 +55,7 @@ func (r *Repo) History(base, head string, visit func(path string, line int, text
 		"--src-prefix=a/", "--dst-prefix=b/", Range(base, head), "--"); err != nil {
 		return nil, err
 	}
-	return r.Log("", "--name-only", "--no-renames", Range(base, head))
+	return r.Log("", "--name-only", "--no-renames", "--diff-merges=first-parent", Range(base, head))
 }
 
 type capped struct {

@@ -109,9 +109,8 @@ func (f *family) sweep(ctx context.Context) {
 		return
 	}
 	grace := terminateGrace / 2
-	hurry, _ := ctx.Value(hurryKey{}).(<-chan struct{})
 	select {
-	case <-hurry:
+	case <-hurried(ctx):
 		grace = 0
 	default:
 	}

@@ -53,6 +53,25 @@ func WithHurry(ctx context.Context, hurry <-chan struct{}) context.Context {
 	return context.WithValue(ctx, hurryKey{}, hurry)
 }
 
+// UntilHurried returns a context that outlives ctx until hurry is closed.
+func UntilHurried(ctx context.Context) (context.Context, context.CancelFunc) {
+	hurry := hurried(ctx)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		select {
+		case <-hurry:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+func hurried(ctx context.Context) <-chan struct{} {
+	hurry, _ := ctx.Value(hurryKey{}).(<-chan struct{})
+	return hurry
+}
+
 // Shell returns the arguments that run a command line.
 func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
 
@@ -122,7 +141,6 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 // end signals the child's process group ever harder. SIGINT comes first because agents answer it
 // with a last report of what they spent.
 func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct{}) {
-	hurry, _ := ctx.Value(hurryKey{}).(<-chan struct{})
 	for _, step := range []struct {
 		signal syscall.Signal
 		grace  time.Duration
@@ -131,7 +149,7 @@ func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct
 		select {
 		case <-exited:
 			return
-		case <-hurry:
+		case <-hurried(ctx):
 		case <-time.After(step.grace):
 		}
 	}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"loopty/internal/agent"
+	"loopty/internal/proc"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// tell prints a command's result as a line, or as JSON.
+func (in *invocation) tell(r run, format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	if in.wantsJSON() {
+		return in.ui.JSON(struct {
+			Run     string `json:"run"`
+			Message string `json:"message"`
+		}{r.name, message})
+	}
+	in.ui.Result(message)
+	return nil
+}
+
+// post puts a file in a run's inbox, whole or not at all.
+func (r run) post(name, content string) error {
+	if r.state == "" {
+		return stage.Stopf(stage.Usage, "there is no run here: this is not a git repository").Hintf("start one with loopty -n 5")
+	}
+	if err := os.MkdirAll(r.inbox(), 0o700); err != nil {
+		return err
+	}
+	return writeFile(filepath.Join(r.inbox(), name), []byte(content))
+}
+
+func stopCommand() command {
+	var s struct {
+		Now bool `flag:"now" file:"no" help:"end the agent at once, keeping its work, and wait for that"`
+	}
+	return viewCommand("stop", "", "stop after this iteration, or --now", func(ctx context.Context, in *invocation, r run) error {
+		state := r.readLive()
+		if !state.running() {
+			return in.tell(r, "No run is live.")
+		}
+		if !s.Now {
+			if err := r.post(stopFile, ""); err != nil {
+				return err
+			}
+			return in.tell(r, "The run stops after this iteration. `loopty stop --now` does not wait for it.")
+		}
+		if err := r.post(stopNowFile, ""); err != nil {
+			return err
+		}
+		if _, err := r.await(ctx, state.Process, func() {}); err != nil {
+			return err
+		}
+		return in.tell(r, "The run has stopped.")
+	}, &s)
+}
+
+func steerCommand() command {
+	return viewCommand("steer", "TEXT...", "give the agent a note, now and in later prompts", func(_ context.Context, in *invocation, r run) error {
+		const longest = 6 << 10
+		note := strings.TrimSpace(strings.Join(in.operands, " "))
+		if note == "" || len(note) > longest {
+			return stage.Stopf(stage.Usage, "a note must be between 1 and %d bytes long", longest).Hintf("put anything longer in a file, and name that")
+		}
+		if err := r.post(fmt.Sprintf("%d.md", time.Now().UnixNano()), note); err != nil {
+			return err
+		}
+		if r.readLive().running() {
+			return in.tell(r, "The run has your note.")
+		}
+		return in.tell(r, "No run is live; the next one gets your note.")
+	})
+}
+
+// await calls each whenever the run's state may have changed, until the process is gone.
+func (r run) await(ctx context.Context, process proc.ID, each func()) (live, error) {
+	for range changes(ctx, r.state) {
+		alive := process.Alive()
+		if each(); !alive {
+			return r.readLive(), nil
+		}
+	}
+	return live{}, context.Cause(ctx)
+}
+
+func waitCommand() command {
+	return viewCommand("wait", "", "wait for the run to end, and exit with its code", func(ctx context.Context, in *invocation, r run) error {
+		process := r.readLive().Process
+		if process.PID == 0 {
+			return stage.Stopf(stage.Usage, "no run has been started here").Hintf("start one with loopty -n 5 --detach")
+		}
+		state, err := r.await(ctx, process, func() {})
+		if err != nil {
+			return err
+		}
+		if state.Reason == "" {
+			return stage.Stopf(stage.Internal, "the run was killed (pid %d)", process.PID).Hintf("the same command picks up its work")
+		}
+		in.runName = r.name
+		return &stage.Stop{Reason: state.Reason, Code: state.Code, Message: fmt.Sprintf("the run ended: %s", state.Reason), Hint: "see loopty logs"}
+	})
+}
+
+func joinCommand() command {
+	var s struct {
+		Path string `flag:"agent-path" arg:"FILE" help:"another binary for the agent"`
+	}
+	return viewCommand("join", "[N]", "reopen an iteration's conversation in the agent's CLI", func(_ context.Context, in *invocation, r run) error {
+		j, err := readJournal(r.journalDir(), in.ui.Warn)
+		if err != nil {
+			return err
+		}
+		e := j.last(func(e *stage.Entry) bool { return e.Session != "" })
+		if len(in.operands) > 0 {
+			if e, err = j.numbered(in.operands[0]); err != nil {
+				return err
+			}
+		}
+		args := agent.New(agent.Options{Name: e.Agent, Path: s.Path}).Join(e.Session)
+		if e.Session == "" || args == nil {
+			return stage.Stopf(stage.Usage, "there is no conversation to reopen").Hintf("only an agent CLI keeps one; loopty logs N shows the transcript")
+		}
+		state := r.readLive()
+		if !term.IsTerminal(int(os.Stdin.Fd())) {
+			words := make([]string, len(args))
+			for i, arg := range args {
+				words[i] = text.Quote(arg)
+			}
+			return in.tell(r, "%s", strings.Join(words, " "))
+		}
+		if state.running() {
+			in.ui.Warn("the run is live: what you change in its tree counts as the agent's work")
+		}
+		if _, err := os.Stat(state.Dir); err != nil {
+			state.Dir = ""
+		}
+		code, err := proc.Attach(proc.Cmd{Args: args, Dir: cmp.Or(state.Dir, in.project.dir), Env: agent.OuterVariables()})
+		if err != nil {
+			return stage.Stopf(stage.Usage, "%v", err).Hintf("install %s, or pass --agent-path", args[0])
+		}
+		return &stage.Stop{Reason: stage.Done, Code: min(code, stage.ExitNeedsPerson)}
+	}, &s)
+}

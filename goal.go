@@ -1,0 +1,206 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"loopty/internal/check"
+	"loopty/internal/check/critic"
+	"loopty/internal/config"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+//go:embed prompts/work.md
+var workTemplate string
+
+type workFacts struct {
+	Iteration             int
+	Budget, Goal, Context string
+}
+
+const goalKey = "goal"
+
+func runCommand() command {
+	s, g := new(config.Loop), new(config.Goal)
+	return command{name: "run", operands: "[PROMPT_FILE]", group: groupLoop, files: true, settings: []any{g, s},
+		summary: "work on the goal, one time-boxed iteration after another",
+		run:     func(ctx context.Context, in *invocation) error { return in.runGoal(ctx, s, g) }}
+}
+
+func (in *invocation) runGoal(ctx context.Context, s *config.Loop, g *config.Goal) error {
+	prompt, replaced, err := in.chooseGoal(s, g)
+	if err != nil {
+		return err
+	}
+	if err := in.applyMetric(s, g); err != nil {
+		return err
+	}
+	o := runOptions{goal: prompt.Goal, goalFile: prompt.Path}
+	if replaced {
+		o.prepare = func() error { return in.writeGoal(prompt) }
+	}
+	if s.DryRun {
+		return in.dryRun(s, g, o)
+	}
+	return in.runFlow(ctx, s, o, func(ctx context.Context, l *loop) error {
+		st, err := l.goalStage(ctx, g)
+		if err == nil {
+			_, err = l.Run(ctx, st)
+		}
+		if err == nil {
+			return stage.Stopf(stage.Done, "done: the goal is met")
+		}
+		return err
+	})
+}
+
+// chooseGoal returns the prompt, and whether -g has replaced its goal. It names a worktree's branch too.
+func (in *invocation) chooseGoal(s *config.Loop, g *config.Goal) (prompt config.Prompt, replaced bool, err error) {
+	goal, replaced := g.Goal, in.settings.Given("goal")
+	if goal == "-" {
+		if goal, err = text.Read(os.Stdin, config.MaxGoal); err != nil {
+			return prompt, false, stage.Stopf(stage.Usage, "the goal on stdin: %v", err).Hintf("have the goal name other files for the agent to read")
+		}
+	}
+	withGoal := func() config.Prompt {
+		p := in.layers.Prompt
+		if replaced {
+			p.Goal, p.Missing = strings.TrimSuffix(goal, "\n")+"\n", false
+		}
+		return p
+	}
+	if prompt = withGoal(); s.Worktree {
+		branch := cmp.Or(s.Branch, "loop/"+text.Slug(prompt.Title()))
+		// Goals that run side by side cannot share one prompt file.
+		if own := filepath.Join(in.project.run(branch).record, "prompt.md"); prompt.Path == in.project.file("prompt.md") {
+			if _, missing := os.Stat(own); missing == nil {
+				err = in.loadPrompt(own)
+				prompt = withGoal()
+			} else if replaced {
+				prompt.Path = own
+			}
+		}
+		s.Branch, s.Worktree = branch, true
+	}
+	return prompt, replaced, cmp.Or(err, prompt.Check())
+}
+
+// writeGoal keeps the file's header, and a copy of what it held.
+func (in *invocation) writeGoal(p config.Prompt) error {
+	note := ""
+	if old, err := os.ReadFile(p.Path); err == nil && string(old) != p.String() {
+		kept := in.project.file("old-goals", time.Now().Format(timeLayout)+"-"+text.Hash(string(old))+".md")
+		if err := writeFile(kept, old); err != nil {
+			return err
+		}
+		note = "; the old one is in " + text.Relative(kept)
+	}
+	path, err := filepath.EvalSymlinks(p.Path)
+	if err != nil {
+		path = p.Path
+	}
+	if err := cmp.Or(in.project.hideRecord(), writeFile(path, []byte(p.String()))); err != nil {
+		return err
+	}
+	in.ui.Step(0, "goal", "written to "+text.Relative(p.Path)+note)
+	return nil
+}
+
+// applyMetric changes the defaults that a metric changes: most attempts at a better score fail, and that is normal.
+func (in *invocation) applyMetric(s *config.Loop, g *config.Goal) error {
+	switch {
+	case g.Minimize != "" && g.Maximize != "":
+		return stage.Stopf(stage.Usage, "--minimize and --maximize are both set").Hintf("choose one number to improve")
+	case g.Minimize == "" && g.Maximize == "":
+		return nil
+	}
+	if !in.settings.Given("on-fail") {
+		s.OnFail = stage.Revert
+	}
+	if !in.settings.Given("stall-limit") {
+		s.StallLimit = 20
+	}
+	return nil
+}
+
+// goalStage is the whole of the goal flow. With a metric, it measures the baseline first.
+func (l *loop) goalStage(ctx context.Context, g *config.Goal) (stage.Stage, error) {
+	st := stage.Stage{Key: goalKey, Open: true, NeedsClaim: true, Wrapup: true, OnFail: l.settings.OnFail,
+		Checks: check.Configured(l, l.repo, l.settings.Checks)}
+	if g.Until != "" {
+		st.Until = []stage.Check{check.Until(l, g.Until)}
+	}
+	if line := g.Minimize + g.Maximize; line != "" {
+		metric := check.Metric{Tools: l, Line: line, Maximize: g.Maximize != "", MinGain: g.MinGain}
+		if err := l.measureBaseline(ctx, metric); err != nil {
+			return st, err
+		}
+		st.Checks = append(st.Checks, metric.Check(func() float64 { return *l.best }))
+	}
+	if st.Checks = append(st.Checks, l.reviews()...); l.settings.Critic {
+		st.Checks = append(st.Checks, critic.New(critic.Options{Tools: l, Repo: l.repo, Brief: func(stage.Change) (string, error) {
+			return "This change is one step toward the goal below. Judge the step: it need not meet the whole goal.\n\n" + l.goal, nil
+		}}))
+	}
+	st.Next = func(a stage.Attempt) (stage.Try, error) {
+		recall := l.memory.recall(l.journal.entries, l.control.notes(), a, l.work.carrying())
+		prompt, err := l.project.workPrompt(a.Iteration, l.settings, l.goal, describeChecks(l.settings, g, l.best)+recall)
+		return stage.Try{Call: stage.Call{Role: stage.Work, Prompt: prompt}}, err
+	}
+	return st, nil
+}
+
+func (p project) workPrompt(iteration int, s *config.Loop, goal, context string) (string, error) {
+	return p.render("work", workTemplate, workFacts{iteration, text.Duration(s.Interval), goal, context})
+}
+
+// describeChecks tells the agent what its work will have to pass.
+func describeChecks(s *config.Loop, g *config.Goal, best *float64) string {
+	var rules []string
+	for _, line := range s.Verify {
+		rules = append(rules, "This must pass: "+line)
+	}
+	if len(s.Protect) > 0 {
+		rules = append(rules, "These may not change: "+strings.Join(s.Protect, ", "))
+	}
+	score := ""
+	if best != nil {
+		score = " than " + check.Number(*best)
+	}
+	if g.Minimize != "" {
+		rules = append(rules, fmt.Sprintf("Work is kept only if this prints a lower number%s: %s", score, g.Minimize))
+	}
+	if g.Maximize != "" {
+		rules = append(rules, fmt.Sprintf("Work is kept only if this prints a higher number%s: %s", score, g.Maximize))
+	}
+	if g.Until != "" {
+		rules = append(rules, "The goal is met when this passes: "+g.Until)
+	}
+	return listing("Checks", rules, 1<<10)
+}
+
+// measureBaseline scores the branch, with any carried work out of the way for the while.
+func (l *loop) measureBaseline(ctx context.Context, metric check.Metric) error {
+	w := l.work
+	carried, ref := w.tree, l.refFor(l.journal.highest)+"-carried"
+	if _, err := w.restore(w.base, ref, false); err != nil {
+		return err
+	}
+	baseline := stage.Check{Name: "baseline", Judge: func(ctx context.Context, _ stage.Change) (stage.Verdict, error) { return metric.Measure(ctx) }}
+	verdicts, err := l.judge(ctx, []stage.Check{baseline}, stage.Change{Tree: w.tree}, w.head)
+	if _, failed := w.restore(carried, ref, true); cmp.Or(failed, err) != nil {
+		return cmp.Or(failed, err)
+	}
+	if l.best = verdicts[0].Metric; l.best == nil {
+		return stage.Stopf(stage.Usage, "there is no baseline: %s\n%s", verdicts[0].Summary, text.Tail(verdicts[0].Output, 1000)).
+			Hintf("the command must exit 0 and print a number before any agent starts")
+	}
+	return nil
+}

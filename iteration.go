@@ -1,0 +1,344 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/agent"
+	"loopty/internal/check"
+	"loopty/internal/git"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// An iteration is one try at a stage, from its agent to its journal.
+type iteration struct {
+	*loop
+	stage stage.Stage
+	try   stage.Try
+	entry *stage.Entry
+	reply agent.Reply
+	// before is the tree that the agent was given, and change all that would land.
+	before string
+	change stage.Change
+	// gated is set where checks decide what lands, and commits are the agent's own where they may stay.
+	gated   bool
+	commits string
+	astray  bool
+	claimed bool
+	// cut is why the run ends after this iteration: a signal, or an agent or a check that cannot run.
+	// late is the same for the wrap-up, which comes too late to keep the work from landing.
+	cut, late error
+}
+
+// iterate is prompt, work, guard, snapshot, checks, wrap-up, commit and journal.
+// Whatever goes wrong on the way, the work is pinned or committed and the journal is written.
+func (l *loop) iterate(ctx context.Context, st stage.Stage, try stage.Try) (stage.Entry, error) {
+	s := l.settings
+	it := &iteration{loop: l, stage: st, try: try, before: l.work.tree, entry: l.begin(st.Key, try.Role),
+		gated: !st.NeedsClaim || len(s.Protect) > 0 || s.StrictTests || slices.ContainsFunc(st.Checks, func(c stage.Check) bool { return !c.Silent })}
+	l.state.Pending.Gated = it.gated
+	for _, step := range []func(context.Context) error{it.callWorker, it.snapshot, it.check, it.describe, it.land} {
+		// An error here is git's or the disk's. The record stays pending, for the next invocation to finish.
+		if err := step(ctx); err != nil {
+			return *it.entry, err
+		}
+	}
+	e := it.entry
+	if ctx.Err() != nil {
+		e.Status, it.cut = stage.Interrupted, context.Cause(ctx)
+	}
+	if e.Void = e.Void || (it.cut != nil && e.Outcome != stage.Kept); !it.passed() {
+		e.Result = ""
+	}
+	if it.cut == nil && e.Question != "" {
+		it.cut = blocked(e.Question)
+	}
+	err := l.end(ctx)
+	return *e, cmp.Or(err, it.cut, it.late)
+}
+
+func (it *iteration) callWorker(ctx context.Context) error {
+	e, budget := it.entry, it.settings.Interval
+	if limit := it.settings.MaxTime; limit > 0 {
+		budget = max(min(budget, limit-time.Since(it.began)+it.tally.waited), time.Second)
+	}
+	if !it.stage.NeedsClaim {
+		it.try.Prompt += it.memory.steeringSection(it.control.notes())
+	}
+	began, waited := time.Now(), it.tally.waited
+	it.reply, it.cut = it.call(ctx, it.try.Call, budget)
+	e.Exit, e.Seconds = &it.reply.Exit, new(int((time.Since(began)-it.tally.waited+waited)/time.Second))
+	e.Session = it.reply.Session
+	if f := it.reply.Failure; f != nil && it.cut == nil {
+		it.Warn("the agent failed with exit %d: %s", it.reply.Exit, text.Line(text.Tail(f.Message, 300), 301))
+	}
+	it.claimed, e.Question = check.Signal(it.reply.Text)
+	if it.claimed = it.claimed && it.reply.Failure == nil; e.Question != "" && !it.stage.NeedsClaim {
+		e.Void = true // Asking is no try at the job.
+	}
+	return it.saveLive()
+}
+
+// snapshot finds out what the agent did.
+func (it *iteration) snapshot(context.Context) (err error) {
+	w, e := it.work, it.entry
+	if it.reply.TimedOut || it.reply.Idle || it.reply.Canceled {
+		w.ClearLocks(it.state.Pending.Began, w.branch)
+	}
+	if !it.try.Role.Writes() {
+		it.touched = true
+		if err := it.undoSideEffects("the "+string(it.try.Role)+" agent", w.head, false); err != nil {
+			return err
+		}
+	} else if err := cmp.Or(it.checkGuard(), w.scan()); err != nil {
+		return err
+	}
+	if it.commits, it.astray, err = it.settle(e, it.gated, it.try.Merge != ""); err != nil {
+		return err
+	}
+	if touched := w.touchedTheirs(); len(touched) > 0 {
+		it.Warn("your untracked %s changed; loopty does not commit or restore your own files", text.List(touched))
+	}
+	for _, nested := range w.Nested {
+		it.warnOnce("%s is a git repository of its own, and is left out", nested)
+	}
+	if it.change, err = it.changeSince(w.baseRev(), w.base); err != nil {
+		return err
+	}
+	own := it.change
+	if it.before != w.base {
+		if own, err = it.changeSince(it.before, it.before); err != nil {
+			return err
+		}
+	}
+	measure(e, own.Files)
+	if e.Tree, it.change.Reply = w.tree, it.reply.Text; it.try.Merge != "" {
+		return it.leaveOutMerged()
+	}
+	values, err := check.EnvValues(it.change)
+	it.private = values
+	return err
+}
+
+// changeSince describes the working files against rev, whose tree is given to save asking git.
+func (l *loop) changeSince(rev, tree string) (stage.Change, error) {
+	if tree == l.work.tree {
+		return stage.Change{Base: rev, Tree: tree, Added: noLines}, nil
+	}
+	return l.work.Change(rev, l.work.tree)
+}
+
+func measure(e *stage.Entry, files []stage.File) {
+	e.FilesChanged, e.Insertions, e.Deletions = new(len(files)), new(0), new(0)
+	for _, f := range files {
+		*e.Insertions += f.Insertions
+		*e.Deletions += f.Deletions
+	}
+}
+
+// leaveOutMerged keeps the checks from blaming the agent for what the other side of a merge brought.
+func (it *iteration) leaveOutMerged() error {
+	theirs, err := it.work.Change(it.try.Merge, it.work.tree)
+	own := git.Paths(theirs.Files)
+	it.change.Files = slices.DeleteFunc(it.change.Files, func(f stage.File) bool { return !slices.Contains(own, cmp.Or(f.Path, f.OldPath)) })
+	added := it.change.Added
+	it.change.Added = func(visit func(string, int, string)) error {
+		return added(func(path string, line int, text string) {
+			if slices.Contains(own, path) {
+				visit(path, line, text)
+			}
+		})
+	}
+	return err
+}
+
+// idle reports whether there is nothing to land.
+func (it *iteration) idle() bool {
+	return !it.work.carrying() && it.try.Merge == "" && it.commits == ""
+}
+
+func (it *iteration) check(ctx context.Context) error {
+	e := it.entry
+	_, failing := it.attempt(it.stage)
+	switch {
+	case it.astray:
+		e.Verdicts = []stage.Verdict{{Check: "git", Result: stage.Fail, Veto: true,
+			Summary: "the branch or its history was changed, or a merge left half done; leave git to loopty"}}
+		return nil
+	case e.Void, it.cut != nil && (it.gated || ctx.Err() == nil):
+		return nil
+	case it.idle() && (it.reply.Failure != nil || (it.stage.NeedsClaim && !failing && (!it.claimed || len(it.stage.Until) > 0))):
+		return nil
+	case !it.gated:
+		ctx = context.WithoutCancel(ctx) // These checks run no command, and interrupted work must pass them to land.
+	}
+	verdicts, err := it.judge(ctx, it.stage.Checks, it.change, cmp.Or(it.commits, it.work.head))
+	e.Verdicts, it.cut = verdicts, cmp.Or(it.cut, err)
+	for _, v := range verdicts {
+		e.Metric, it.claimed = cmp.Or(v.Metric, e.Metric), it.claimed || v.Done
+		if v.Result == stage.Ask {
+			e.Question = v.Summary
+		}
+	}
+	return nil
+}
+
+// judged reports whether the work has been through its checks, so that their verdict decides.
+func (it *iteration) judged(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return !it.gated
+	}
+	return it.cut == nil && !it.entry.Void
+}
+
+// passed reports whether this try ends a stage that has no Until.
+func (it *iteration) passed() bool {
+	e := it.entry
+	return it.cut == nil && len(it.stage.Until) == 0 && e.Failed().Result == "" && e.Question == "" &&
+		e.Outcome != stage.Errored && (it.claimed || !it.stage.NeedsClaim)
+}
+
+// decide returns what becomes of the work.
+func (it *iteration) decide(judged bool) stage.Outcome {
+	failed := it.entry.Failed()
+	switch {
+	case it.astray:
+		return stage.Reverted
+	case it.work.tree == it.before && it.commits == "" && it.reply.Failure != nil && (it.idle() || !judged || failed.Result != ""):
+		return stage.Errored
+	case it.idle():
+		return stage.Unchanged
+	case !judged || failed.Result == stage.Ask || (failed.Result == "" && it.stage.Hold):
+		return stage.Carried
+	case failed.Result == "" || (it.stage.OnFail == stage.Commit && !failed.Veto):
+		return stage.Kept
+	case it.stage.OnFail == stage.Revert:
+		return stage.Reverted
+	}
+	return stage.Carried
+}
+
+// land commits the work, or else pins it and applies the stage's policy.
+func (it *iteration) land(ctx context.Context) error {
+	w, e := it.work, it.entry
+	judged := it.judged(ctx)
+	if slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return len(v.Undo) > 0 }) {
+		if err := it.undoPaths(); err != nil {
+			return err
+		}
+	}
+	if e.Outcome = it.decide(judged); e.Outcome == stage.Unchanged && e.Ref != "" && e.Failed().Result != "" {
+		e.Outcome = stage.Reverted // All that it changed has been undone.
+	}
+	if it.passed() {
+		e.Result = stage.Pass
+	}
+	if e.Outcome == stage.Kept {
+		err := it.commit(ctx)
+		refusal, refused := errors.AsType[*git.Refusal](err)
+		if !refused {
+			return err
+		}
+		v := it.tidy(stage.Verdict{Check: hookCheck, Result: stage.Fail, Veto: true, Summary: "the commit was refused", Output: refusal.Output})
+		it.report(v)
+		e.Verdicts = slices.Insert(e.Verdicts, 0, v)
+		if err := w.scan(); err != nil { // A hook may have reformatted files.
+			return err
+		}
+		e.Tree, e.Outcome = w.tree, it.decide(judged)
+	}
+	return it.setAside()
+}
+
+func (it *iteration) undoPaths() error {
+	w := it.work
+	tree, err := w.tree, it.pin(it.entry, w.head)
+	for _, v := range it.entry.Verdicts {
+		if len(v.Undo) > 0 && err == nil {
+			tree, err = w.Graft(tree, cmp.Or(v.UndoTo, w.base), v.Undo)
+		}
+	}
+	if err == nil {
+		_, err = w.restore(tree, it.entry.Ref, true)
+	}
+	it.entry.Tree = w.tree
+	return err
+}
+
+func (it *iteration) commit(ctx context.Context) error {
+	w, e := it.work, it.entry
+	if it.commits != "" {
+		tree, err := w.TreeOf(it.commits)
+		if err != nil {
+			return err
+		}
+		if w.head, w.headTree, e.Commit, it.commits = it.commits, tree, it.commits, ""; !w.noCommit {
+			w.base = tree
+		}
+	}
+	if w.noCommit || it.idle() {
+		w.base = w.tree
+		return w.publish()
+	}
+	message := e.Subject + "\n\n"
+	if failed := e.Failed(); failed.Result != "" {
+		message += fmt.Sprintf("Loopty-Failing: %s: %s\n", failed.Check, text.Line(failed.Summary, 200))
+	}
+	if err := it.committing(); err != nil {
+		return err
+	}
+	err := w.commit(ctx, git.Commit{Tree: w.tree, Message: message + trailer(e.Iteration) + "\n", Merge: it.try.Merge, Budget: it.settings.CheckTimeout})
+	if err == nil {
+		e.Commit, e.Tree = w.head, w.tree
+	}
+	return err
+}
+
+func trailer(iteration int) string { return fmt.Sprintf("Loopty-Iteration: %d", iteration) }
+
+// setAside pins work that does not land, takes it off the branch, and if reverted out of the tree.
+func (it *iteration) setAside() error {
+	w, e := it.work, it.entry
+	if e.Outcome == stage.Unchanged || (e.Outcome == stage.Errored && it.idle()) {
+		return w.publish()
+	}
+	if err := cmp.Or(it.pin(e, cmp.Or(it.commits, w.head)), w.Quit()); err != nil {
+		return err
+	}
+	if it.commits != "" {
+		if err := w.MoveHead(w.branch, w.head); err != nil {
+			return err
+		}
+	}
+	if e.Outcome == stage.Reverted {
+		back := w.base
+		if it.astray {
+			back = it.before
+		}
+		if _, err := w.restore(back, e.Ref, true); err != nil {
+			return err
+		}
+	}
+	return w.publish()
+}
+
+// subjectOf makes a commit subject of a reply's first line, or returns "" if that is no subject.
+func subjectOf(reply string) string {
+	line := text.FirstLine(reply)
+	if strings.HasPrefix(line, "##") || strings.HasPrefix(line, "LOOPTY:") || strings.HasPrefix(line, "{") || strings.HasPrefix(line, "```") {
+		return ""
+	}
+	line = strings.TrimLeft(line, "# ")
+	for _, mark := range []string{"**", "`", `"`} {
+		if inner, ok := strings.CutPrefix(line, mark); ok && strings.Count(inner, mark) == 1 && strings.HasSuffix(inner, mark) {
+			line = strings.TrimSuffix(inner, mark)
+		}
+	}
+	return text.Line(strings.TrimPrefix(line, "Subject:"), 100)
+}

@@ -1,0 +1,88 @@
+// Loopty runs a coding agent in a loop, and decides by its own checks what is kept.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"loopty/internal/proc"
+	"loopty/internal/stage"
+	"loopty/internal/ui"
+)
+
+// version is set by the release script.
+var version = "0.2.0"
+
+// commands is every command, in the order that the help lists them.
+func commands() []command {
+	return []command{
+		runCommand(),
+		statusCommand(),
+		logsCommand(),
+		stopCommand(),
+		steerCommand(),
+		waitCommand(),
+		undoCommand(),
+		joinCommand(),
+		checkCommand(),
+	}
+}
+
+func main() {
+	in := &invocation{args: os.Args[1:], ui: ui.New()}
+	stop := asStop(contain(func() error { return in.dispatch(signalContext()) }))
+	in.finish(stop)
+	os.Exit(stop.Code)
+}
+
+// signalContext is cancelled by the first signal. A second has children killed without grace.
+func signalContext() context.Context {
+	// With a handler in place, a write to a closed stdout fails instead of killing loopty.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	hurry := make(chan struct{})
+	ctx, cancel := context.WithCancelCause(proc.WithHurry(context.Background(), hurry))
+	go func() {
+		<-signals
+		cancel(stage.Stopf(stage.Signalled, "interrupted"))
+		<-signals
+		close(hurry)
+	}()
+	return ctx
+}
+
+// contain turns a panic into an error, so that the run is closed and the exit code is 70.
+func contain(f func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = stage.Stopf(stage.Internal, "panic: %v\n%s", fault, debug.Stack()).Hintf("this is a bug in loopty; your work is in the tree")
+		}
+	}()
+	return f()
+}
+
+// asStop gives every ending a reason and an exit code.
+func asStop(err error) *stage.Stop {
+	if stop, ok := errors.AsType[*stage.Stop](err); ok {
+		return stop
+	}
+	switch {
+	case err == nil:
+		return stage.Stopf(stage.Done, "")
+	case errors.Is(err, context.Canceled):
+		return stage.Stopf(stage.Signalled, "interrupted")
+	case errors.Is(err, stage.ErrSetup):
+		return stage.Stopf(stage.Usage, "%v", err).Hintf("mend --setup, which runs in each new checkout")
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		return stage.Stopf(stage.Internal, "%v", err).Hintf("free some disk space and run the same command again; the work is in the tree")
+	}
+	return stage.Stopf(stage.Internal, "%v", err).Hintf("mend that and run the same command again")
+}

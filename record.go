@@ -1,0 +1,247 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/git"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/ui"
+)
+
+// begin opens the entry of an iteration. It reaches the disk with the first phase, before any agent starts.
+func (l *loop) begin(key string, role stage.Role) *stage.Entry {
+	now := time.Now()
+	e := l.journal.next(now)
+	e.Status, e.Stage, e.Role, e.Agent, e.Base, e.Goal = stage.Completed, key, role, l.agent.Name(), l.work.head, l.memory.goal
+	if start := l.identify(l.work.tree); !l.memory.seen[start] {
+		e.Start, l.memory.seen[start] = start, true
+	}
+	if l.best != nil {
+		e.Baseline = new(*l.best)
+	}
+	l.state.Pending, l.state.Iteration = &pending{Entry: e, File: e.File, Began: now, Before: l.work.tree}, e.Iteration
+	return &l.state.Pending.Entry
+}
+
+// identify names a tree's files outside .loopty/, so that committing the journal changes nothing.
+func (l *loop) identify(tree string) string {
+	if !l.settings.TrackJournal {
+		return tree
+	}
+	id, err := l.work.Fingerprint(tree)
+	if err != nil {
+		return tree
+	}
+	return id
+}
+
+// end writes the pending entry to the journal, and says what became of it.
+func (l *loop) end(ctx context.Context) error {
+	e := &l.state.Pending.Entry
+	if id := l.identify(e.Tree); id != e.Tree {
+		e.Work = id
+	}
+	notes := l.control.notes()
+	if e.Role != stage.Review {
+		if e.Steering = noteTexts(notes); len(notes) > 0 {
+			l.memory.stalls = 0
+		}
+		if !e.Void {
+			l.memory.stalls = streak(l.memory.stalls, !progressed(*e, l.memory.seen))
+		}
+	}
+	if e.Stalls = l.memory.stalls; e.Stalls >= stallWarning && e.Stalls < l.settings.StallLimit && e.Stage == goalKey && !e.Void && !l.settings.NoSpinCheck {
+		l.Warn("no progress in %d iterations; the run stops at %d", e.Stalls, l.settings.StallLimit)
+	}
+	if err := l.store(*e); err != nil {
+		return err
+	}
+	if e.Role != stage.Review {
+		l.tally = l.tally.add(*e)
+		l.control.forget(notes)
+	}
+	if e.Outcome == stage.Kept && e.Metric != nil && e.Failed().Result == "" {
+		l.best = e.Metric
+	}
+	l.state.Pending = nil
+	l.memory.add(*e)
+	l.totals.add(*e)
+	l.forgetOlder()
+	l.ui.Step(e.Iteration, string(e.Outcome), outcomeLine(*e))
+	l.emit(event{Event: "iteration", Iteration: e.Iteration, statusEntry: new(newStatusEntry(*e))})
+	if e.Iteration%500 == 0 {
+		l.work.Tidy()
+	}
+	return l.commitRecord(ctx, fmt.Sprintf("Record iteration %d", e.Iteration))
+}
+
+func outcomeLine(e stage.Entry) string {
+	parts := []string{strings.TrimSpace(shortCommit(e.Commit) + " " + e.Subject)}
+	if e.FilesChanged != nil && *e.FilesChanged > 0 {
+		parts = append(parts, fmt.Sprintf("%s +%d -%d", text.Count(*e.FilesChanged, "file"), *e.Insertions, *e.Deletions))
+	}
+	if e.Cost != nil {
+		parts = append(parts, text.Dollars(*e.Cost))
+	}
+	if e.Ref != "" && e.Outcome != stage.Kept {
+		parts = append(parts, e.Ref)
+	}
+	return strings.Join(parts, "  ")
+}
+
+func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
+
+// store writes an entry, new or revised, and guards it from then on.
+func (l *loop) store(e stage.Entry) error {
+	data, err := l.journal.write(e)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(l.journal.dir, e.File)
+	l.trackLater(path)
+	return l.guard.add(path, data)
+}
+
+// forgetOlder drops the text of the entry that has just become too old for a prompt.
+func (l *loop) forgetOlder() {
+	if i := len(l.journal.entries) - recalled - 1; i >= 0 {
+		e := &l.journal.entries[i]
+		delete(l.guard.files, filepath.Join(l.journal.dir, e.File))
+		lighten(e)
+	}
+}
+
+func lighten(e *stage.Entry) {
+	e.Body, e.Verdicts = "", slices.Clone(e.Verdicts)
+	for i := range e.Verdicts {
+		e.Verdicts[i].Output = ""
+	}
+}
+
+// Entries returns the journal, oldest first.
+func (l *loop) Entries() []stage.Entry { return slices.Clone(l.journal.entries) }
+
+func (l *loop) trackLater(paths ...string) {
+	if l.settings.TrackJournal && !l.work.noCommit {
+		l.unrecorded = append(l.unrecorded, paths...)
+	}
+}
+
+// commitRecord commits a tracked journal's new files, and nothing else.
+func (l *loop) commitRecord(ctx context.Context, subject string) error {
+	w := l.work
+	var paths []string
+	for _, path := range l.unrecorded {
+		rel := l.project.relative(path)
+		if paths = append(paths, rel); w.Root != l.project.repo.Root {
+			if err := copyFile(path, filepath.Join(w.Root, rel)); err != nil {
+				return err
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	tree, err := w.Add(w.headTree, paths)
+	if err == nil && tree != w.headTree {
+		if err = l.committing(); err == nil {
+			err = w.commit(ctx, git.Commit{Tree: tree, Message: subject + "\n\nLoopty-Journal: " + l.run.name + "\n", Budget: l.settings.CheckTimeout})
+		}
+	}
+	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
+		l.Warn("a hook refused the journal's commit, which will be tried again: %s", text.Line(refusal.Output, 300))
+		return nil
+	}
+	l.unrecorded = nil
+	return err
+}
+
+// phase tells the terminal, scripts and other shells what the run is doing.
+func (l *loop) phase(name string, deadline time.Time) {
+	_ = l.enter(name, deadline) // A disk that is full is reported by the next write that matters.
+}
+
+func (l *loop) enter(name string, deadline time.Time) error {
+	l.state.Phase, l.state.Deadline = name, deadline
+	label, number := name, 0
+	if l.state.Pending != nil {
+		number = l.state.Iteration
+		label = fmt.Sprintf("#%d %s", number, name)
+	}
+	l.ui.Phase(label, deadline)
+	err := l.saveLive()
+	l.emit(event{Event: "phase", Iteration: number, Phase: name, Deadline: unixOrNil(deadline)})
+	return err
+}
+
+const commitPhase = "commit"
+
+// committing records that the branch is about to move, since a kill can fall before the index follows it.
+func (l *loop) committing() error { return l.enter(commitPhase, time.Time{}) }
+
+func (l *loop) saveLive() error {
+	if p := l.state.Pending; p != nil {
+		p.Body = p.Entry.Body
+	}
+	return l.run.writeLive(l.state)
+}
+
+func (l *loop) announceWait(why string, until time.Time) {
+	l.step("wait", why)
+	l.phase("wait", until)
+	l.emit(event{Event: "wait", Message: why, Deadline: unixOrNil(until)})
+}
+
+func (l *loop) step(word, detail string) {
+	number := 0
+	if l.state.Pending != nil {
+		number = l.state.Iteration
+	}
+	l.ui.Step(number, word, l.safe(detail))
+}
+
+// Say prints a line of progress.
+func (l *loop) Say(format string, args ...any) { l.step("note", fmt.Sprintf(format, args...)) }
+
+// Warn prints a warning, and puts it in the journal of the iteration under way.
+func (l *loop) Warn(format string, args ...any) {
+	const mostWarnings = 50
+	warning := text.Line(l.safe(fmt.Sprintf(format, args...)), 1000)
+	l.step("warning", warning)
+	e := event{Event: "warning", Message: warning}
+	if p := l.state.Pending; p != nil && len(p.Entry.Warnings) < mostWarnings {
+		p.Entry.Warnings, e.Iteration = append(p.Entry.Warnings, warning), p.Entry.Iteration
+	}
+	l.emit(e)
+}
+
+func (l *loop) warnOnce(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !l.warned[warning] {
+		l.warned[warning] = true
+		l.Warn("%s", warning)
+	}
+}
+
+// safe makes text fit to store or to send.
+func (l *loop) safe(s string) string {
+	for _, value := range l.private {
+		s = strings.ReplaceAll(s, value, "[redacted]")
+	}
+	return strings.TrimSpace(ui.Safe(s))
+}
+
+func (l *loop) checkGuard() error {
+	warning, err := l.guard.check()
+	if warning != "" {
+		l.Warn("%s", warning)
+	}
+	return cmp.Or(err, l.lock.writePID())
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// totals adds entries up. Its JSON is the `cumulative` of status.
+type totals struct {
+	Iterations   int      `json:"-"`
+	Kept         int      `json:"-"`
+	FilesChanged int      `json:"files_changed"`
+	Insertions   int      `json:"insertions"`
+	Deletions    int      `json:"deletions"`
+	Seconds      int      `json:"duration_seconds"`
+	Cost         *float64 `json:"cost_usd"`
+}
+
+func (t *totals) add(e stage.Entry) {
+	t.Iterations++
+	if e.Outcome == stage.Kept {
+		t.Kept++
+	}
+	for sum, n := range map[*int]*int{&t.FilesChanged: e.FilesChanged, &t.Insertions: e.Insertions, &t.Deletions: e.Deletions, &t.Seconds: e.Seconds} {
+		if n != nil {
+			*sum += *n
+		}
+	}
+	t.Cost = addCost(t.Cost, e.Cost)
+}
+
+func (t totals) String() string {
+	s := fmt.Sprintf("%s, %d kept, %s +%d -%d", text.Count(t.Iterations, "iteration"), t.Kept, text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
+	if t.Cost != nil {
+		s += ", " + text.Dollars(*t.Cost)
+	}
+	return s
+}
+
+// A summary is the header of last-run-summary.md, which covers the latest invocation.
+// Its JSON is the `last_run` of status.
+type summary struct {
+	Format         int           `yaml:"format" json:"-"`
+	Status         *string       `yaml:"status" json:"status"`
+	Iterations     *int          `yaml:"iterations" json:"iterations"`
+	ElapsedMinutes *int          `yaml:"elapsed_minutes" json:"elapsed_minutes"`
+	AgentDuration  *string       `yaml:"agent_duration" json:"agent_duration"`
+	FilesChanged   *int          `yaml:"files_changed" json:"files_changed"`
+	Insertions     *int          `yaml:"insertions" json:"insertions"`
+	Deletions      *int          `yaml:"deletions" json:"deletions"`
+	Timestamp      string        `yaml:"timestamp" json:"-"`
+	Reason         *stage.Reason `yaml:"reason" json:"reason"`
+	ExitCode       *int          `yaml:"exit_code" json:"exit_code"`
+	Cost           *float64      `yaml:"cost_usd,omitempty" json:"-"`
+}
+
+func (l *loop) writeSummary(stop *stage.Stop) error {
+	t, status := l.totals, string(stop.Reason)
+	if stop.Code == stage.ExitOK {
+		status = string(stage.Completed)
+	}
+	var body strings.Builder
+	fmt.Fprintf(&body, "# Run summary\n\n%s\n\n%s.\n\n", text.Cell(l.safe(stop.Message)), t)
+	const mostListed = 100
+	for _, e := range l.journal.entries[len(l.journal.entries)-min(t.Iterations, mostListed):] {
+		fmt.Fprintf(&body, "- %s\n", text.Cell(headline(e)))
+	}
+	data, err := withHeader(summary{journalFormat, &status, &t.Iterations, new(int(time.Since(l.began) / time.Minute)),
+		new(fmt.Sprintf("%dm%ds", t.Seconds/60, t.Seconds%60)), &t.FilesChanged, &t.Insertions, &t.Deletions,
+		time.Now().Format(timeLayout), &stop.Reason, &stop.Code, t.Cost}, body.String())
+	if err != nil {
+		return err
+	}
+	return writeFile(l.run.summaryFile(), data)
+}
+
+// lastScreen says what the invocation did, and what to type next.
+func (l *loop) lastScreen(stop *stage.Stop) []string {
+	if l.totals.Iterations == 0 {
+		return nil
+	}
+	lines := []string{"", fmt.Sprintf("  %s in %s", l.totals, text.Duration(time.Since(l.began))), ""}
+	suggest := func(command, why string) { lines = append(lines, fmt.Sprintf("  %-34s # %s", command, why)) }
+	which := ""
+	if l.run.name != defaultRun {
+		which = " --run " + text.Quote(l.run.name)
+	}
+	suggest("loopty status"+which, "every iteration")
+	entries := l.journal.entries[len(l.journal.entries)-l.totals.Iterations:]
+	if first := entries[0].Base; first != "" && first != l.work.head {
+		suggest(fmt.Sprintf("git log -p %s..%s", shortCommit(first), shortCommit(l.work.head)), "what landed")
+	}
+	if last := entries[len(entries)-1]; last.Ref != "" && last.Outcome != stage.Kept {
+		suggest("git show "+text.Quote(last.Ref), "the last attempt, which did not land")
+	}
+	suggest("loopty report"+which, "a summary for a pull request")
+	if stop.Reason != stage.Done {
+		lines = append(lines, "  The same command goes on from here.")
+	}
+	return lines
+}
