@@ -29,6 +29,9 @@ func commands() []command {
 		undoCommand(),
 		joinCommand(),
 		checkCommand(),
+		featureCommand(),
+		bugfixCommand(),
+		productCommand(),
 	}
 }
 

@@ -1,6 +1,9 @@
 package git
 
-import "os"
+import (
+	"os"
+	"strings"
+)
 
 // Overlay returns tree with the named paths as they are in source, and then with some files' contents
 // replaced. It touches no working file: index is a scratch file.
@@ -21,4 +24,10 @@ func (r *Repo) Overlay(index, tree, source string, paths []string, contents map[
 	}
 	git("", "write-tree")
 	return out, err
+}
+
+// Branches lists the local branches that match a glob, in order of name.
+func (r *Repo) Branches(glob string) ([]string, error) {
+	out, err := r.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+glob)
+	return strings.Fields(out), err
 }

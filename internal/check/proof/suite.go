@@ -75,7 +75,8 @@ func (s *Suite) runIn(ctx context.Context, dir string) (run, error) {
 	}}
 	before := xmlFiles(dir)
 	out, err := s.Tools.Shell(ctx, stage.Command{Line: goTest.ReplaceAllString(s.Command, "go test -v$1"), Dir: filepath.Join(dir, s.Within), Stream: lines})
-	if err != nil {
+	// Past the baseline, a command that cannot run is the builder's doing, and the builder's to mend.
+	if err != nil && (ctx.Err() != nil || !cannotRun(out.Exit)) {
 		return run{}, err
 	}
 	lines.Flush()
@@ -101,6 +102,8 @@ func (s *Suite) runIn(ctx context.Context, dir string) (run, error) {
 	}
 	return r, nil
 }
+
+func cannotRun(exit int) bool { return exit == 126 || exit == 127 }
 
 // xmlFiles maps each file that may be a JUnit report to when it was written, so that a stale one is not read.
 func xmlFiles(dir string) map[string]int64 {
@@ -134,7 +137,7 @@ func (s *Suite) runClean(ctx context.Context, tree string) (run, error) {
 // Baseline runs the suite before any builder is paid for, and notes the tests that already fail.
 func (s *Suite) Baseline(ctx context.Context, commit string) (failing []string, err error) {
 	r, err := s.runClean(ctx, commit)
-	if err == nil && (r.exit == 126 || r.exit == 127) {
+	if err == nil && cannotRun(r.exit) {
 		err = stage.Stopf(stage.Usage, "%s cannot run in a clean checkout: %s", s.Command, text.LastLine(r.output)).
 			Hintf("install what it needs, prepare each checkout with --setup CMD, or pass another --test CMD")
 	}

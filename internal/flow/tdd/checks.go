@@ -115,11 +115,7 @@ func (f *flow) consent(anyEdit bool) stage.Check {
 func (f *flow) critic(gate string, s Slice, o critic.Options) stage.Check {
 	o.Tools, o.Repo = f, f.repo
 	o.Brief = func(stage.Change) (string, error) {
-		p := prompt{Gate: gate, Slice: s}
-		for _, v := range f.open {
-			p.Open += v.Summary + "\n" + v.Output + "\n"
-		}
-		return f.render("gate", p)
+		return f.render("gate", prompt{Gate: gate, Slice: s, Open: text.Clip(strings.Join(f.open, "\n"), 16<<10)})
 	}
 	return critic.New(o)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -71,8 +72,8 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 				try.Subject += " of: " + s.Title
 			}
 			// A failed check must not hide the findings that the try was for.
-			if v := f.rejection(a.Last.Stage); v.Check != a.Failed.Check {
-				p.Open = v.Output
+			if a.Unmet.Check != a.Failed.Check || a.Unmet.Summary != a.Failed.Summary {
+				p.Open = check.Describe(a.Unmet)
 			}
 		}
 		for _, e := range f.Entries() {

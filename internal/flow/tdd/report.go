@@ -115,14 +115,14 @@ func (f *flow) report(ending error) error {
 	}
 	if ending != nil {
 		result, why = "Not done", ending.Error()
-		if v := f.rejection(entries[len(entries)-1].Stage); v.Result == stage.Fail {
-			f.open = append(f.open, v)
+		if key := entries[len(entries)-1].Stage; !slices.ContainsFunc(entries, func(e stage.Entry) bool { return e.Stage == key && settled(e) }) {
+			f.open = append(f.open, findings(key, f.rejection(key))...)
 		}
 	}
 	_, branch := f.repo.Head()
 	r := report.New(branch, f.title(), why, entries)
-	for _, v := range f.open {
-		r.Problems = append(r.Problems, report.Problem{Text: v.Summary, Output: v.Output})
+	for _, finding := range f.open {
+		r.Problems = append(r.Problems, report.Problem{Text: text.Line(finding, 1000)})
 	}
 	var spawns spend
 	reviews := "\n## Reviews\n\n| Iteration | Step | Verdict |\n| --- | --- | --- |\n"

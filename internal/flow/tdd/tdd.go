@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/check/proof"
 	"loopty/internal/git"
@@ -30,6 +31,7 @@ type Settings struct {
 	TestPaths   []string `flag:"test-path" group:"Test-first" arg:"GLOB" adds:"yes" help:"more paths to freeze with the tests"`
 	Coverage    string   `flag:"coverage" basic:"yes" group:"Test-first" arg:"FILE" help:"the Go, LCOV or Cobertura report that the tests write"`
 	MinCoverage float64  `flag:"min-coverage" group:"Test-first" arg:"PERCENT" default:"80" help:"how many of the changed lines the tests must run"`
+	MaxSpawns   int      `flag:"max-spawns" group:"Limits" help:"stop before starting more fresh agents than this; 0 is no limit"`
 }
 
 // Options is how to build one request.
@@ -64,8 +66,8 @@ type flow struct {
 	// base is the tree that the branch began with, and commits has the commit of each slice built.
 	base    string
 	commits []string
-	// open holds the rejections that the run went on from.
-	open []stage.Verdict
+	// open holds the findings that the run went on from.
+	open []string
 }
 
 // Run builds the request in repo, the run's own checkout. Nil means done; the report is written in any case.
@@ -75,11 +77,8 @@ func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o 
 		return err
 	}
 	err := f.build(ctx)
-	if stop, ok := errors.AsType[*stage.Stop](err); ok && slices.Contains([]stage.Reason{stage.MaxCost, stage.MaxTime, stage.MaxIters}, stop.Reason) {
-		stop.Code, stop.Hint = stage.ExitShort, "run the same command again to go on"
-		if stop.Reason == stage.MaxCost {
-			stop.Reason = stage.Partial
-		}
+	if stop, ok := errors.AsType[*stage.Stop](err); ok && stop.Reason == stage.MaxCost {
+		stop.Reason, stop.Code, stop.Hint = stage.Partial, stage.ExitShort, "run the same command again to go on"
 	}
 	if failed := f.report(err); err == nil {
 		return failed
@@ -205,9 +204,20 @@ func (f *flow) rejection(key string) stage.Verdict {
 	return stage.Verdict{}
 }
 
+// findings lists what a review held against the work.
+func findings(title string, v stage.Verdict) (list []string) {
+	for _, c := range v.Criteria {
+		if c.Verdict != "pass" {
+			list = append(list, fmt.Sprintf("%s: criterion (%s) %s: %s", title, c.Verdict, c.Criterion, c.Evidence))
+		}
+	}
+	for _, finding := range v.Findings {
+		list = append(list, fmt.Sprintf("%s: %s: %s", title, finding.Severity, check.Locate(finding)))
+	}
+	return list
+}
+
 func (f *flow) leaveOpen(key, title string) {
-	v := f.rejection(key)
-	v.Summary = title + ": " + v.Summary
-	f.open = append(f.open, v)
-	f.Warn("going on with findings open in %s", v.Summary)
+	f.open = append(f.open, findings(title, f.rejection(key))...)
+	f.Warn("%s: still rejected; the findings go into the report, and the run goes on", title)
 }

@@ -1,0 +1,2 @@
+#!/bin/sh
+expect 3 add 1 2
