@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"loopty/internal/agent"
+	"loopty/internal/proc"
+	"loopty/internal/setup"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// savedWords is where the model puts the words of /loopty when the hook cannot run; see plugin/SKILL.md.
+const savedWords = ".loopty/slash-words"
+
+func slashCommand() command {
+	var settings struct {
+		Saved bool `flag:"saved" file:"no" help:"read the words from .loopty/slash-words, not from a hook's JSON on stdin"`
+	}
+	return command{name: "slash", summary: "answer Claude Code's /loopty", settings: []any{&settings},
+		run: func(ctx context.Context, in *invocation) error {
+			if settings.Saved {
+				return answerSaved(ctx, in)
+			}
+			return answerHook(ctx, in)
+		}}
+}
+
+func answerHook(ctx context.Context, in *invocation) error {
+	var hook struct {
+		Words string `json:"command_args"`
+	}
+	if err := json.NewDecoder(io.LimitReader(os.Stdin, 8*text.MaxFile)).Decode(&hook); err != nil {
+		return stage.Stopf(stage.Usage, "stdin is not a hook's JSON: %v", err).Hintf("this command is for Claude Code: type /loopty there")
+	}
+	// Stopping the prompt shows the answer as it is, and keeps the model from taking the goal for its own.
+	return in.ui.JSON(struct {
+		Continue bool   `json:"continue"`
+		Answer   string `json:"stopReason"`
+	}{Answer: "loopty answered, with no call to the model.\n" + answerSlash(ctx, hook.Words)})
+}
+
+func answerSaved(ctx context.Context, in *invocation) error {
+	words, err := text.ReadFile(savedWords, text.MaxFile)
+	if err != nil {
+		return stage.Stopf(stage.Usage, "%v", err).Hintf("save the words of /loopty there first")
+	}
+	if err := os.Remove(savedWords); err != nil {
+		return err
+	}
+	_ = os.Remove(".loopty") // If it was made for the words alone.
+	in.ui.Result(answerSlash(ctx, words))
+	return nil
+}
+
+// answerSlash runs the command that the words stand for, and returns all that it printed.
+func answerSlash(ctx context.Context, words string) string {
+	slash, err := setup.ParseSlash(words)
+	if err != nil {
+		return "loopty: " + err.Error() + "\nhint: " + asStop(err).Hint
+	}
+	if slash.Args == nil {
+		return setup.SlashHelp
+	}
+	self, err := os.Executable()
+	out := &text.Buffer{Limit: 9000} // Claude Code shows 10,000 characters of a hook's answer.
+	var result proc.Result
+	if err == nil {
+		result, err = proc.Run(ctx, proc.Cmd{Args: append([]string{self}, slash.Args...), Env: agent.OuterVariables(),
+			Stdin: strings.NewReader(slash.Stdin), Stdout: out, Stderr: out, Budget: 9 * time.Minute})
+	}
+	if err != nil {
+		return "loopty: " + err.Error()
+	}
+	answer := cmp.Or(strings.TrimSpace(out.String()), "loopty "+slash.Args[0]+" printed nothing.")
+	if slash.Starts && result.Exit == 0 {
+		answer += "\nFrom here: /loopty status, /loopty steer \"NOTE\", /loopty stop"
+	}
+	return answer
+}
