@@ -124,7 +124,7 @@ func (l *loop) until(ctx context.Context, st stage.Stage, reply string) (stage.E
 		if err != nil || v.Result != stage.Wait {
 			return e, err
 		}
-		if v.Summary != waitingFor {
+		if v.Summary != waitingFor && v.Summary != "" {
 			waitingFor = v.Summary
 			l.announceWait(v.Summary, time.Time{})
 		}
