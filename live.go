@@ -26,9 +26,10 @@ type live struct {
 	Verify []string `yaml:"verify,omitempty"`
 	// Pending is the iteration under way.
 	Pending *pending `yaml:"pending,omitempty"`
-	// Reason and Code are set when the invocation has ended.
-	Reason stage.Reason `yaml:"reason,omitempty"`
-	Code   int          `yaml:"exit_code,omitempty"`
+	// Reason, Code and Message are set when the invocation has ended.
+	Reason  stage.Reason `yaml:"reason,omitempty"`
+	Code    int          `yaml:"exit_code,omitempty"`
+	Message string       `yaml:"message,omitempty"`
 }
 
 // A pending iteration is on disk before its agent starts, and until its journal is.

@@ -241,7 +241,7 @@ func (l *loop) commitTheirs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if v, err := check.Secrets().Judge(ctx, change); err != nil || (v.Result != stage.Pass && !l.settings.NoSecretCheck) {
+	if v, err := check.Secrets(l.repo).Judge(ctx, change); err != nil || (v.Result != stage.Pass && !l.settings.NoSecretCheck) {
 		return cmp.Or(err, error(stage.Stopf(stage.Usage, "--include-dirty would commit %s", v.Summary).Hintf("list that file in .gitignore, or pass --no-secret-check")))
 	}
 	err = w.commit(ctx, git.Commit{Tree: w.tree, Message: "Commit the work that was here before the loop\n", Budget: l.settings.CheckTimeout})

@@ -233,7 +233,7 @@ func (l *loop) close(ctx context.Context, stop *stage.Stop) error {
 	}
 	l.ui.Phase("", time.Time{})
 	l.closing = append(l.lastScreen(stop), l.closing...)
-	l.state.Reason, l.state.Code = stop.Reason, stop.Code
+	l.state.Reason, l.state.Code, l.state.Message = stop.Reason, stop.Code, text.Line(l.safe(stop.Message), 300)
 	_ = l.saveLive() // Without it the run looks killed, and the next invocation copes with that.
 	return stop
 }

@@ -14,6 +14,7 @@ import (
 
 	"loopty/internal/check"
 	"loopty/internal/config"
+	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -103,7 +104,9 @@ func (in *invocation) readStatus(r run) (status, []stage.Entry, error) {
 	}
 	state := r.readLive()
 	s := status{Version: version, Goal: known(in.goalTitle(r, state)), Iterations: len(j.entries), Entries: make([]statusEntry, 0, len(j.entries))}
-	for _, e := range slices.Backward(j.entries) {
+	for i, e := range slices.Backward(j.entries) {
+		e.Metric, e.Baseline, e.Cost = report.Finite(e.Metric), report.Finite(e.Baseline), report.Finite(e.Cost)
+		j.entries[i] = e
 		s.Entries = append(s.Entries, newStatusEntry(e))
 		s.Cumulative.add(e)
 		switch e.Status {
@@ -169,7 +172,11 @@ func (s status) table(r run, entries []stage.Entry, verbose bool) string {
 	fact("Total", fmt.Sprintf("%s, %s of agent time", s.Cumulative, text.Duration(time.Duration(s.Cumulative.Seconds)*time.Second)))
 	scores := scoresOf(entries)
 	if len(scores) > 0 {
-		fact("Metric", sparkline(scores))
+		line := sparkline(scores)
+		if metric := report.MetricOf(entries); metric != nil {
+			line += "  " + metric.String()
+		}
+		fact("Metric", line)
 	}
 	return b.String() + "\n" + rows(entries, len(scores) > 0, verbose)
 }
@@ -262,5 +269,5 @@ func sparkline(scores []float64) string {
 		// Halved, so that the span of two huge scores does not overflow.
 		line[i] = bars[int((score/2-low/2)/cmp.Or(high/2-low/2, 1)*float64(len(bars)-1)+0.5)]
 	}
-	return fmt.Sprintf("%s  from %s; lowest %s, highest %s", string(line), check.Number(scores[0]), check.Number(slices.Min(scores)), check.Number(slices.Max(scores)))
+	return string(line)
 }

@@ -27,7 +27,10 @@ func undoCommand() command {
 		if err != nil {
 			return err
 		}
-		if e.Outcome != stage.Kept || e.Commit == "" {
+		if e.Outcome == stage.Kept && e.Commit == "" {
+			return stage.Stopf(stage.Usage, "iteration %d ran under --no-commit, so it has no commit to undo", e.Iteration).Hintf("its changes are in the working files; see git diff")
+		}
+		if e.Outcome != stage.Kept {
 			return stage.Stopf(stage.Usage, "iteration %d has no commit to undo: it is %s", e.Iteration, cmp.Or(string(e.Outcome), "from loopty.sh")).
 				Hintf("loopty status shows which iterations were kept")
 		}
@@ -41,13 +44,20 @@ func undoCommand() command {
 		if r.name != defaultRun {
 			_, missing := os.Stat(in.project.file("worktrees", r.folder))
 			s.Branch, s.Worktree = r.name, missing == nil
+			if _, branch := cmp.Or(in.project.repo, &git.Repo{Root: in.project.dir}).Head(); !s.Worktree && branch != r.name {
+				return stage.Stopf(stage.Usage, "iteration %d belongs to the branch %s, which is not checked out", e.Iteration, r.name).Hintf("run git switch %s first", text.Quote(r.name))
+			}
 		}
-		return in.runFlow(ctx, s, runOptions{aside: true}, func(ctx context.Context, l *loop) error {
+		err = in.runFlow(ctx, s, runOptions{aside: true}, func(ctx context.Context, l *loop) error {
 			if err := l.undo(ctx, e, strings.Join(in.operands[1:], " ")); err != nil {
 				return err
 			}
 			return in.tell(r, "Undid iteration %d in %s. Later agents are told not to make that change again.", e.Iteration, shortCommit(l.work.head))
 		})
+		if stop, ok := errors.AsType[*stage.Stop](err); ok && strings.Contains(stop.Hint, "--include-dirty") {
+			stop.Hint = "commit or stash them first" // Those flags are the loop's.
+		}
+		return err
 	}, checks)
 	c.files = true
 	return c
@@ -110,11 +120,19 @@ func (l *loop) commitUndo(ctx context.Context, e stage.Entry, reason string) err
 	if !w.carrying() {
 		return nil // Later work has taken it out already.
 	}
+	// Protected paths and weakened tests bind agents. An undo is the user's own choice, and may well take tests out.
 	var checks []stage.Check
+	if !l.settings.NoSecretCheck {
+		checks = append(checks, check.Secrets(l.repo))
+	}
 	for _, line := range l.settings.Verify {
 		checks = append(checks, check.Verify(l, line))
 	}
-	verdicts, err := l.judge(ctx, checks, stage.Change{Base: w.head, Tree: w.tree}, w.head)
+	change, err := w.Change(w.head, w.tree)
+	if err != nil {
+		return err
+	}
+	verdicts, err := l.judge(ctx, checks, change, w.head)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // A Metric is a command whose last number must improve.
@@ -33,7 +34,7 @@ func (m Metric) Measure(ctx context.Context) (stage.Verdict, error) {
 	}
 	score, ok := LastNumber(printed)
 	if !ok {
-		return stage.Verdict{Result: stage.Fail, Summary: m.Line + " printed no number, or none that is finite", Output: out.Text}, nil
+		return stage.Verdict{Result: stage.Fail, Summary: text.Line(m.Line, 100) + " printed no number, or none that is finite", Output: out.Text}, nil
 	}
 	return stage.Verdict{Result: stage.Pass, Summary: Number(score), Metric: &score}, nil
 }
@@ -48,12 +49,7 @@ func (m Metric) Check(best func() float64) stage.Check {
 		if v.Metric == nil {
 			return v, err
 		}
-		gain := best() - *v.Metric
-		if m.Maximize {
-			gain = -gain
-		}
-		// The margin keeps binary rounding from making 1.1-1.0 a gain of more than 0.1.
-		if gain > m.MinGain*(1+1e-9) {
+		if m.Beats(*v.Metric, best()) {
 			v.Summary += " beats " + Number(best())
 			return v, nil
 		}
@@ -63,6 +59,16 @@ func (m Metric) Check(best func() float64) stage.Check {
 		}
 		return v, nil
 	}}
+}
+
+// Beats reports whether a score is better than another by more than MinGain.
+func (m Metric) Beats(score, other float64) bool {
+	gain := other - score
+	if m.Maximize {
+		gain = -gain
+	}
+	// The margin keeps binary rounding from making 1.1-1.0 a gain of more than 0.1.
+	return gain > m.MinGain*(1+1e-9)
 }
 
 // Number writes a score without an exponent.
@@ -75,7 +81,7 @@ var numberPattern = sync.OnceValue(func() *regexp.Regexp {
 
 // LastNumber returns the last number in s. It is not ok if there is none, or that one is NaN or infinite.
 func LastNumber(s string) (x float64, ok bool) {
-	matches := numberPattern().FindAllStringSubmatch(s, -1)
+	matches := numberPattern().FindAllStringSubmatch(text.Clean(strings.ReplaceAll(s, "\r", "\n")), -1)
 	if len(matches) == 0 {
 		return 0, false
 	}

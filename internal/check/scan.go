@@ -1,9 +1,11 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"loopty/internal/check/secret"
 	"loopty/internal/check/weakened"
@@ -13,6 +15,8 @@ import (
 	"loopty/internal/text"
 )
 
+const mostFindings = 1000
+
 // Configured returns the model-free checks that the settings ask for, the quick ones first.
 func Configured(tools stage.Tools, repo *git.Repo, s config.Checks) []stage.Check {
 	var checks []stage.Check
@@ -20,7 +24,7 @@ func Configured(tools stage.Tools, repo *git.Repo, s config.Checks) []stage.Chec
 		checks = append(checks, Protect(s.Protect))
 	}
 	if !s.NoSecretCheck {
-		checks = append(checks, Secrets())
+		checks = append(checks, Secrets(repo))
 	}
 	checks = append(checks, Conflicts(), Weakened(repo, s.StrictTests))
 	for _, line := range s.Verify {
@@ -42,11 +46,11 @@ func files(findings []stage.Finding) string {
 	for _, f := range findings {
 		names = append(names, f.File)
 	}
-	return text.List(slices.Compact(names))
+	return text.List(slices.Compact(slices.Sorted(slices.Values(names))))
 }
 
 // Secrets fails a change that adds a key, a token or a .env file. It names the place, never the value.
-func Secrets() stage.Check {
+func Secrets(repo *git.Repo) stage.Check {
 	return stage.Check{Name: "secrets", Silent: true, Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
 		var findings []stage.Finding
 		for _, f := range c.Files {
@@ -54,14 +58,80 @@ func Secrets() stage.Check {
 				findings = append(findings, stage.Finding{Severity: stage.Blocker, File: f.Path, Evidence: "a new .env file", Fix: "delete it, or list it in .gitignore"})
 			}
 		}
-		err := c.Added(func(path string, line int, text string) {
-			if kind, found := secret.Match(text); found {
+		visit := func(path string, line int, text string) {
+			if kind, found := secret.Match(text); found && len(findings) < mostFindings {
 				findings = append(findings, stage.Finding{Severity: stage.Blocker, File: path, Line: line, Evidence: kind,
 					Fix: "take it out; if it is no secret, put loopty:allow on its line"})
 			}
-		})
+		}
+		err := cmp.Or(c.Added(visit), addedUnseen(repo, c, visit))
 		return veto("a secret", findings), err
 	}}
+}
+
+// addedUnseen visits the new lines of text that git does not diff: UTF-16, and files marked binary or -diff.
+func addedUnseen(repo *git.Repo, c stage.Change, visit func(path string, line int, text string)) error {
+	unseen := slices.DeleteFunc(slices.Clone(c.Files), func(f stage.File) bool {
+		return f.Insertions+f.Deletions > 0 || f.Blob == "" || f.Blob == f.OldBlob
+	})
+	// A few at a time, since a change may bring any number of images.
+	for batch := range slices.Chunk(unseen, 16) {
+		blobs, err := repo.Blobs(blobsOf(batch), 1<<20)
+		if err != nil {
+			return err
+		}
+		narrow := strings.NewReplacer("\x00", "", "\xff\xfe", "", "\xfe\xff", "")
+		for _, f := range batch {
+			old, now := narrow.Replace(string(blobs[f.OldBlob])), narrow.Replace(string(blobs[f.Blob]))
+			if !utf8.ValidString(now) {
+				continue
+			}
+			for i, line := range strings.Split(now, "\n") {
+				if _, found := secret.Match(line); found && !strings.Contains(old, line) {
+					visit(f.Path, i+1, line)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func blobsOf(files []stage.File) (ids []string) {
+	for _, f := range files {
+		ids = append(ids, f.OldBlob, f.Blob)
+	}
+	return ids
+}
+
+// Buried fails on a secret that a commit after the change's base added and that is gone again,
+// since a push would publish it all the same.
+func Buried(repo *git.Repo, head string) stage.Check {
+	return stage.Check{Name: "history", Silent: true, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		var findings []stage.Finding
+		present, err := Secrets(repo).Judge(ctx, c)
+		note := func(path, kind string) {
+			if !slices.ContainsFunc(slices.Concat(present.Findings, findings), func(f stage.Finding) bool { return f.File == path }) {
+				findings = append(findings, stage.Finding{Severity: stage.Blocker, File: path, Evidence: kind + ", in an earlier commit", Fix: "rewrite that commit before you push"})
+			}
+		}
+		paths, failed := repo.History(c.Base, head, func(path string, _ int, text string) {
+			if kind, found := secret.Match(text); found && !allowedNow(repo, c.Tree, path, text) {
+				note(path, kind)
+			}
+		})
+		for _, path := range paths {
+			if secret.IsEnvFile(path) && repo.Resolve(c.Base+":"+path) == "" {
+				note(path, "a new .env file")
+			}
+		}
+		return veto("a secret", findings), cmp.Or(err, failed)
+	}}
+}
+
+// allowedNow reports whether a line is still there, so that only a later loopty:allow can have cleared it.
+func allowedNow(repo *git.Repo, tree, path, line string) bool {
+	now, _ := repo.Show(tree + ":" + path)
+	return strings.Contains(string(now), strings.TrimSpace(line))
 }
 
 // EnvValues returns the values that a change puts in .env files, which no pattern would know elsewhere.
@@ -72,6 +142,7 @@ func EnvValues(c stage.Change) (values []string, err error) {
 	}
 	err = c.Added(func(path string, _ int, line string) {
 		_, value, _ := strings.Cut(line, "=")
+		value, _, _ = strings.Cut(value, " #")
 		if value = strings.Trim(value, " \t\r\"'"); secret.IsEnvFile(path) && len(value) >= shortest {
 			values = append(values, value)
 		}
@@ -99,17 +170,16 @@ func Conflicts() stage.Check {
 // Weakened reports tests that a change makes easier to pass: as warnings, or if strict as a failure.
 func Weakened(repo *git.Repo, strict bool) stage.Check {
 	return stage.Check{Name: "tests", Silent: true, Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
-		var relevant []weakened.File
-		read := func(path, blob string) []byte {
-			if path == "" || !weakened.Relevant(path) {
-				return nil
-			}
-			data, _ := repo.Show(blob) // A submodule has no blob.
-			return data
+		changed := slices.DeleteFunc(slices.Clone(c.Files), func(f stage.File) bool { return !weakened.Relevant(f.OldPath) && !weakened.Relevant(f.Path) })
+		blobs, err := repo.Blobs(blobsOf(changed), 2<<20)
+		if err != nil {
+			return stage.Verdict{}, err
 		}
-		for _, f := range c.Files {
-			if (f.OldPath != "" && weakened.Relevant(f.OldPath)) || (f.Path != "" && weakened.Relevant(f.Path)) {
-				relevant = append(relevant, weakened.File{OldPath: f.OldPath, Path: f.Path, Old: read(f.OldPath, f.OldBlob), New: read(f.Path, f.Blob)})
+		var relevant []weakened.File
+		for _, f := range changed {
+			// A file too large to read must not look emptied.
+			if now, read := blobs[f.Blob]; read || f.Blob == "" {
+				relevant = append(relevant, weakened.File{OldPath: f.OldPath, Path: f.Path, Old: blobs[f.OldBlob], New: now})
 			}
 		}
 		v := stage.Verdict{Result: stage.Pass, Findings: weakened.Find(relevant)}

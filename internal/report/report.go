@@ -76,6 +76,24 @@ type Metric struct {
 	Current  float64 `json:"current"`
 }
 
+// MetricOf returns nil for a journal with no metric.
+func MetricOf(entries []stage.Entry) (m *Metric) {
+	for _, e := range entries {
+		m = m.after(e)
+	}
+	return m
+}
+
+func (m *Metric) after(e stage.Entry) *Metric {
+	if before := Finite(e.Baseline); before != nil {
+		m = &Metric{cmp.Or(m, &Metric{Baseline: *before}).Baseline, *before}
+	}
+	if m != nil && landed(e) && Finite(e.Metric) != nil {
+		m.Current = *e.Metric
+	}
+	return m
+}
+
 func line(s string) string { return text.Line(secret.Redact(text.Clean(s)), 300) }
 
 // New reads a journal, oldest entry first. ending says why the run fell short, if it did.
@@ -99,10 +117,10 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 		case landed(e):
 			r.Landed = append(r.Landed, row)
 		case e.Outcome == stage.Undone:
-			row.Why, row.Recover = line("undone: "+cmp.Or(e.UndoneBecause, "no reason given")), "git cherry-pick -n "+text.Quote(short(e.Commit))
+			row.Why, row.Recover = line("undone: "+cmp.Or(e.UndoneBecause, "no reason given")), "git cherry-pick -n "+text.Quote(commits(e))
 			r.Rejected = append(r.Rejected, row)
 		case e.Ref != "" && (e.Failed().Result != "" || e.Outcome != stage.Carried || i > lastLanded):
-			row.Why, row.Recover = why(e), "git cherry-pick -n "+text.Quote(e.Ref)
+			row.Why, row.Recover = why(e), "git merge --squash "+text.Quote(row.Ref)
 			r.Rejected = append(r.Rejected, row)
 		}
 		r.notice(e, i == lastLanded, i == lastJudged, i == len(entries)-1)
@@ -117,6 +135,14 @@ func landed(e stage.Entry) bool {
 
 func short(commit string) string { return commit[:min(len(commit), 7)] }
 
+// commits names all that an iteration put on the branch, since its agent may have made several.
+func commits(e stage.Entry) string {
+	if e.Base == "" {
+		return line(short(e.Commit))
+	}
+	return line(short(e.Base) + ".." + short(e.Commit))
+}
+
 func why(e stage.Entry) string {
 	if v := e.Failed(); v.Result != "" {
 		return line(v.Check + ": " + v.Summary)
@@ -130,7 +156,7 @@ func why(e stage.Entry) string {
 // add counts an entry in the totals.
 func (r *Report) add(e stage.Entry) Row {
 	row := Row{Iteration: e.Iteration, Outcome: e.Outcome, Subject: cmp.Or(line(e.Subject), "(no subject)"), Commit: line(e.Commit), Ref: line(e.Ref),
-		FilesChanged: e.FilesChanged, Insertions: e.Insertions, Deletions: e.Deletions, Metric: finite(e.Metric), Cost: finite(e.Cost)}
+		FilesChanged: e.FilesChanged, Insertions: e.Insertions, Deletions: e.Deletions, Metric: Finite(e.Metric), Cost: Finite(e.Cost)}
 	if landed(e) {
 		row.Outcome = stage.Kept
 	}
@@ -142,13 +168,7 @@ func (r *Report) add(e stage.Entry) Row {
 	if e.Tokens > 0 {
 		r.Tokens = new(value(r.Tokens) + e.Tokens)
 	}
-	if before := finite(e.Baseline); before != nil {
-		r.Metric = &Metric{cmp.Or(r.Metric, &Metric{Baseline: *before}).Baseline, *before}
-	}
-	if r.Metric != nil {
-		if landed(e) && row.Metric != nil {
-			r.Metric.Current = *row.Metric
-		}
+	if r.Metric = r.Metric.after(e); r.Metric != nil {
 		row.best = new(r.Metric.Current)
 	}
 	for _, v := range e.Verdicts {
@@ -204,8 +224,8 @@ func value[T any](p *T) (v T) {
 	return v
 }
 
-// finite guards against a journal that was edited by hand.
-func finite(x *float64) *float64 {
+// Finite guards against a journal that was edited by hand.
+func Finite(x *float64) *float64 {
 	if x == nil || math.IsNaN(*x) || math.IsInf(*x, 0) {
 		return nil
 	}

@@ -39,7 +39,7 @@ func TestMarkdownInOrder(t *testing.T) {
 	for _, want := range []string{
 		"# Lower it", "6 iterations: 2 landed, 4 rejected. Metric: 1000 → 800 (-20%).", "## Open problems\n\nNone.",
 		"## What landed", "| 5 | Try 800 | a1b2c3d | 1 file +2 -3 | 800 |",
-		"## What was rejected", "| 2 | Try 950 | metric: no gain | `git cherry-pick -n refs/loopty/default/2` |",
+		"## What was rejected", "| 2 | Try 950 | metric: no gain | `git merge --squash refs/loopty/default/2` |",
 		"## Checks", "| verify: make test | 6 | 0 | passed (4s) |", "| metric | 2 | 4 |", "## Spend", "6 iterations in 6m, $1.50.",
 	} {
 		_, after, found := strings.Cut(rest, want)
