@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -39,12 +40,16 @@ var (
 	// A runner's own settings decide which tests run.
 	runnerSettings = regexp.MustCompile(`(^|/)(pytest\.(ini|toml)|(jest|vitest)\.(config|setup|workspace)\.\w+)$`)
 	byproduct      = regexp.MustCompile(`(^|/)(__pycache__|\.pytest_cache|node_modules)/`)
+	script         = regexp.MustCompile(`^(?:(?:ba)?sh +)?(\S+)`)
 	goTest         = regexp.MustCompile(`\bgo test( |$)`)
 	goChatter      = regexp.MustCompile(`^\s*(=== (RUN|PAUSE|CONT|NAME) |--- PASS: )`)
 )
 
 // IsTest reports whether a path holds tests, or what they are run with.
 func (s *Suite) IsTest(file string) bool {
+	if m := script.FindStringSubmatch(s.Command); m != nil && path.Join(s.Within, m[1]) == file {
+		return true
+	}
 	return !byproduct.MatchString(file) && (weakened.IsTestPath(file) || runnerSettings.MatchString(file)) || check.Matches(s.Globs, file)
 }
 

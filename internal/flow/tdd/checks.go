@@ -134,8 +134,10 @@ func (f *flow) documented() stage.Check {
 }
 
 // ifChanged spares a try that changed nothing the checks that its commit has passed already.
+// They are silent, so that one which was spared is not reported as passed.
 func ifChanged(checks []stage.Check) []stage.Check {
 	for i, c := range checks {
+		checks[i].Silent = true
 		checks[i].Judge = func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
 			if len(change.Files) == 0 {
 				return pass, nil

@@ -99,6 +99,7 @@ func (f *flow) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	f.Say("running %s in a clean checkout, to see how the suite stands", c.Test)
 	failing, err := f.suite.Baseline(ctx, tree)
 	if len(failing) > 0 {
 		f.Warn("the suite fails already (%s). That proves nothing at RED, and must pass at GREEN", text.List(failing))

@@ -2,6 +2,7 @@
 package tdd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,7 +143,7 @@ func (f *flow) skeleton(s Slice) bool { return f.Kind == Product && s.Number == 
 // gate is a review of committed work. The work itself was the first of the tries.
 func (f *flow) gate(s Slice, until ...stage.Check) stage.Stage {
 	return stage.Stage{Key: s.key("review"), Next: f.next(stage.Fix, s, stage.Red, stage.Green, stage.Fix), Until: until, Tries: tries - 1,
-		Checks: ifChanged(append([]stage.Check{f.consent(true), f.suite.Passes(), f.suite.Clean()}, f.commitChecks()...)), OnFail: stage.Revert}
+		Checks: append([]stage.Check{f.consent(true), f.suite.Passes(), f.suite.Clean()}, f.commitChecks()...), OnFail: stage.Revert}
 }
 
 func (f *flow) finish(ctx context.Context) error {
@@ -170,7 +171,7 @@ func (f *flow) must(ctx context.Context, s stage.Stage) (stage.Entry, error) {
 	}
 	e, err := f.Run(ctx, s)
 	if err == nil && !settled(e) {
-		err = stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", name, s.Tries, e.Failed().Summary).
+		err = stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", name, s.Tries, cmp.Or(e.Failed().Summary, "see loopty logs")).
 			Hintf("read %s, then run the same command again for more tries; loopty steer adds advice", f.file("report.md"))
 	}
 	if err == nil && f.base == "" {

@@ -1,5 +1,6 @@
 #!/bin/sh
 # A test runner that reports in JUnit XML. Each file in tests/ is one test.
+# shellcheck disable=SC2317,SC2329 # the tests call it
 expect() {
 	want=$1
 	shift
