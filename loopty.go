@@ -38,6 +38,7 @@ func commands() []command {
 		approveCommand(),
 		slashCommand(),
 		manualCommand(),
+		specCommand(),
 		featureCommand(),
 		bugfixCommand(),
 		productCommand(),

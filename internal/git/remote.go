@@ -208,8 +208,13 @@ func (r *Repo) CommitPaths(ctx context.Context, message string, paths ...string)
 // Edited reports whether a tracked file outside .loopty/ differs from HEAD.
 func (r *Repo) Edited() bool { return !r.ok("diff", "--quiet", "HEAD", "--", ":(exclude).loopty") }
 
-// DropWorktree removes a worktree and its branch, if they are there.
-func (r *Repo) DropWorktree(dir, branch string) error {
+// DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
+func (r *Repo) DropWorktree(dir, branch, keep string) error {
+	if head := r.Resolve("refs/heads/" + branch); head != "" {
+		if _, err := r.run("update-ref", "--create-reflog", keep, head); err != nil {
+			return err
+		}
+	}
 	if _, err := r.run("worktree", "remove", "--force", "--force", dir); err != nil {
 		if _, statErr := os.Stat(filepath.Join(dir, ".git")); statErr == nil {
 			return err

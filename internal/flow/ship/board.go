@@ -37,6 +37,14 @@ type Row struct {
 	claim record
 }
 
+// NeedsPerson reports whether the item's run waits for one, or the item itself is at fault.
+func (r Row) NeedsPerson() bool {
+	return r.claim.Seen != "" || (r.Status == Blocked && len(r.item.Problems) > 0)
+}
+
+// Settled reports whether the item's last worker left it parked or waiting, rather than failing.
+func (r Row) Settled() bool { return r.Status == Parked || r.claim.Waiting != "" || r.claim.live() }
+
 // Board returns every item in the order of work, with the claimed ones that no source lists any more.
 func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
 	if err := p.reach(ctx, false); err != nil {
@@ -103,7 +111,7 @@ type Queue struct {
 	// Pick takes new items as well as open runs.
 	Pick bool
 
-	started map[string]time.Time
+	ended map[string]time.Time
 }
 
 // A Plan is what a Queue can do now.
@@ -117,12 +125,15 @@ type Plan struct {
 // Pace is the time to leave between plans.
 func (q *Queue) Pace() time.Duration { return q.pace(q.Settings) }
 
-// Started records that an item's worker has been started, or has just ended.
-func (q *Queue) Started(id string) {
-	if q.started == nil {
-		q.started = map[string]time.Time{}
+// BranchOf names an item's branch, and so its run.
+func (p *Project) BranchOf(id string) string { return p.branch(id).Name }
+
+// Ended records that an item's worker has returned, so that it is not started again at once.
+func (q *Queue) Ended(id string) {
+	if q.ended == nil {
+		q.ended = map[string]time.Time{}
 	}
-	q.started[id] = time.Now()
+	q.ended[id] = time.Now()
 }
 
 // Plan looks at the backlog, the claims and the pull requests that wait for people.
@@ -145,12 +156,12 @@ func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
 	var fresh []string
 	for _, row := range plan.Rows {
 		r, due := row.claim, true
-		switch last, again := q.started[row.ID]; {
+		switch last, again := q.ended[row.ID]; {
 		case row.Status == Parked, r.Item == "" && (row.Status != Ready || !q.Pick):
 			continue
 		case r.live() && (r.Worker != self || q.busy(row.ID)):
 			due = false
-		case again && q.Settings.NoWatch:
+		case again && q.Settings.NoWatch, !q.hosted() && r.Seen != "" && r.Gate == "" && q.Settings.Merge == "manual" && !q.merged(ctx, row):
 			continue
 		case again && time.Since(last) < q.Pace():
 			due = false
@@ -168,11 +179,16 @@ func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
 		if due {
 			plan.Start = append(plan.Start, row.ID)
 		}
-		// A branch that is left for the user to merge by hand is not waited for.
-		plan.Pending = plan.Pending || q.hosted() || r.Waiting == "" || r.Gate != ""
+		plan.Pending = true
 	}
 	plan.Start = append(plan.Start, fresh...)
 	return plan, nil
+}
+
+// merged looks at a local branch that was left for the user to merge, which is not waited for.
+func (q *Queue) merged(ctx context.Context, row Row) bool {
+	pull, _ := forge.Local{Remote: q.shared}.Poll(ctx, q.branch(row.ID), row.claim.Pull)
+	return pull.State == forge.Merged || row.Status == Closed
 }
 
 // busy reports whether a process of this clone is shipping the item.

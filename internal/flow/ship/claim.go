@@ -177,7 +177,7 @@ func takenBy(r record) *stage.Stop {
 func (j *Job) note(ctx context.Context, change func(*record)) error {
 	return j.claim.update(ctx, func(r *record) error {
 		if r.Worker != j.worker {
-			return stage.Stopf(stage.Locked, "the claim on %s has passed to another worker", j.Item.ID()).Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", j.Branch)
+			return stage.Stopf(stage.Locked, "the claim on %s has passed to another worker", j.ID()).Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", j.Branch)
 		}
 		r.Expires = time.Now().Add(j.Lease)
 		change(r)
@@ -196,19 +196,18 @@ func (j *Job) renew(ctx context.Context, lost context.CancelCauseFunc) {
 }
 
 // Approve opens the gate at which an item waits, for the commit that waits there, and names the gate.
-func (p *Project) Approve(ctx context.Context, ref string) (id, gate string, err error) {
-	item, err := p.Find(ctx, ref)
-	if err != nil {
-		return "", "", err
+func (p *Project) Approve(ctx context.Context, ref string) (j *Job, gate string, err error) {
+	if j, err = p.Prepare(ctx, ref, Options{}); err != nil {
+		return nil, "", err
 	}
-	c, err := p.claim(item.ID())
+	c, err := p.claim(j.ID())
 	if err != nil {
-		return "", "", err
+		return nil, "", err
 	}
 	gate = c.record.Gate
-	return item.ID(), gate, c.update(ctx, func(r *record) error {
+	return j, gate, c.update(ctx, func(r *record) error {
 		if gate == "" || r.Gate != gate {
-			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", item.ID()).Hintf("`loopty list` shows what each item waits for")
+			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", j.ID()).Hintf("`loopty list` shows what each item waits for")
 		}
 		r.Approved = gate
 		return nil

@@ -20,16 +20,18 @@ import (
 //go:embed prompts
 var prompts embed.FS
 
-func prompt(name string) string {
+// Prompt returns a built-in template.
+func Prompt(name string) string {
 	source, _ := prompts.ReadFile("prompts/" + name + ".md")
 	return string(source)
 }
 
-// The kinds of fix round. Each is a check's name, and has the prompt fix-KIND.
+// The checks that can start a fix round.
 const (
 	ciRound       = "ci"
 	conflictRound = "conflict"
 	reviewRound   = "threads"
+	headCheck     = "head"
 )
 
 // limit stops a run that has had all its rounds of one kind.
@@ -46,20 +48,17 @@ func (j *Job) limit(kind string, failed stage.Verdict) error {
 	return stage.Stopf(stage.Partial, "%s, after %s", failed.Summary, text.Count(limit, "fix round")).Hintf("the limit is --max-%s-fixes", flag)
 }
 
-// beforeFix holds a failure back until its round is allowed. A head that fails verify counts as red CI.
+// roundFor counts a head that fails verify as red CI.
+func roundFor(check string) string { return strings.Replace(check, headCheck, ciRound, 1) }
+
+// beforeFix holds a failure back until its round is allowed.
 func (j *Job) beforeFix(ctx context.Context, check string, failed stage.Verdict) (stage.Verdict, error) {
-	if j.kind = check; check == "head" {
-		j.kind = ciRound
-	}
-	if !slices.Contains(j.Gates, beforeFix) {
+	kind := roundFor(check)
+	if !slices.Contains(j.Gates, beforeFix) || j.limit(kind, failed) != nil {
 		return failed, nil
 	}
-	if err := j.limit(j.kind, failed); err != nil {
-		return failed, err
-	}
-	r := j.claim.get()
-	step := fmt.Sprintf("%s round %d", j.kind, r.Rounds[j.kind]+1)
-	if j.kind == reviewRound { // What is approved is these comments, and not one that comes after.
+	step := fmt.Sprintf("%s round %d", kind, j.claim.get().Rounds[kind]+1)
+	if kind == reviewRound { // What is approved is these comments, and not one that comes after.
 		step += " " + text.Hash(fmt.Sprint(j.requests()))[:6]
 	}
 	if v, err := j.gate(ctx, beforeFix, step, failed.Summary); err != nil || v.Result != stage.Pass {
@@ -68,17 +67,16 @@ func (j *Job) beforeFix(ctx context.Context, check string, failed stage.Verdict)
 	return failed, nil
 }
 
-// next starts a fix round. A try that fails its own checks is followed by another round of the same kind.
+// next starts a fix round, or goes on with one whose work was left in the tree.
 func (j *Job) next(ctx context.Context, a stage.Attempt) (try stage.Try, err error) {
 	r := j.claim.get()
-	kind, fresh := cmp.Or(j.kind, r.Round, ciRound), j.kind != ""
-	merging := r.Merging
-	if j.kind = ""; fresh {
-		merging, j.cause = j.conflict, a.Failed
+	kind, merging := roundFor(a.Unmet.Check), j.conflict
+	if kind == "" {
+		kind, merging, a.Unmet.Summary = cmp.Or(r.Round, ciRound), r.Merging, "An earlier try was cut short, and its work is in the tree"
 	}
 	// The loop asks again for a try that an outage or a signal cut short.
 	if place := fmt.Sprint(j.worker, " ", r.Parks, " ", a.Tries); place != r.Try {
-		if err := j.limit(kind, a.Failed); err != nil {
+		if err := j.limit(kind, a.Unmet); err != nil {
 			return try, err
 		}
 		err = j.project.persist(ctx, func() error {
@@ -99,8 +97,8 @@ func (j *Job) next(ctx context.Context, a stage.Attempt) (try stage.Try, err err
 		Rejected          string
 		Files             []string
 		Comments          []request
-	}{ID: j.Item.ID(), Request: j.Request, Base: j.project.Into, Cause: j.cause, Files: j.conflicted}
-	if !fresh {
+	}{ID: j.ID(), Request: j.Request, Base: j.project.Into, Cause: a.Unmet, Files: j.conflicted}
+	if a.Failed.Result == stage.Fail && a.Failed.Check != a.Unmet.Check {
 		data.Rejected = text.Fence(a.Failed.Summary + "\n" + a.Failed.Output)
 	}
 	name := "fix-ci"
@@ -115,7 +113,7 @@ func (j *Job) next(ctx context.Context, a stage.Attempt) (try stage.Try, err err
 		name, try.Subject, data.Comments = "fix-review", "Address review comments", j.asked
 	}
 	if err == nil {
-		try.Prompt, err = j.runner.Template(name, prompt(name), data)
+		try.Prompt, err = j.runner.Template(name, Prompt(name), data)
 	}
 	return try, err
 }
@@ -200,6 +198,12 @@ func (j *Job) keepAnswers(ctx context.Context, reply string) error {
 	if len(j.asked) == 0 {
 		return nil
 	}
+	// A try that failed has answered nothing, whatever it says.
+	entries := j.runner.Entries()
+	if e := entries[len(entries)-1]; e.Failed().Result != "" || e.Exit == nil || *e.Exit != 0 {
+		j.asked = nil
+		return nil
+	}
 	answers := readAnswers(j.project.login.Redact(reply), j.asked, j.head() != j.askedAt)
 	err := j.note(ctx, func(r *record) { r.Answers = answers })
 	if err == nil {
@@ -253,7 +257,8 @@ func (j *Job) reviews(ctx context.Context, _ stage.Change) (stage.Verdict, error
 		if err := j.note(ctx, func(r *record) { r.Answers = nil }); err != nil {
 			return passed, err
 		}
-		return stage.Verdict{Result: stage.Wait, Summary: "answered " + text.Count(len(due), "review comment"), Retry: min(j.Poll, time.Second)}, nil
+		j.runner.Say("answered %s", text.Count(len(due), "review comment"))
+		return j.again(time.Second), nil
 	}
 	if open := j.requests(); len(open) > 0 {
 		return stage.Verdict{Result: stage.Fail, Summary: text.Count(len(open), "review comment") + " to answer"}, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -31,11 +32,8 @@ type Project struct {
 	connect          func() (*forge.Host, error)
 }
 
-// Open reads the settings and the remote's URL. It talks to nobody.
-func Open(ctx context.Context, repo *git.Repo, place Place, login forge.Login) (*Project, error) {
-	if repo == nil {
-		return nil, stage.Stopf(stage.Usage, "a backlog needs a git repository").Hintf("run `git init`, then `loopty init --backlog`")
-	}
+// Open reads the settings and the remote's URL. It talks to nobody. dir is the project's folder, from the repository's root.
+func Open(ctx context.Context, repo *git.Repo, dir string, place Place, login forge.Login) (*Project, error) {
 	p := &Project{Place: place, repo: repo, login: login, upstream: git.Remote{Repo: repo}}
 	p.Into = cmp.Or(p.Into, strings.TrimPrefix(repo.DefaultBranch(), "origin/"))
 	address := repo.RemoteURL(p.Remote)
@@ -62,6 +60,7 @@ func Open(ctx context.Context, repo *git.Repo, place Place, login forge.Login) (
 		specs = append(specs, backlog.Spec{Type: p.Forge, Name: p.Forge}) // So that #12 always means something.
 	}
 	for _, spec := range specs {
+		spec.Path = path.Join(dir, spec.Path)
 		source, err := p.source(ctx, spec)
 		if err != nil {
 			return nil, err

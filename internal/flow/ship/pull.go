@@ -33,16 +33,13 @@ type watch struct {
 	// jobs is how CI has stood since steady.
 	jobs   string
 	steady time.Time
-	// kind is that of the fix round about to start, and cause the failure behind the latest.
-	kind  string
-	cause stage.Verdict
 	// asked is what the agent was last given to answer, on the commit askedAt.
 	asked   []request
 	askedAt string
 	// refusals counts the attempts to merge each head.
 	refusals map[string]int
-	// told is the last wait that a person was told of. waiting and seen are set on leaving during a wait.
-	told, waiting, seen string
+	// waiting and seen are set on leaving during a wait.
+	waiting, seen string
 }
 
 var passed = stage.Verdict{Result: stage.Pass}
@@ -50,8 +47,8 @@ var passed = stage.Verdict{Result: stage.Pass}
 // stage is the life of a pull request. A conflict is mended before CI is awaited, since CI does not run on one.
 func (j *Job) stage(ctx context.Context) stage.Stage {
 	next := func(a stage.Attempt) (stage.Try, error) { return j.next(ctx, a) }
-	return stage.Stage{Key: "ship", Open: true, Next: next, Checks: j.runner.Checks(), OnFail: stage.Carry, Until: []stage.Check{
-		j.check("head", j.verify),
+	return stage.Stage{Key: "ship", Open: true, Next: next, Checks: j.runner.Checks(), OnFail: stage.Revert, Until: []stage.Check{
+		j.check(headCheck, j.verify),
 		j.check("publish", j.publish),
 		j.check(conflictRound, j.conflicts),
 		j.check(reviewRound, j.reviews),
@@ -110,14 +107,14 @@ func (j *Job) verify(ctx context.Context, change stage.Change) (stage.Verdict, e
 func (j *Job) poll(ctx context.Context) (err error) {
 	r := j.claim.get()
 	if r.Pull == 0 && r.Head != "" {
-		if r.Pull, err = j.forge.Find(ctx, j.project.branch(j.Item.ID()), r.Head); err == nil && r.Pull != 0 {
+		if r.Pull, err = j.forge.Find(ctx, j.project.branch(j.ID()), r.Head); err == nil && r.Pull != 0 {
 			err = j.note(ctx, func(now *record) { now.Pull = r.Pull })
 		}
 	}
 	if err != nil || r.Pull == 0 {
 		return err
 	}
-	pull, err := j.forge.Poll(ctx, j.project.branch(j.Item.ID()), r.Pull)
+	pull, err := j.forge.Poll(ctx, j.project.branch(j.ID()), r.Pull)
 	if err == nil {
 		j.pull, j.URL = pull, pull.URL
 	}
@@ -197,14 +194,14 @@ func (j *Job) open(ctx context.Context) error {
 	for i := range commits {
 		commits[i] = text.Cell(commits[i])
 	}
-	body, err := j.runner.Template("pull-request", prompt("pull-request"), struct {
+	body, err := j.runner.Template("pull-request", Prompt("pull-request"), struct {
 		ID, Title, Link string
 		Commits         []string
-	}{j.Item.ID(), j.title(), j.link(), commits})
+	}{j.ID(), j.title(), j.link(), commits})
 	if err != nil {
 		return err
 	}
-	number, err := j.forge.Create(ctx, j.project.branch(j.Item.ID()), j.title(), text.Clip(body, maxPost), true)
+	number, err := j.forge.Create(ctx, j.project.branch(j.ID()), j.title(), text.Clip(body, maxPost), true)
 	if err != nil {
 		return err
 	}
@@ -288,11 +285,11 @@ func (j *Job) ci(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 	case len(by[forge.Pending]) > 0 && age > j.CITimeout:
 		return passed, stage.Stopf(stage.Partial, "CI has not finished in %s: %s", text.Duration(j.CITimeout), names(by[forge.Pending]))
 	case len(by[forge.Pending]) > 0:
-		return j.later("CI is running: " + names(by[forge.Pending]))
+		return j.later("CI is running", ": "+names(by[forge.Pending]))
 	case none && !j.NoCI && age < j.CIStart:
-		return j.later("CI has not started")
+		return j.later("CI has not started", "")
 	case !none && (changed || unsettled > 0):
-		return stage.Verdict{Result: stage.Wait, Summary: "CI has finished; looking for late jobs", Retry: max(min(unsettled, j.Poll), time.Millisecond)}, nil
+		return j.again(unsettled), nil
 	case len(by[forge.Canceled]) > 0:
 		return passed, stage.Stopf(stage.Blocked, "CI was canceled: %s", names(by[forge.Canceled])).Hintf("run it again")
 	case !j.pull.Draft:
@@ -301,8 +298,11 @@ func (j *Job) ci(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 	if err := j.note(ctx, func(r *record) { r.Since = time.Now() }); err != nil {
 		return passed, err
 	}
-	// Ready can start more jobs, so nothing merges on this poll.
-	return stage.Verdict{Result: stage.Wait, Summary: "marked ready for review", Retry: min(j.Poll, time.Second)}, j.forge.Ready(ctx, j.pull)
+	err := j.forge.Ready(ctx, j.pull)
+	if err == nil {
+		j.runner.Say("marked ready for review; %s passed", text.Count(len(j.pull.Jobs), "CI job"))
+	}
+	return j.again(time.Second), err // Ready can start more jobs, so nothing merges on this poll.
 }
 
 func names(jobs []forge.Job) string {
@@ -329,8 +329,8 @@ func (j *Job) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) 
 	pull := j.pull
 	switch open := j.disputed(); {
 	case j.Merge == "manual" && !j.project.hosted():
-		return j.depart(stage.Stopf(stage.Blocked, "%s is ready on %s", j.Item.ID(), j.Branch).
-			Hintf("merge it with `loopty ship %s --merge when-green`", text.Quote(j.Item.ID())), j.fingerprint(nil))
+		return j.depart(stage.Stopf(stage.Blocked, "%s is ready on %s", j.ID(), j.Branch).
+			Hintf("merge it with `loopty ship %s --merge when-green`", text.Quote(j.ID())), j.fingerprint(nil))
 	case j.Merge == "manual":
 		return j.person("waiting for a person to merge "+j.URL, "merge it, then run the same command again to close the item", nil)
 	case pull.Vetoed:
@@ -346,13 +346,14 @@ func (j *Job) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) 
 	var err error
 	switch {
 	case pull.Queued:
-		return j.later("in the merge queue")
+		return j.later("in the merge queue", "")
 	case pull.State == forge.Unknown || pull.State == forge.Conflict || pull.State == forge.Behind:
 		return j.soon("the forge is working out whether it can merge")
 	case pull.State == forge.Blocked:
 		if j.Merge == "auto" && !pull.AutoMerge {
 			if err = j.forge.AutoMerge(ctx, pull, j.MergeMethod); err == nil {
-				return j.soon("auto-merge is on")
+				j.runner.Say("auto-merge is on")
+				return j.again(time.Second), nil
 			} else if !errors.Is(err, forge.ErrNotYet) {
 				return passed, err
 			}
@@ -376,7 +377,7 @@ func (j *Job) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) 
 // refused polls again at once, which may explain a refusal. If the same head keeps being refused, a person must look.
 func (j *Job) refused(err error) (stage.Verdict, error) {
 	if j.refusals[j.pull.Head]++; j.refusals[j.pull.Head] <= 5 {
-		return stage.Verdict{Result: stage.Wait, Summary: err.Error(), Retry: min(j.Poll, 100*time.Millisecond<<j.refusals[j.pull.Head])}, nil
+		return j.again(100 * time.Millisecond << j.refusals[j.pull.Head]), nil
 	}
 	if j.pull.Queue {
 		return passed, stage.Stopf(stage.Partial, "the merge queue keeps turning it away")

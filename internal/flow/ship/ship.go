@@ -30,18 +30,13 @@ type Options struct {
 	Settings
 	Force bool
 	// Queued is for a job of a Queue. It leaves parked items alone and returns rather than wait for a person.
-	Queued    bool
-	Say, Warn func(format string, args ...any)
-	// NeedsPerson is told once of each wait for a person.
-	NeedsPerson func(message string)
-	// Host opens the run in a worktree, whose branch starts at from if it is new, and calls back with it.
-	Host func(ctx context.Context, job *Job, from string, flow func(context.Context, stage.Runner, *git.Repo, Build) error) error
+	Queued bool
+	Warn   func(format string, args ...any)
+	// Host opens the run in a worktree, whose branch starts at from if it is new, and calls Job.Flow.
+	Host func(ctx context.Context, job *Job, from string) error
 	// Discard removes the run's worktree and branch.
 	Discard func(branch string) error
 }
-
-// Build does an item's work, by the flow that the user chose.
-type Build func(ctx context.Context, request string) error
 
 // A Job is one item on its way.
 type Job struct {
@@ -85,7 +80,7 @@ func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, err
 	return j, cmp.Or(err, p.checkBase())
 }
 
-// Ship takes the item as far as it can go. nil means that it is closed.
+// Ship takes the item as far as it can go. A Stop with the reason Done means that it is closed.
 func (j *Job) Ship(ctx context.Context) error {
 	p := j.project
 	var err error
@@ -93,19 +88,18 @@ func (j *Job) Ship(ctx context.Context) error {
 		return err
 	}
 	// Workers of one clone share a name, so this lock keeps them apart, and shows at once when one has died.
-	lock := p.lock(j.Item.ID())
+	lock := p.lock(j.ID())
 	defer func() { _ = lock.Close() }()
 	if locked, err := lock.TryLock(); err != nil {
 		return err
 	} else if !locked {
-		return errors.Join(stage.Stopf(stage.Locked, "%s is being shipped from this clone already", j.Item.ID()).Hintf("see `loopty status --run %s`", j.Branch), ErrNotMine)
+		return errors.Join(stage.Stopf(stage.Locked, "%s is being shipped from this clone already", j.ID()).Hintf("see `loopty status --run %s`", j.Branch), ErrNotMine)
 	}
 	if err := p.persist(ctx, func() error { return j.take(ctx) }); err != nil {
 		return err
 	}
 	if j.claim.get().Item == "" {
-		j.Say("%s is closed already", j.Item.ID())
-		return j.discardMerged()
+		return cmp.Or(j.discardMerged(), error(stage.Stopf(stage.Done, "%s is closed already", j.ID())))
 	}
 
 	working, lost := context.WithCancelCause(ctx)
@@ -122,7 +116,7 @@ func (j *Job) Ship(ctx context.Context) error {
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	if failed := p.persist(parting, func() error { return j.leave(parting, err) }); failed != nil && !isReason(err, stage.Locked) {
-		j.Warn("the claim on %s was not handed back, and will lapse: %v", j.Item.ID(), failed)
+		j.Warn("the claim on %s was not handed back, and will lapse: %v", j.ID(), failed)
 	}
 	return err
 }
@@ -140,7 +134,7 @@ func (j *Job) take(ctx context.Context) (err error) {
 	if j.forge, err = p.forge(j.title()); err != nil {
 		return err
 	}
-	if j.claim, err = p.claim(j.Item.ID()); err != nil || (j.Item.Closed && j.claim.commit == "") {
+	if j.claim, err = p.claim(j.ID()); err != nil || (j.Item.Closed && j.claim.commit == "") {
 		return err
 	}
 	return j.claim.update(ctx, func(r *record) error {
@@ -150,15 +144,18 @@ func (j *Job) take(ctx context.Context) (err error) {
 		case r.Parked != "" && j.Queued && !j.Item.Closed:
 			return errors.Join(stage.Stopf(stage.Blocked, "%s is parked", r.Item), ErrNotMine)
 		case r.Item == "" && !j.Force && j.Item.Blocked() != "":
-			return errors.Join(stage.Stopf(stage.Blocked, "%s is blocked: %s", j.Item.ID(), j.Item.Blocked()).Hintf("see `loopty list`, or pass --force"), ErrNotMine)
+			return errors.Join(stage.Stopf(stage.Blocked, "%s is blocked: %s", j.ID(), j.Item.Blocked()).Hintf("see `loopty list`, or pass --force"), ErrNotMine)
 		case r.Parked != "":
 			j.resumed, r.Parked, r.Rounds, r.Since = true, "", nil, time.Now()
 			r.Parks++
 		}
-		r.Item, r.Worker, r.Expires, r.Waiting, r.Seen = j.Item.ID(), j.worker, time.Now().Add(j.Lease), "", ""
+		r.Item, r.Worker, r.Expires, r.Waiting, r.Seen = j.ID(), j.worker, time.Now().Add(j.Lease), "", ""
 		return nil
 	})
 }
+
+// ID is the item's.
+func (j *Job) ID() string { return j.Item.ID() }
 
 func (j *Job) title() string { return text.Line(j.Item.Title, 200) }
 
@@ -188,7 +185,9 @@ func (j *Job) drive(ctx context.Context) error {
 	})
 	if err == nil && !j.Item.Closed && j.pull.State != forge.Merged {
 		j.label(ctx, claimedLabel)
-		err = j.Host(ctx, j, from, j.flow)
+		if err = j.Host(ctx, j, from); j.pull.State == forge.Merged && isReason(err, stage.Done) {
+			err = nil
+		}
 	}
 	if err == nil {
 		err = p.persist(ctx, func() error { return j.finish(ctx) })
@@ -220,15 +219,11 @@ func (j *Job) recall(ctx context.Context) (string, error) {
 	return cmp.Or(p.repo.Resolve(j.claim.get().Head+"^{commit}"), p.base()), err
 }
 
-// flow builds the item, unless that is done, and sees its pull request through.
-func (j *Job) flow(ctx context.Context, runner stage.Runner, tree *git.Repo, build Build) error {
+// Flow builds the item, unless that is done, and sees its pull request through.
+func (j *Job) Flow(ctx context.Context, runner stage.Runner, tree *git.Repo, build func() error) error {
 	j.runner, j.tree = runner, tree
 	if r := j.claim.get(); r.Head == "" && r.Built != j.worker {
-		request, err := runner.Template("item", prompt("item"), struct{ ID, Request string }{j.Item.ID(), j.Request})
-		if err != nil {
-			return err
-		}
-		if err := build(ctx, request); err != nil {
+		if err := build(); err != nil {
 			return err
 		}
 		if start, _ := tree.MergeBase(j.head(), j.project.base()); tree.Resolve(start+"^{tree}") == tree.Resolve("HEAD^{tree}") {
@@ -281,7 +276,7 @@ func (j *Job) catchUp(ctx context.Context) error {
 	if changed, err := backlog.CloseFile(filepath.Join(j.tree.Root, j.Item.Path)); err != nil || !changed {
 		return err
 	}
-	return j.tree.CommitPaths(ctx, "Close "+j.Item.ID(), j.Item.Path)
+	return j.tree.CommitPaths(ctx, "Close "+j.ID(), j.Item.Path)
 }
 
 func (j *Job) mergeCleanly(ctx context.Context, other string) error {
@@ -315,8 +310,7 @@ func (j *Job) finish(ctx context.Context) error {
 	}
 	j.label(ctx, "")
 	if j.pull.State != forge.Merged {
-		j.Say("%s was closed elsewhere", j.Item.ID())
-		return nil
+		return stage.Stopf(stage.Done, "%s was closed elsewhere", j.ID())
 	}
 	if shared := j.project.shared; shared.Name != "" {
 		tip, err := shared.Latest(ctx, j.Branch)
@@ -327,8 +321,7 @@ func (j *Job) finish(ctx context.Context) error {
 			j.Warn("%s was not deleted on the remote: %v", j.Branch, err)
 		}
 	}
-	j.Say("%s is merged into %s and closed", j.Item.ID(), j.project.Into)
-	return j.Discard(j.Branch)
+	return cmp.Or(j.Discard(j.Branch), error(stage.Stopf(stage.Done, "%s is merged into %s and closed", j.ID(), j.project.Into)))
 }
 
 // discardMerged removes what this clone still has of an item that was finished elsewhere.
@@ -359,7 +352,7 @@ func (j *Job) leave(ctx context.Context, ending error) error {
 	}
 	r := j.claim.get()
 	switch stop, _ := errors.AsType[*stage.Stop](ending); {
-	case ending == nil, r.Head+r.Built+r.Gate == "" && (j.runner == nil || isReason(ending, stage.Usage, stage.AgentError)):
+	case isReason(ending, stage.Done), r.Head+r.Built+r.Gate == "" && (j.runner == nil || isReason(ending, stage.Usage, stage.AgentError)):
 		j.label(ctx, "")
 		r = record{}
 	case j.waiting != "":
@@ -372,8 +365,8 @@ func (j *Job) leave(ctx context.Context, ending error) error {
 			}
 		}
 		j.label(ctx, parkedLabel)
-		stop.Message = j.Item.ID() + " is parked: " + stop.Message
-		stop.Hint = strings.TrimPrefix(stop.Hint+"; resume with `loopty ship "+text.Quote(j.Item.ID())+"`", "; ")
+		stop.Message = j.ID() + " is parked: " + stop.Message
+		stop.Hint = strings.TrimPrefix(stop.Hint+"; resume with `loopty ship "+text.Quote(j.ID())+"`", "; ")
 	}
 	return j.note(ctx, func(now *record) {
 		r.Approved, r.Expires = now.Approved, time.Time{}
@@ -389,5 +382,5 @@ func (j *Job) sayParked(ctx context.Context, r record) error {
 		return err
 	}
 	return j.sayOnce(ctx, j.pull.Comments, marker("parked", text.Hash(r.Head), r.Parks), j.postOnPull,
-		"loopty has parked this pull request: "+text.Cell(r.Parked)+"\n\nTo carry on, run `loopty ship "+text.Quote(j.Item.ID())+"`.")
+		"loopty has parked this pull request: "+text.Cell(r.Parked)+"\n\nTo carry on, run `loopty ship "+text.Quote(j.ID())+"`.")
 }

@@ -22,10 +22,15 @@ func (p *Project) pace(s Settings) time.Duration {
 	return s.Poll
 }
 
+// again polls once more within d, with no word to anyone.
+func (j *Job) again(d time.Duration) stage.Verdict {
+	return stage.Verdict{Result: stage.Wait, Retry: min(d, j.Poll)}
+}
+
 // later waits for a machine.
-func (j *Job) later(what string) (stage.Verdict, error) {
+func (j *Job) later(what, detail string) (stage.Verdict, error) {
 	if j.NoWatch {
-		return j.depart(stage.Stopf(stage.Unavailable, "%s: %s", j.Item.ID(), what).Hintf("run the same command later"), "")
+		return j.depart(stage.Stopf(stage.Unavailable, "%s: %s%s", j.ID(), what, detail).Hintf("run the same command later"), "")
 	}
 	return stage.Verdict{Result: stage.Wait, Summary: what, Retry: j.Poll}, nil
 }
@@ -33,26 +38,22 @@ func (j *Job) later(what string) (stage.Verdict, error) {
 // soon waits for what takes a forge a moment, even under --no-watch, and then as for CI.
 func (j *Job) soon(what string) (stage.Verdict, error) {
 	if j.refusals[what+j.head()]++; j.refusals[what+j.head()] <= 5 {
-		return stage.Verdict{Result: stage.Wait, Summary: what, Retry: min(j.Poll, time.Second)}, nil
+		return j.again(time.Second), nil
 	}
-	return j.later(what)
+	return j.later(what, "")
 }
 
 // person waits for one. ticket has the comments of an issue on which the answer may come.
 func (j *Job) person(what, hint string, ticket []forge.Comment) (stage.Verdict, error) {
 	if j.NoWatch || j.Queued {
-		return j.depart(stage.Stopf(stage.Blocked, "%s: %s", j.Item.ID(), what).Hintf("%s", hint), j.fingerprint(ticket))
+		return j.depart(stage.Stopf(stage.Blocked, "%s: %s", j.ID(), what).Hintf("%s", hint), j.fingerprint(ticket))
 	}
-	if j.told != what+j.head() {
-		j.told = what + j.head()
-		j.NeedsPerson(j.Item.ID() + ": " + what)
-	}
-	return stage.Verdict{Result: stage.Wait, Summary: what, Retry: j.project.pace(j.Settings)}, nil
+	return stage.Verdict{Result: stage.Wait, Summary: what + "; " + hint, Retry: j.project.pace(j.Settings)}, nil
 }
 
 // depart ends the run during a wait, which is not to park it.
 func (j *Job) depart(stop *stage.Stop, seen string) (stage.Verdict, error) {
-	j.waiting, j.seen = strings.TrimPrefix(strings.TrimPrefix(stop.Message, j.Item.ID()+": "), j.Item.ID()+" is "), seen
+	j.waiting, j.seen = strings.TrimPrefix(strings.TrimPrefix(stop.Message, j.ID()+": "), j.ID()+" is "), seen
 	return passed, departure{stop}
 }
 
@@ -93,7 +94,7 @@ func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, 
 		return passed, err
 	}
 	// Only a command below the note can be about what the note describes.
-	mark, command := marker("gate", token), "`loopty approve "+text.Quote(j.Item.ID())+"`"
+	mark, command := marker("gate", token), "`loopty approve "+text.Quote(j.ID())+"`"
 	if i := slices.IndexFunc(comments, func(c forge.Comment) bool { return markerOf(c) == mark }); i >= 0 && slices.ContainsFunc(comments[i+1:], approves) {
 		return passed, j.note(ctx, func(r *record) { r.Approved = token })
 	}

@@ -1,0 +1,286 @@
+// Package forgetest has a fake GitHub over real bare repositories, and a fake Jira, for tests alone.
+// Their timing and changes of state are a reading of the vendors' documents, not recordings.
+package forgetest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// The fake's one repository, and the token that it accepts.
+const (
+	Repo  = "acme/app"
+	Token = "made-up-forge-token"
+)
+
+// Users: Self owns Token. Self and Writer have write access, and nobody else.
+const (
+	Self     = "worker"
+	Writer   = "maintainer"
+	Stranger = "stranger"
+)
+
+type object = map[string]any
+
+// An Issue may be a pull request, as on GitHub.
+type Issue struct {
+	Number      int
+	Title, Body string
+	Closed      bool
+	Labels      []string
+	BlockedBy   []int
+	Comments    []Comment
+
+	IsPull                           bool
+	Owner, Branch, Base, Head        string
+	Draft, Merged, Queued, AutoMerge bool
+	Threads                          []*Thread
+	Reviews                          []Review
+	// Looks counts the polls since the last push or since ready.
+	Looks int
+}
+
+// A Comment's ID is given by Say.
+type Comment struct {
+	ID           int
+	Author, Body string
+}
+
+// A Thread is on the first line of a file.
+type Thread struct {
+	Path     string
+	Resolved bool
+	Comments []Comment
+}
+
+// A Review's State is GraphQL's.
+type Review struct {
+	Comment
+	State, Commit string
+}
+
+// A Job is a check run with a Conclusion, empty while it runs, or else a commit status with a State.
+type Job struct{ Name, Conclusion, State, Log string }
+
+// GitHub is the fake. Its fields and methods are for hooks, for Do, and for before the first request.
+type GitHub struct {
+	URL    string
+	Issues []*Issue
+	// Effects lists every change made through the API or by a push.
+	Effects []string
+
+	// CI gives the jobs of a pull request at each poll. It may change anything else too.
+	CI func(*Issue) []Job
+	// Report may alter what a poll is about to say.
+	Report func(pull *Issue, reply map[string]any)
+	// Before may answer a request itself. After is called once an effect has happened; true loses the reply.
+	Before func(w http.ResponseWriter, call string) bool
+	After  func(effect string) bool
+
+	// Strict wants branches up to date, and Protected blocks merges.
+	Strict, Protected, Queue, NoAutoMerge, NoDrafts, NoCheckRuns bool
+	// ForkDelay is how many requests a new fork's git data is missing for.
+	ForkDelay int
+
+	t    *testing.T
+	dir  string
+	mu   sync.Mutex
+	ids  int
+	jobs []Job
+}
+
+// NewGitHub serves an empty repository on loopback, laid out as Enterprise Server is.
+func NewGitHub(t *testing.T) *GitHub {
+	g := &GitHub{t: t, dir: t.TempDir(), CI: func(*Issue) []Job { return []Job{{Name: "test", Conclusion: "SUCCESS"}} }}
+	g.Git("init", "--quiet", "--bare", "--initial-branch=main")
+	api := g.routes()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.Do(func() { g.serve(api, w, r) }) }))
+	t.Cleanup(server.Close)
+	g.URL = server.URL
+	return g
+}
+
+// Do runs f between requests.
+func (g *GitHub) Do(f func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	f()
+}
+
+// Dir is the bare repository.
+func (g *GitHub) Dir() string { return filepath.Join(g.dir, Repo+".git") }
+
+// Git runs git there, and returns "" if it fails.
+func (g *GitHub) Git(args ...string) string { return g.git("", args...) }
+
+func (g *GitHub) git(stdin string, args ...string) string {
+	cmd := exec.Command("git", append([]string{"-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.com"}, args...)...)
+	cmd.Dir, cmd.Stdin, cmd.Env = g.Dir(), strings.NewReader(stdin), []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	_ = os.MkdirAll(cmd.Dir, 0o777)
+	out, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// Commit is a person's push of one file.
+func (g *GitHub) Commit(branch, path, content string) {
+	g.Git("read-tree", branch)
+	g.Git("update-index", "--add", "--cacheinfo", "100644,"+g.git(content, "hash-object", "-w", "--stdin")+","+path)
+	g.Git("update-ref", "refs/heads/"+branch, g.Git("commit-tree", "-m", "Change "+path, "-p", branch, g.Git("write-tree")))
+}
+
+// Add numbers an issue and files it.
+func (g *GitHub) Add(issue Issue) *Issue {
+	issue.Number = len(g.Issues) + 1
+	g.Issues = append(g.Issues, &issue)
+	return &issue
+}
+
+// Say makes a comment.
+func (g *GitHub) Say(author, body string) Comment {
+	g.ids++
+	return Comment{g.ids, author, body}
+}
+
+// Pulls returns the pull requests.
+func (g *GitHub) Pulls() (pulls []*Issue) {
+	for _, issue := range g.Issues {
+		if issue.IsPull {
+			pulls = append(pulls, issue)
+		}
+	}
+	return pulls
+}
+
+func (g *GitHub) effect(format string, args ...any) {
+	g.Effects = append(g.Effects, fmt.Sprintf(format, args...))
+}
+
+func (g *GitHub) serve(api http.Handler, w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	call := r.Method + " " + strings.TrimPrefix(r.URL.Path, "/api/v3/repos/"+Repo)
+	if r.URL.Path == "/api/graphql" {
+		call = operation(body).name()
+	}
+	if g.Before != nil && g.Before(w, call) {
+		return
+	}
+	reply, done := httptest.NewRecorder(), len(g.Effects)
+	switch _, password, _ := r.BasicAuth(); {
+	case strings.HasPrefix(r.URL.Path, "/storage/"):
+		if r.Header.Get("Authorization") != "" {
+			g.t.Error("the token followed a redirect to another host")
+		}
+		_, _ = io.WriteString(reply, r.URL.Query().Get("log"))
+	case strings.Contains(r.URL.Path, ".git/") && password == Token:
+		g.serveGit(reply, r)
+	case r.Header.Get("Authorization") != "Bearer "+Token:
+		reply.Header().Set("WWW-Authenticate", `Basic realm="fake"`)
+		send(reply, http.StatusUnauthorized, object{"message": "Bad credentials"})
+	default:
+		if r.Header.Get("X-GitHub-Api-Version") == "" {
+			g.t.Errorf("%s names no API version", call)
+		}
+		api.ServeHTTP(reply, r)
+		if err := conform(r, body, reply); err != nil {
+			g.t.Errorf("%s breaks GitHub's schema: %.1500v", call, err)
+		}
+	}
+	for _, effect := range g.Effects[done:] {
+		if g.After != nil && g.After(effect) {
+			http.Error(w, "Bad Gateway", http.StatusBadGateway)
+			return
+		}
+	}
+	maps.Copy(w.Header(), reply.Header())
+	w.WriteHeader(reply.Code)
+	_, _ = w.Write(reply.Body.Bytes())
+}
+
+// serveGit records a push as an effect for each ref that it moved.
+func (g *GitHub) serveGit(w http.ResponseWriter, r *http.Request) {
+	repo, _, _ := strings.Cut(r.URL.Path, ".git/")
+	if repo != "/"+Repo && g.ForkDelay > 0 {
+		g.ForkDelay--
+		http.NotFound(w, r)
+		return
+	}
+	refs := func() map[string]string {
+		tips := map[string]string{}
+		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+			for line := range strings.Lines(g.Git("--git-dir", g.dir+repo+".git", "show-ref")) {
+				tips[strings.Fields(line)[1]] = strings.Fields(line)[0]
+			}
+		}
+		return tips
+	}
+	before := refs()
+	program, _ := exec.LookPath("git")
+	(&cgi.Handler{Path: program, Args: []string{"http-backend"}, Stderr: io.Discard,
+		Env: []string{"GIT_PROJECT_ROOT=" + g.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=" + Self, "GIT_CONFIG_NOSYSTEM=1"}}).ServeHTTP(w, r)
+	for ref, tip := range refs() {
+		if before[ref] != tip {
+			g.effect("push %s %s", ref, tip)
+		}
+		delete(before, ref)
+	}
+	for ref := range before {
+		g.effect("delete %s", ref)
+	}
+}
+
+func send(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value)
+}
+
+// track brings a pull request's head up to date with its branch.
+func (g *GitHub) track(p *Issue) {
+	if p.Closed {
+		return
+	}
+	ref := "refs/heads/" + p.Branch
+	if !strings.HasPrefix(Repo, p.Owner+"/") {
+		g.Git("fetch", "--quiet", g.forkDir(), "+"+ref+":refs/pull/head")
+		ref = "refs/pull/head"
+	}
+	if head := g.Git("rev-parse", "--verify", ref); head != p.Head {
+		p.Head, p.Looks = head, 0
+	}
+}
+
+func (g *GitHub) forkDir() string { return filepath.Join(g.dir, Self, filepath.Base(g.Dir())) }
+
+// mergedTree is "" for a conflict, which here is any file that both sides changed.
+func (g *GitHub) mergedTree(p *Issue) (tree string, behind bool) {
+	parted := g.Git("merge-base", p.Base, p.Head)
+	g.Git("read-tree", "--empty")
+	g.Git("read-tree", "-i", "-m", "--aggressive", parted, p.Base, p.Head)
+	return g.Git("write-tree"), parted != g.Git("rev-parse", p.Base)
+}
+
+// Merge squashes a pull request, and closes the issue that it names if it went to the default branch.
+func (g *GitHub) Merge(p *Issue) {
+	tree, _ := g.mergedTree(p)
+	g.Git("update-ref", "refs/heads/"+p.Base, g.Git("commit-tree", "-m", p.Title, "-p", p.Base, tree))
+	p.Merged, p.Closed, p.Queued, p.AutoMerge = true, true, false, false
+	for _, issue := range g.Issues {
+		issue.Closed = issue.Closed || (p.Base == "main" && strings.Contains(p.Body, fmt.Sprintf("Closes #%d\n", issue.Number)))
+	}
+}

@@ -1,0 +1,205 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"loopty/internal/config"
+	"loopty/internal/flow/ship"
+	"loopty/internal/flow/tdd"
+	"loopty/internal/forge"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// shipSettings is what ship and watch have in common.
+type shipSettings struct {
+	ship.Settings
+	ship.Place
+	Jobs int `flag:"jobs,j" basic:"yes" default:"1" min:"1" help:"how many items to work on at once"`
+	config.Loop
+	testFirst
+}
+
+type testFirst struct{ tdd.Settings }
+
+// queuedVariable tells `loopty ship ID` that ship --all or watch started it.
+const queuedVariable = "LOOPTY_QUEUED"
+
+func shipCommand() command {
+	s := new(shipSettings)
+	var own struct {
+		All   bool `flag:"all" basic:"yes" file:"no" help:"work through all that is or becomes ready"`
+		Force bool `flag:"force" file:"no" help:"take the item even if it is blocked"`
+	}
+	return command{name: "ship", operands: "[ID]", group: groupFlows, files: true, settings: []any{&own, s},
+		summary: "take a backlog item, by default the next, to a merged pull request",
+		run: func(ctx context.Context, in *invocation) error {
+			if !own.All {
+				return in.shipOne(ctx, s, own.Force)
+			}
+			if len(in.operands) > 0 || own.Force {
+				return stage.Stopf(stage.Usage, "--all takes neither an item nor --force").Hintf("ship that item by itself")
+			}
+			lane, err := in.newLane(ctx, s, true)
+			if err != nil {
+				return err
+			}
+			return in.dispatchItems(ctx, s, []*shipLane{lane}, false)
+		}}
+}
+
+func (in *invocation) checkShip(s *shipSettings) error {
+	if s.NoCommit || s.Branch != "" || s.IncludeDirty {
+		return stage.Stopf(stage.Usage, "%s commits on a branch and in a worktree of its own", in.command.name).
+			Hintf("leave out --no-commit, --branch and --include-dirty; --into names the base branch")
+	}
+	for i, dir := range s.Skills {
+		// From a flag it is where the user is; from a file, where the project is.
+		if _, err := os.Stat(dir); err != nil && !filepath.IsAbs(dir) {
+			dir = filepath.Join(in.project.dir, dir)
+		}
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return stage.Stopf(stage.Usage, "--skill: %s is not a folder", s.Skills[i]).Hintf("name the folder that holds the SKILL.md")
+		}
+		s.Skills[i], _ = filepath.Abs(dir)
+	}
+	return cmp.Or(s.Settings.Check(), s.testFirst.Check(), s.Validate())
+}
+
+func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) error {
+	if err := in.checkShip(s); err != nil {
+		return err
+	}
+	p, err := in.openBacklog(ctx, s.Place, s.MaxWait, s.NoWatch)
+	if err != nil {
+		return err
+	}
+	ref, err := in.chooseItem(ctx, p)
+	if err != nil {
+		return err
+	}
+	o := ship.Options{Settings: s.Settings, Force: force, Queued: os.Getenv(queuedVariable) != "", Discard: in.project.discardRun, Warn: in.ui.Warn,
+		Host: func(ctx context.Context, job *ship.Job, from string) error { return in.hostItem(ctx, s, job, from) }}
+	job, err := p.Prepare(ctx, ref, o)
+	switch {
+	case err != nil:
+		return err
+	case s.DryRun:
+		goal, err := in.project.render("item", ship.Prompt("item"), job)
+		if err == nil && s.Flow == "goal" {
+			goal, err = in.project.workPrompt(1, &s.Loop, goal, describeChecks(&s.Loop, new(config.Goal), nil))
+		}
+		return cmp.Or(err, in.printSettings(goal))
+	case s.Detach:
+		return in.detach(ctx, "")
+	}
+	// Gone from this process, the tokens reach no commit hook or --notify either.
+	for _, name := range slices.Concat(forge.TokenVariables, []string{queuedVariable}) {
+		_ = os.Unsetenv(name)
+	}
+	in.runName = job.Branch
+	err = job.Ship(ctx)
+	if errors.Is(err, ship.ErrNotMine) && o.Queued {
+		in.runName = ""
+		return nil
+	}
+	if job.URL != "" && !in.wantsJSON() {
+		in.ui.Result(job.URL)
+	}
+	return err
+}
+
+// chooseItem returns what the user named, or else the first item that is ready.
+func (in *invocation) chooseItem(ctx context.Context, p *ship.Project) (string, error) {
+	if len(in.operands) > 0 {
+		ref := in.operands[0]
+		if path, err := filepath.Abs(ref); err == nil && filepath.Ext(ref) != "" {
+			if path, err = filepath.EvalSymlinks(path); err == nil && filepath.Dir(path) != in.project.dir {
+				ref = path
+			}
+		}
+		return ref, nil
+	}
+	rows, err := p.Board(ctx, false)
+	if i := slices.IndexFunc(rows, func(r ship.Row) bool { return r.Status == ship.Ready }); i >= 0 {
+		return rows[i].ID, nil
+	} else if err != nil {
+		return "", err
+	}
+	return "", leftOver(rows, "no item is ready")
+}
+
+// hostItem opens an item's run, and has the chosen flow build it.
+func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.Job, from string) error {
+	goal, err := in.project.render("item", ship.Prompt("item"), job)
+	if err != nil {
+		return err
+	}
+	s.Branch, s.Worktree = job.Branch, true
+	// An empty configuration keeps `gh auth token` from answering an agent.
+	o := runOptions{goal: goal, from: from, maxSpawns: s.MaxSpawns, hide: []string{"GH_CONFIG_DIR=" + in.project.run(s.Branch).private("gh")}}
+	links := map[string]string{}
+	for _, skill := range s.Skills {
+		for _, folder := range []string{".claude", ".agents"} {
+			link := in.project.relative(filepath.Join(in.project.dir, folder, "skills", filepath.Base(skill)))
+			if in.project.repo.Resolve(from+":"+link) == "" {
+				links[link], o.outside = skill, append(o.outside, link)
+			}
+		}
+	}
+	return in.runFlow(ctx, &s.Loop, o, func(ctx context.Context, l *loop) error {
+		for link, skill := range links {
+			link = filepath.Join(l.repo.Root, link)
+			_ = os.Remove(link)
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(link), 0o777), os.Symlink(skill, link)); err != nil {
+				return err
+			}
+		}
+		// -n limits the building. Fix rounds have limits of their own.
+		limit := s.MaxIters
+		s.MaxIters = 0
+		return job.Flow(ctx, l, l.repo, func() error {
+			defer func() { s.MaxIters = 0 }()
+			s.MaxIters = limit
+			return l.buildItem(ctx, s, job)
+		})
+	})
+}
+
+func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job) (err error) {
+	switch kind := tdd.Kind(s.Flow); kind {
+	case tdd.Feature, tdd.Bugfix:
+		if kind == tdd.Bugfix {
+			if s.Test, err = s.TestCommand(l.dir); err != nil {
+				return err
+			}
+		}
+		err = l.runTDD(ctx, job.Request, tddOptions(kind, s.testFirst.Settings, &s.Loop))
+	default:
+		var st stage.Stage
+		s.MaxIters = cmp.Or(s.MaxIters, 3)
+		if st, err = l.goalStage(ctx, new(config.Goal)); err == nil {
+			_, err = l.Run(ctx, st)
+		}
+	}
+	if asStop(err).Reason == stage.MaxIters {
+		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
+	}
+	return err
+}
+
+// discardRun removes a finished run's worktree and branch. Its journal stays, and its last commit is pinned.
+func (p project) discardRun(branch string) error {
+	release, err := p.lockWorktrees()
+	if err != nil {
+		return err
+	}
+	defer release()
+	folder := p.run(branch).folder
+	return p.repo.DropWorktree(p.file("worktrees", folder), branch, "refs/loopty/"+folder+"/shipped")
+}
