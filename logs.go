@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -21,14 +22,20 @@ func logsCommand() command {
 	return viewCommand("logs", "[N]", "print the progress, or iteration N's transcripts; -f follows", func(ctx context.Context, in *invocation, r run) error {
 		state := r.readLive()
 		files := func() []string { return []string{r.progressLog()} }
+		var private []string
 		if len(in.operands) > 0 {
-			journalFile, err := in.journalFileOf(r, state, in.operands[0])
+			e, err := in.entryOf(r, state, in.operands[0])
 			if err != nil {
 				return err
 			}
-			files = func() []string { return r.logsOf(journalFile) }
+			files = func() []string { return r.logsOf(e.File) }
+			if e.Ref != "" && in.project.repo != nil { // A transcript may repeat what a rejected .env file held.
+				if change, err := in.project.repo.Change(e.Base, e.Ref); err == nil {
+					private, _ = check.EnvValues(change)
+				}
+			}
 		}
-		t := &tailer{in: in, headed: len(in.operands) > 0, printed: map[string]int64{}}
+		t := &tailer{in: in, private: private, headed: len(in.operands) > 0, printed: map[string]int64{}}
 		t.print(files())
 		if len(t.printed) == 0 {
 			return stage.Stopf(stage.Usage, "there are no logs for that here").Hintf("logs stay on the machine that ran the loop, and the oldest go past 1 GiB")
@@ -41,22 +48,22 @@ func logsCommand() command {
 	}, &s)
 }
 
-// journalFileOf finds an iteration, which may be the one under way.
-func (in *invocation) journalFileOf(r run, state live, word string) (string, error) {
+// entryOf finds an iteration, which may be the one under way.
+func (in *invocation) entryOf(r run, state live, word string) (stage.Entry, error) {
 	if p := state.Pending; p != nil && word == strconv.Itoa(p.Entry.Iteration) {
-		return p.File, nil
+		return stage.Entry{File: p.File}, nil
 	}
 	j, err := readJournal(r.journalDir(), in.ui.Warn)
 	if err != nil {
-		return "", err
+		return stage.Entry{}, err
 	}
-	e, err := j.numbered(word)
-	return e.File, err
+	return j.numbered(word)
 }
 
 // A tailer prints what files have gained since it last looked.
 type tailer struct {
 	in      *invocation
+	private []string
 	headed  bool
 	printed map[string]int64
 }
@@ -81,6 +88,9 @@ func (t *tailer) print(paths []string) {
 }
 
 func (t *tailer) line(file, line string) {
+	for _, value := range t.private {
+		line = strings.ReplaceAll(line, value, "[redacted]")
+	}
 	if !t.in.wantsJSON() {
 		t.in.ui.Result(ui.Safe(line))
 		return

@@ -31,8 +31,8 @@ func Protect(globs []string) stage.Check {
 // ValidGlobs refuses a glob that could never match.
 func ValidGlobs(flag string, globs []string) error {
 	for _, glob := range globs {
-		if !doublestar.ValidatePattern(glob) || strings.HasPrefix(glob, "../") {
-			return stage.Stopf(stage.Usage, "--%s: %q is not a glob within the repository", flag, glob).Hintf("write it as in .gitignore, such as 'tests/**' or '*.lock'")
+		if !doublestar.ValidatePattern(glob) || strings.HasPrefix(glob, "../") || strings.HasPrefix(glob, "!") || path.Clean(glob) == "." {
+			return stage.Stopf(stage.Usage, "--%s: %q is not a glob within the repository", flag, glob).Hintf("write it as in .gitignore, such as 'tests/**' or '*.lock'; there is no ! for exceptions")
 		}
 	}
 	return nil

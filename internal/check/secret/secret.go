@@ -56,7 +56,8 @@ func (t token) hinted(s string) bool {
 }
 
 var (
-	keyHeader = lazy(keyBegin)
+	keyHeader  = lazy(keyBegin)
+	base64Line = lazy(`^[A-Za-z0-9+/]+=*$`)
 	// Code that reads keys names the header as a whole argument: startsWith("…"), replace("…", "").
 	keyMention = lazy(keyBegin + `["'](?:\)|, *(?:""|''))`)
 	// A key that was cut off is known by its long runs of base64, whatever prefixes or escapes lie between them.
@@ -91,8 +92,19 @@ func IsEnvFile(file string) bool {
 	return !slices.ContainsFunc(strings.Split(name, "."), func(part string) bool { return slices.Contains(templates, part) })
 }
 
+// isKeyLine is for callers that print a line at a time, and so never see a key's header with its body.
+func isKeyLine(s string) bool {
+	s = strings.TrimSpace(s)
+	full := len(s) >= 64 && len(s) <= 77 // The usual widths, with or without a diff's plus sign.
+	last := len(s) >= 12 && len(s) < 77 && strings.HasSuffix(s, "=")
+	return (full || last) && s != strings.ToLower(s) && s != strings.ToUpper(s) && base64Line().MatchString(s)
+}
+
 // Redact replaces every secret in s, whether or not its line is allowed.
 func Redact(s string) string {
+	if isKeyLine(s) {
+		return redacted
+	}
 	if strings.Contains(s, "PRIVATE KEY") {
 		s = keyBlock().ReplaceAllString(s, redacted)
 		s = keyTail().ReplaceAllString(s, redacted)

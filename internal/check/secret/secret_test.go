@@ -91,6 +91,17 @@ func TestRedactPrivateKeys(t *testing.T) {
 	}
 }
 
+func TestRedactAKeyLineByLine(t *testing.T) {
+	for _, line := range []string{filler(64), "+" + filler(70), filler(14) + "=="} {
+		if leaks(Redact(line)) {
+			t.Errorf("%q survived", line)
+		}
+	}
+	if sum := strings.Repeat("0f", 32); Redact(sum) != sum {
+		t.Error("a checksum was taken for a key")
+	}
+}
+
 func TestIsEnvFile(t *testing.T) {
 	for file, want := range map[string]bool{
 		".env": true, "api/.env.local": true, ".env.production": true,
