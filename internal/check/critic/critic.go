@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"loopty/internal/git"
@@ -73,8 +74,7 @@ func (o Options) judge(ctx context.Context, change stage.Change) (v stage.Verdic
 		}
 		defer remove()
 		// Tracked journals hold the builder's reasoning, and so do the logs beside the scratch file.
-		if err := errors.Join(os.RemoveAll(filepath.Join(dir, ".loopty", "journal")),
-			os.RemoveAll(filepath.Join(dir, ".loopty", "last-run-summary.md"))); err != nil {
+		if err := o.removeRecords(dir, change.Tree); err != nil {
 			return v, err
 		}
 		call.Dir, diffFile = dir, filepath.Join(dir, ".git", "review.diff")
@@ -88,6 +88,18 @@ func (o Options) judge(ctx context.Context, change stage.Change) (v stage.Verdic
 		return v, err
 	}
 	return o.ask(ctx, call, change)
+}
+
+var recordPath = regexp.MustCompile(`^(.*/)?\.loopty/(journal/|runs/|last-run-summary\.md$)`)
+
+func (o Options) removeRecords(checkout, tree string) error {
+	files, err := o.Repo.Files(tree)
+	for _, file := range files {
+		if record := recordPath.FindString(file); record != "" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(checkout, record)))
+		}
+	}
+	return err
 }
 
 // addDiff puts the diff into the prompt, or leaves it whole in a file if it is too large.

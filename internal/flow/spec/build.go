@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -16,76 +17,77 @@ import (
 //go:embed actor.md
 var actorPrompt string
 
-const (
-	buildKey  = "build"
-	usageFile = "usage.md"
-)
+type actorFacts struct{ Brief, Review, Failed string }
+
+const usageFile = "usage.md"
+
+func (f *flow) brief(spec, decisions string) string {
+	brief := fmt.Sprintf("## The spec, %s\n\n%s", f.Spec, text.Fence(spec))
+	if decisions != "" {
+		brief += fmt.Sprintf("\n\n## The decisions, %s\n\n%s", f.Decisions, text.Fence(decisions))
+	}
+	return brief
+}
 
 // build runs rounds until the critic accepts the branch's head.
 func (f *flow) build(ctx context.Context) (stage.Entry, error) {
-	spec, err := read(f.abs(f.Spec))
-	if err != nil {
-		return stage.Entry{}, err
-	}
-	decisions, err := read(f.abs(f.Decisions))
+	spec, decisions, err := f.texts()
 	if err != nil {
 		return stage.Entry{}, err
 	}
 	if criteria(spec) == 0 {
 		f.Warn("%s has no numbered acceptance criteria, so the critic will choose its own", f.Spec)
 	}
-	brief := fmt.Sprintf("## The spec, %s\n\n%s", f.Spec, text.Fence(spec))
-	if decisions != "" {
-		brief += fmt.Sprintf("\n\n## The decisions, %s\n\n%s", f.Decisions, text.Fence(decisions))
-	}
+	brief := f.brief(spec, decisions)
 	s := stage.Stage{
-		Key: buildKey, Open: true,
-		Next:    func(a stage.Attempt) (stage.Try, error) { return f.nextRound(a, brief) },
+		// The loop reuses a verdict for the same key and tree, so the key names all else that the critic sees.
+		Key: "build/" + text.Hash(f.Base+brief), Open: true, OnFail: f.OnFail,
+		Next:    func(stage.Attempt) (stage.Try, error) { return f.nextRound(brief) },
 		Checks:  append(f.Checks(), stage.Check{Name: "usage", Silent: true, Judge: f.noteUsage}),
 		Guarded: []string{f.abs(f.Spec), f.abs(f.Decisions)},
 	}
 	// Until judges the head before the first try too, which is wasted on work that is not begun or broke off.
-	if last := f.last(isActor); !isRound(last) || last.Outcome == stage.Carried {
-		if entry, err := f.Runner.Run(ctx, s); err != nil {
+	if last := f.last(isActor); !isRound(last) || last.Failed().Result != "" {
+		if entry, err := f.Run(ctx, s); err != nil {
 			return entry, err
 		}
 	}
-	s.Until = []stage.Check{f.critic(brief, criteria(spec))}
-	return f.Runner.Run(ctx, s)
+	s.Until = []stage.Check{{Name: critic.Name, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		return f.criticize(ctx, c, brief, criteria(spec))
+	}}}
+	return f.Run(ctx, s)
 }
 
-// critic works in a throwaway checkout, which has no review, log or journal for it to come across.
-func (f *flow) critic(brief string, criteria int) stage.Check {
-	check := critic.New(critic.Options{Tools: f.Runner, Repo: f.Repo, Base: f.Base, Criteria: criteria, Throwaway: true,
-		Brief: func(stage.Change) (string, error) { return brief, nil }})
-	judge := check.Judge
-	check.Judge = func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		v, err := judge(ctx, c)
-		if err == nil {
-			_, err = f.saveReview(v)
+// criticize uses a throwaway checkout, with no review or log in it even if a person has committed them.
+func (f *flow) criticize(ctx context.Context, c stage.Change, brief string, criteria int) (v stage.Verdict, err error) {
+	c.Base = f.Base
+	for _, rev := range []*string{&c.Base, &c.Tree} {
+		if *rev, err = f.Repo.Without(f.Scratch("index"), *rev, f.Outside(f.Dir)); err != nil {
+			return v, err
 		}
-		return v, err
 	}
-	return check
+	v, err = critic.New(critic.Options{Tools: f.Runner, Repo: f.Repo, Criteria: criteria, Throwaway: true,
+		Brief: func(stage.Change) (string, error) { return brief, nil }}).Judge(ctx, c)
+	if err == nil {
+		_, err = f.saveReview(v)
+	}
+	return v, err
 }
 
 // noteUsage judges nothing. It keeps the actor's words for the end, which may come in another invocation.
 func (f *flow) noteUsage(_ context.Context, c stage.Change) (v stage.Verdict, err error) {
-	if how := usage(c.Reply); how != "" && !strings.Contains(how, "LOOPTY: BLOCKED") {
+	if how := usage(c.Reply); how != "" {
 		err = os.WriteFile(f.Scratch(usageFile), []byte(how), 0o600)
 	}
 	return stage.Verdict{Result: stage.Pass}, err
 }
 
-func (f *flow) nextRound(a stage.Attempt, brief string) (stage.Try, error) {
+func (f *flow) nextRound(brief string) (stage.Try, error) {
 	t := count(f.Entries(), f.before, f.Settings)
 	look := "loopty status"
-	data := struct{ Brief, Review, Failed string }{Brief: brief}
+	data := actorFacts{Brief: brief, Failed: failure(f.last(isRound).Failed())}
 	if v := review(f.last(func(e stage.Entry) bool { return review(e).Result != "" })); v.Result == stage.Fail {
 		data.Review, look = failure(v), text.Relative(f.abs(f.Review))
-	}
-	if a.Failed.Check != critic.Name {
-		data.Failed = failure(a.Failed)
 	}
 	switch {
 	case t.stalls >= f.StallLimit:
@@ -107,16 +109,18 @@ func failure(v stage.Verdict) string {
 	if v.Result != stage.Fail {
 		return ""
 	}
-	if v.Output == "" {
-		return v.Check + ": " + v.Summary
+	if v.Check == critic.Name && v.Output != "" {
+		v.Findings = nil // The output has them.
 	}
-	return v.Check + ": " + v.Summary + "\n\n" + text.Fence(text.Clip(v.Output, 24<<10))
+	return text.Clip(check.Describe(v), 24<<10)
 }
 
-func isActor(e stage.Entry) bool { return e.Stage == buildKey && e.Role == stage.Work }
+func isActor(e stage.Entry) bool { return strings.HasPrefix(e.Stage, "build/") && e.Role == stage.Work }
 
-// isRound leaves out the tries that a signal, an outage or a question cut short.
-func isRound(e stage.Entry) bool { return isActor(e) && !e.Void && e.Question == "" }
+// isRound leaves out the tries that a signal, a failing agent or a question cut short.
+func isRound(e stage.Entry) bool {
+	return isActor(e) && !e.Void && e.Question == "" && e.Outcome != stage.Errored
+}
 
 // A tally counts the rounds since a limit last ended the run, those of them running that stalled, and all rounds.
 type tally struct{ rounds, stalls, total int }
@@ -137,10 +141,10 @@ func count(entries []stage.Entry, earlier int, limits Settings) (t tally) {
 			afresh()
 			t.rounds, t.total, previous, stallsBefore = t.rounds+1, t.total+1, failing, t.stalls
 		}
-		switch v := review(e); {
-		case v.Result == stage.Pass:
+		switch v := review(e); v.Result {
+		case stage.Pass:
 			t.rounds, t.stalls, stallsBefore, previous, failing = 0, 0, 0, unknown, unknown
-		case v.Result == stage.Fail:
+		case stage.Fail:
 			failing = critic.Failing(v)
 		}
 		if t.stalls = 0; t.rounds > 0 && t.total > 1 && failing >= previous {

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +17,13 @@ import (
 
 //go:embed interview.md
 var interviewPrompt string
+
+type interviewFacts struct {
+	Files
+	Wish, Failed string
+	Answers      questions
+	Revising     bool
+}
 
 // interviewTries is how often an interviewer may neither ask nor write a usable spec.
 const interviewTries = 3
@@ -46,10 +54,8 @@ func (f *flow) askPerson(ctx context.Context) (err error) {
 		if i < 0 {
 			return nil
 		}
-		if f.Person != nil {
-			if f.asked[i].Answer, err = f.Person(ctx, f.asked[i].Text); err != nil {
-				return err
-			}
+		if f.asked[i].Answer, err = f.Person(ctx, f.asked[i].Text); err != nil {
+			return err
 		}
 		if f.asked[i].open() {
 			return f.needsAnswers()
@@ -68,9 +74,7 @@ func (f *flow) needsAnswers() error {
 		Hintf("run the same command on a terminal, or first write the answers in %s", text.Relative(f.abs(f.Questions)))
 }
 
-func (f *flow) building() bool {
-	return f.last(func(e stage.Entry) bool { return e.Stage == buildKey }).Iteration > 0
-}
+func (f *flow) building() bool { return f.last(isActor).Iteration > 0 }
 
 // interviewKey names the stage after the answers that it is given, so the journal shows which are in the spec.
 func interviewKey(answers questions) string {
@@ -82,7 +86,7 @@ func (f *flow) recorded(answers questions) int {
 	for n := len(answers); n >= 0; n-- {
 		key := interviewKey(answers[:n])
 		if f.last(func(e stage.Entry) bool {
-			return e.Result == stage.Pass && e.Question == "" && (e.Stage == key || (n == 0 && e.Role == stage.Interview))
+			return e.Result == stage.Pass && (e.Stage == key || (n == 0 && e.Role == stage.Interview))
 		}).Iteration > 0 {
 			return n
 		}
@@ -92,13 +96,13 @@ func (f *flow) recorded(answers questions) int {
 
 // interview has the agent write the spec, or work new answers into it. It stops as Blocked at a question.
 func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
-	spec, err := read(f.abs(f.Spec))
+	spec, decisions, err := f.texts()
 	if err != nil {
 		return stage.Entry{}, err
 	}
 	answers := f.asked.answered()
 	done := f.recorded(answers)
-	exists := strings.TrimSpace(spec) != ""
+	exists := spec != ""
 	revising := exists && (f.building() || done >= 0)
 	switch {
 	case f.SkipInterview && !exists:
@@ -107,62 +111,60 @@ func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
 		return stage.Entry{}, nil
 	}
 	s := stage.Stage{Key: interviewKey(answers), Open: true, OnFail: stage.Carry}
-	subject := "Specify: "
+	subject, was := "Specify: ", ""
 	if revising {
-		answers, subject = answers[max(done, 0):], "Clarify the spec: "
+		answers, subject, was = answers[max(done, 0):], "Clarify the spec: ", spec+decisions
 	}
 	// The actor's failing work is still in the tree, and must not land under the spec's lighter checks.
-	s.Hold = revising && f.last(func(e stage.Entry) bool { return e.Stage == buildKey && e.Role == stage.Work }).Outcome == stage.Carried
+	s.Hold = revising && f.last(isActor).Outcome == stage.Carried
 	s.Checks = append(slices.DeleteFunc(slices.Clone(f.Checks()), func(c stage.Check) bool { return c.Name != "secrets" || s.Hold }),
 		stage.Check{Name: "spec", Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
-			return f.judgeSpec(c, revising, s.Hold)
+			return f.judgeSpec(c, was, s.Hold)
 		}})
 	tries := 0
 	s.Next = func(a stage.Attempt) (stage.Try, error) {
 		if tries++; tries > interviewTries {
-			return stage.Try{}, stage.Stopf(stage.AgentError, "the interview gave no usable spec in %d tries: %s", interviewTries, a.Failed.Summary).
+			return stage.Try{}, stage.Stopf(stage.AgentError, "the interview gave no usable spec in %d tries: %s", interviewTries, cmp.Or(a.Failed.Summary, "the agent failed")).
 				Hintf("run the same command again, or write and commit %s and pass --skip-interview", f.Spec)
 		}
-		prompt, err := f.Template("interview", interviewPrompt, struct {
-			Wish, Spec, Decisions, Failed string
-			Answers                       questions
-			Revising                      bool
-		}{f.Wish, f.Spec, f.Decisions, failure(a.Failed), answers, revising})
+		prompt, err := f.Template("interview", interviewPrompt, interviewFacts{f.Files, f.Wish, failure(a.Failed), answers, revising})
 		return stage.Try{Call: stage.Call{Role: stage.Interview, Prompt: prompt}, Subject: subject + f.title()}, err
 	}
-	return f.Runner.Run(ctx, s)
+	return f.Run(ctx, s)
 }
 
 // NoSpec is the refusal of --skip-interview without a spec.
 func NoSpec(file string) error {
-	return stage.Stopf(stage.Usage, "--skip-interview needs a spec, and %s is missing or empty", file).Hintf("write it, or drop --skip-interview")
+	return stage.Stopf(stage.Usage, "--skip-interview needs a spec, and %s is missing or empty", file).Hintf("write and commit it, or drop --skip-interview")
 }
 
 // judgeSpec wants both files and nothing else: the user's checks are for code, and do not run here.
-func (f *flow) judgeSpec(c stage.Change, revising, held bool) (stage.Verdict, error) {
+// A revision must change them from was, or the answers would reach nobody.
+func (f *flow) judgeSpec(c stage.Change, was string, held bool) (stage.Verdict, error) {
 	v := stage.Verdict{Result: stage.Pass}
 	touched := false
 	for _, path := range git.Paths(c.Files) {
-		if path == f.Spec || path == f.Decisions {
+		if path == filepath.Join(f.Dir, f.Spec) || path == filepath.Join(f.Dir, f.Decisions) {
 			touched = true
 		} else if !held {
 			v.Undo = append(v.Undo, path)
 			v.Findings = append(v.Findings, stage.Finding{File: path, Evidence: "put back: the interview writes only the spec and the decisions"})
 		}
 	}
-	spec, _ := f.Repo.Show(c.Tree + ":" + f.Spec)
-	_, noDecisions := f.Repo.Show(c.Tree + ":" + f.Decisions)
-	switch {
-	case strings.HasPrefix(text.LastLine(c.Reply), "LOOPTY: BLOCKED"):
-	case revising && !touched:
-		v.Result, v.Summary = stage.Fail, "the answers are in neither the spec nor the decisions"
-	case revising:
-	case len(spec) == 0:
-		v.Result, v.Summary = stage.Fail, f.Spec+" is missing, empty or ignored by git"
-	case criteria(string(spec)) == 0:
-		v.Result, v.Summary = stage.Fail, f.Spec+" has no numbered acceptance criteria"
-	case noDecisions != nil:
-		v.Result, v.Summary = stage.Fail, f.Decisions+" is missing"
+	switch spec, decisions, err := f.texts(); {
+	case err != nil:
+		v.Summary = err.Error()
+	case spec == "":
+		v.Summary = f.Spec + " is missing or empty"
+	case !touched && spec+decisions == was:
+		v.Summary = "the answers are in neither the spec nor the decisions"
+	case was == "" && criteria(spec) == 0:
+		v.Summary = f.Spec + " has no numbered acceptance criteria"
+	case was == "" && decisions == "":
+		v.Summary = f.Decisions + " is missing or empty"
+	}
+	if v.Summary != "" {
+		v.Result = stage.Fail
 	}
 	return v, nil
 }

@@ -2,11 +2,13 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"loopty/internal/check/critic"
 	"loopty/internal/git"
@@ -18,12 +20,12 @@ import (
 type Settings struct {
 	Max           int    `flag:"max" basic:"yes" default:"3" min:"1" help:"rounds of building before giving up"`
 	StallLimit    int    `flag:"stall-limit" basic:"yes" default:"2" min:"1" help:"stop after this many rounds running without fewer failing criteria"`
-	SpecDir       string `flag:"spec-dir" basic:"yes" arg:"DIR" default:"specs" help:"the folder for the spec, from the repository's root"`
+	SpecDir       string `flag:"spec-dir" basic:"yes" arg:"DIR" default:"specs" help:"the folder for the spec and its review"`
 	MainBranch    string `flag:"main-branch" basic:"yes" arg:"NAME" help:"the branch to start from and diff against; by default the repository's"`
 	SkipInterview bool   `flag:"skip-interview" basic:"yes" help:"use the spec that is there"`
 }
 
-// Files is a spec's files, from the repository's root. The last three stay out of the tree.
+// Files is a spec's files, from the folder that agents work in.
 type Files struct{ Spec, Decisions, Questions, Review, Log string }
 
 // FilesFor names the files of a slug.
@@ -32,15 +34,23 @@ func FilesFor(dir, slug string) Files {
 	return Files{stem + ".md", stem + "-decisions.md", stem + "-questions.md", stem + "-review.md", stem + "-loop.log"}
 }
 
+// Outside lists the files that are no part of the tree, with dir before each.
+func (f Files) Outside(dir string) []string {
+	return []string{filepath.Join(dir, f.Questions), filepath.Join(dir, f.Review), filepath.Join(dir, f.Log)}
+}
+
 // Options is one wish and where to fulfil it.
 type Options struct {
 	Settings
 	Files
 	Wish string
 	Repo *git.Repo
-	// Base is the commit at which the branch left the main branch.
-	Base string
-	// Person asks the user a question. It is nil without a terminal, and returns "" if they left.
+	// Dir is where agents work, from the repository's root.
+	Dir string
+	// Base is the commit at which the branch left the main branch; "" is the empty tree.
+	Base   string
+	OnFail stage.Policy
+	// Person asks the user a question. It returns "" if nobody is there to answer.
 	Person func(ctx context.Context, question string) (string, error)
 }
 
@@ -55,7 +65,7 @@ type flow struct {
 // Run returns the accepting review and how to use the work, as Markdown. Every other ending is an error.
 func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
 	f := &flow{Runner: r, Options: o, before: len(r.Entries())}
-	if err := f.recallQuestions(); err != nil {
+	if err := cmp.Or(o.Repo.Exclude(o.Outside(o.Dir)), f.recallQuestions()); err != nil {
 		return "", err
 	}
 	for {
@@ -70,12 +80,29 @@ func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
 			return f.result()
 		}
 		stop, _ := errors.AsType[*stage.Stop](err)
+		if stop != nil && stop.Code == stage.ExitOK {
+			stop.Code, stop.Message, stop.Hint = stage.ExitShort, stop.Message+", but the critic has not accepted", "run the same command again to go on"
+		}
 		raised := questionsOf(entry)
 		if stop == nil || stop.Reason != stage.Blocked || len(raised) == 0 {
 			return "", err
 		}
 		f.asked = append(f.asked, raised...)
 	}
+}
+
+// FirstPrompt returns the prompt with which a new run would start, in the folder dir.
+func FirstPrompt(render func(name, builtin string, data any) (string, error), dir string, o Options) (string, error) {
+	if !o.SkipInterview {
+		return render("interview", interviewPrompt, interviewFacts{Wish: o.Wish, Files: o.Files})
+	}
+	o.Repo = &git.Repo{Root: dir}
+	f := &flow{Options: o}
+	spec, decisions, err := f.texts()
+	if err != nil {
+		return "", err
+	}
+	return render("actor", actorPrompt, actorFacts{Brief: f.brief(spec, decisions)})
 }
 
 func questionsOf(e stage.Entry) (qs questions) {
@@ -93,7 +120,14 @@ func questionsOf(e stage.Entry) (qs questions) {
 	return qs
 }
 
-func (f *flow) abs(file string) string { return filepath.Join(f.Repo.Root, file) }
+func (f *flow) abs(file string) string { return filepath.Join(f.Repo.Root, f.Dir, file) }
+
+// texts returns the spec and the decisions as they are on disk, where git may not be tracking them.
+func (f *flow) texts() (spec, decisions string, err error) {
+	spec, err = read(f.abs(f.Spec))
+	decisions, failed := read(f.abs(f.Decisions))
+	return strings.TrimSpace(spec), strings.TrimSpace(decisions), cmp.Or(err, failed)
+}
 
 func (f *flow) title() string { return text.Line(text.FirstLine(f.Wish), 50) }
 

@@ -1,0 +1,50 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var patternSyntax = regexp.MustCompile(`[\\*?[ ]`)
+
+// Exclude has git ignore some files in this clone alone, so that `git add -A` does not take them.
+func (r *Repo) Exclude(paths []string) error {
+	file := filepath.Join(r.CommonDir, "info", "exclude")
+	old, _ := os.ReadFile(file)
+	added := ""
+	for _, path := range paths {
+		if line := "/" + patternSyntax.ReplaceAllString(path, `\$0`); !slices.Contains(strings.Split(string(old), "\n"), line) {
+			added += "\n" + line
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil || added == "" {
+		return err
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	_, err = f.WriteString(added + "\n")
+	return err
+}
+
+// Without returns the tree of rev less some files, using scratch as its index.
+func (r *Repo) Without(scratch, rev string, paths []string) (string, error) {
+	tree, err := r.TreeOf(rev)
+	if err != nil {
+		return "", err
+	}
+	x := &Index{Repo: r, file: scratch}
+	_ = os.Remove(scratch + ".lock") // A kill may have left it.
+	if err := x.Load(tree); err != nil {
+		return "", err
+	}
+	if _, err := x.git(joinNUL(paths), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+		return "", err
+	}
+	return x.git("", "write-tree")
+}
