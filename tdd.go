@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"loopty/internal/config"
+	"loopty/internal/flow/ship"
 	"loopty/internal/flow/tdd"
+	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -72,24 +74,55 @@ func (in *invocation) runTestFirst(ctx context.Context, kind tdd.Kind, t *tddSet
 		in.ui.Say("estimate: %s", o.Estimate(0))
 		return in.printSettings(prompt)
 	}
-	options := runOptions{goal: request, maxSpawns: t.MaxSpawns,
-		prepare: func() error { return writeFile(in.project.run(s.Branch).requestFile(), []byte(id)) }}
-	return in.runFlow(ctx, s, options, func(ctx context.Context, l *loop) error {
-		err := l.runTDD(ctx, request, o)
-		if len(l.journal.entries) > 0 {
-			in.closing = append(in.closing, "", "  The report is "+text.Relative(filepath.Join(l.run.record, "report.md")))
+	var host *ship.Project
+	if strings.EqualFold(t.Ship, "pr") {
+		if host, _, err = in.configuredBacklog(ctx); err == nil {
+			err = host.CanOpenPull(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		if o.Dir = l.run.record; kind != tdd.Product {
-			in.closing = append(in.closing, "  and beside it is "+filepath.Base(o.Description()))
+	}
+	r := in.project.run(s.Branch)
+	options := runOptions{goal: request, maxSpawns: t.MaxSpawns, prepare: func() error { return writeFile(r.requestFile(), []byte(id)) }}
+	// A token given for the forge or the backlog is for loopty, not for the agents. A detached run still needs it.
+	if (host != nil || source != request) && !s.Detach {
+		options.hide = []string{"GH_CONFIG_DIR=" + r.private("gh")}
+		for _, name := range forge.TokenVariables {
+			_ = os.Unsetenv(name)
 		}
-		if !in.wantsJSON() {
-			in.ui.Result(s.Branch)
+	}
+	o.Dir = r.record
+	return in.runFlow(ctx, s, options, func(ctx context.Context, l *loop) error {
+		err := l.runTDD(ctx, request, o)
+		for _, file := range slices.Compact([]string{filepath.Join(o.Dir, "report.md"), o.Description()}) {
+			if _, missing := os.Stat(file); missing == nil {
+				in.closing = append(in.closing, "  Written: "+text.Relative(file))
+			}
 		}
-		return nil
+		if err != nil {
+			return err
+		}
+		return in.deliver(ctx, host, s.Branch, tdd.Title(request), o.Description())
 	})
+}
+
+// deliver prints a finished branch or, given a host, the address of its pull request.
+func (in *invocation) deliver(ctx context.Context, host *ship.Project, branch, title, description string) error {
+	result := branch
+	if host != nil {
+		body, err := os.ReadFile(description)
+		if err == nil {
+			result, err = host.OpenPull(ctx, branch, title, string(body))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !in.wantsJSON() {
+		in.ui.Result(result)
+	}
+	return stage.Stopf(stage.Done, "done: %s", result)
 }
 
 func tddOptions(kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
@@ -105,12 +138,15 @@ func (l *loop) runTDD(ctx context.Context, request string, o tdd.Options) error 
 var fileName = regexp.MustCompile(`^\S+\.(md|txt|rst)$`)
 
 // readRequest returns what the operands ask for, and the text by which a run of it is known again.
-func (in *invocation) readRequest(_ context.Context) (request, source string, err error) {
+func (in *invocation) readRequest(ctx context.Context) (request, source string, err error) {
 	request = strings.Join(in.operands, " ")
 	if _, missing := os.Stat(request); request == "-" {
 		request, err = text.Read(os.Stdin, config.MaxGoal)
 	} else if missing == nil || fileName.MatchString(request) {
 		request, err = text.ReadFile(request, config.MaxGoal)
+	} else if isItem(request) {
+		item, err := in.itemText(ctx, request)
+		return item, request, err
 	}
 	if request = strings.TrimSpace(request); err != nil {
 		return "", "", stage.Stopf(stage.Usage, "%v", err).Hintf("give the request in words, or as a text file of at most %d KiB", config.MaxGoal>>10)
