@@ -49,6 +49,9 @@ func (d *doctor) run(ctx context.Context, in *invocation) error {
 	if d.settings() {
 		d.agent(ctx)
 		d.checks(ctx)
+		for _, probe := range in.backlogDoctor(ctx) {
+			d.expect(probe.Name, probe.Detail, probe.Err)
+		}
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -73,9 +76,9 @@ func (d *doctor) note(status, name, detail, hint string) {
 	if d.results = append(d.results, r); d.in.wantsJSON() || (d.in.Quiet && status == "ok") {
 		return
 	}
-	d.in.ui.Result(fmt.Sprintf("%-5s %-9s %s", status, name, r.Detail))
+	d.in.ui.Result(fmt.Sprintf("%-5s %-11s %s", status, name, r.Detail))
 	if hint != "" {
-		d.in.ui.Result(fmt.Sprintf("%15s hint: %s", "", hint))
+		d.in.ui.Result(fmt.Sprintf("%17s hint: %s", "", hint))
 	}
 }
 

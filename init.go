@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	_ "embed"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"loopty/internal/flow/ship"
 	"loopty/internal/setup"
 	"loopty/internal/text"
 )
@@ -13,19 +16,28 @@ import (
 var examplePrompt string
 
 func initCommand() command {
-	return command{name: "init", group: groupSetup, summary: "write an example goal and propose a verify command",
-		run: func(_ context.Context, in *invocation) error {
-			return in.initProject()
-		}}
+	var settings struct {
+		Backlog bool `flag:"backlog" file:"no" help:"also write an example backlog item, and the settings that find it"`
+	}
+	return command{name: "init", group: groupSetup, summary: "write an example goal and propose a verify command", settings: []any{&settings},
+		run: func(_ context.Context, in *invocation) error { return in.initProject(settings.Backlog) }}
 }
 
-func (in *invocation) initProject() error {
+func (in *invocation) initProject(backlog bool) error {
 	result := struct {
 		Created []string `json:"created"`
 		Kept    []string `json:"kept"`
 		Verify  []string `json:"verify"`
 	}{[]string{}, []string{}, append([]string{}, setup.Propose(in.project.dir)...)}
-	files := [][2]string{{in.project.file("prompt.md"), examplePrompt}, {in.project.file("config.yaml"), setup.Config(result.Verify)}}
+	goal, config := in.project.file("prompt.md"), in.project.file("config.yaml")
+	files := [][2]string{{goal, examplePrompt}, {config, setup.Config(result.Verify)}}
+	next := "Write your goal in " + text.Relative(goal) + ", then:\n  loopty doctor\n  loopty -n 5"
+	if backlog {
+		item := filepath.Join(in.project.dir, ship.ExamplePath)
+		files[1][1] += "\n" + ship.ExampleSettings
+		files = append(files, [2]string{item, ship.ExampleItem})
+		next = "Write your items beside " + text.Relative(item) + " and commit them, then:\n  loopty doctor\n  loopty list\n  loopty ship"
+	}
 
 	var lines []string
 	for _, file := range files {
@@ -47,7 +59,10 @@ func (in *invocation) initProject() error {
 	if len(result.Verify) == 0 {
 		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")
 	}
+	if backlog && slices.Contains(result.Kept, text.Relative(config)) {
+		lines = append(lines, "proposed for config.yaml, which was left as it is:\n\n"+ship.ExampleSettings)
+	}
 	in.ui.Result(strings.Join(lines, "\n"))
-	in.ui.Say("\nWrite your goal in %s, then:\n  loopty doctor\n  loopty -n 5", text.Relative(files[0][0]))
+	in.ui.Say("\n%s", next)
 	return nil
 }

@@ -49,7 +49,7 @@ Write a goal in .loopty/prompt.md and run **loopty -n 5**. Five times over, a fr
 loopty runs your checks, and work that passes is committed. By default the agent may edit any file
 and run any command as you.
 
-` + aboutSettings + "\n# COMMANDS\n" + reference(commands) + `
+` + aboutSettings + "\n# COMMANDS\n" + strings.ReplaceAll(reference(commands), "\n## ", "\n### ") + `
 # EXIT STATUS
 0: done, or ran as long as asked. 1: needs a person. 2: fell short. 70: a fault in loopty or its disk.
 75: try later. 130: interrupted.

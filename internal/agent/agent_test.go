@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -258,6 +259,24 @@ func TestNoticesNameAKeyWithoutItsValue(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", "the-value")
 	if got := fmt.Sprint(New(Options{}).Notices()); !strings.Contains(got, "ANTHROPIC_API_KEY") || !strings.Contains(got, "any command") || strings.Contains(got, "the-value") {
 		t.Error(got)
+	}
+}
+
+func TestLostCostIsTheLastCallsAlone(t *testing.T) {
+	config := t.TempDir()
+	t.Setenv("CLAUDE_CONFIG_DIR", config)
+	if err := os.MkdirAll(filepath.Join(config, "projects", "p"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	const answer = `{"type":"assistant"}` + "\n"
+	const first = answer + `{"type":"cost-state","totalCostUSD":2}` + "\n" + `{"type":"user"}` + "\n"
+	for saved, want := range map[string]float64{first: 2, first + answer: -1, first + answer + `{"type":"cost-state","totalCostUSD":2.5}`: 0.5} {
+		if err := os.WriteFile(filepath.Join(config, "projects", "p", "id.jsonl"), []byte(saved), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if got := cmp.Or(New(Options{}).LostCost("id"), new(-1.0)); *got != want {
+			t.Errorf("%s: got %v, want %v", saved, *got, want)
+		}
 	}
 }
 

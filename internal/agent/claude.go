@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -236,7 +235,7 @@ func readClaudeResult(r *run, e claudeEvent) {
 	}
 }
 
-// LostCost returns what a session had cost when Claude Code last saved it, or nil if that is unknown.
+// LostCost returns the cost of a session's last call from Claude Code's own files, or nil if it is unknown.
 func (a *Agent) LostCost(session string) *float64 {
 	if a.Name() != "claude" || !sessionID.MatchString(session) {
 		return nil
@@ -244,12 +243,16 @@ func (a *Agent) LostCost(session string) *float64 {
 	home, _ := os.UserHomeDir()
 	projects := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "projects")
 	folders, _ := os.ReadDir(projects)
+	// Each process saves the session's total as it exits, so the last call's share is the rise since its last answer.
 	var cost *float64
-	lines := text.Lines{Limit: 64 << 10, Each: func(line []byte) {
-		if bytes.Contains(line, []byte(`"cost-state"`)) {
-			if saved, _ := decode[claudeCostState](line); saved.Type == "cost-state" {
-				cost = saved.TotalCostUSD
-			}
+	var total, earlier float64
+	lines := text.Lines{Limit: maxEvent, Each: func(line []byte) {
+		switch saved, _ := decode[claudeCostState](line); saved.Type {
+		case "assistant":
+			cost, earlier = nil, total
+		case "cost-state":
+			total = saved.TotalCostUSD
+			cost = new(max(total-earlier, 0))
 		}
 	}}
 	for _, folder := range folders {
@@ -264,5 +267,5 @@ func (a *Agent) LostCost(session string) *float64 {
 
 type claudeCostState struct {
 	Type         string
-	TotalCostUSD *float64
+	TotalCostUSD float64
 }

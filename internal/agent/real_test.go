@@ -85,6 +85,10 @@ func TestRealWorkAndResume(t *testing.T) {
 			t.Error("one request should cost half of two")
 		}
 
+		if saved := a.LostCost(second.Session); a.Name() == "claude" && (saved == nil || math.Abs(*saved-*second.Cost) > 1e-9) {
+			t.Error("the session's file should give the last call's cost alone")
+		}
+
 		third := callReal(t, a, "", Call{Role: stage.Fix, Dir: dir, Prompt: "Again.", Resume: "00000000-0000-4000-8000-000000000000"})
 		if third.Resumed || third.Failure != nil || third.Text != first.Text {
 			t.Error("an unknown session should give a fresh call")

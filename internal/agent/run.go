@@ -179,7 +179,7 @@ func (r *run) conclude(result proc.Result, canceled bool) Reply {
 	reply := r.reply
 	reply.Text, reply.Transcript = r.text.String(), r.transcript.String()
 	reply.Exit, reply.Resumed = result.Exit, r.Resume != ""
-	if reply.Cost == nil && !reply.Resumed {
+	if reply.Cost == nil && r.worked {
 		reply.Cost = r.agent.LostCost(reply.Session)
 	}
 	outOfTime := result.TimedOut || result.Idle
