@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -46,6 +45,9 @@ func stopCommand() command {
 		Now bool `flag:"now" file:"no" help:"end the agent at once, keeping its work, and wait for that"`
 	}
 	return viewCommand("stop", "", "stop after this iteration, or --now", func(ctx context.Context, in *invocation, r run) error {
+		if err := in.onlyLive(); err != nil {
+			return err
+		}
 		state := r.readLive()
 		if !state.running() {
 			return in.tell(r, "No run is live.")
@@ -54,12 +56,12 @@ func stopCommand() command {
 			if err := r.post(stopFile, ""); err != nil {
 				return err
 			}
-			return in.tell(r, "The run stops after this iteration. `loopty stop --now` does not wait for it.")
+			return in.tell(r, "The run stops after this iteration. `loopty stop --now%s` does not wait for it.", r.flag())
 		}
 		if err := r.post(stopNowFile, ""); err != nil {
 			return err
 		}
-		if _, err := r.await(ctx, state.Process, func() {}); err != nil {
+		if _, err := r.await(ctx, state.Process, nil); err != nil {
 			return err
 		}
 		return in.tell(r, "The run has stopped.")
@@ -69,9 +71,12 @@ func stopCommand() command {
 func steerCommand() command {
 	return viewCommand("steer", "TEXT...", "give the agent a note, now and in later prompts", func(_ context.Context, in *invocation, r run) error {
 		const longest = 6 << 10
-		note := strings.TrimSpace(strings.Join(in.operands, " "))
+		note := strings.TrimSpace(text.Clean(strings.Join(in.operands, " ")))
 		if note == "" || len(note) > longest {
 			return stage.Stopf(stage.Usage, "a note must be between 1 and %d bytes long", longest).Hintf("put anything longer in a file, and name that")
+		}
+		if err := in.onlyLive(); err != nil {
+			return err
 		}
 		if err := r.post(fmt.Sprintf("%d.md", time.Now().UnixNano()), note); err != nil {
 			return err
@@ -79,19 +84,50 @@ func steerCommand() command {
 		if r.readLive().running() {
 			return in.tell(r, "The run has your note.")
 		}
-		return in.tell(r, "No run is live; the next one gets your note.")
+		return in.tell(r, "No run is live; the run %s gets your note when it goes on.", r.name)
 	})
 }
 
-// await calls each whenever the run's state may have changed, until the process is gone.
-func (r run) await(ctx context.Context, process proc.ID, each func()) (live, error) {
+// await returns the run's state once the invocation is over. Each, if set, is called whenever the state
+// may have changed, and says whether to go on.
+func (r run) await(ctx context.Context, process proc.ID, each func(live) bool) (live, error) {
+	// After its end a run has a last screen to print, but `loopty watch` lives on for its next item.
+	const linger = 5 * time.Second
+	var ended live
+	var since time.Time
 	for range changes(ctx, r.state) {
 		alive := process.Alive()
-		if each(); !alive {
-			return r.readLive(), nil
+		state := r.readLive()
+		if state.Process == process && state.Reason != "" && since.IsZero() {
+			ended, since = state, time.Now()
+		}
+		if (each != nil && !each(state)) || !alive || (!since.IsZero() && time.Since(since) > linger) {
+			return ended, nil
 		}
 	}
 	return live{}, context.Cause(ctx)
+}
+
+// onlyLive refuses to guess which of several live runs an order is for.
+func (in *invocation) onlyLive() error {
+	var names []string
+	for _, r := range in.project.runs() {
+		if r.readLive().running() {
+			names = append(names, r.name)
+		}
+	}
+	if len(names) < 2 || in.settings.Given("run") {
+		return nil
+	}
+	return stage.Stopf(stage.Usage, "%d runs are live: %s", len(names), text.List(names)).Hintf("say which with --run NAME")
+}
+
+// flag is what selects the run in a command that is shown to the user.
+func (r run) flag() string {
+	if r.name == defaultRun {
+		return ""
+	}
+	return " --run " + text.Quote(r.name)
 }
 
 func waitCommand() command {
@@ -100,7 +136,7 @@ func waitCommand() command {
 		if process.PID == 0 {
 			return stage.Stopf(stage.Usage, "no run has been started here").Hintf("start one with loopty -n 5 --detach")
 		}
-		state, err := r.await(ctx, process, func() {})
+		state, err := r.await(ctx, process, nil)
 		if err != nil {
 			return err
 		}
@@ -108,7 +144,7 @@ func waitCommand() command {
 			return stage.Stopf(stage.Internal, "the run was killed (pid %d)", process.PID).Hintf("the same command picks up its work")
 		}
 		in.runName = r.name
-		return &stage.Stop{Reason: state.Reason, Code: state.Code, Message: fmt.Sprintf("the run ended: %s", state.Reason), Hint: "see loopty logs"}
+		return &stage.Stop{Reason: state.Reason, Code: state.Code, Message: fmt.Sprintf("the run ended: %s", state.Reason), Hint: "see loopty logs" + r.flag()}
 	})
 }
 
@@ -121,31 +157,36 @@ func joinCommand() command {
 		if err != nil {
 			return err
 		}
-		e := j.last(func(e *stage.Entry) bool { return e.Session != "" })
+		state, e := r.readLive(), j.last(func(e *stage.Entry) bool { return e.Session != "" })
 		if len(in.operands) > 0 {
-			if e, err = j.numbered(in.operands[0]); err != nil {
+			if e, err = in.entryOf(r, state, in.operands[0]); err != nil {
 				return err
 			}
+		} else if p := state.Pending; p != nil && e.Session == "" {
+			e = p.Entry
 		}
 		args := agent.New(agent.Options{Name: e.Agent, Path: s.Path}).Join(e.Session)
 		if e.Session == "" || args == nil {
 			return stage.Stopf(stage.Usage, "there is no conversation to reopen").Hintf("only an agent CLI keeps one; loopty logs N shows the transcript")
 		}
-		state := r.readLive()
+		dir := state.Dir
+		if _, err := os.Stat(dir); err != nil {
+			dir = in.project.dir
+		}
 		if !term.IsTerminal(int(os.Stdin.Fd())) {
 			words := make([]string, len(args))
 			for i, arg := range args {
 				words[i] = text.Quote(arg)
+			}
+			if here, _ := os.Getwd(); here != dir {
+				words = append([]string{"cd", text.Quote(dir), "&&"}, words...)
 			}
 			return in.tell(r, "%s", strings.Join(words, " "))
 		}
 		if state.running() {
 			in.ui.Warn("the run is live: what you change in its tree counts as the agent's work")
 		}
-		if _, err := os.Stat(state.Dir); err != nil {
-			state.Dir = ""
-		}
-		code, err := proc.Attach(proc.Cmd{Args: args, Dir: cmp.Or(state.Dir, in.project.dir), Env: agent.OuterVariables()})
+		code, err := proc.Attach(proc.Cmd{Args: args, Dir: dir, Env: agent.OuterVariables()})
 		if err != nil {
 			return stage.Stopf(stage.Usage, "%v", err).Hintf("install %s, or pass --agent-path", args[0])
 		}

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"loopty/internal/proc"
@@ -14,7 +17,8 @@ import (
 // detach runs the same command in the background. It returns once that has started, or with its
 // refusal. The goal goes along on stdin, since -g - has used up the real one.
 func (in *invocation) detach(ctx context.Context, goal string) error {
-	in.runName = ""
+	name := cmp.Or(in.runName, defaultRun)
+	in.runName, in.notify = "", "" // The child gives the notices.
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -32,6 +36,11 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 		end = i
 	}
 	args := slices.Concat([]string{self}, in.args[:end], []string{"--detach=false", "--format=text"}, in.args[end:])
+	// In a container, an earlier invocation may well have had the same pid.
+	var earlier []proc.ID
+	for _, r := range in.project.runs() {
+		earlier = append(earlier, r.readLive().Process)
+	}
 	pid, exited, err := proc.Detach(proc.Cmd{Args: args, Dir: in.dir}, stdin, out)
 	if err != nil {
 		return err
@@ -39,18 +48,18 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 	for code := -1; ; {
 		if p, err := findProject(); err == nil {
 			for _, r := range p.runs() {
-				if r.readLive().Process.PID == pid {
+				if id := r.readLive().Process; id.PID == pid && !slices.Contains(earlier, id) {
 					return in.reportDetached(r, pid)
 				}
 			}
 		}
 		if code >= 0 {
-			_, _ = io.Copy(os.Stderr, io.NewSectionReader(out, 0, 1<<20))
-			return &stage.Stop{Code: code}
+			return in.reportRefusal(name, out, code)
 		}
 		select {
 		case code = <-exited:
 		case <-ctx.Done():
+			_ = syscall.Kill(pid, syscall.SIGTERM) // Whoever gives up on a slow start wants no run.
 			return context.Cause(ctx)
 		case <-time.After(30 * time.Millisecond):
 		}
@@ -64,7 +73,20 @@ func (in *invocation) reportDetached(r run, pid int) error {
 		in.runName = ""
 		return nil
 	}
-	return in.tell(r, "Started run %s in the background (pid %d). Follow it with loopty logs -f; loopty stop ends it.", r.name, pid)
+	return in.tell(r, "Started run %s in the background (pid %d). Follow it with loopty logs -f%s; loopty stop%[3]s ends it.", r.name, pid, r.flag())
+}
+
+// reportRefusal passes on what a child said that ended without starting a run.
+func (in *invocation) reportRefusal(name string, out *os.File, code int) error {
+	said, _ := io.ReadAll(io.NewSectionReader(out, 0, 1<<20))
+	_, _ = os.Stderr.Write(said)
+	if in.wantsJSON() {
+		reasons := map[int]stage.Reason{stage.ExitOK: stage.Done, stage.ExitNeedsPerson: stage.Usage, stage.ExitTryLater: stage.Locked}
+		in.runName = name
+		in.emit(event{Event: "end", Reason: cmp.Or(reasons[code], stage.Internal), ExitCode: &code, Message: strings.TrimSpace(string(said))})
+		in.runName = ""
+	}
+	return &stage.Stop{Code: code}
 }
 
 // unnamedFile returns a temporary file that goes when its last user closes it.

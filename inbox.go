@@ -152,7 +152,7 @@ func changes(ctx context.Context, dir string) func(yield func() bool) {
 			case <-ctx.Done():
 				return
 			case <-events:
-			case <-faults:
+			case <-faults: //nolint:errcheck // A lost event is a wake-up like any other.
 			case <-time.After(250 * time.Millisecond):
 			}
 		}

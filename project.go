@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,6 +101,15 @@ func (p project) runs() []run {
 	for _, folder := range folders {
 		if folder.IsDir() {
 			runs = append(runs, p.run(fromFolder.Replace(folder.Name())))
+		}
+	}
+	// A run under way may have no record: it has yet to finish an iteration, or its agent deleted .loopty/.
+	folders, _ = os.ReadDir(filepath.Dir(runs[0].state))
+	_, suffix, _ := strings.Cut(filepath.Base(runs[0].state), "@")
+	for _, folder := range folders {
+		r := p.run(fromFolder.Replace(strings.TrimSuffix(folder.Name(), "@"+suffix)))
+		if state := r.readLive(); state.Process.PID != 0 && state.Reason == "" && !slices.Contains(runs, r) {
+			runs = append(runs, r)
 		}
 	}
 	return runs

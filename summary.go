@@ -85,10 +85,7 @@ func (l *loop) lastScreen(stop *stage.Stop) []string {
 	}
 	lines := []string{"", fmt.Sprintf("  %s in %s", l.totals, text.Duration(time.Since(l.began))), ""}
 	suggest := func(command, why string) { lines = append(lines, fmt.Sprintf("  %-34s # %s", command, why)) }
-	which := ""
-	if l.run.name != defaultRun {
-		which = " --run " + text.Quote(l.run.name)
-	}
+	which := l.run.flag()
 	suggest("loopty status"+which, "every iteration")
 	entries := l.journal.entries[len(l.journal.entries)-l.totals.Iterations:]
 	if first := entries[0].Base; first != "" && first != l.work.head {
@@ -96,6 +93,9 @@ func (l *loop) lastScreen(stop *stage.Stop) []string {
 	}
 	if last := entries[len(entries)-1]; last.Ref != "" && last.Outcome != stage.Kept {
 		suggest("git show "+text.Quote(last.Ref), "the last attempt, which did not land")
+	}
+	if l.settings.Worktree && l.totals.Kept > 0 && l.command.name != "ship" && l.command.name != "watch" {
+		suggest("git merge "+text.Quote(l.work.branch), "bring it into your checkout")
 	}
 	suggest("loopty report"+which, "a summary for a pull request")
 	if stop.Reason != stage.Done {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,12 +36,15 @@ func (r *Repo) DefaultBranch() string {
 	return current
 }
 
-// Switch checks a branch out, first making it at from ("" is HEAD) if no such branch exists.
+// fetched returns origin's commit for a branch, or "". A fresh clone has no other trace of the branch.
+func (r *Repo) fetched(branch string) string { return r.Resolve("refs/remotes/origin/" + branch) }
+
+// Switch checks a branch out, first making it at from ("" is origin's, else HEAD) if no such branch exists.
 func (r *Repo) Switch(branch, from string) error {
 	args := []string{"switch", "--quiet", branch}
 	if !r.HasBranch(branch) {
 		args = []string{"switch", "--quiet", "--no-track", "--create", branch}
-		if from != "" {
+		if from = cmp.Or(from, r.fetched(branch)); from != "" {
 			args = append(args, from)
 		}
 	}
@@ -73,9 +77,7 @@ func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
 	_, _ = r.run("worktree", "remove", "--force", dir)
 	args := []string{"worktree", "add", "--quiet", dir, branch}
 	if !r.HasBranch(branch) {
-		if from == "" {
-			from = "HEAD"
-		}
+		from = cmp.Or(from, r.fetched(branch), "HEAD")
 		args = []string{"worktree", "add", "--quiet", "--no-track", "-b", branch, dir, from}
 	}
 	if _, err := r.run(args...); err != nil {
