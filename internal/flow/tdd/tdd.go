@@ -46,8 +46,6 @@ type Options struct {
 	Within string
 	// Dir is the folder for report.md, pr.md and postmortem.md.
 	Dir string
-	// Name goes in front of the stages' keys.
-	Name string
 	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
 	Model func(stage.Role) string
 }
@@ -124,7 +122,6 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 		return err
 	}
 	gate := f.gate(s, f.critic("slice", s, critic.Options{Base: base, Criteria: len(s.Criteria), Model: "haiku", Throwaway: true}))
-	gate.Key = f.Name + gate.Key
 	reviewed, err := f.Run(ctx, gate)
 	if err == nil && reviewed.Result != stage.Pass {
 		f.leaveOpen(gate.Key, s.Title)
@@ -172,7 +169,7 @@ func (f *flow) must(ctx context.Context, s stage.Stage) (stage.Entry, error) {
 	e, err := f.Run(ctx, s)
 	if err == nil && !settled(e) {
 		err = stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", name, s.Tries, cmp.Or(e.Failed().Summary, "see loopty logs")).
-			Hintf("read %s, then run the same command again for more tries; loopty steer adds advice", f.file("report.md"))
+			Hintf("read %s, then run the same command again for more tries (loopty steer adds advice), or with --branch NAME to start over", f.file("report.md"))
 	}
 	if err == nil && f.base == "" {
 		f.base, err = f.repo.TreeOf(e.Base)
@@ -185,14 +182,22 @@ func settled(e stage.Entry) bool {
 	return e.Result == stage.Pass || e.Result == stage.Fail && e.Role == stage.Plan && e.Failed().Check == critic.Name
 }
 
-// keyOf gives a stage that ended an earlier invocation a new key, and so new tries.
+// keyOf gives a new key, and so new tries, to a stage that ended an earlier invocation, and to
+// a last review of what is no longer the branch's head.
 func (f *flow) keyOf(name string) string {
-	key := f.Name + name
-	gaveUp := func(e stage.Entry) bool { return e.Stage == key && e.Result == stage.Fail && !settled(e) }
-	for round := 2; slices.ContainsFunc(f.earlier, gaveUp); round++ {
-		key = fmt.Sprintf("%s%s.%d", f.Name, name, round)
+	key := name
+	spent := func(e stage.Entry) bool {
+		return e.Stage == key && e.Result != "" && (!settled(e) || name == Slice{}.key("review") && f.movedSince(e.Tree))
+	}
+	for round := 2; slices.ContainsFunc(f.earlier, spent); round++ {
+		key = fmt.Sprintf("%s.%d", name, round)
 	}
 	return key
+}
+
+func (f *flow) movedSince(tree string) bool {
+	change, err := f.repo.Change(tree, "HEAD")
+	return err != nil || len(change.Files) > 0
 }
 
 // rejection returns the critic's latest verdict in a stage, if it was a rejection.

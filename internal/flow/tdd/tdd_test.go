@@ -1,0 +1,67 @@
+package tdd
+
+import (
+	"slices"
+	"testing"
+
+	"loopty/internal/stage"
+)
+
+// journal is as much of a Runner as describing a try needs.
+type journal struct {
+	stage.Runner
+	entries []stage.Entry
+}
+
+func (j *journal) Entries() []stage.Entry                            { return j.entries }
+func (j *journal) Template(_, builtin string, _ any) (string, error) { return builtin, nil }
+
+func TestWhoIsResumed(t *testing.T) {
+	j := &journal{entries: []stage.Entry{{Role: stage.Plan, Session: "planner"}}}
+	f := &flow{Runner: j}
+	for _, c := range []struct {
+		key     string
+		role    stage.Role
+		inherit []stage.Role
+		want    []string
+	}{
+		{"red", stage.Red, nil, []string{"", "red-a", "red-a", ""}},
+		{"green", stage.Green, []stage.Role{stage.Red}, []string{"red-d", "red-d", "red-d", ""}},
+		{"review", stage.Fix, []stage.Role{stage.Green, stage.Fix}, []string{"green-d", "green-d", ""}},
+		{"next-red", stage.Red, nil, []string{""}},
+		{"skeleton", stage.Red, []stage.Role{stage.Plan}, []string{"planner", "planner"}},
+	} {
+		var got []string
+		for a := (stage.Attempt{}); a.Tries < len(c.want); a.Tries++ {
+			try, err := f.next(c.role, Slice{}, c.inherit...)(a)
+			if err != nil {
+				t.Fatal(err)
+			}
+			a.Last = stage.Entry{Stage: c.key, Role: c.role, Session: try.Resume}
+			if got = append(got, try.Resume); try.Resume == "" {
+				a.Last.Session = c.key + "-" + string(rune('a'+a.Tries))
+			}
+			j.entries = append(j.entries, a.Last, stage.Entry{Stage: c.key, Role: stage.Review, Session: "critic"})
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s resumed %q, want %q", c.key, got, c.want)
+		}
+	}
+}
+
+func TestEstimateFollowsTheUsersModel(t *testing.T) {
+	o := Options{Kind: Bugfix, Model: func(r stage.Role) string { return map[stage.Role]string{stage.Red: "opus"}[r] }}
+	if got := o.Estimate(0); got != "3 spawns, 5.4 units" {
+		t.Error(got)
+	}
+}
+
+func FuzzPlan(f *testing.F) {
+	f.Add(`{"spec":"s","criteria":["a","b"],"slices":[{"title":"t","criteria":[1,2]}],"commands":{"test":"x"}}`)
+	f.Add(`{"spec":"s","criteria":["a"],"slices":[{"title":" ","criteria":[0]}]}`)
+	f.Fuzz(func(t *testing.T, reply string) {
+		if fl := new(flow); fl.adopt(reply) == nil && (len(fl.plan.Slices) == 0 || fl.plan.Commands.Test == "") {
+			t.Errorf("adopted %+v", fl.plan)
+		}
+	})
+}
