@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -144,7 +145,7 @@ func waitCommand() command {
 			return stage.Stopf(stage.Internal, "the run was killed (pid %d)", process.PID).Hintf("the same command picks up its work")
 		}
 		in.runName = r.name
-		return &stage.Stop{Reason: state.Reason, Code: state.Code, Message: fmt.Sprintf("the run ended: %s", state.Reason), Hint: "see loopty logs" + r.flag()}
+		return &stage.Stop{Reason: state.Reason, Code: state.Code, Message: "the run ended: " + cmp.Or(state.Message, string(state.Reason)), Hint: "see loopty logs" + r.flag()}
 	})
 }
 

@@ -65,8 +65,7 @@ func (l *loop) writeSummary(stop *stage.Stop) error {
 	}
 	var body strings.Builder
 	fmt.Fprintf(&body, "# Run summary\n\n%s\n\n%s.\n\n", text.Cell(l.safe(stop.Message)), t)
-	const mostListed = 100
-	for _, e := range l.journal.entries[len(l.journal.entries)-min(t.Iterations, mostListed):] {
+	for _, e := range l.journal.entries[len(l.journal.entries)-min(t.Iterations, recalled):] {
 		fmt.Fprintf(&body, "- %s\n", text.Cell(headline(e)))
 	}
 	data, err := withHeader(summary{journalFormat, &status, &t.Iterations, new(int(time.Since(l.began) / time.Minute)),
@@ -84,14 +83,15 @@ func (l *loop) lastScreen(stop *stage.Stop) []string {
 		return nil
 	}
 	lines := []string{"", fmt.Sprintf("  %s in %s", l.totals, text.Duration(time.Since(l.began))), ""}
-	suggest := func(command, why string) { lines = append(lines, fmt.Sprintf("  %-34s # %s", command, why)) }
 	which := l.run.flag()
+	suggest := func(command, why string) {
+		lines = append(lines, fmt.Sprintf("  %-*s # %s", max(34, len("loopty status"+which)), command, why))
+	}
 	suggest("loopty status"+which, "every iteration")
-	entries := l.journal.entries[len(l.journal.entries)-l.totals.Iterations:]
-	if first := entries[0].Base; first != "" && first != l.work.head {
+	if first := l.firstHead; first != "" && first != l.work.head {
 		suggest(fmt.Sprintf("git log -p %s..%s", shortCommit(first), shortCommit(l.work.head)), "what landed")
 	}
-	if last := entries[len(entries)-1]; last.Ref != "" && last.Outcome != stage.Kept {
+	if last := l.journal.last(anyEntry); last.Ref != "" && last.Outcome != stage.Kept {
 		suggest("git show "+text.Quote(last.Ref), "the last attempt, which did not land")
 	}
 	if l.settings.Worktree && l.totals.Kept > 0 && l.command.name != "ship" && l.command.name != "watch" {

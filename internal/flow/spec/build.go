@@ -47,7 +47,9 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 		Guarded: []string{f.abs(f.Spec), f.abs(f.Decisions)},
 	}
 	// Until judges the head before the first try too, which is wasted on work that is not begun or broke off.
-	if last := f.last(isActor); !isRound(last) || last.Failed().Result != "" {
+	// Rounds from before a new spec were on a branch that has since been deleted.
+	last := f.last(func(e stage.Entry) bool { return isActor(e) || strings.HasPrefix(e.Subject, newSpecSubject) })
+	if !isRound(last) || last.Failed().Result != "" {
 		if entry, err := f.Run(ctx, s); err != nil {
 			return entry, err
 		}

@@ -28,6 +28,8 @@ type interviewFacts struct {
 // interviewTries is how often an interviewer may neither ask nor write a usable spec.
 const interviewTries = 3
 
+const newSpecSubject = "Specify: "
+
 // recallQuestions reads the interview so far. A commit since then may have settled the open
 // questions, so they are dropped, and come back if an agent still has them.
 func (f *flow) recallQuestions() error {
@@ -111,7 +113,7 @@ func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
 		return stage.Entry{}, nil
 	}
 	s := stage.Stage{Key: interviewKey(answers), Open: true, OnFail: stage.Carry}
-	subject, was := "Specify: ", ""
+	subject, was := newSpecSubject, ""
 	if revising {
 		answers, subject, was = answers[max(done, 0):], "Clarify the spec: ", spec+decisions
 	}
