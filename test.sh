@@ -1,0 +1,61 @@
+#!/bin/sh
+# Runs loopty's tests.
+#
+#   ./test.sh           the tests that need only Go and git
+#   ./test.sh lint      golangci-lint, go vet and shellcheck
+#   ./test.sh real      the real agent CLIs, test runners and Gitea, on loopback
+#   ./test.sh release   builds the archives, installs one and a clone, and runs a loop with each
+#
+# lint and real install pinned tools into $LOOPTY_TOOLS, with go, npm and micromamba.
+# Arguments after real, or in place of a word, go to `go test`.
+set -eu
+cd "$(dirname "$0")"
+LOOPTY_TOOLS=${LOOPTY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/loopty-tools}
+export LOOPTY_TOOLS
+
+need() {
+	for program; do
+		command -v "$program" >/dev/null && continue
+		echo "test.sh: $program is not on PATH, and this test needs it" >&2
+		exit 1
+	done
+}
+
+lint() {
+	golangci=$LOOPTY_TOOLS/golangci-lint-2.15.0
+	shellcheck=$LOOPTY_TOOLS/shellcheck-0.11.0
+	[ -x "$golangci/golangci-lint" ] || GOBIN=$golangci go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	if [ ! -x "$shellcheck/bin/shellcheck" ]; then
+		need micromamba
+		micromamba create -y -q -p "$shellcheck" -c conda-forge shellcheck=0.11.0
+	fi
+	go vet -tags real ./...
+	"$golangci/golangci-lint" run --allow-parallel-runners ./...
+	git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go' ':!*.md' | xargs "$shellcheck/bin/shellcheck"
+	echo "lint: clean"
+}
+
+real() {
+	need npm micromamba
+	for script in scripts/tools/*.sh; do sh "$script"; done
+	PATH=$LOOPTY_TOOLS/bin:$PATH
+	go mod download
+	set -- go test -tags real -count=1 -timeout=40m -p 1 -run '^TestReal' "$@" ./...
+	# Where the system allows it, the tests get a network that holds only loopback.
+	if unshare --net ip link set lo up 2>/dev/null; then
+		exec unshare --net sh -c 'ip link set lo up && exec "$@"' sh "$@"
+	fi
+	exec "$@"
+}
+
+need go git
+case ${1:-} in
+lint) lint ;;
+real) shift && real "$@" ;;
+release) sh scripts/test-release.sh ;;
+'' | -*) go test -timeout=30m "$@" ./... ;;
+*)
+	echo "usage: test.sh [lint | real | release]" >&2
+	exit 1
+	;;
+esac
