@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -76,7 +77,9 @@ func knownSettings() config.Set {
 func (in *invocation) dispatch(ctx context.Context) error {
 	in.dir, _ = os.Getwd()
 	line, err := parseArgs(in.args, commands())
-	if in.Format = line.format; line.command.name == "run" {
+	// A script that asked for JSON hears how a run ended, even if its settings could not be read.
+	defer func() { in.Format = cmp.Or(line.format, in.Format) }()
+	if line.command.name == "run" && !line.help && !line.version {
 		in.runName = defaultRun
 	}
 	if err != nil {

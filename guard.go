@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"loopty/internal/text"
@@ -145,7 +146,8 @@ func (r run) restoreDeleted(out *ui.Printer) error {
 	originals, _ := r.readGuardCopy()
 	maps.DeleteFunc(originals, func(path string, _ original) bool {
 		_, err := os.Lstat(path)
-		return err == nil
+		// The copy may have come along with a repository that was moved.
+		return err == nil || !strings.HasPrefix(path, r.record+"/")
 	})
 	warning, err := r.restore(originals)
 	if warning != "" {

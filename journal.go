@@ -160,6 +160,10 @@ func copyFile(from, to string) error {
 
 func withHeader(header any, body string) ([]byte, error) {
 	data, err := yaml.Marshal(header)
+	// In quotes, no reader takes the timestamp for a date.
+	if before, after, found := strings.Cut(string(data), "\ntimestamp: 2"); found {
+		data = []byte(before + "\ntimestamp: \"2" + strings.Replace(after, "\n", "\"\n", 1))
+	}
 	return fmt.Appendf(nil, "---\n%s---\n\n%s\n", data, strings.TrimSpace(body)), err
 }
 

@@ -33,8 +33,9 @@ type loop struct {
 	logs    *logs
 	state   live
 
-	began time.Time
-	tally tally
+	began     time.Time
+	firstHead string
+	tally     tally
 	// totals covers this invocation; those in memory cover the whole run.
 	totals totals
 	// best is the branch's score, where there is a metric.

@@ -168,6 +168,19 @@ func (l *loop) prepareWorktree(ctx context.Context) error {
 	if err := l.setUp(ctx, l.dir); err != nil {
 		return err
 	}
+	survey, err := l.survey()
+	if err == nil && len(survey.Edited) > 0 {
+		w := l.work
+		w.claim(survey.Untracked, survey.Ignored)
+		ref := l.refFor(0) + "-setup"
+		if err = w.adoptHead(); err == nil {
+			_, err = w.restore(w.headTree, ref, false)
+		}
+		l.Warn("--setup changed %s; that is undone, and kept at %s", text.List(survey.Edited), ref)
+	}
+	if err != nil {
+		return err
+	}
 	return os.WriteFile(prepared, nil, 0o600)
 }
 

@@ -110,23 +110,23 @@ func (l *loop) store(e stage.Entry) error {
 	return l.guard.add(path, data)
 }
 
-// forgetOlder drops the text of the entry that has just become too old for a prompt.
+// forgetOlder lets go of the entries that are too old for a prompt, so that a long run does not grow.
+// Those that a flow needs in order to resume stay, without their text.
 func (l *loop) forgetOlder() {
-	if i := len(l.journal.entries) - recalled - 1; i >= 0 {
-		e := &l.journal.entries[i]
+	entries := l.journal.entries
+	old := max(len(entries)-recalled, 0)
+	kept := entries[:0]
+	for _, e := range entries[:old] {
 		delete(l.guard.files, filepath.Join(l.journal.dir, e.File))
-		lighten(e)
+		if e.Stage != "" && (e.Stage != goalKey || e.Result != "") {
+			e.Body = ""
+			kept = append(kept, e)
+		}
 	}
+	l.journal.entries = slices.Concat(kept, entries[old:])
 }
 
-func lighten(e *stage.Entry) {
-	e.Body, e.Verdicts = "", slices.Clone(e.Verdicts)
-	for i := range e.Verdicts {
-		e.Verdicts[i].Output = ""
-	}
-}
-
-// Entries returns the journal, oldest first.
+// Entries returns the entries of the flow's stages and the latest of the goal's, oldest first.
 func (l *loop) Entries() []stage.Entry { return slices.Clone(l.journal.entries) }
 
 func (l *loop) trackLater(paths ...string) {

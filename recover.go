@@ -52,7 +52,6 @@ func (l *loop) recoverFrom(ctx context.Context, previous live) error {
 	if err := l.readRecord(); err != nil {
 		return err
 	}
-	l.guard = &guard{run: l.run, files: map[string]original{}}
 	l.state = previous
 	l.state.Process, l.state.Reason = proc.Self(), ""
 	e := &p.Entry

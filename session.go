@@ -128,6 +128,7 @@ func (l *loop) open(ctx context.Context, cancel context.CancelCauseFunc, previou
 		return err
 	}
 	l.control.start(ctx, cancel)
+	l.firstHead = l.work.head
 	l.state = live{Process: proc.Self(), Phase: "start", Iteration: l.journal.highest, Dir: l.dir, Branch: l.work.branch,
 		Goal: text.Line(l.safe(config.Prompt{Goal: l.goal}.Title()), 200), Verify: l.settings.Verify}
 	if !l.aside {
@@ -142,9 +143,8 @@ func (l *loop) readRecord() (err error) {
 		return err
 	}
 	l.memory = newMemory(l.goal, l.journal.entries)
-	for i := range l.journal.entries[:max(len(l.journal.entries)-recalled, 0)] {
-		lighten(&l.journal.entries[i])
-	}
+	l.guard = &guard{run: l.run, files: map[string]original{}}
+	l.forgetOlder()
 	return nil
 }
 

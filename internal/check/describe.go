@@ -13,6 +13,9 @@ func Describe(v stage.Verdict) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: %s\n", v.Check, v.Summary)
 	for _, f := range v.Findings {
+		if strings.Contains(v.Output, f.Evidence) {
+			continue // A reviewer's output lists its findings already.
+		}
 		fmt.Fprintf(&b, "- %s", Locate(f))
 		if f.Fix != "" {
 			fmt.Fprintf(&b, " (fix: %s)", f.Fix)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -163,10 +164,12 @@ func (x *Index) Scan(base string) (string, error) {
 			x.Nested = append(x.Nested, row.path)
 		case row.working == 'D':
 			deleted = append(deleted, row.path)
+		case row.staged == 'D' && !x.canAdd(row.path):
 		case isNew || row.working != '.':
 			changed = append(changed, row.path)
 		}
 	}
+	x.Nested = slices.DeleteFunc(x.Nested, func(dir string) bool { return slices.Contains(changed, strings.TrimSuffix(dir, "/")) })
 	if len(changed)+len(deleted) == 0 {
 		return base, nil
 	}
@@ -177,6 +180,17 @@ func (x *Index) Scan(base string) (string, error) {
 		}
 	}
 	return x.add(changed)
+}
+
+// canAdd reports whether a path is a file, a link or a submodule, and not beyond a link.
+func (x *Index) canAdd(file string) bool {
+	full := filepath.Join(x.Root, file)
+	info, err := os.Lstat(full)
+	if err == nil && info.IsDir() {
+		_, err = os.Lstat(filepath.Join(full, ".git"))
+	}
+	dir, _ := filepath.EvalSymlinks(filepath.Dir(full))
+	return err == nil && dir == filepath.Dir(full)
 }
 
 // Add returns base with the named working files in it, whether hidden, ignored or not.

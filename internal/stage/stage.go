@@ -147,7 +147,7 @@ type Runner interface {
 	Run(context.Context, Stage) (Entry, error)
 	// Checks returns the model-free checks that the user's settings ask for, and their --review commands.
 	Checks() []Check
-	// Entries returns the journal, oldest first, without the bodies.
+	// Entries returns the entries of the flow's stages, oldest first. Only the latest have their bodies.
 	Entries() []Entry
 	// SetSetup supplies --setup where the user gave none.
 	SetSetup(line string)
