@@ -1,0 +1,3 @@
+interval: 10m
+verify:
+  - test ! -f broken
