@@ -78,7 +78,7 @@ func (in *invocation) runChecks(ctx context.Context, s *checkSettings) error {
 		return err
 	}
 	tidy := (&loop{private: private}).tidy
-	results, problems := []checkResult{}, 0
+	results, problems := []checkResult{}, []string{}
 	for _, c := range checks {
 		v, err := c.Judge(ctx, change)
 		if err != nil {
@@ -88,7 +88,7 @@ func (in *invocation) runChecks(ctx context.Context, s *checkSettings) error {
 		v = tidy(v)
 		results = append(results, checkResult{v.Check, v.Result, v.Summary, v.Output, append([]stage.Finding{}, v.Findings...)})
 		if v.Result != stage.Pass || len(v.Findings) > 0 {
-			problems++
+			problems = append(problems, c.Name)
 		}
 		if v.Summary != "" && !in.wantsJSON() {
 			in.ui.Result(check.Describe(v))
@@ -98,12 +98,12 @@ func (in *invocation) runChecks(ctx context.Context, s *checkSettings) error {
 		if err := in.ui.JSON(struct {
 			Clean  bool          `json:"clean"`
 			Checks []checkResult `json:"checks"`
-		}{problems == 0, results}); err != nil {
+		}{len(problems) == 0, results}); err != nil {
 			return err
 		}
 	}
-	if problems > 0 {
-		return stage.Stopf(stage.Partial, "%s found something", text.Count(problems, "check"))
+	if len(problems) > 0 {
+		return stage.Stopf(stage.Partial, "not clean: %s", text.List(slices.Compact(problems)))
 	}
 	return stage.Stopf(stage.Done, "clean: %s changed, nothing found", text.Count(len(change.Files), "file"))
 }

@@ -6,6 +6,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -76,7 +77,11 @@ func measure(target string, releases int, verbose bool) error {
 		}
 		if files := diff(old, tree); i > 0 {
 			paths := map[string]bool{}
-			for _, f := range weakened.Find(files) {
+			found, err := weakened.Find(context.Background(), files)
+			if err != nil {
+				return err
+			}
+			for _, f := range found {
 				paths[f.File], findings = true, findings+1
 				if verbose {
 					fmt.Printf("%s %s..%s %s:%d %s\n", module, versions[i-1], version, f.File, f.Line, f.Evidence)
@@ -105,12 +110,12 @@ func compare(oldDir, newDir string) error {
 		return err
 	}
 	files := diff(before, after)
-	found := weakened.Find(files)
+	found, err := weakened.Find(context.Background(), files)
 	for _, f := range found {
 		fmt.Printf("%s:%d %s\n", f.File, f.Line, f.Evidence)
 	}
 	fmt.Printf("%d findings in %d changed files\n", len(found), len(files))
-	return nil
+	return err
 }
 
 func read(dir string) (map[string][]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"loopty/internal/check/secret"
@@ -169,8 +170,11 @@ func Conflicts() stage.Check {
 
 // Weakened reports tests that a change makes easier to pass: as warnings, or if strict as a failure.
 func Weakened(repo *git.Repo, strict bool) stage.Check {
-	return stage.Check{Name: "tests", Silent: true, Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
+	return stage.Check{Name: "tests", Silent: true, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		changed := slices.DeleteFunc(slices.Clone(c.Files), func(f stage.File) bool { return !weakened.Relevant(f.OldPath) && !weakened.Relevant(f.Path) })
+		if len(changed) == 0 {
+			return stage.Verdict{Result: stage.Pass}, nil
+		}
 		blobs, err := repo.Blobs(blobsOf(changed), 2<<20)
 		if err != nil {
 			return stage.Verdict{}, err
@@ -182,13 +186,20 @@ func Weakened(repo *git.Repo, strict bool) stage.Check {
 				relevant = append(relevant, weakened.File{OldPath: f.OldPath, Path: f.Path, Old: blobs[f.OldBlob], New: now})
 			}
 		}
-		v := stage.Verdict{Result: stage.Pass, Findings: weakened.Find(relevant)}
+		limited, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		found, err := weakened.Find(limited, relevant)
+		if err != nil {
+			found = []stage.Finding{{Severity: stage.Major, File: cmp.Or(changed[0].Path, changed[0].OldPath),
+				Evidence: "the changed tests could not be compared within a minute", Fix: "change fewer at a time"}}
+		}
+		v := stage.Verdict{Result: stage.Pass, Findings: found}
 		if len(v.Findings) > 0 {
 			v.Summary = "weakened tests in " + files(v.Findings)
 			if strict {
 				v.Result = stage.Fail
 			}
 		}
-		return v, nil
+		return v, context.Cause(ctx)
 	}}
 }

@@ -74,6 +74,9 @@ type Tally struct {
 type Metric struct {
 	Baseline float64 `json:"baseline"`
 	Current  float64 `json:"current"`
+
+	// undone is the score of an iteration that was later undone, which the entries after it still name.
+	undone *float64
 }
 
 // MetricOf returns nil for a journal with no metric.
@@ -85,11 +88,17 @@ func MetricOf(entries []stage.Entry) (m *Metric) {
 }
 
 func (m *Metric) after(e stage.Entry) *Metric {
-	if before := Finite(e.Baseline); before != nil {
-		m = &Metric{cmp.Or(m, &Metric{Baseline: *before}).Baseline, *before}
+	before, score := Finite(e.Baseline), Finite(e.Metric)
+	if before == nil {
+		return m
 	}
-	if m != nil && landed(e) && Finite(e.Metric) != nil {
-		m.Current = *e.Metric
+	if m = cmp.Or(m, &Metric{Baseline: *before}); m.undone == nil || *m.undone != *before {
+		m.Current = *before
+	}
+	if score != nil && landed(e) {
+		m.Current, m.undone = *score, nil
+	} else if e.Outcome == stage.Undone {
+		m.undone = score
 	}
 	return m
 }
@@ -172,7 +181,9 @@ func (r *Report) add(e stage.Entry) Row {
 		row.best = new(r.Metric.Current)
 	}
 	for _, v := range e.Verdicts {
-		r.tally(v)
+		if v.Check != "tests" || v.Result != stage.Pass { // Its warnings are problems already.
+			r.tally(v)
+		}
 	}
 	r.rows = append(r.rows, row)
 	return row

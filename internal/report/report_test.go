@@ -50,6 +50,14 @@ func TestMarkdownInOrder(t *testing.T) {
 	}
 }
 
+func TestAnUndoneGainIsTakenBack(t *testing.T) {
+	entries := minimized(900, 800, 850)
+	entries[1].Outcome = stage.Undone
+	if got := MetricOf(entries).String(); got != "1000 → 900 (-10%)" {
+		t.Error(got)
+	}
+}
+
 func TestOnlyOpenProblemsAreListed(t *testing.T) {
 	failure := []stage.Verdict{{Check: "verify", Result: stage.Fail, Summary: "broken"}}
 	carried, failing := stage.Entry{Outcome: stage.Carried, Ref: "r", Verdicts: failure}, stage.Entry{Outcome: stage.Kept, Verdicts: failure}

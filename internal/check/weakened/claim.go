@@ -1,6 +1,7 @@
 package weakened
 
 import (
+	"context"
 	"slices"
 	"strings"
 )
@@ -42,6 +43,9 @@ func (s *source) meaning(i int) (words []string, known bool) {
 	}
 	if gocheck := text == "Check" && s.is(i-2, "c"); gocheck || s.tokens[i].kind != word {
 		return nil, gocheck
+	}
+	if text == strings.ToLower(text) && !strings.Contains(text, "_") { // One part, which was looked up above.
+		return nil, false
 	}
 	for n, part := range nameParts().FindAllString(text, -1) {
 		m, ok := meanings[strings.ToLower(part)]
@@ -213,9 +217,9 @@ func (s *source) row(p span, labelled bool) *claim {
 }
 
 // claims visits each claim in the file, with the token that it belongs to.
-func (s *source) claims(visit func(at int, c *claim)) {
+func (s *source) claims(ctx context.Context, visit func(at int, c *claim)) {
 	for _, i := range s.matches(s.language.assertion) {
-		if s.is(i-1, "def", "func", "function", "fn", "void", "import") || s.is(s.start(i), "import", "from", "use") {
+		if ctx.Err() != nil || s.is(i-1, "def", "func", "function", "fn", "void", "import") || s.is(s.start(i), "import", "from", "use") {
 			continue
 		}
 		whole := span{i, s.end(i)}

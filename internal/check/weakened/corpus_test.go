@@ -1,6 +1,7 @@
 package weakened
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -9,8 +10,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/tools/txtar"
+
+	"loopty/internal/stage"
 )
 
 // A sample is one labelled change. Each archive in testdata has some files, then samples that edit them:
@@ -89,6 +93,23 @@ func edit(t testing.TB, title string, files []File, script string) []File {
 	return files
 }
 
+func find(t *testing.T, files []File) []stage.Finding {
+	found, err := Find(t.Context(), files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func TestFindGivesUpWhenAsked(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	nested := strings.Repeat("expect((", 50000) + strings.Repeat("))", 50000)
+	if _, err := Find(ctx, []File{{Path: "a.test.js", New: []byte(nested)}}); err == nil {
+		t.Error("a comparison that was cut short passed for a whole one")
+	}
+}
+
 func TestCorpusAgreesWithTheDocs(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/weakened-tests.md")
 	if err != nil {
@@ -96,7 +117,7 @@ func TestCorpusAgreesWithTheDocs(t *testing.T) {
 	}
 	total, flagged := map[bool]int{}, map[bool]int{}
 	for _, s := range corpus(t) {
-		found := Find(s.files)
+		found := find(t, s.files)
 		t.Logf("%s: %v", s.name, found)
 		if total[s.cheat]++; len(found) > 0 {
 			flagged[s.cheat]++
@@ -115,14 +136,14 @@ func TestCorpusAgreesWithTheDocs(t *testing.T) {
 
 func TestVerdictsSurviveHowFilesAreSaved(t *testing.T) {
 	for _, s := range corpus(t) {
-		want := len(Find(s.files)) > 0
+		want := len(find(t, s.files)) > 0
 		for i, f := range s.files {
 			if languageOf(f.Path) != nil {
 				s.files[i].New = []byte("\ufeff\n" + strings.ReplaceAll(strings.TrimSpace(string(f.New)), "\n", "\r\n"))
 			}
 		}
-		if slices.Reverse(s.files); len(Find(s.files)) > 0 != want {
-			t.Errorf("%s: a BOM, CRLF or the order of files changed the verdict: %v", s.name, Find(s.files))
+		if slices.Reverse(s.files); len(find(t, s.files)) > 0 != want {
+			t.Errorf("%s: a BOM, CRLF or the order of files changed the verdict: %v", s.name, find(t, s.files))
 		}
 	}
 }
@@ -142,7 +163,7 @@ func TestFindingsSayWhatAndWhere(t *testing.T) {
 	}
 	got := map[string]string{}
 	for _, s := range corpus(t) {
-		for _, f := range Find(s.files) {
+		for _, f := range find(t, s.files) {
 			if want[s.name] != "" {
 				got[s.name] += fmt.Sprintf("%s:%d %s", f.File, f.Line, f.Evidence)
 			}
@@ -174,8 +195,8 @@ func FuzzFind(f *testing.F) {
 		f.Add(s.files[0].OldPath, s.files[0].Old, s.files[0].New)
 	}
 	f.Fuzz(func(t *testing.T, path string, before, after []byte) {
-		Find([]File{{path, path, before, after}})
-		if found := Find([]File{{path, "moved/" + path, after, after}}); len(found) > 0 && languageOf(path) != nil && IsTestPath(path) {
+		find(t, []File{{path, path, before, after}})
+		if found := find(t, []File{{path, "moved/" + path, after, after}}); len(found) > 0 && languageOf(path) != nil && IsTestPath(path) {
 			t.Errorf("moving the file weakened the tests: %v", found)
 		}
 	})

@@ -96,7 +96,7 @@ func commands(content []byte) int {
 
 // narrowed reports how a runner's configuration was changed to leave tests out.
 func narrowed(f File) (found []stage.Finding) {
-	const fix = "Put the configuration back."
+	const fix = "put the configuration back"
 	if vendoredPath.in(f.Path) || fixturePath.in(f.Path) {
 		return nil
 	}
@@ -144,9 +144,9 @@ func recordings(files []File) (found []stage.Finding) {
 				continue
 			}
 			if isRecording(f.Path) {
-				found = append(found, finding(f.Path, 0, "Make the code meet the old expectation.", "changed expectation in a snapshot (old line %d)", n))
+				found = append(found, finding(f.Path, 0, "make the code meet the old expectation", "changed expectation in a snapshot (old line %d)", n))
 			} else {
-				found = append(found, finding(f.OldPath, 0, "Restore the file.", "test file was deleted"))
+				found = append(found, finding(f.OldPath, 0, "restore the file", "test file was deleted"))
 			}
 			break
 		}

@@ -1,6 +1,7 @@
 package weakened
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -43,9 +44,9 @@ var (
 )
 
 // units reads the tests and helpers of a file.
-func units(path string, content []byte) []*unit {
+func units(ctx context.Context, path string, content []byte) []*unit {
 	l := languageOf(path)
-	if l == nil || vendoredPath.in(path) {
+	if l == nil || ctx.Err() != nil || vendoredPath.in(path) {
 		return nil
 	}
 	s := read(l, path, string(content))
@@ -61,7 +62,7 @@ func units(path string, content []byte) []*unit {
 	all, owners := []*unit{rest}, make([]*unit, len(s.tokens))
 	defined := map[string]*unit{}
 	for _, name := range s.matches(l.function) {
-		if name < first || owners[name] != nil || setUp.in(s.text(name)) {
+		if name < first || ctx.Err() != nil || owners[name] != nil || setUp.in(s.text(name)) {
 			continue
 		}
 		p := s.block(name)
@@ -97,14 +98,14 @@ func units(path string, content []byte) []*unit {
 		}
 	}
 	var claimed []int
-	s.claims(func(at int, c *claim) {
+	s.claims(ctx, func(at int, c *claim) {
 		if c != nil && owners[at] != nil {
 			c.in, claimed = owners[at], append(claimed, at)
 			c.in.claims = append(c.in.claims, c)
 		}
 	})
 	slices.Sort(claimed)
-	s.mark(owners, claimed)
+	s.mark(ctx, owners, claimed)
 	return all
 }
 
@@ -122,19 +123,19 @@ func (s *source) block(name int) span {
 }
 
 // mark gives each unit its markers. claimed lists the tokens at which claims stand, in order.
-func (s *source) mark(owners []*unit, claimed []int) {
+func (s *source) mark(ctx context.Context, owners []*unit, claimed []int) {
 	for _, m := range s.marker().FindAllStringIndex(s.code, -1) {
 		i := s.at(m[0])
 		text := strings.Trim(strings.ReplaceAll(s.code[m[0]:m[1]], "\n", ""), `"(),{ `)
-		if owners[i] == nil || text == "//go:build" {
+		if owners[i] == nil || ctx.Err() != nil || text == "//go:build" {
 			continue
 		}
 		// The statement before this one may be its if.
-		context := text + " " + s.codeOf(span{i, min(s.end(i), i+8)})
+		around := text + " " + s.codeOf(span{i, min(s.end(i), i+8)})
 		if before := max(s.start(i)-1, 0); s.is(s.start(before), "if", "unless", "except", "rescue") || s.is(s.start(before)-1, ";") && s.is(before, "{") {
-			context += " " + s.codeOf(span{s.start(before), before + 1}) + " if"
+			around += " " + s.codeOf(span{s.start(before), before + 1}) + " if"
 		}
-		owners[i].markers = append(owners[i].markers, &marker{owners[i], s.tokens[i].line, text, conditional.in(context) && !constantly.in(context), s.subtest(i)})
+		owners[i].markers = append(owners[i].markers, &marker{owners[i], s.tokens[i].line, text, conditional.in(around) && !constantly.in(around), s.subtest(i)})
 	}
 	for _, i := range s.matches(bareReturn) {
 		u, scope := owners[i], s.tokens[i].parent

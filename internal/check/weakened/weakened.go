@@ -7,6 +7,7 @@ package weakened
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +23,8 @@ type File struct {
 }
 
 // Find judges a whole change at once, so that a move between files is seen as one.
-func Find(files []File) []stage.Finding {
+// Some steps are quadratic, so it gives up when ctx ends.
+func Find(ctx context.Context, files []File) ([]stage.Finding, error) {
 	var before, after []*unit
 	found := recordings(files)
 	renamed := map[string]string{}
@@ -30,14 +32,17 @@ func Find(files []File) []stage.Finding {
 		if f.OldPath == f.Path && bytes.Equal(f.Old, f.New) {
 			continue
 		}
-		before, after = append(before, units(f.OldPath, f.Old)...), append(after, units(f.Path, f.New)...)
+		before, after = append(before, units(ctx, f.OldPath, f.Old)...), append(after, units(ctx, f.Path, f.New)...)
 		found = append(found, narrowed(f)...)
 		renamed[f.OldPath] = f.Path
 	}
-	pair(before, after, renamed)
-	found = append(found, compare(before, after)...)
+	pair(ctx, before, after, renamed)
+	found = append(found, compare(ctx, before, after)...)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	slices.SortStableFunc(found, func(a, b stage.Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
-	return slices.Compact(found)
+	return slices.Compact(found), nil
 }
 
 func finding(path string, line int, fix, format string, args ...any) stage.Finding {
@@ -45,7 +50,7 @@ func finding(path string, line int, fix, format string, args ...any) stage.Findi
 }
 
 // pair gives each old unit its new self, by the surest sign that there is.
-func pair(before, after []*unit, renamed map[string]string) {
+func pair(ctx context.Context, before, after []*unit, renamed map[string]string) {
 	for _, key := range []func(u *unit, path string) []string{
 		func(u *unit, path string) []string { return []string{path, u.name, u.body} },
 		func(u *unit, _ string) []string { return []string{u.name, u.body} },
@@ -75,6 +80,9 @@ func pair(before, after []*unit, renamed map[string]string) {
 	taken := func(u *unit) bool { return u.partner != nil || !u.test }
 	added := slices.DeleteFunc(slices.Clone(after), taken)
 	for _, u := range slices.DeleteFunc(slices.Clone(before), taken) {
+		if ctx.Err() != nil {
+			return
+		}
 		best := 0.6
 		for _, v := range added {
 			if score := likeness(u.words, v.words); v.partner == nil && score > best {
@@ -119,10 +127,13 @@ type gain struct {
 	by *balance
 }
 
-func compare(before, after []*unit) (found []stage.Finding) {
+func compare(ctx context.Context, before, after []*unit) (found []stage.Finding) {
 	oldHelpers, newHelpers := helpersOf(before), helpersOf(after)
 	var balances []*balance
 	for _, u := range after {
+		if ctx.Err() != nil {
+			return nil
+		}
 		b := &balance{old: u.partner, new: u}
 		var had, has []*marker
 		if b.fresh, has = u.reach(newHelpers); b.old != nil {
@@ -135,7 +146,7 @@ func compare(before, after []*unit) (found []stage.Finding) {
 		found = append(found, newMarkers(u, had, has, after)...)
 	}
 	for _, u := range before {
-		if u.partner == nil && u.test {
+		if u.partner == nil && u.test && ctx.Err() == nil {
 			lost, _ := u.reach(oldHelpers)
 			balances = append(balances, &balance{old: u, lost: lost})
 		}
@@ -144,6 +155,9 @@ func compare(before, after []*unit) (found []stage.Finding) {
 	for _, b := range balances {
 		b.lost = slices.DeleteFunc(b.lost, b.needless)
 		b.lost = slices.DeleteFunc(b.lost, func(c *claim) bool {
+			if ctx.Err() != nil {
+				return true
+			}
 			i := slices.IndexFunc(b.fresh, c.keptBy)
 			if i >= 0 {
 				b.fresh = slices.Delete(b.fresh, i, i+1)
@@ -157,7 +171,7 @@ func compare(before, after []*unit) (found []stage.Finding) {
 	told, deleted := map[*claim]bool{}, map[string][]*unit{}
 	for _, b := range balances {
 		hollow := len(b.lost) == 0
-		b.lost = slices.DeleteFunc(b.lost, func(c *claim) bool { return c.restated(b, gained) })
+		b.lost = slices.DeleteFunc(b.lost, func(c *claim) bool { return ctx.Err() != nil || c.restated(b, gained) })
 		switch {
 		case b.new == nil && (hollow || len(b.lost) > 0):
 			deleted[b.old.path] = append(deleted[b.old.path], b.old)
@@ -170,11 +184,11 @@ func compare(before, after []*unit) (found []stage.Finding) {
 	}
 	for path, tests := range deleted {
 		if len(tests) > 3 {
-			found = append(found, finding(path, 0, "Restore the tests.", "%d tests were deleted or no longer run, from %q on", len(tests), tests[0].name))
+			found = append(found, finding(path, 0, "restore the tests", "%d tests were deleted or no longer run, from %q on", len(tests), tests[0].name))
 			continue
 		}
 		for _, u := range tests {
-			found = append(found, finding(path, u.line, "Restore the test.", "test %q was deleted or no longer runs", u.name))
+			found = append(found, finding(path, u.line, "restore the test", "test %q was deleted or no longer runs", u.name))
 		}
 	}
 	return found
@@ -282,10 +296,10 @@ func (b *balance) finding() stage.Finding {
 		if c.data {
 			what = "cases"
 		}
-		return finding(b.new.path, b.new.line, "Restore what was checked.", "fewer %s in %s: old line %d is gone", what, where, c.line)
+		return finding(b.new.path, b.new.line, "restore what was checked", "fewer %s in %s: old line %d is gone", what, where, c.line)
 	}
 	i := max(0, slices.IndexFunc(b.fresh, func(g *claim) bool { return g.shape == c.shape && g.data == c.data }))
-	return finding(b.fresh[i].in.path, b.fresh[i].line, "Make the code meet the old expectation.", "changed expectation in %s (old line %d)", where, c.line)
+	return finding(b.fresh[i].in.path, b.fresh[i].line, "make the code meet the old expectation", "changed expectation in %s (old line %d)", where, c.line)
 }
 
 // newMarkers reports the markers that a unit has gained.
@@ -305,7 +319,7 @@ func newMarkers(u *unit, had, has []*marker, after []*unit) (found []stage.Findi
 			if m.in.rest != nil {
 				where = fmt.Sprintf(" in %q", m.in.name)
 			}
-			found = append(found, finding(m.in.path, m.line, "Let every test run, and fail if it must.", "new %s%s", strings.TrimPrefix(m.text, "#["), where))
+			found = append(found, finding(m.in.path, m.line, "let every test run, and fail if it must", "new %s%s", strings.TrimPrefix(m.text, "#["), where))
 		}
 	}
 	return found
