@@ -19,11 +19,13 @@ const hash = "\ue000"
 
 var (
 	issueNumber = lazy(`(?m)^([^#\n]*\S[ \t]*[ \t\[,])#(\d)`)
+	twoWordKey  = lazy(`\A(\s*---[ \t]*\n[A-Za-z]+) ([A-Za-z]+:)`)
 	statusValue = lazy(`^([^:]*:)[ \t]*("[^"]*"|'[^']*'|[^#]*?)([ \t]*|[ \t]+#.*)$`)
 )
 
 func readHeader(source string) (pairs []*yaml.Node, body string, err error) {
-	header, body, err := text.Split(source)
+	// A header is known by its first key, which here may be two words, as in `depends on:`.
+	header, body, err := text.Split(twoWordKey().ReplaceAllString(source, "${1}_$2"))
 	if err != nil {
 		return nil, body, err
 	}
@@ -109,7 +111,7 @@ func closeText(data []byte) ([]byte, error) {
 			lines[n], found = statusValue().ReplaceAllString(lines[n], "$1 closed$3"), true
 		}
 	}
-	if !found && body == source {
+	if !found && len(body) == len(source) {
 		lines = append([]string{"---", "status: closed", "---"}, lines...)
 	} else if !found {
 		end, indent := strings.Count(strings.TrimSuffix(source[:len(source)-len(body)], "\n"), "\n"), 0

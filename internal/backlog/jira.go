@@ -21,6 +21,8 @@ type Jira struct {
 	Done            string
 	Cloud, Comments bool
 	Connect         func() (*rest.Client, error)
+
+	changed map[string]bool
 }
 
 const jiraFields = "summary,description,status,labels,issuelinks,created"
@@ -108,9 +110,25 @@ func (j *Jira) List(ctx context.Context, _ bool) ([]*Item, error) {
 	}
 	var items []*Item
 	for _, t := range tickets {
-		items = append(items, j.item(t))
+		item := j.item(t)
+		if j.changed[t.Key] {
+			fresh, err := j.Get(ctx, t.Key)
+			if err != nil {
+				return nil, err
+			}
+			j.changed[t.Key], item = fresh != nil && fresh.Closed != item.Closed, cmp.Or(fresh, item)
+		}
+		items = append(items, item)
 	}
 	return items, nil
+}
+
+// Changed has List read a ticket by its key until the search, which lags behind writes, has caught up.
+func (j *Jira) Changed(key string) {
+	if j.changed == nil {
+		j.changed = map[string]bool{}
+	}
+	j.changed[key] = true
 }
 
 // Get reads by key, which unlike a search does not lag behind writes.

@@ -59,7 +59,7 @@ func (g gitea) Poll(ctx context.Context, b Branch, number int) (Pull, error) {
 	case !raw.Mergeable:
 		p.State = Unknown // Gitea says the same of a draft, a conflict and a test still running.
 	}
-	if p.Jobs, err = g.statuses(ctx, p.Head, "limit=50&page=1"); err != nil {
+	if p.Jobs, err = g.statuses(ctx, p.Head); err != nil {
 		return p, err
 	}
 	if p.Comments, err = g.Comments(ctx, number); err != nil {

@@ -147,26 +147,22 @@ func (g github) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
 		Runs []run `json:"workflow_runs"`
 		Jobs []run
 	}
-	jobs, err := g.statuses(ctx, sha, "per_page=100")
+	jobs, err := g.statuses(ctx, sha)
 	if err != nil {
 		return nil, err
 	}
-	pages, err := rest.Pages[page](ctx, g.API, g.Path("/actions/runs?per_page=100&head_sha=%s", sha))
-	for _, runs := range pages {
-		for _, r := range runs.Runs {
-			pages, err := rest.Pages[page](ctx, g.API, g.Path("/actions/runs/%d/jobs?per_page=100", r.ID))
-			if err != nil {
-				return nil, err
-			}
-			// A workflow that is still running may yet start jobs, and one that could not start has none.
-			if r.Conclusion == "" || len(pages[0].Jobs) == 0 {
-				jobs = append(jobs, Job{Name: cmp.Or(r.Name, "workflow"), URL: r.URL, Outcome: outcome(r.Conclusion)})
-			}
-			for _, p := range pages {
-				for _, j := range p.Jobs {
-					jobs = append(jobs, Job{Name: j.Name, URL: j.URL, Outcome: outcome(j.Conclusion), LogID: j.ID})
-				}
-			}
+	runs, err := pages(ctx, g.Host, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []run { return p.Runs })
+	for _, r := range runs {
+		parts, err := pages(ctx, g.Host, fmt.Sprintf("/actions/runs/%d/jobs", r.ID), nil, func(p page) []run { return p.Jobs })
+		if err != nil {
+			return nil, err
+		}
+		// A workflow that is still running may yet start jobs, and one that could not start has none.
+		if r.Conclusion == "" || len(parts) == 0 {
+			jobs = append(jobs, Job{Name: cmp.Or(r.Name, "workflow"), URL: r.URL, Outcome: outcome(r.Conclusion)})
+		}
+		for _, j := range parts {
+			jobs = append(jobs, Job{Name: j.Name, URL: j.URL, Outcome: outcome(j.Conclusion), LogID: j.ID})
 		}
 	}
 	return jobs, err

@@ -43,12 +43,29 @@ func (h *Host) Path(format string, args ...any) string {
 
 // All reads every page of a list within the repository.
 func All[T any](ctx context.Context, h *Host, path string, query url.Values) ([]T, error) {
-	size := "per_page=100"
-	if h.Gitea {
-		size = "limit=50&page=1"
+	return pages(ctx, h, path, query, func(page []T) []T { return page })
+}
+
+// pages counts for itself on Gitea, where many lists have no Link header.
+func pages[P, T any](ctx context.Context, h *Host, path string, query url.Values, items func(P) []T) (all []T, err error) {
+	path = h.Path("%s?%s", path, strings.TrimPrefix(query.Encode()+"&", "&"))
+	if !h.Gitea {
+		pages, err := rest.Pages[P](ctx, h.API, path+"per_page=100")
+		for _, page := range pages {
+			all = append(all, items(page)...)
+		}
+		return all, err
 	}
-	pages, err := rest.Pages[[]T](ctx, h.API, h.Path("%s?%s", path, strings.TrimPrefix(query.Encode()+"&"+size, "&")))
-	return slices.Concat(pages...), err
+	for n := 1; n <= rest.MaxPages; n++ {
+		var page P
+		header, err := h.API.Do(ctx, rest.Request{Method: http.MethodGet, Path: fmt.Sprintf("%slimit=50&page=%d", path, n), Out: &page})
+		all = append(all, items(page)...)
+		// The count that comes with statuses is that of the page.
+		if counted := header.Get("X-Total-Count") == strconv.Itoa(len(all)) && !strings.Contains(path, "/status?"); err != nil || counted || len(items(page)) == 0 {
+			return all, err
+		}
+	}
+	return nil, stage.Stopf(stage.Usage, "%s%s has more than %d pages", h.API.Base, path, rest.MaxPages)
 }
 
 type user struct {
@@ -126,7 +143,13 @@ func (h *Host) vouch(ctx context.Context, comments []Comment) error {
 
 // Comments returns the conversation of an issue or a pull request, oldest first.
 func (h *Host) Comments(ctx context.Context, number int) ([]Comment, error) {
-	raw, err := All[restComment](ctx, h, fmt.Sprintf("/issues/%d/comments", number), nil)
+	var raw []restComment
+	var err error
+	if path := fmt.Sprintf("/issues/%d/comments", number); h.Gitea {
+		err = h.API.Get(ctx, h.Path("%s", path), &raw) // Here every page is the whole list.
+	} else {
+		raw, err = All[restComment](ctx, h, path, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -239,20 +262,19 @@ func outcome(state string) Outcome {
 }
 
 // statuses reads the latest commit status of each context.
-func (h *Host) statuses(ctx context.Context, sha, paging string) ([]Job, error) {
-	pages, err := rest.Pages[struct {
+func (h *Host) statuses(ctx context.Context, sha string) ([]Job, error) {
+	type page struct {
 		Statuses []struct {
 			Context, Description, State, Status string
 			URL                                 string `json:"target_url"`
 		}
-	}](ctx, h.API, h.Path("/commits/%s/status?%s", sha, paging))
-	var jobs []Job
-	for _, page := range pages {
-		for _, s := range page.Statuses {
+	}
+	return pages(ctx, h, "/commits/"+sha+"/status", nil, func(p page) (jobs []Job) {
+		for _, s := range p.Statuses {
 			jobs = append(jobs, Job{Name: s.Context, Summary: s.Description, URL: s.URL, Outcome: outcome(cmp.Or(s.State, s.Status))})
 		}
-	}
-	return jobs, err
+		return jobs
+	})
 }
 
 // Log returns the end of an Actions job's log.

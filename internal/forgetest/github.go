@@ -50,6 +50,9 @@ type Issue struct {
 	Reviews                          []Review
 	// Looks counts the polls since the last push or since ready.
 	Looks int
+
+	tried, tree string
+	behind      bool
 }
 
 // A Comment's ID is given by Say.
@@ -269,10 +272,13 @@ func (g *GitHub) forkDir() string { return filepath.Join(g.dir, Self, filepath.B
 
 // mergedTree is "" for a conflict, which here is any file that both sides changed.
 func (g *GitHub) mergedTree(p *Issue) (tree string, behind bool) {
-	parted := g.Git("merge-base", p.Base, p.Head)
-	g.Git("read-tree", "--empty")
-	g.Git("read-tree", "-i", "-m", "--aggressive", parted, p.Base, p.Head)
-	return g.Git("write-tree"), parted != g.Git("rev-parse", p.Base)
+	if base := g.Git("rev-parse", p.Base); p.tried != base+p.Head {
+		parted := g.Git("merge-base", base, p.Head)
+		g.Git("read-tree", "--empty")
+		g.Git("read-tree", "-i", "-m", "--aggressive", parted, base, p.Head)
+		p.tried, p.tree, p.behind = base+p.Head, g.Git("write-tree"), parted != base
+	}
+	return p.tree, p.behind
 }
 
 // Merge squashes a pull request, and closes the issue that it names if it went to the default branch.

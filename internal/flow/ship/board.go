@@ -134,6 +134,11 @@ func (q *Queue) Ended(id string) {
 		q.ended = map[string]time.Time{}
 	}
 	q.ended[id] = time.Now()
+	for _, source := range q.Backlog {
+		if jira, ok := source.(*backlog.Jira); ok && strings.HasPrefix(id, jira.Name()+":") {
+			jira.Changed(id[len(jira.Name())+1:])
+		}
+	}
 }
 
 // Plan looks at the backlog, the claims and the pull requests that wait for people.

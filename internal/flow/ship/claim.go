@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -74,7 +75,8 @@ func key(id string) string {
 // A claim is one item's ref. Every change is a compare-and-swap on the remote.
 type claim struct {
 	remote git.Remote
-	ref    string
+	// empty is the tree with no files.
+	ref, empty string
 
 	mu     sync.Mutex
 	commit string
@@ -82,8 +84,9 @@ type claim struct {
 }
 
 func (p *Project) claim(id string) (*claim, error) {
-	c := &claim{remote: p.shared, ref: claims + key(id)}
-	return c, c.read()
+	empty, err := p.repo.TreeOf("")
+	c := &claim{remote: p.shared, ref: claims + key(id), empty: empty}
+	return c, cmp.Or(err, c.read())
 }
 
 // read takes the record as last fetched.
@@ -130,11 +133,8 @@ func (c *claim) update(ctx context.Context, change func(*record) error) error {
 		}
 		if next.Item != "" {
 			body, _ := json.MarshalIndent(next, "", " ")
-			empty, err := c.remote.Repo.TreeOf("")
-			if err != nil {
-				return err
-			}
-			if commit, err = c.remote.Repo.Snapshot(empty, "loopty claim\n\n"+string(body)); err != nil {
+			var err error
+			if commit, err = c.remote.Repo.Snapshot(c.empty, "loopty claim\n\n"+string(body)); err != nil {
 				return err
 			}
 		}

@@ -29,6 +29,7 @@ type Project struct {
 	// upstream holds the base branch, and shared the branches and claims. They differ under --fork.
 	upstream, shared git.Remote
 	owner            string
+	reached          bool
 	connect          func() (*forge.Host, error)
 }
 
@@ -149,7 +150,7 @@ func (p *Project) reach(ctx context.Context, write bool) error {
 		return stage.Stopf(stage.Usage, "cannot tell what kind of forge %s is", p.site).Hintf("set `forge:` to github, gitea or local in .loopty/config.yaml")
 	case p.Fork && !p.hosted():
 		return stage.Stopf(stage.Usage, "--fork needs GitHub or Gitea").Hintf("leave it out, or set --forge")
-	case !p.hosted() || p.shared.Name != p.upstream.Name || p.upstream.Config != nil:
+	case !p.hosted() || p.reached:
 		return nil
 	}
 	host, err := p.connect()
@@ -158,17 +159,14 @@ func (p *Project) reach(ctx context.Context, write bool) error {
 	} else if err != nil {
 		return err
 	}
-	upstream := p.upstream
-	upstream.LendToken(p.site.Scheme+"://"+p.site.Host, host.API.Secret)
-	if !p.Fork {
-		p.upstream, p.shared = upstream, upstream
+	p.upstream.LendToken(p.site.Scheme+"://"+p.site.Host, host.API.Secret)
+	if p.shared, p.reached = p.upstream, !p.Fork; p.reached {
 		return nil
 	}
 	fork, err := host.Fork(ctx, write)
 	if err != nil {
 		return err
 	}
-	p.upstream, p.shared = upstream, upstream
 	p.owner, _, _ = strings.Cut(fork.FullName, "/")
 	if p.shared.Name = fork.HTTP; strings.HasPrefix(p.repo.RemoteURL(p.Remote), "ssh:") || strings.HasPrefix(p.repo.RemoteURL(p.Remote), "git@") {
 		p.shared.Name = fork.SSH
@@ -182,6 +180,7 @@ func (p *Project) reach(ctx context.Context, write bool) error {
 			return err
 		}
 	}
+	p.reached = err == nil && fork.FullName != ""
 	return err
 }
 

@@ -1,0 +1,485 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"loopty/internal/forgetest"
+)
+
+// shipAgent writes a fault first, then mends whatever its prompt is about.
+const shipAgent = `#!/bin/sh
+cat >"$HOME/prompt"; cat "$HOME/prompt" >>"$HOME/prompts"; env >>"$HOME/env"; echo "$LOOPTY_ROLE" >>"$HOME/calls"
+if [ "$LOOPTY_ROLE" = work ]; then
+	echo bug >code.txt; echo ours >README; printf 'Write the code\nLOOPTY: DONE\n'
+elif grep -q 'the assertion that failed' "$HOME/prompt"; then
+	echo good >code.txt
+elif grep -q 'conflicts with newer work' "$HOME/prompt"; then
+	echo both >README
+elif grep -q 'Delete it all' "$HOME/prompt"; then
+	echo '{"answers": [{"id": 1, "reply": "It is needed.", "done": false}]}'
+elif grep -q 'Add a note' "$HOME/prompt"; then
+	echo note >>note.txt; echo 'Noted. {"answers": [{"id": 1, "reply": "Added the note.", "done": true}]}'
+else
+	echo again >>tries.txt
+fi
+`
+
+const shipConfig = `agent: agent
+no-wrapup: yes
+verify: env >>"$HOME/env"; git rev-parse HEAD >>"$HOME/verified"
+poll: 20ms
+settle: 0
+`
+
+const branchOfIssue = "loop/github-1"
+
+// A hub is a clone of a repository on the fake GitHub, which has one issue to ship.
+type hub struct {
+	*sandbox
+	*forgetest.GitHub
+	issue *forgetest.Issue
+}
+
+func newHub(t *testing.T) *hub {
+	h := &hub{sandbox: newSandbox(t), GitHub: forgetest.NewGitHub(t)}
+	h.env = append(h.env, "GH_TOKEN="+forgetest.Token)
+	h.write("../bin/agent", shipAgent)
+	h.write(".loopty/config.yaml", shipConfig+"sources:\n  - type: github\n")
+	h.sh(fmt.Sprintf("git add -A && git commit -qm Settings && git push -q %s main && git remote add origin %s/%s.git", h.Dir(), h.URL, forgetest.Repo))
+	h.issue = h.Add(forgetest.Issue{Title: "Write the code", Body: "It should be good.", Labels: []string{"loopty"}})
+	return h
+}
+
+func (h *hub) ship(want int, args ...string) string {
+	h.t.Helper()
+	return h.loopty(want, append([]string{"ship", "#1", "--merge=when-green"}, args...)...)
+}
+
+func (h *hub) pull() (p *forgetest.Issue) {
+	h.Do(func() { p = h.Pulls()[0] })
+	return p
+}
+
+// effects returns the first word of each, leaving out the claim's own bookkeeping.
+func (h *hub) effects() string {
+	var words []string
+	h.Do(func() {
+		for _, effect := range h.Effects {
+			if !strings.Contains(effect, "refs/loopty-claims/") {
+				words = append(words, strings.Fields(effect)[0])
+			}
+		}
+	})
+	return strings.Join(words, " ")
+}
+
+func (h *hub) wantEffects(want string) {
+	h.t.Helper()
+	if got := h.effects(); got != want {
+		h.t.Errorf("effects:\n got %s\nwant %s", got, want)
+	}
+}
+
+func (h *hub) wantCalls(want string) {
+	h.t.Helper()
+	if got := strings.Join(strings.Fields(h.read("../calls")), " "); got != want {
+		h.t.Errorf("the agent was called for %q, want %q", got, want)
+	}
+}
+
+func (h *hub) thread(author, body string) *forgetest.Thread {
+	return &forgetest.Thread{Path: "code.txt", Comments: []forgetest.Comment{h.Say(author, body)}}
+}
+
+func (h *hub) comment(on *forgetest.Issue, author, body string) {
+	h.Do(func() { on.Comments = append(on.Comments, h.Say(author, body)) })
+}
+
+func (h *hub) review(author, state, commit, body string) {
+	p := h.pull()
+	h.Do(func() {
+		p.Reviews = append(p.Reviews, forgetest.Review{Comment: h.Say(author, body), State: state, Commit: commit})
+	})
+}
+
+var (
+	greenJob   = forgetest.Job{Name: "test", Conclusion: "SUCCESS"}
+	runningJob = forgetest.Job{Name: "slow"}
+	redJob     = forgetest.Job{Name: "test", Conclusion: "FAILURE", Log: "\x1b[31mthe assertion that failed, under " + forgetest.Token}
+)
+
+const plainShip = "label push open Ready merge unlabel delete"
+
+// hardShip is red CI, then a review comment, then a conflict.
+const hardShip = "label push open push push Reply Resolve push Ready merge unlabel delete"
+
+func (h *hub) playHard() {
+	h.CI = func(p *forgetest.Issue) []forgetest.Job {
+		switch {
+		case h.Git("show", p.Head+":code.txt") == "bug":
+			return []forgetest.Job{redJob}
+		case len(p.Threads) == 0:
+			p.Threads = append(p.Threads, h.thread(forgetest.Writer, "Add a note"))
+		case p.Threads[0].Resolved && h.Git("show", "main:README") != "theirs":
+			h.Commit("main", "README", "theirs\n")
+		}
+		return []forgetest.Job{greenJob}
+	}
+}
+
+func (h *hub) wantHardShipped() {
+	h.t.Helper()
+	h.wantEffects(hardShip)
+	h.Do(func() {
+		if got := h.Git("show", "main:code.txt", "main:note.txt", "main:README"); got != "good\nnote\nboth" || !h.issue.Closed {
+			h.t.Errorf("main has %q, and the issue is closed: %t", got, h.issue.Closed)
+		}
+		if refs := h.Git("for-each-ref", "--format=%(refname)"); refs != "refs/heads/main" {
+			h.t.Errorf("left on the remote:\n%s", refs)
+		}
+		mustContain(h.t, h.Pulls()[0].Threads[0].Comments[1].Body, "Added the note.")
+	})
+}
+
+// killAtEachEffect kills the worker once each effect has happened and before it hears so. between may replace the clone.
+func (h *hub) killAtEachEffect(claims bool, between func(), args ...string) (kills int) {
+	var victim *started
+	var record string
+	h.After = func(effect string) bool {
+		if words := strings.Fields(effect); strings.Contains(effect, "push refs/loopty-claims/") {
+			// A write that only renews the lease is repeated by every worker, and rightly.
+			was := record
+			record = strings.Join(slices.DeleteFunc(strings.Fields(strings.ReplaceAll(h.Git("log", "--format=%b", words[2]), ",", "")), func(word string) bool {
+				_, err := time.Parse(`"`+time.RFC3339+`"`, word)
+				return err == nil
+			}), " ")
+			if !claims || record == was {
+				return false
+			}
+		}
+		kills++
+		_ = victim.Process.Kill()
+		return false
+	}
+	for range 200 {
+		h.Do(func() { victim = h.start(append([]string{"ship", "github:1", "--merge=when-green"}, args...)...) })
+		switch code := exitCode(victim.Wait()); code {
+		case 0:
+			return kills
+		case -1:
+			between()
+		case 75: // The dead worker's lease has not lapsed.
+			time.Sleep(200 * time.Millisecond)
+		default:
+			h.t.Fatalf("exit %d after %s\n%s", code, h.effects(), &victim.stderr)
+		}
+	}
+	h.t.Fatalf("no end after %s", h.effects())
+	return kills
+}
+
+func TestShipGitHub(t *testing.T) { playGitHub(t) }
+
+func playGitHub(t *testing.T) {
+	t.Parallel()
+	for name, play := range githubCases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			play(t, newHub(t))
+		})
+	}
+}
+
+var githubCases = map[string]func(*testing.T, *hub){
+	"red CI, a review comment and a conflict": func(t *testing.T, h *hub) {
+		h.playHard()
+		h.comment(h.issue, forgetest.Stranger, "Words of a passer-by")
+		h.write(".git/hooks/pre-commit", "#!/bin/sh\nenv >>\"$HOME/env\"\n")
+		mustContain(t, h.ship(0), "/pull/2", "github:1 is merged into main and closed")
+		h.wantHardShipped()
+		h.wantCalls("work fix fix fix")
+		mustContain(t, h.pull().Body, "Closes #1\n", "- Write the code")
+		if leaks := h.sh(`grep -rlE 'passer-by|` + forgetest.Token + `' "$HOME" || true`); leaks != "" {
+			t.Errorf("the token or a stranger's comment reached:\n%s", leaks)
+		}
+	},
+	"killed after every effect": func(t *testing.T, h *hub) {
+		h.playHard()
+		if kills := h.killAtEachEffect(true, func() {}); kills < 24 {
+			t.Errorf("only %d kills", kills)
+		}
+		h.wantHardShipped()
+		h.wantCalls("work fix fix fix")
+	},
+	"killed after every effect, and the clone lost": func(t *testing.T, h *hub) {
+		h.playHard()
+		origin, n := h.sh("git remote get-url origin"), 0
+		h.killAtEachEffect(false, func() {
+			n++
+			h.sh(fmt.Sprintf("git clone -q %s ../%d && git -C ../%[2]d remote set-url origin %s", h.Dir(), n, origin))
+			h.dir = fmt.Sprintf("%s/%d", h.home, n)
+		}, "--lease=1s")
+		h.wantHardShipped()
+		h.wantCalls("work fix fix fix")
+	},
+	"a POST takes effect and then answers 502": func(t *testing.T, h *hub) {
+		h.playHard()
+		h.After = func(effect string) bool {
+			return slices.Contains([]string{"open", "Reply", "Ready"}, strings.Fields(effect)[0]) || strings.HasPrefix(effect, "push refs/heads")
+		}
+		h.ship(0)
+		h.wantHardShipped()
+	},
+	"rate limits of three kinds, and a 503": func(t *testing.T, h *hub) {
+		faults := map[string]func(http.ResponseWriter){
+			"GET /issues/1": func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) },
+			"POST /pulls": func(w http.ResponseWriter) {
+				w.Header().Set("Retry-After", "1")
+				w.WriteHeader(http.StatusTooManyRequests)
+			},
+			"PUT /pulls/2/merge": func(w http.ResponseWriter) {
+				w.Header().Set("X-RateLimit-Remaining", "0")
+				w.Header().Set("X-RateLimit-Reset", fmt.Sprint(time.Now().Unix()))
+				w.WriteHeader(http.StatusForbidden)
+			},
+			"Poll": func(w http.ResponseWriter) {
+				w.Header().Set("Retry-After", "1")
+				_, _ = fmt.Fprint(w, `{"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}`)
+			},
+		}
+		h.Before = func(w http.ResponseWriter, call string) bool {
+			fault := faults[call]
+			if delete(faults, call); fault != nil {
+				fault(w)
+			}
+			return fault != nil
+		}
+		if out := h.ship(0); strings.Count(out, "trying again") != 4 {
+			t.Errorf("want 4 waits:\n%s", out)
+		}
+		h.wantEffects(plainShip)
+	},
+	"no checks, then some, then all, and a second wave after ready": func(t *testing.T, h *hub) {
+		late := forgetest.Job{Name: "slow", Conclusion: "SKIPPED"}
+		waves := [][]forgetest.Job{nil, nil, nil, {greenJob}, {greenJob, runningJob}, {greenJob, runningJob}, {greenJob, late}}
+		second := [][]forgetest.Job{nil, {greenJob, late}, {greenJob, {Name: "slow", Conclusion: "CANCELLED"}, runningJob}, {greenJob, {Name: "slow", Conclusion: "CANCELLED"}, late}} //nolint:misspell // GitHub's spelling.
+		left := 0
+		h.CI = func(p *forgetest.Issue) []forgetest.Job {
+			if !p.Draft {
+				waves = second
+			}
+			left = len(waves) - 1 - p.Looks
+			return waves[min(p.Looks, len(waves)-1)]
+		}
+		h.After = func(effect string) bool {
+			if word := strings.Fields(effect)[0]; (word == "Ready" || word == "merge") && left >= 0 {
+				t.Errorf("%s came before CI had been seen finished twice", word)
+			}
+			return false
+		}
+		h.ship(0)
+		h.wantEffects(plainShip)
+	},
+	"statuses only, a required job, and --no-watch": func(t *testing.T, h *hub) {
+		jobs := []forgetest.Job{{Name: "build", State: "PENDING"}}
+		h.CI = func(*forgetest.Issue) []forgetest.Job { return jobs }
+		mustContain(t, h.ship(75, "--no-watch"), "CI is running: build")
+		h.Do(func() { jobs[0].State = "SUCCESS" })
+		mustContain(t, h.ship(75, "--no-watch", "--require-check=deploy"), "CI is running: deploy")
+		mustContain(t, h.ship(2, "--ci-timeout=1ms", "--require-check=deploy"), "is parked: CI has not finished")
+		h.ship(0, "--no-watch")
+		h.wantCalls("work")
+	},
+	"no CI is not green": func(t *testing.T, h *hub) {
+		h.CI = func(*forgetest.Issue) []forgetest.Job { return nil }
+		mustContain(t, h.ship(75, "--no-watch"), "CI has not started")
+		mustContain(t, h.ship(1, "--no-watch", "--ci-start=0"), "no CI ran")
+		h.wantEffects("label push open Ready comment")
+		h.ship(0, "--no-ci")
+	},
+	"check runs are forbidden, drafts too, and the base is not the default": func(t *testing.T, h *hub) {
+		h.NoCheckRuns, h.NoDrafts = true, true
+		h.Git("branch", "next", "main")
+		h.CI = func(p *forgetest.Issue) []forgetest.Job {
+			return []forgetest.Job{map[string]forgetest.Job{"bug": redJob, "good": greenJob}[h.Git("show", p.Head+":code.txt")]}
+		}
+		h.ship(0, "--into=next")
+		h.wantEffects("label push open push merge close unlabel delete")
+	},
+	"an old head, unknown mergeability, and behind": func(t *testing.T, h *hub) {
+		h.Strict = true
+		h.Report = func(p *forgetest.Issue, reply map[string]any) {
+			if p.Looks < 3 {
+				reply["headRefOid"] = h.Git("rev-parse", p.Head+"^")
+			} else if p.Looks < 6 {
+				reply["mergeable"], reply["mergeStateStatus"] = "UNKNOWN", "UNKNOWN"
+			}
+		}
+		h.After = func(effect string) bool {
+			if strings.HasPrefix(effect, "Ready") {
+				h.Commit("main", "other.txt", "more\n")
+			}
+			return false
+		}
+		h.ship(0)
+		h.wantEffects("label push open Ready push merge unlabel delete")
+		h.wantCalls("work")
+		mustContain(t, h.read("../verified"), h.pull().Head)
+	},
+	"a person pushes between the poll and the merge": func(t *testing.T, h *hub) {
+		h.Before = func(_ http.ResponseWriter, call string) bool {
+			if call == "PUT /pulls/2/merge" && h.Git("show", branchOfIssue+":theirs.txt") == "" {
+				h.Commit(branchOfIssue, "theirs.txt", "a person's\n")
+			}
+			return false
+		}
+		mustContain(t, h.ship(1, "--notify", `cat >>"$HOME/events"`), "is parked: someone else pushed")
+		mustContain(t, h.read("../events"), `"reason":"blocked"`)
+		mustContain(t, h.loopty(0, "list"), "parked")
+		h.loopty(1, "watch", "--merge=when-green")
+		h.wantEffects("label push open Ready comment unlabel label")
+		h.ship(0)
+		if h.Git("show", "main:theirs.txt") != "a person's" || !strings.Contains(h.read("../verified"), h.pull().Head) {
+			t.Error("the person's commit was not verified and merged")
+		}
+	},
+	"CI stays red": func(t *testing.T, h *hub) {
+		h.CI = func(*forgetest.Issue) []forgetest.Job { return []forgetest.Job{{Name: "test", State: "FAILURE"}} }
+		h.write(".loopty/prompts/fix-ci.md", "My own words on {{.Cause.Summary}}")
+		h.After = func(effect string) bool { return strings.HasPrefix(effect, "comment") }
+		mustContain(t, h.ship(2, "--max-ci-fixes=2"), "is parked: CI failed: test, after 2 fix rounds")
+		mustContain(t, h.read("../prompt"), "My own words on CI failed: test")
+		h.wantEffects("label push open push push comment unlabel label")
+		h.ship(2, "--max-ci-fixes=1")
+		h.wantCalls("work fix fix fix")
+	},
+	"a fix that fails verify is never pushed": func(t *testing.T, h *hub) {
+		h.playHard()
+		h.ship(2, "--max-ci-fixes=2", "--verify=grep -q bug code.txt")
+		h.wantEffects("label push open comment unlabel label")
+		mustContain(t, h.read("../prompt"), "The last try was taken back", "the assertion that failed")
+	},
+	"a merge queue": func(t *testing.T, h *hub) {
+		h.Queue = true
+		mustContain(t, h.ship(75, "--no-watch"), "in the merge queue")
+		h.Do(func() { h.Merge(h.Pulls()[0]) })
+		h.loopty(0, "watch")
+		h.wantEffects("label push open Ready Enqueue unlabel delete")
+	},
+	"auto-merge is refused, then armed, and disarmed for a push": func(t *testing.T, h *hub) {
+		h.Protected, h.NoAutoMerge = true, true
+		mustContain(t, h.ship(1, "--merge=auto", "--no-watch"), "the forge's own rules")
+		h.Do(func() { h.NoAutoMerge = false })
+		h.ship(1, "--merge=auto", "--no-watch")
+		h.comment(h.pull(), forgetest.Writer, "Add a note")
+		h.Do(func() { h.Protected = false })
+		h.ship(0, "--merge=auto")
+		h.wantEffects("label push open Ready Arm Disarm push comment merge unlabel delete")
+	},
+	"only a writer's approval of the head counts": func(t *testing.T, h *hub) {
+		args := []string{"--merge=when-green-and-approved", "--no-watch"}
+		h.ship(1, args...)
+		p := h.pull()
+		h.review(forgetest.Writer, "APPROVED", h.Git("rev-parse", p.Head+"^"), "")
+		h.review(forgetest.Stranger, "APPROVED", p.Head, "")
+		h.review(forgetest.Stranger, "CHANGES_REQUESTED", p.Head, "Add a note")
+		h.comment(p, forgetest.Stranger, "/loopty approve")
+		h.comment(p, forgetest.Writer+"[bot]", "/loopty approve")
+		h.Do(func() { p.Threads = append(p.Threads, h.thread("nobody", "Add a note")) })
+		h.ship(1, args...)
+		h.review(forgetest.Writer, "CHANGES_REQUESTED", p.Head, "")
+		mustContain(t, h.ship(1, "--no-watch"), "asked for changes")
+		h.review(forgetest.Writer, "APPROVED", p.Head, "Fine")
+		h.ship(0, args...)
+		h.wantEffects("label push open Ready comment merge unlabel delete")
+		h.wantCalls("work")
+	},
+	"a reviewer with loopty's own login, a trusted bot, and a refusal": func(t *testing.T, h *hub) {
+		mustContain(t, h.ship(1, "--merge=manual", "--no-watch"), "waiting for a person to merge")
+		p := h.pull()
+		h.Do(func() {
+			p.Threads = append(p.Threads, h.thread(forgetest.Stranger, "Words of a passer-by"), h.thread("critic[bot]", "Add a note"), h.thread(forgetest.Self, "Delete it all"))
+		})
+		mustContain(t, h.ship(1, "--no-watch"), "1 thread to be resolved")
+		h.Do(func() { p.Threads[2].Resolved = true })
+		h.ship(0, "--trust=critic[bot]")
+		h.wantEffects("label push open Ready Reply push Reply Resolve merge unlabel delete")
+		if strings.Contains(h.read("../prompts"), "passer-by") {
+			t.Error("a stranger's comment reached the agent")
+		}
+	},
+	"gates are answered by comments while watch waits": func(t *testing.T, h *hub) {
+		h.comment(h.issue, forgetest.Writer, "/loopty approve")
+		watch := h.start("ship", "--all", "--merge=when-green", "--gate=before-pr", "--gate=before-merge", "--notify", `cat >>"$HOME/events"`)
+		for _, step := range []string{"label comment", "label comment push open Ready comment"} {
+			if !waitFor(func() bool { return h.effects() == step }) {
+				t.Fatalf("effects %q, want %q\n%s", h.effects(), step, &watch.stderr)
+			}
+			h.loopty(0, "list")
+			h.comment(h.Issues[len(h.Issues)-1], forgetest.Self, "/loopty approve")
+		}
+		watch.exits(0)
+		if ends := strings.Count(h.read("../events"), `"end"`); ends != 3 {
+			t.Errorf("%d runs ended, want one for each gate and one for the merge", ends)
+		}
+	},
+	"a fork that is not ready": func(t *testing.T, h *hub) {
+		h.ForkDelay = 1
+		h.ship(0, "--fork")
+		h.wantEffects("fork " + plainShip)
+		if owner := h.pull().Owner; owner != forgetest.Self {
+			t.Errorf("the branch was in %s's repository", owner)
+		}
+	},
+	"a Markdown item is closed by its pull request": func(t *testing.T, h *hub) {
+		h.write(".loopty/config.yaml", shipConfig+"forge: github\n")
+		h.Commit("main", "backlog/new.md", "---\ntitle: New\n---\n")
+		h.loopty(0, "ship", "--merge=when-green")
+		mustContain(t, h.Git("show", "main:backlog/new.md"), "status: closed")
+		mustContain(t, h.loopty(0, "list"), "backlog:new  closed")
+	},
+	"pages, pull requests among issues, and dependencies": func(t *testing.T, h *hub) {
+		h.write(".loopty/config.yaml", "sources:\n  - type: github\n    comments: yes\n  - path: backlog\n")
+		h.write("backlog/docs.md", "---\ndepends_on: [#1, #6]\n---\n")
+		label := []string{"loopty"}
+		h.Add(forgetest.Issue{IsPull: true, Labels: label})
+		h.Add(forgetest.Issue{Labels: label, Body: "Depends on: docs.md"})
+		h.Add(forgetest.Issue{Labels: label, BlockedBy: []int{6, 6, 1}})
+		h.Add(forgetest.Issue{Labels: label, Body: "depends on: #6"})
+		h.Add(forgetest.Issue{Closed: true})
+		h.Add(forgetest.Issue{Labels: label, Body: "Depends on #99"})
+		h.comment(h.issue, forgetest.Stranger, "Words of a passer-by")
+		wantBoard(t, h.sandbox, "github:1 ready []", "github:3 blocked [backlog:docs]", "github:4 blocked [github:6 github:1]", "github:5 ready [github:6]",
+			"github:7 blocked [github:99]", "backlog:docs blocked [github:1 github:6]")
+		mustContain(t, h.loopty(1, "ship", "7"), `depends on "#99", which is not an item`)
+		mustContain(t, h.loopty(0, "ship", h.URL+"/"+forgetest.Repo+"/issues/1", "--dry-run"), "It should be good.", "passer-by")
+		mustContain(t, h.loopty(1, "doctor", "--agent=agent"), "acme/app on "+h.URL+", as worker", `github:7: depends on "#99"`)
+		h.env = append(h.env, "GH_TOKEN=expired")
+		mustContain(t, h.loopty(1, "doctor", "--agent=agent"), "the token was refused")
+		h.wantEffects("")
+	},
+}
+
+func wantBoard(t *testing.T, s *sandbox, want ...string) {
+	t.Helper()
+	var rows []struct {
+		ID, Status string
+		DependsOn  []string `json:"depends_on"`
+	}
+	if err := json.Unmarshal([]byte(s.loopty(0, "list", "--format=json")), &rows); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, r := range rows {
+		got = append(got, fmt.Sprint(r.ID, " ", r.Status, " ", r.DependsOn))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("list:\n got %q\nwant %q", got, want)
+	}
+}

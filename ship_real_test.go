@@ -1,0 +1,206 @@
+//go:build real
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// With this tag the fake holds every request and reply to GitHub's published schemas.
+func TestRealGitHubSchemas(t *testing.T) { playGitHub(t) }
+
+// A giteaServer is the real one, with the repository owner/app. worker has write access to it, and stranger none.
+type giteaServer struct {
+	t      *testing.T
+	url    string
+	tokens map[string]string
+}
+
+func startGitea(t *testing.T) *giteaServer {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := &giteaServer{t: t, url: "http://" + listener.Addr().String(), tokens: map[string]string{}}
+	dir := t.TempDir()
+	ini := fmt.Sprintf(`I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = %d
+ROOT_URL = %s/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+[api]
+MAX_RESPONSE_ITEMS = 2
+[log]
+LEVEL = Error
+`, listener.Addr().(*net.TCPAddr).Port, g.url)
+	if err := os.WriteFile(filepath.Join(dir, "app.ini"), []byte(ini), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	gitea := func(args ...string) *exec.Cmd {
+		cmd := exec.Command("gitea", append([]string{"--work-path", dir, "--config", filepath.Join(dir, "app.ini")}, args...)...)
+		cmd.Env, cmd.SysProcAttr = []string{"HOME=" + dir, "USER=git", "PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setpgid: true}
+		return cmd
+	}
+	if out, err := gitea("migrate").CombinedOutput(); err != nil {
+		t.Fatalf("gitea: %v\n%s", err, out)
+	}
+	for _, user := range []string{"owner", "worker", "stranger"} {
+		out, err := gitea("admin", "user", "create", "--username", user, "--email", user+"@example.com", "--random-password",
+			"--must-change-password=false", "--access-token", "--access-token-scopes=all").CombinedOutput()
+		_, token, found := strings.Cut(string(out), "created... ")
+		if err != nil || !found {
+			t.Fatalf("gitea: %v\n%s", err, out)
+		}
+		g.tokens[user] = strings.Fields(token)[0]
+	}
+	_ = listener.Close()
+	server := gitea("web")
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Kill(-server.Process.Pid, syscall.SIGKILL); _ = server.Wait() })
+	if !waitFor(func() bool {
+		conn, err := net.Dial("tcp", listener.Addr().String())
+		return err == nil && conn.Close() == nil
+	}) {
+		t.Fatal("gitea did not start")
+	}
+	g.call("owner", "POST /user/repos", `{"name": "app", "auto_init": true, "default_branch": "main"}`)
+	g.call("owner", "PUT ./collaborators/worker", `{"permission": "write"}`)
+	g.call("owner", "POST ./labels", `{"name": "loopty", "color": "#000000"}`)
+	return g
+}
+
+// call takes a path that starts with a dot as within the repository.
+func (g *giteaServer) call(user, request, body string) string {
+	g.t.Helper()
+	method, path, _ := strings.Cut(strings.Replace(request, " .", " /repos/owner/app", 1), " ")
+	req, _ := http.NewRequest(method, g.url+"/api/v1"+path, strings.NewReader(body))
+	req.Header = http.Header{"Authorization": {"token " + g.tokens[user]}, "Content-Type": {"application/json"}}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		g.t.Fatal(err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	reply, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode >= 300 {
+		g.t.Fatalf("%s: %s %s", request, resp.Status, reply)
+	}
+	return string(bytes.TrimSpace(reply))
+}
+
+// clone makes the sandbox's repository a clone that logs in as user, and ../theirs one of the owner's.
+func (g *giteaServer) clone(user string) *sandbox {
+	s := newSandbox(g.t)
+	s.env = append(s.env, "GITEA_TOKEN="+g.tokens[user])
+	s.write("../bin/agent", shipAgent)
+	s.sh(fmt.Sprintf("git clone -q %s/owner/app.git ../clone && git clone -q %s/owner/app.git ../theirs", g.url, strings.Replace(g.url, "//", "//owner:"+g.tokens["owner"]+"@", 1)))
+	s.dir = filepath.Join(s.home, "clone")
+	s.write(".loopty/config.yaml", strings.Replace(shipConfig, "20ms", "300ms", 1)+"sources:\n  - type: gitea\n")
+	return s
+}
+
+// head waits for a pull request to be at a commit other than the one given.
+func (g *giteaServer) head(p *started, number int, not string) string {
+	g.t.Helper()
+	type pull struct {
+		Number int
+		Head   struct{ SHA string }
+	}
+	var open []pull
+	if !waitFor(func() bool {
+		_ = json.Unmarshal([]byte(g.call("owner", "GET ./pulls", "")), &open)
+		open = slices.DeleteFunc(open, func(p pull) bool { return p.Number != number || p.Head.SHA == not })
+		return len(open) > 0
+	}) {
+		g.t.Fatalf("pull request %d never moved from %q\n%s", number, not, &p.stderr)
+	}
+	return open[0].Head.SHA
+}
+
+func TestRealGitea(t *testing.T) {
+	t.Parallel()
+	g := startGitea(t)
+	g.call("owner", "POST ./issues", `{"title": "Write the code", "labels": [1]}`)
+	g.call("owner", "POST ./issues", `{"title": "Later", "body": "Depends on: #1", "labels": [1]}`)
+	g.call("owner", "POST ./issues", `{"title": "Unlabelled"}`)
+	g.call("owner", "POST ./issues", `{"title": "By a fork", "labels": [1]}`)
+	s := g.clone("worker")
+	wantBoard(t, s, "gitea:1 ready []", "gitea:2 blocked [gitea:1]", "gitea:4 ready []")
+	status := func(sha, name, state string) {
+		g.call("owner", "POST ./statuses/"+sha, `{"context": "`+name+`", "state": "`+state+`", "description": "the assertion that failed"}`)
+	}
+
+	run := s.start("ship", "#1", "--merge=when-green-and-approved")
+	head := g.head(run, 5, "")
+	mustContain(t, g.call("owner", "GET ./pulls/5", ""), `"draft":true`, "Closes #1")
+	mustContain(t, g.call("owner", "GET ./issues/1", ""), "loopty:claimed")
+	for _, name := range []string{"a", "b", "c"} { // More than a page.
+		status(head, name, "success")
+	}
+	status(head, "z", "failure")
+
+	head = g.head(run, 5, head)
+	g.call("stranger", "POST ./pulls/5/reviews", `{"event": "COMMENT", "body": "Words of a passer-by", "comments": [{"path": "README", "new_position": 1, "body": "Words of a passer-by"}]}`)
+	g.call("owner", "POST ./pulls/5/reviews", `{"event": "COMMENT", "comments": [{"path": "code.txt", "new_position": 1, "body": "Add a note"}]}`)
+
+	head = g.head(run, 5, head)
+	s.sh("cd ../theirs && echo theirs >README && git add README && git commit -qm Theirs && git push -q")
+
+	head = g.head(run, 5, head)
+	status(head, "z", "success")
+	g.call("stranger", "POST ./pulls/5/reviews", `{"event": "APPROVED"}`)
+	if !waitFor(func() bool { return strings.Contains(run.stderr.String(), "no review has approved it") }) {
+		t.Fatalf("it never waited for approval\n%s", &run.stderr)
+	}
+	mustContain(t, g.call("owner", "GET ./pulls/5", ""), `"draft":false`, `"merged":false`)
+	g.call("owner", "POST ./pulls/5/reviews", `{"event": "APPROVED"}`)
+	t.Log(run.exits(0))
+
+	mustContain(t, g.call("owner", "GET ./pulls/5", ""), `"merged":true`)
+	mustContain(t, g.call("owner", "GET ./pulls/5/reviews/3/comments", ""), "Added the note.", `"path":"code.txt"`, `"position":1`)
+	if issue := g.call("owner", "GET ./issues/1", ""); !strings.Contains(issue, `"state":"closed"`) || strings.Contains(issue, "loopty:") {
+		t.Errorf("the issue is %s", issue)
+	}
+	if got := s.sh("cd ../theirs && git pull -q && cat code.txt note.txt README && git ls-remote origin 'refs/heads/loop/*' 'refs/loopty*'"); got != "good\nnote\nboth" {
+		t.Errorf("main's files and the refs left:\n%s", got)
+	}
+	if got := strings.Join(strings.Fields(s.read("../calls")), " "); got != "work fix fix fix" {
+		t.Errorf("the agent was called for %s", got)
+	}
+	if leaks := s.sh(`grep -rlE 'passer-by|` + g.tokens["worker"] + `' "$HOME" || true`); leaks != "" {
+		t.Errorf("the token or a stranger's comment reached:\n%s", leaks)
+	}
+	wantBoard(t, s, "gitea:1 closed []", "gitea:2 ready [gitea:1]", "gitea:4 ready []")
+
+	// Someone without write access goes through a fork, and the owner merges.
+	fork := g.clone("stranger")
+	args := []string{"ship", "4", "--fork", "--no-ci", "--no-watch"}
+	mustContain(t, fork.loopty(1, args...), "waiting for a person to merge")
+	mustContain(t, g.call("owner", "GET ./pulls/6", ""), `"full_name":"stranger/app"`)
+	if !waitFor(func() bool { return strings.Contains(g.call("owner", "GET ./pulls/6", ""), `"mergeable":true`) }) {
+		t.Fatal("the fork's pull request cannot merge")
+	}
+	g.call("owner", "POST ./pulls/6/merge", `{"Do": "merge"}`)
+	mustContain(t, fork.loopty(0, args...), "merged into main and closed")
+}

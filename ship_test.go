@@ -1,0 +1,165 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"loopty/internal/forgetest"
+)
+
+// Item N needs items N/2 and N/3, and its agent fails unless their files are there.
+// The first agent on item 9 hangs, and says whose it is.
+const workerAgent = `#!/bin/sh
+n=$(git branch --show-current | sed 's/.*-//')
+[ "$n" -lt 3 ] || cat "$((n / 2)).txt" "$((n / 3)).txt" >/dev/null || exit 1
+if [ "$n" = 9 ] && mkdir "$HOME/victim" 2>/dev/null; then
+	echo "$WORKER $PPID $$" >"$HOME/victim/pids"
+	exec sleep 600
+fi
+echo "$n" | tee -a "$HOME/calls" >>"$n.txt"
+printf 'Do it\nLOOPTY: DONE\n'
+`
+
+func TestShipEightWorkersFiftyItems(t *testing.T) {
+	t.Parallel()
+	const workers, items = 8, 50
+	s := newSandbox(t)
+	s.write("../bin/agent", workerAgent)
+	s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\nmerge: when-green\npoll: 1s\nlease: 20s\n")
+	var want []string
+	for n := 1; n <= items; n++ {
+		needs := ""
+		if want = append(want, strconv.Itoa(n)); n >= 3 {
+			needs = fmt.Sprintf("item-%d, item-%d", n/2, n/3)
+		}
+		s.write(fmt.Sprintf("backlog/item-%d.md", n), fmt.Sprintf("---\ntitle: %d\ndepends_on: [%s]\n---\n", n, needs))
+	}
+	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && git -C ../origin.git config gc.auto 0")
+	var running []*started
+	for w := range workers {
+		s.sh(fmt.Sprintf("git clone -q ../origin.git ../clone%d", w))
+	}
+	for w := range workers {
+		s.env = append(slices.Clip(s.env), fmt.Sprint("WORKER=", w))
+		running = append(running, s.start("-C", fmt.Sprint("../clone", w), "ship", "--all"))
+	}
+
+	var victim, child, agent int
+	if _, err := fmt.Sscan(s.await("../victim/pids"), &victim, &child, &agent); err != nil {
+		t.Fatal(err)
+	}
+	for _, pid := range []int{running[victim].Process.Pid, child, agent} {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	for _, worker := range slices.Delete(running, victim, victim+1) {
+		worker.exits(0)
+	}
+
+	for what, command := range map[string]string{
+		"built":   "cat ../calls",
+		"merged":  "git -C ../origin.git log --format=%s --grep=Loopty-Merged main",
+		"written": "git -C ../origin.git grep -h . main -- '*.txt'",
+		"closed":  "git -C ../origin.git grep -l 'status: closed' main | tr -cd '0-9\\n'",
+	} {
+		if got := strings.Fields(s.sh(command + " | sort -n")); !slices.Equal(got, want) {
+			t.Errorf("%s: %v, want each of %d once", what, got, items)
+		}
+	}
+	if refs := s.sh("git -C ../origin.git for-each-ref --format='%(refname)'"); refs != "refs/heads/main" {
+		t.Errorf("left on the remote:\n%s", refs)
+	}
+}
+
+func TestShipClaimIsKeptByTheLivingAndLostByTheStalled(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("../bin/agent", "#!/bin/sh\necho $WHO >who.txt\nif [ $WHO = first ]; then echo x >\"$HOME/began\"; sleep 600; fi\necho 'LOOPTY: DONE'\n")
+	s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\nmerge: when-green\npoll: 100ms\n")
+	s.write("backlog/a.md", "Do it.\n")
+	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && git remote add origin ../origin.git && git clone -q ../origin.git ../other")
+	s.env = append(s.env, "WHO=first")
+	first := s.start("ship", "a", "--lease=6s")
+	s.await("../began")
+	s.env = append(slices.Clip(s.env), "WHO=second")
+	mustContain(t, s.loopty(75, "ship", "a"), "from this clone already")
+
+	claim := func() string { return s.sh("git -C ../origin.git rev-parse refs/loopty-claims/backlog-a") }
+	if was := claim(); !waitFor(func() bool { return claim() != was }) {
+		t.Fatal("the lease was never renewed")
+	}
+	mustContain(t, s.loopty(75, "-C", "../other", "ship", "a"), "is claimed by worker")
+
+	_ = first.Process.Signal(syscall.SIGSTOP)
+	s.loopty(0, "-C", "../other", "ship", "--all")
+	_ = first.Process.Signal(syscall.SIGCONT)
+	mustContain(t, first.exits(75), "has passed to another worker")
+	if who := s.sh("git -C ../origin.git show main:who.txt"); who != "second" {
+		t.Errorf("main has the work of the %s", who)
+	}
+}
+
+func TestShipJira(t *testing.T) {
+	t.Parallel()
+	for _, cloud := range []bool{true, false} {
+		t.Run(fmt.Sprint("cloud=", cloud), func(t *testing.T) {
+			t.Parallel()
+			jira := forgetest.NewJira(t, cloud,
+				&forgetest.Ticket{Key: "APP-3", Summary: "Third", Created: "2026-01-03T10:00:00.000+0000", DependsOn: []string{"APP-2"}},
+				&forgetest.Ticket{Key: "APP-2", Summary: "Second", Created: "2026-01-02T10:00:00.000+0000", BlockedBy: []string{"APP-10"}},
+				&forgetest.Ticket{Key: "APP-10", Summary: "First", Created: "2026-01-02T11:00:00.000+0200", Blocks: []string{"APP-2"}, Comments: []string{"A remark"}})
+			s := newSandbox(t)
+			s.write("../bin/agent", "#!/bin/sh\nenv >>\"$HOME/seen\"; cat >>\"$HOME/seen\"; git branch --show-current >>done.txt; echo 'LOOPTY: DONE'\n")
+			s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\nmerge: when-green\nsources:\n- {type: jira, url: '"+jira.URL+"', jql: project = APP}\n- path: backlog\n")
+			s.write("backlog/last.md", "Depends on: "+jira.URL+"/browse/APP-3\n")
+			if cloud {
+				s.env = append(s.env, "JIRA_EMAIL="+forgetest.JiraEmail)
+			}
+			mustContain(t, s.loopty(1, "list"), "no token", "JIRA_TOKEN")
+			s.env = append(s.env, "JIRA_TOKEN=expired")
+			mustContain(t, s.loopty(1, "list"), "the token was refused")
+			s.env = append(s.env, "JIRA_TOKEN="+forgetest.JiraToken)
+			wantBoard(t, s, "jira:APP-10 ready []", "jira:APP-2 blocked [jira:APP-10]", "jira:APP-3 blocked [jira:APP-2]", "backlog:last blocked [jira:APP-3]")
+
+			offer := func(names ...string) { jira.Lock(); jira.Transitions = names; jira.Unlock() }
+			offer("Won't do", "Resolve")
+			mustContain(t, s.loopty(1, "ship", "APP-10"), "no one transition closes it; Jira offers: Won't do, Resolve")
+			offer("Won't do", "Done")
+			s.loopty(0, "ship", jira.URL+"/browse/APP-10")
+			s.loopty(0, "ship", "--all")
+			if got, want := s.read("done.txt"), "loop/jira-APP-10\nloop/jira-APP-2\nloop/jira-APP-3\nloop/backlog-last\n"; got != want {
+				t.Errorf("shipped:\n%swant:\n%s", got, want)
+			}
+			mustContain(t, strings.Join(jira.Effects, ", "), "APP-2 +loopty:claimed, APP-2 Done, APP-2 -loopty:claimed, APP-3 +")
+			if seen := s.read("../seen"); strings.Contains(seen, forgetest.JiraToken) || strings.Contains(seen, "A remark") {
+				t.Error("the token or a comment reached the agent")
+			}
+		})
+	}
+}
+
+func TestWatchSeveralProjects(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("../bin/agent", "#!/bin/sh\necho \"$1\" >\"$(git branch --show-current | tr -d /)\"; echo 'LOOPTY: DONE'\n")
+	for name, agent := range map[string]string{"one": "agent first", "two": "agent second", "broken": "claude\nagent-path: /missing"} {
+		s.write("../"+name+"/.loopty/config.yaml", "no-wrapup: yes\npoll: 50ms\nagent: "+agent+"\n")
+		s.write("../"+name+"/backlog/a.md", "Do it.\n")
+		s.sh("cd ../" + name + " && git init -q && git add -A && git commit -qm Start")
+	}
+	mustContain(t, s.loopty(0, "watch", "../one", "../two"), "no run can go on")
+
+	watch := s.start("watch", "../one", "../broken", "../two", "--pick", "-j2", "--merge=when-green")
+	if got := s.await("../one/loopbacklog-a") + " " + s.await("../two/loopbacklog-a"); got != "first second" {
+		t.Errorf("the agents were %s", got)
+	}
+	s.write("../two/backlog/b.md", "And this.\n")
+	s.await("../two/loopbacklog-b")
+	_ = watch.Process.Signal(syscall.SIGINT)
+	if out := watch.exits(130); strings.Count(out, "broken is left alone") != 1 {
+		t.Errorf("want one warning about the broken project:\n%s", out)
+	}
+}
