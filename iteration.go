@@ -82,7 +82,7 @@ func (it *iteration) callWorker(ctx context.Context) error {
 	if it.claimed = it.claimed && it.reply.Failure == nil; e.Question != "" && !it.stage.NeedsClaim {
 		e.Void = true // Asking is no try at the job.
 	}
-	return it.saveLive()
+	return nil
 }
 
 // snapshot finds out what the agent did.
@@ -96,9 +96,13 @@ func (it *iteration) snapshot(context.Context) (err error) {
 		if err := it.undoSideEffects("the "+string(it.try.Role)+" agent", w.head, false); err != nil {
 			return err
 		}
-	} else if err := cmp.Or(it.checkGuard(), w.scan()); err != nil {
+	} else if err := it.checkGuard(); err != nil {
 		return err
 	}
+	if it.change, err = w.ScanChange(w.base); err != nil {
+		return err
+	}
+	w.tree, it.change.Base = it.change.Tree, w.baseRev()
 	if it.commits, it.astray, err = it.settle(e, it.gated, it.try.Merge != ""); err != nil {
 		return err
 	}
@@ -108,12 +112,9 @@ func (it *iteration) snapshot(context.Context) (err error) {
 	for _, nested := range w.Nested {
 		it.warnOnce("%s is a git repository of its own, and is left out", nested)
 	}
-	if it.change, err = it.changeSince(w.baseRev(), w.base); err != nil {
-		return err
-	}
 	own := it.change
 	if it.before != w.base {
-		if own, err = it.changeSince(it.before, it.before); err != nil {
+		if own, err = w.Change(it.before, w.tree); err != nil {
 			return err
 		}
 	}
@@ -124,14 +125,6 @@ func (it *iteration) snapshot(context.Context) (err error) {
 	values, err := check.EnvValues(it.change)
 	it.private = values
 	return err
-}
-
-// changeSince describes the working files against rev, whose tree is given to save asking git.
-func (l *loop) changeSince(rev, tree string) (stage.Change, error) {
-	if tree == l.work.tree {
-		return stage.Change{Base: rev, Tree: tree, Added: noLines}, nil
-	}
-	return l.work.Change(rev, l.work.tree)
 }
 
 func measure(e *stage.Entry, files []stage.File) {
@@ -296,6 +289,9 @@ func (it *iteration) commit(ctx context.Context) error {
 	err := w.commit(ctx, git.Commit{Tree: w.tree, Message: message + trailer(e.Iteration) + "\n", Merge: it.try.Merge, Budget: it.settings.CheckTimeout})
 	if err == nil {
 		e.Commit, e.Tree = w.head, w.tree
+	}
+	if err == nil && !it.stage.NeedsClaim {
+		measure(e, it.change.Files) // A flow's commit is one piece of work, however many tries made it.
 	}
 	return err
 }

@@ -245,7 +245,7 @@ func (l *loop) claimTheirs(ctx context.Context, survey git.Survey) error {
 	if err := refuseEdits(survey.Edited); err != nil {
 		return err
 	}
-	return w.adoptHead()
+	return w.adoptCleanHead()
 }
 
 func (l *loop) commitTheirs(ctx context.Context) error {

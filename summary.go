@@ -25,6 +25,9 @@ func (t *totals) add(e stage.Entry) {
 	if e.Outcome == stage.Kept {
 		t.Kept++
 	}
+	if e.Outcome == stage.Carried && e.Stage != goalKey {
+		e.FilesChanged, e.Insertions, e.Deletions = nil, nil, nil // They are counted with the commit.
+	}
 	for sum, n := range map[*int]*int{&t.FilesChanged: e.FilesChanged, &t.Insertions: e.Insertions, &t.Deletions: e.Deletions, &t.Seconds: e.Seconds} {
 		if n != nil {
 			*sum += *n

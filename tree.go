@@ -29,17 +29,23 @@ type workspace struct {
 }
 
 // adoptHead takes whatever is checked out as the commit to build on.
-func (w *workspace) adoptHead() (err error) {
-	w.head, w.branch = w.Head()
-	if w.headTree, err = w.TreeOf(w.head); err != nil {
+func (w *workspace) adoptHead() error {
+	if err := w.adoptCleanHead(); err != nil {
 		return err
 	}
-	w.base = w.headTree
 	if err := w.scan(); err != nil || !w.noCommit {
 		return err
 	}
 	w.base = w.tree
 	return nil
+}
+
+// adoptCleanHead is adoptHead for working files that are known to match.
+func (w *workspace) adoptCleanHead() (err error) {
+	w.head, w.branch = w.Head()
+	w.headTree, err = w.TreeOf(w.head)
+	w.base, w.tree = w.headTree, w.headTree
+	return err
 }
 
 // follow adopts a commit that a person or a flow made between iterations.

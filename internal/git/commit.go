@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,11 +35,14 @@ func (x *Index) Commit(ctx context.Context, c Commit) (commit, tree string, err 
 	hooked, signed := x.ceremony()
 	if !hooked && !signed && c.Merge == "" {
 		// `git commit` would scan every file again, and here it would do nothing else.
-		if commit, err = x.commitTree(nil, c.Tree, c.Message, c.Parent); err != nil {
-			return "", "", err
-		}
-		_, err = x.run("update-ref", "-m", "commit: "+text.FirstLine(c.Message), "HEAD", commit, c.Parent)
-		return commit, c.Tree, err
+		var failed error
+		_, err = x.exec(call{later: func() string {
+			if commit, failed = x.commitTree(nil, c.Tree, c.Message, c.Parent); failed != nil {
+				return ""
+			}
+			return fmt.Sprintf("update HEAD %s %s\n", commit, cmp.Or(c.Parent, `""`))
+		}}, "update-ref", "-m", "commit: "+text.FirstLine(c.Message), "--stdin")
+		return commit, c.Tree, cmp.Or(failed, err)
 	}
 	if err := x.Load(c.Tree); err != nil {
 		return "", "", err
@@ -69,15 +73,19 @@ type hookCache struct {
 	signed     bool
 }
 
-// ceremony reports whether a commit hook is installed, and whether commits are signed.
+// ceremony reports whether a commit hook is installed, and whether commits may be signed.
 func (x *Index) ceremony() (hooked, signed bool) {
 	if info, err := os.Stat(filepath.Join(x.CommonDir, "config")); err != nil || !info.ModTime().Equal(x.hooks.configured) {
-		dir, dirErr := x.run("rev-parse", "--path-format=absolute", "--git-path", "hooks")
-		sign, _ := x.run("config", "--type=bool", "commit.gpgSign")
-		if err != nil || dirErr != nil || x.ok("config", "--get-regexp", `^hook\.`) {
-			return true, sign == "true"
+		// Newer versions of git take hooks from the configuration too.
+		set, _ := x.run("config", "--get-regexp", `^(core\.hookspath|commit\.gpgsign|hook\..*)$`)
+		dir, dirErr := filepath.Join(x.CommonDir, "hooks"), error(nil)
+		if strings.Contains(set, "core.hookspath") {
+			dir, dirErr = x.run("rev-parse", "--path-format=absolute", "--git-path", "hooks")
 		}
-		x.hooks = hookCache{info.ModTime(), dir, sign == "true"}
+		if err != nil || dirErr != nil || strings.Contains("\n"+set, "\nhook.") {
+			return true, true
+		}
+		x.hooks = hookCache{info.ModTime(), dir, strings.Contains(set, "commit.gpgsign")}
 	}
 	return slices.ContainsFunc([]string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}, func(name string) bool {
 		info, err := os.Stat(filepath.Join(x.hooks.dir, name))

@@ -29,12 +29,20 @@ func (r *Repo) Patch(to io.Writer, base, tree string) error { return r.diff(to, 
 
 // Change describes the difference between two commits or trees, less .loopty/.
 func (r *Repo) Change(base, tree string) (stage.Change, error) {
-	change := stage.Change{Base: base, Tree: tree}
-	// One call serves the list and the lines of a change that is small enough to hold.
-	small := &capped{room: 4 << 20}
-	if err := r.diff(small, base, tree, "-z", "--raw", "--numstat", "-p", "-U0"); err != nil {
-		return change, err
+	small := &capped{room: smallChange}
+	if err := r.diff(small, base, tree, listAndLines...); err != nil {
+		return stage.Change{}, err
 	}
+	return r.parseChange(base, tree, small)
+}
+
+// One call serves the list and the lines of a change that is small enough to hold.
+const smallChange = 4 << 20
+
+var listAndLines = []string{"-z", "--raw", "--numstat", "-p", "-U0"}
+
+func (r *Repo) parseChange(base, tree string, small *capped) (stage.Change, error) {
+	change := stage.Change{Base: base, Tree: tree}
 	list, patch, _ := strings.Cut(small.String(), "\x00\x00")
 	write := func(to io.Writer) error { _, err := io.WriteString(to, patch); return err }
 	if small.room < 0 {

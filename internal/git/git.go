@@ -55,9 +55,11 @@ func Init(dir string) (*Repo, error) {
 // A call is what a git command needs beyond its arguments.
 type call struct {
 	// ctx is for calls that may hang. The rest run to their end even after Ctrl+C, so that none is torn.
-	ctx    context.Context
-	env    []string
-	stdin  string
+	ctx   context.Context
+	env   []string
+	stdin string
+	// later gives the input once git has started, so that starting overlaps with working it out.
+	later  func() string
 	stdout io.Writer
 	budget time.Duration
 }
@@ -78,6 +80,17 @@ func (r *Repo) exec(c call, args ...string) (string, error) {
 		Env: append(append([]string{"GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS"}, Unset...), c.env...)}
 	if c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)
+	}
+	if c.later != nil {
+		input, w := io.Pipe()
+		worked := make(chan struct{})
+		go func() {
+			defer close(worked)
+			_, _ = io.WriteString(w, c.later())
+			_ = w.Close()
+		}()
+		cmd.Stdin = input
+		defer func() { _, _ = input.Close(), <-worked }()
 	}
 	if c.stdout != nil {
 		cmd.Stdout = c.stdout
@@ -181,7 +194,9 @@ func Range(base, head string) string {
 
 // CheckIdentity fails unless git can name an author and a committer.
 func (r *Repo) CheckIdentity() error {
-	if r.ok("var", "GIT_AUTHOR_IDENT") && r.ok("var", "GIT_COMMITTER_IDENT") {
+	author := make(chan bool)
+	go func() { author <- r.ok("var", "GIT_AUTHOR_IDENT") }()
+	if committer := r.ok("var", "GIT_COMMITTER_IDENT"); <-author && committer {
 		return nil
 	}
 	return stage.Stopf(stage.Git, "git cannot commit: user.name and user.email are not set").

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -40,7 +41,7 @@ func (r *Repo) NewIndex(file string) (*Index, Survey, error) {
 	if err := linkOrCopy(filepath.Join(r.GitDir, "index"), file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, Survey{}, err
 	}
-	rows, err := x.status("--ignored=matching")
+	rows, err := x.status("GIT_OPTIONAL_LOCKS=1", "--ignored=matching")
 	var s Survey
 	for _, row := range rows {
 		switch {
@@ -96,9 +97,10 @@ type row struct {
 	path, entry     string
 }
 
-func (x *Index) status(more ...string) ([]row, error) {
-	out, err := x.git("", append([]string{"status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames",
-		"--ignore-submodules=dirty"}, more...)...)
+// status may refresh the index, if locks allows it.
+func (x *Index) status(locks, ignored string) ([]row, error) {
+	out, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file, locks}},
+		"status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty", ignored)
 	var rows []row
 	for _, line := range splitNUL(out) {
 		switch line[0] {
@@ -147,14 +149,64 @@ func (x *Index) Load(tree string) error {
 // Scan returns the tree of the working files. Hidden paths stay as they are in base,
 // and a file that base lacks is left out if git ignores it.
 func (x *Index) Scan(base string) (string, error) {
-	if err := x.Load(base); err != nil {
-		return "", err
+	if changed, err := x.stageFiles(base); err != nil || !changed {
+		return base, err
 	}
-	rows, err := x.status()
+	return x.add(nil)
+}
+
+// ScanChange is Scan and Change in one, with the slow parts of the two side by side.
+func (x *Index) ScanChange(base string) (stage.Change, error) {
+	small := &capped{room: smallChange}
+	changed, err := x.stageFiles(base)
+	tree := base
+	if changed && err == nil {
+		diffed := make(chan error)
+		go func() {
+			_, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, stdout: small},
+				slices.Concat([]string{"diff-index", "--cached", "-M"}, listAndLines, []string{base})...)
+			diffed <- err
+		}()
+		tree, err = x.add(nil)
+		err = cmp.Or(err, <-diffed)
+	}
 	if err != nil {
-		return "", err
+		return stage.Change{}, err
+	}
+	return x.parseChange(base, tree, small)
+}
+
+// stageFiles makes the index hold the working files, and reports whether any may differ from base.
+func (x *Index) stageFiles(base string) (bool, error) {
+	if err := x.Load(base); err != nil {
+		return false, err
 	}
 	var changed, deleted []string
+	var failed error
+	x.tree = ""
+	_, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, later: func() string {
+		if changed, deleted, failed = x.differing(); len(changed) == 0 || len(deleted) > 0 {
+			return ""
+		}
+		return joinNUL(changed)
+	}}, addFromStdin...)
+	// What is gone must leave first, since a link may now stand where its folder was.
+	if err = cmp.Or(failed, err); err == nil && len(deleted) > 0 {
+		if _, err = x.git(joinNUL(deleted), "update-index", "--force-remove", "-z", "--stdin"); err == nil && len(changed) > 0 {
+			_, err = x.git(joinNUL(changed), addFromStdin...)
+		}
+	}
+	if err == nil && len(changed)+len(deleted) == 0 {
+		x.tree = base
+	}
+	return x.tree == "", err
+}
+
+var addFromStdin = []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}
+
+// differing lists the working files that are not as the index has them, less the hidden ones.
+func (x *Index) differing() (changed, deleted []string, err error) {
+	rows, err := x.status("GIT_OPTIONAL_LOCKS=0", "--ignored=no")
 	x.Nested = nil
 	for _, row := range rows {
 		// 'D' is in HEAD and not in base: a file that the agent committed, perhaps an ignored one.
@@ -170,16 +222,7 @@ func (x *Index) Scan(base string) (string, error) {
 		}
 	}
 	x.Nested = slices.DeleteFunc(x.Nested, func(dir string) bool { return slices.Contains(changed, strings.TrimSuffix(dir, "/")) })
-	if len(changed)+len(deleted) == 0 {
-		return base, nil
-	}
-	x.tree = ""
-	if len(deleted) > 0 {
-		if _, err := x.git(joinNUL(deleted), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
-			return "", err
-		}
-	}
-	return x.add(changed)
+	return changed, deleted, err
 }
 
 // canAdd reports whether a path is a file, a link or a submodule, and not beyond a link.
@@ -204,7 +247,7 @@ func (x *Index) Add(base string, paths []string) (string, error) {
 func (x *Index) add(paths []string) (tree string, err error) {
 	x.tree = ""
 	if len(paths) > 0 {
-		if _, err := x.git(joinNUL(paths), "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+		if _, err := x.git(joinNUL(paths), addFromStdin...); err != nil {
 			return "", err
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
 // plumbing holds a child's pipes. os/exec's own would wait for end-of-file, which never comes
 // while a stray descendant holds the other end.
 type plumbing struct {
@@ -60,8 +62,9 @@ func (p *plumbing) output(to io.Writer) (io.Writer, error) {
 // so that a full log never blocks the child.
 func (p *plumbing) copy(to io.Writer, from *os.File) {
 	defer func() { _ = from.Close() }()
-	buf := make([]byte, 32<<10)
-	for {
+	pooled := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(pooled)
+	for buf := pooled[:]; ; {
 		n, err := from.Read(buf)
 		if n > 0 {
 			p.printed.Store(true)
