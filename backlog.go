@@ -36,6 +36,10 @@ func (in *invocation) openBacklog(ctx context.Context, place ship.Place, maxWait
 	return ship.Open(ctx, in.project.repo, in.project.relative(in.project.dir), place, login)
 }
 
+func (in *invocation) warnOffline(err error) {
+	in.ui.Warn("claims and items may be out of date: %s", text.Line(err.Error(), 300))
+}
+
 // configuredBacklog is for the commands that have no flags of ship's. given says that the user has set any of it.
 func (in *invocation) configuredBacklog(ctx context.Context) (p *ship.Project, given bool, err error) {
 	var place ship.Place
@@ -56,6 +60,7 @@ func (in *invocation) itemText(ctx context.Context, ref string) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	p.Offline = in.warnOffline
 	item, err := p.Find(ctx, ref)
 	if err != nil {
 		return "", err
@@ -83,6 +88,7 @@ func listCommand() command {
 			if err != nil {
 				return err
 			}
+			p.Offline = in.warnOffline
 			rows, err := p.Board(ctx, true)
 			if err != nil {
 				return err

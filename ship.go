@@ -10,6 +10,7 @@ import (
 
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
+	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
 	"loopty/internal/forge"
 	"loopty/internal/stage"
@@ -143,6 +144,18 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 	s.Branch, s.Worktree = job.Branch, true
 	// An empty configuration keeps `gh auth token` from answering an agent.
 	o := runOptions{goal: goal, from: from, maxSpawns: s.MaxSpawns, hide: []string{"GH_CONFIG_DIR=" + in.project.run(s.Branch).private("gh")}}
+	wish := spec.Options{Wish: job.Request, OnFail: s.OnFail, Dir: in.project.relative(in.project.dir)}
+	if s.Flow == "spec" {
+		if err := config.Declare(&wish.Settings).Load(in.layers); err != nil {
+			return err
+		}
+		dir, err := in.project.specDir(wish.SpecDir)
+		if err != nil {
+			return err
+		}
+		wish.Files = spec.FilesFor(dir, filepath.Base(job.Branch))
+		o.outside = wish.Outside(wish.Dir)
+	}
 	links := map[string]string{}
 	for _, skill := range s.Skills {
 		for _, folder := range []string{".claude", ".agents"} {
@@ -166,12 +179,12 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 		return job.Flow(ctx, l, l.repo, func() error {
 			defer func() { s.MaxIters = 0 }()
 			s.MaxIters = limit
-			return l.buildItem(ctx, s, job)
+			return l.buildItem(ctx, s, job, wish)
 		})
 	})
 }
 
-func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job) (err error) {
+func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o spec.Options) (err error) {
 	switch kind := tdd.Kind(s.Flow); kind {
 	case tdd.Feature, tdd.Bugfix:
 		if kind == tdd.Bugfix {
@@ -180,6 +193,11 @@ func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job) (e
 			}
 		}
 		err = l.runTDD(ctx, job.Request, tddOptions(kind, s.testFirst.Settings, &s.Loop))
+	case "spec":
+		o.Repo, o.Person = l.repo, l.person()
+		if o.Base, err = l.repo.MergeBase(job.Base(), "HEAD"); err == nil {
+			_, err = spec.Run(ctx, l, o)
+		}
 	default:
 		var st stage.Stage
 		s.MaxIters = cmp.Or(s.MaxIters, 3)

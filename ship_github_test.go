@@ -365,6 +365,15 @@ var githubCases = map[string]func(*testing.T, *hub){
 		h.wantEffects("label push open comment unlabel label")
 		mustContain(t, h.read("../prompt"), "The last try was taken back", "the assertion that failed")
 	},
+	"the item is closed while CI runs": func(t *testing.T, h *hub) {
+		h.CI = func(*forgetest.Issue) []forgetest.Job {
+			h.issue.Closed = true
+			return []forgetest.Job{greenJob}
+		}
+		mustContain(t, h.ship(1), "closed before the merge")
+		mustContain(t, h.ship(0), "closed elsewhere")
+		h.wantEffects("label push open Ready comment unlabel label unlabel")
+	},
 	"a merge queue": func(t *testing.T, h *hub) {
 		h.Queue = true
 		mustContain(t, h.ship(75, "--no-watch"), "in the merge queue")

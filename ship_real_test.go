@@ -204,3 +204,17 @@ func TestRealGitea(t *testing.T) {
 	g.call("owner", "POST ./pulls/6/merge", `{"Do": "merge"}`)
 	mustContain(t, fork.loopty(0, args...), "merged into main and closed")
 }
+
+func TestRealParallelExample(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("../bin/agent", workerAgent)
+	s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\npoll: 200ms\n")
+	for _, name := range []string{"item-1", "item-2"} {
+		s.write("backlog/"+name+".md", "Do it.\n")
+	}
+	example, _ := filepath.Abs("examples/parallel.sh")
+	if got := s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && cd .. && " + example + " origin.git 2 >/dev/null 2>&1 && sort calls"); got != "1\n2" {
+		t.Errorf("built %q, want each item once", got)
+	}
+}

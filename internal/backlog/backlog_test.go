@@ -27,6 +27,7 @@ var dependsCases = map[string]string{
 	"depends on: a, b.md; #3 and PROJ-7":                  "a|b.md|#3|PROJ-7",
 	"- **Depends On:** `a.md` (the schema), o/r#4.":       "a.md|o/r#4",
 	"Depends on #1 #2":                                    "#1|#2",
+	"Depends\u00a0on:\u00a0#1":                            "#1",
 	"Depends on the weather":                              "",
 	"This depends on: nothing much":                       "",
 	"Depends on: none":                                    "",
@@ -71,6 +72,7 @@ var headerCases = map[string]string{
 	"---\ndepend_on: a\n---\n":        "line 2: depend_on: did you mean depends_on?",
 	"---\nstatus: someday\n---\n":     `line 2: status: "someday" is neither open nor closed`,
 	"---\ncreated: 01/02/2026\n---\n": `line 2: created: "01/02/2026" is not a date such as 2026-01-31`,
+	"\n":                              "the file is empty",
 	"---\ntitle: a\nBody":             "the header has no closing --- line",
 }
 

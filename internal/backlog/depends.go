@@ -31,7 +31,7 @@ func dependsOn(body string) (needs []Need) {
 		return nil
 	}
 	fenced, listing := false, false
-	for line := range strings.Lines(body) {
+	for line := range strings.Lines(plainSpaces(body)) {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~") || strings.HasPrefix(line, "{code") || line == "{noformat}" {
 			fenced = fenced != (strings.Count(line, "```") < 2 && strings.Count(line, "{code") < 2)
@@ -53,6 +53,9 @@ func dependsOn(body string) (needs []Need) {
 	}
 	return needs
 }
+
+// plainSpaces undoes the no-break spaces that come with text pasted from a web page.
+func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") }
 
 func standsAlone(word string) bool { return IsReference(word) || strings.HasSuffix(word, ".md") }
 

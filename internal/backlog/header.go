@@ -26,6 +26,7 @@ var (
 func readHeader(source string) (pairs []*yaml.Node, body string, err error) {
 	// A header is known by its first key, which here may be two words, as in `depends on:`.
 	header, body, err := text.Split(twoWordKey().ReplaceAllString(source, "${1}_$2"))
+	header = plainSpaces(header)
 	if err != nil {
 		return nil, body, err
 	}
@@ -41,6 +42,9 @@ func readHeader(source string) (pairs []*yaml.Node, body string, err error) {
 
 // parse reads the four keys that an item has. Any other is the user's own, and means nothing here.
 func (i *Item) parse(source string) (created time.Time, err error) {
+	if strings.TrimSpace(source) == "" {
+		return created, errors.New("the file is empty")
+	}
 	pairs, body, err := readHeader(source)
 	if err != nil {
 		return created, err

@@ -1,13 +1,14 @@
 #!/bin/sh
-# Installs a real Gitea, and GitHub's published REST and GraphQL schemas, for the tests tagged "real".
+# Installs a real Gitea, GNU parallel, and GitHub's published REST and GraphQL schemas, for the tests tagged "real".
 set -eu
 : "${LOOPTY_TOOLS:?set LOOPTY_TOOLS to the folder to install into}"
 mkdir -p "$LOOPTY_TOOLS/bin"
 
-if [ ! -x "$LOOPTY_TOOLS/gitea/bin/gitea" ]; then
-	micromamba create -q -y -p "$LOOPTY_TOOLS/gitea" -c conda-forge gitea=1.25.5
-fi
-ln -sf "$LOOPTY_TOOLS/gitea/bin/gitea" "$LOOPTY_TOOLS/bin/gitea"
+for package in gitea=1.25.5 parallel=20260922; do
+	name=${package%=*}
+	[ -x "$LOOPTY_TOOLS/$name/bin/$name" ] || micromamba create -q -y -p "$LOOPTY_TOOLS/$name" -c conda-forge "$package"
+	ln -sf "$LOOPTY_TOOLS/$name/bin/$name" "$LOOPTY_TOOLS/bin/$name"
+done
 
 # fetch PACKAGE PATH NAME keeps one file of an npm package, which unpacked whole is hundreds of megabytes.
 fetch() {

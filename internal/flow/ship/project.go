@@ -22,6 +22,8 @@ import (
 type Project struct {
 	Place
 	Backlog backlog.Backlog
+	// Offline, if set, is told of a remote that cannot be fetched, and what was last fetched serves instead.
+	Offline func(error)
 
 	repo  *git.Repo
 	login forge.Login
@@ -191,6 +193,10 @@ func (p *Project) refresh(ctx context.Context) error {
 		err = p.upstream.Fetch(ctx, claims, base)
 	} else {
 		err = cmp.Or(p.shared.Fetch(ctx, claims), p.upstream.Fetch(ctx, base))
+	}
+	if err != nil && p.Offline != nil && ctx.Err() == nil {
+		p.Offline(err)
+		err = nil
 	}
 	return cmp.Or(err, p.scan())
 }

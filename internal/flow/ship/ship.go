@@ -154,6 +154,9 @@ func (j *Job) take(ctx context.Context) (err error) {
 	})
 }
 
+// Base is the base branch's commit.
+func (j *Job) Base() string { return j.project.base() }
+
 // ID is the item's.
 func (j *Job) ID() string { return j.Item.ID() }
 
