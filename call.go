@@ -17,8 +17,7 @@ import (
 
 const (
 	deniedWarning = "tool calls were denied: "
-	// agentCommitter signs an agent's own commits where they are to be folded,
-	// so that after a kill they can be told from the user's.
+	// agentCommitter is the name on an agent's own commits and branches, which tells them from the user's.
 	agentCommitter = "loopty agent"
 )
 
@@ -76,12 +75,9 @@ func (l *loop) callOnce(ctx context.Context, c stage.Call, budget time.Duration)
 	s, p := l.settings, l.state.Pending
 	e, deadline := &p.Entry, time.Now().Add(budget)
 	call := agent.Call{Role: c.Role, Prompt: c.Prompt, Dir: cmp.Or(c.Dir, l.dir), Model: l.modelFor(c), Resume: c.Resume, MayRun: c.Dir != "",
-		MaxTurns: s.WorkTurns, Budget: budget, Idle: s.IdleTimeout, Env: append(l.environment(deadline), "LOOPTY_ROLE="+string(c.Role))}
+		MaxTurns: s.WorkTurns, Budget: budget, Idle: s.IdleTimeout, Env: append(l.environment(deadline), "LOOPTY_ROLE="+string(c.Role), "GIT_COMMITTER_NAME="+agentCommitter)}
 	if s.MaxCost > 0 {
 		call.MaxCost = s.MaxCost - l.tally.spent
-	}
-	if p.Gated {
-		call.Env = append(call.Env, "GIT_COMMITTER_NAME="+agentCommitter)
 	}
 	if c.Role == stage.Wrapup {
 		call.MaxTurns = s.MaxTurns

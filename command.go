@@ -99,44 +99,34 @@ func (in *invocation) dispatch(ctx context.Context) error {
 		}
 	}
 	in.command, in.settings = line.command, line.command.declare(&in.Output)
-	app := newApp([]command{in.command})
-	app.Commands[0].Action = func(c *cli.Context) error {
+	return newApp(in.command, in.settings, func(c *cli.Context) error {
 		in.operands, in.layers.Flags = c.Args().Slice(), givenFlags(c, in.settings)
 		if err := in.load(); err != nil {
 			return err
 		}
 		return in.command.run(ctx, in)
-	}
-	return app.Run(line.ordered())
+	}).Run(line.ordered())
 }
 
-// newApp describes commands to the command-line library, which also writes the manual from it.
-func newApp(commands []command) *cli.App {
-	app := &cli.App{Name: "loopty", Usage: tagline, Version: version, HideHelp: true, HideVersion: true,
-		Writer: io.Discard, DisableSliceFlagSeparator: true, ExitErrHandler: func(*cli.Context, error) {}}
-	for _, c := range commands {
-		verb := &cli.Command{Name: c.name, Usage: c.summary, ArgsUsage: c.operands, Category: c.group, Hidden: c.group == "", HideHelp: true,
-			OnUsageError: func(_ *cli.Context, err error, _ bool) error {
-				return stage.Stopf(stage.Usage, "%v", err).Hintf("see loopty help %s", c.name)
-			}}
-		for _, s := range c.declare(new(config.Output)) {
-			var aliases []string
-			if s.Short != "" {
-				aliases = []string{s.Short}
-			}
-			switch {
-			case !s.IsFlag():
-			case s.IsSwitch():
-				verb.Flags = append(verb.Flags, &cli.BoolFlag{Name: s.Name, Aliases: aliases, Usage: s.Help, DisableDefaultText: true})
-			case s.IsList():
-				verb.Flags = append(verb.Flags, &cli.StringSliceFlag{Name: s.Name, Usage: s.Help, KeepSpace: true})
-			default:
-				verb.Flags = append(verb.Flags, &cli.StringFlag{Name: s.Name, Aliases: aliases, Usage: s.Help, DefaultText: s.Default})
-			}
+// newApp describes a command to the command-line library.
+func newApp(c command, settings config.Set, action cli.ActionFunc) *cli.App {
+	verb := &cli.Command{Name: c.name, HideHelp: true, Action: action,
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return stage.Stopf(stage.Usage, "%v", err).Hintf("see loopty help %s", c.name)
+		}}
+	for _, s := range settings {
+		switch {
+		case !s.IsFlag():
+		case s.IsSwitch():
+			verb.Flags = append(verb.Flags, &cli.BoolFlag{Name: s.Name})
+		case s.IsList():
+			verb.Flags = append(verb.Flags, &cli.StringSliceFlag{Name: s.Name, KeepSpace: true})
+		default:
+			verb.Flags = append(verb.Flags, &cli.StringFlag{Name: s.Name})
 		}
-		app.Commands = append(app.Commands, verb)
 	}
-	return app
+	return &cli.App{Name: "loopty", Commands: []*cli.Command{verb}, HideHelp: true, HideVersion: true,
+		Writer: io.Discard, DisableSliceFlagSeparator: true, ExitErrHandler: func(*cli.Context, error) {}}
 }
 
 func givenFlags(c *cli.Context, settings config.Set) map[string][]string {
@@ -165,7 +155,7 @@ func (in *invocation) load() (err error) {
 	if in.ui.Quiet = in.Quiet; !in.command.files {
 		return nil
 	}
-	if err := in.project.run(defaultRun).restoreDeleted(in.ui); err != nil {
+	if err := in.project.run(defaultRun).restoreAfterKill(in.ui); err != nil {
 		return err
 	}
 	in.layers.Config, in.layers.Known = in.project.file("config.yaml"), knownSettings()

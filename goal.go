@@ -186,17 +186,26 @@ func describeChecks(s *config.Loop, g *config.Goal, best *float64) string {
 	return listing("Checks", rules, 1<<10)
 }
 
-// measureBaseline scores the branch, with any carried work out of the way for the while.
+// measureBaseline scores the branch. With carried work in the way, the score on record stands;
+// if there is none, that work is set aside.
 func (l *loop) measureBaseline(ctx context.Context, metric check.Metric) error {
-	w := l.work
-	carried, ref := w.tree, l.refFor(l.journal.highest)+"-carried"
-	if _, err := w.restore(w.base, ref, false); err != nil {
+	w, last := l.work, l.journal.last(anyEntry)
+	l.metric = text.Hash(metric.Line)
+	if w.carrying() && last.Baseline != nil && last.Measure == l.metric {
+		l.best = last.Baseline
+		return nil
+	}
+	refs, err := w.restore(w.base, l.refFor(last.Iteration)+"-undone", false)
+	if err != nil {
 		return err
+	}
+	if len(refs) > 0 {
+		l.Warn("the carried work is in the way of the baseline; it is taken out, and kept at %s", refs[0])
 	}
 	baseline := stage.Check{Name: "baseline", Judge: func(ctx context.Context, _ stage.Change) (stage.Verdict, error) { return metric.Measure(ctx) }}
 	verdicts, err := l.judge(ctx, []stage.Check{baseline}, stage.Change{Tree: w.tree}, w.head)
-	if _, failed := w.restore(carried, ref, true); cmp.Or(failed, err) != nil {
-		return cmp.Or(failed, err)
+	if err != nil {
+		return err
 	}
 	if l.best = verdicts[0].Metric; l.best == nil {
 		return stage.Stopf(stage.Usage, "there is no baseline: %s\n%s", verdicts[0].Summary, text.Tail(verdicts[0].Output, 1000)).

@@ -26,6 +26,8 @@ type guard struct {
 	files map[string]original
 	// folders may gain no new file.
 	folders []string
+	// others are the project's other runs, whose records come back if they vanish.
+	others []run
 }
 
 // An original is a file as it should be. Link is set for a symbolic link, whose target holds Data.
@@ -115,6 +117,13 @@ func (g *guard) checkAll() (string, error) {
 			originals[path] = original{Path: path, Absent: true}
 		}
 	}
+	for _, other := range g.others {
+		if _, err := os.Stat(other.journalDir()); err != nil {
+			theirs, _ := other.readGuardCopy()
+			maps.DeleteFunc(theirs, func(path string, _ original) bool { return filepath.Dir(path) != other.journalDir() })
+			maps.Copy(originals, theirs)
+		}
+	}
 	maps.Copy(originals, g.files)
 	return g.run.restore(originals)
 }
@@ -137,17 +146,17 @@ func (r run) readGuardCopy() (map[string]original, error) {
 	}
 }
 
-// restoreDeleted brings back what an agent deleted before loopty was killed. A file that differs is
-// left alone, since by now the change is more likely the user's.
-func (r run) restoreDeleted(out *ui.Printer) error {
+// restoreAfterKill puts back what an agent changed before loopty was killed. A later change is the user's.
+func (r run) restoreAfterKill(out *ui.Printer) error {
 	if state := r.readLive(); !state.killed() || state.Pending == nil {
 		return nil
 	}
 	originals, _ := r.readGuardCopy()
+	died := r.lastAlive().Add(2 * pulse)
 	maps.DeleteFunc(originals, func(path string, _ original) bool {
-		_, err := os.Lstat(path)
+		info, err := os.Stat(path)
 		// The copy may have come along with a repository that was moved.
-		return err == nil || !strings.HasPrefix(path, r.record+"/")
+		return (err == nil && info.ModTime().After(died)) || !strings.HasPrefix(path, r.record+"/")
 	})
 	warning, err := r.restore(originals)
 	if warning != "" {

@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"loopty/internal/agent"
@@ -99,7 +96,10 @@ func (it *iteration) snapshot(context.Context) (err error) {
 	} else if err := it.checkGuard(); err != nil {
 		return err
 	}
-	if it.change, err = w.ScanChange(w.base); err != nil {
+	if it.change, err = w.ScanChange(w.base, !w.noCommit); err == nil && w.claimMoved(it.change.Files) {
+		it.change, err = w.ScanChange(w.base, !w.noCommit)
+	}
+	if err != nil {
 		return err
 	}
 	w.tree, it.change.Base = it.change.Tree, w.baseRev()
@@ -109,8 +109,8 @@ func (it *iteration) snapshot(context.Context) (err error) {
 	if touched := w.touchedTheirs(); len(touched) > 0 {
 		it.Warn("your untracked %s changed; loopty does not commit or restore your own files", text.List(touched))
 	}
-	for _, nested := range w.Nested {
-		it.warnOnce("%s is a git repository of its own, and is left out", nested)
+	for _, what := range w.LeftOut {
+		it.warnOnce("neither committed nor undone: %s", what)
 	}
 	own := it.change
 	if it.before != w.base {
@@ -171,7 +171,32 @@ func (it *iteration) check(ctx context.Context) error {
 	case !it.gated:
 		ctx = context.WithoutCancel(ctx) // These checks run no command, and interrupted work must pass them to land.
 	}
-	verdicts, err := it.judge(ctx, it.stage.Checks, it.change, cmp.Or(it.commits, it.work.head))
+	if since := it.failingSince(); failing && since != "" {
+		change, err := it.work.Change(since, it.work.tree)
+		if err != nil {
+			return err
+		}
+		change.Reply, it.change = it.change.Reply, change
+	}
+	it.runChecks(ctx, cmp.Or(it.commits, it.work.head))
+	return nil
+}
+
+// failingSince returns the commit before those that landed failing, whose changes are yet to pass.
+func (it *iteration) failingSince() (commit string) {
+	for _, e := range slices.Backward(it.journal.entries) {
+		if e.Outcome == stage.Kept && (e.Failed().Result == "" || e.Stage != it.stage.Key || e.Commit == "") {
+			break
+		} else if e.Outcome == stage.Kept {
+			commit = e.Base
+		}
+	}
+	return commit
+}
+
+func (it *iteration) runChecks(ctx context.Context, head string) {
+	e := it.entry
+	verdicts, err := it.judge(ctx, it.stage.Checks, it.change, head)
 	e.Verdicts, it.cut = verdicts, cmp.Or(it.cut, err)
 	for _, v := range verdicts {
 		e.Metric, it.claimed = cmp.Or(v.Metric, e.Metric), it.claimed || v.Done
@@ -179,7 +204,6 @@ func (it *iteration) check(ctx context.Context) error {
 			e.Question = v.Summary
 		}
 	}
-	return nil
 }
 
 // judged reports whether the work has been through its checks, so that their verdict decides.
@@ -195,146 +219,4 @@ func (it *iteration) passed() bool {
 	e := it.entry
 	return it.cut == nil && len(it.stage.Until) == 0 && e.Failed().Result == "" && e.Question == "" &&
 		e.Outcome != stage.Errored && (it.claimed || !it.stage.NeedsClaim)
-}
-
-// decide returns what becomes of the work.
-func (it *iteration) decide(judged bool) stage.Outcome {
-	failed := it.entry.Failed()
-	switch {
-	case it.astray:
-		return stage.Reverted
-	case it.work.tree == it.before && it.commits == "" && it.reply.Failure != nil && (it.idle() || !judged || failed.Result != ""):
-		return stage.Errored
-	case it.idle():
-		return stage.Unchanged
-	case !judged || failed.Result == stage.Ask || (failed.Result == "" && it.stage.Hold):
-		return stage.Carried
-	case failed.Result == "" || (it.stage.OnFail == stage.Commit && !failed.Veto):
-		return stage.Kept
-	case it.stage.OnFail == stage.Revert:
-		return stage.Reverted
-	}
-	return stage.Carried
-}
-
-// land commits the work, or else pins it and applies the stage's policy.
-func (it *iteration) land(ctx context.Context) error {
-	w, e := it.work, it.entry
-	judged := it.judged(ctx)
-	if slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return len(v.Undo) > 0 }) {
-		if err := it.undoPaths(); err != nil {
-			return err
-		}
-	}
-	if e.Outcome = it.decide(judged); e.Outcome == stage.Unchanged && e.Ref != "" && e.Failed().Result != "" {
-		e.Outcome = stage.Reverted // All that it changed has been undone.
-	}
-	if it.passed() {
-		e.Result = stage.Pass
-	}
-	if e.Outcome == stage.Kept {
-		err := it.commit(ctx)
-		refusal, refused := errors.AsType[*git.Refusal](err)
-		if !refused {
-			return err
-		}
-		v := it.tidy(stage.Verdict{Check: hookCheck, Result: stage.Fail, Veto: true, Summary: "the commit was refused", Output: refusal.Output})
-		it.report(v)
-		e.Verdicts = slices.Insert(e.Verdicts, 0, v)
-		if err := w.scan(); err != nil { // A hook may have reformatted files.
-			return err
-		}
-		e.Tree, e.Outcome = w.tree, it.decide(judged)
-	}
-	return it.setAside()
-}
-
-func (it *iteration) undoPaths() error {
-	w := it.work
-	tree, err := w.tree, it.pin(it.entry, w.head)
-	for _, v := range it.entry.Verdicts {
-		if len(v.Undo) > 0 && err == nil {
-			tree, err = w.Graft(tree, cmp.Or(v.UndoTo, w.base), v.Undo)
-		}
-	}
-	if err == nil {
-		_, err = w.restore(tree, it.entry.Ref, true)
-	}
-	it.entry.Tree = w.tree
-	return err
-}
-
-func (it *iteration) commit(ctx context.Context) error {
-	w, e := it.work, it.entry
-	if it.commits != "" {
-		tree, err := w.TreeOf(it.commits)
-		if err != nil {
-			return err
-		}
-		if w.head, w.headTree, e.Commit, it.commits = it.commits, tree, it.commits, ""; !w.noCommit {
-			w.base = tree
-		}
-	}
-	if w.noCommit || it.idle() {
-		w.base = w.tree
-		return w.publish()
-	}
-	message := e.Subject + "\n\n"
-	if failed := e.Failed(); failed.Result != "" {
-		message += fmt.Sprintf("Loopty-Failing: %s: %s\n", failed.Check, text.Line(failed.Summary, 200))
-	}
-	if err := it.committing(); err != nil {
-		return err
-	}
-	err := w.commit(ctx, git.Commit{Tree: w.tree, Message: message + trailer(e.Iteration) + "\n", Merge: it.try.Merge, Budget: it.settings.CheckTimeout})
-	if err == nil {
-		e.Commit, e.Tree = w.head, w.tree
-	}
-	if err == nil && !it.stage.NeedsClaim {
-		measure(e, it.change.Files) // A flow's commit is one piece of work, however many tries made it.
-	}
-	return err
-}
-
-func trailer(iteration int) string { return fmt.Sprintf("Loopty-Iteration: %d", iteration) }
-
-// setAside pins work that does not land, takes it off the branch, and if reverted out of the tree.
-func (it *iteration) setAside() error {
-	w, e := it.work, it.entry
-	if e.Outcome == stage.Unchanged || (e.Outcome == stage.Errored && it.idle()) {
-		return w.publish()
-	}
-	if err := cmp.Or(it.pin(e, cmp.Or(it.commits, w.head)), w.Quit()); err != nil {
-		return err
-	}
-	if it.commits != "" {
-		if err := w.MoveHead(w.branch, w.head); err != nil {
-			return err
-		}
-	}
-	if e.Outcome == stage.Reverted {
-		back := w.base
-		if it.astray {
-			back = it.before
-		}
-		if _, err := w.restore(back, e.Ref, true); err != nil {
-			return err
-		}
-	}
-	return w.publish()
-}
-
-// subjectOf makes a commit subject of a reply's first line, or returns "" if that is no subject.
-func subjectOf(reply string) string {
-	line := text.FirstLine(reply)
-	if strings.HasPrefix(line, "##") || strings.HasPrefix(line, "LOOPTY:") || strings.HasPrefix(line, "{") || strings.HasPrefix(line, "```") {
-		return ""
-	}
-	line = strings.TrimLeft(line, "# ")
-	for _, mark := range []string{"**", "`", `"`} {
-		if inner, ok := strings.CutPrefix(line, mark); ok && strings.Count(inner, mark) == 1 && strings.HasSuffix(inner, mark) {
-			line = strings.TrimSuffix(inner, mark)
-		}
-	}
-	return text.Line(strings.TrimPrefix(line, "Subject:"), 100)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
@@ -244,11 +245,11 @@ func decodeHeader(source string, into any) (string, error) {
 func section(body, heading string) (string, bool) {
 	start, at := -1, 0
 	for line := range strings.Lines(body) {
-		if title := strings.TrimLeft(line, "#"); title != line && strings.HasPrefix(title, " ") {
+		if title := strings.TrimLeft(line, "#"); title != line && strings.TrimLeftFunc(title, unicode.IsSpace) != title {
 			if start >= 0 && len(line)-len(title) == 2 {
 				return strings.TrimSpace(body[start:at]), true
 			}
-			if start < 0 && strings.EqualFold(strings.Trim(title, " :\n"), heading) {
+			if start < 0 && strings.EqualFold(strings.TrimSuffix(strings.Join(strings.Fields(title), " "), ":"), heading) {
 				start = at + len(line)
 			}
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"time"
@@ -76,4 +77,23 @@ func replacePrivate(path string, data []byte) error {
 		return err
 	}
 	return os.Rename(next, path)
+}
+
+const pulse = 200 * time.Millisecond
+
+// beat marks the time until ctx ends, so that after a kill it is known what came before and what since.
+func (r run) beat(ctx context.Context) {
+	for ctx.Err() == nil {
+		_ = os.Chtimes(r.guardCopy(), time.Time{}, time.Now())
+		time.Sleep(pulse)
+	}
+}
+
+// lastAlive is within a pulse of when a killed invocation died.
+func (r run) lastAlive() time.Time {
+	info, err := os.Stat(r.guardCopy())
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }

@@ -38,8 +38,9 @@ type loop struct {
 	tally     tally
 	// totals covers this invocation; those in memory cover the whole run.
 	totals totals
-	// best is the branch's score, where there is a metric.
-	best *float64
+	// best is the branch's score, where there is a metric, and metric a hash of its command.
+	best   *float64
+	metric string
 	// touched is set while something other than the worker may have changed the checkout.
 	touched bool
 	// reviewing is the stage whose Until is being asked, so that its model calls share one entry.
@@ -100,8 +101,8 @@ func (l *loop) attempt(st stage.Stage) (a stage.Attempt, failing bool) {
 	a = stage.Attempt{Iteration: l.journal.highest + 1, Last: l.journal.last(isTry), Tries: l.memory.tries[st.Key]}
 	judged := l.journal.last(func(e *stage.Entry) bool { return isTry(e) && (len(e.Verdicts) > 0 || e.Outcome == stage.Kept) })
 	// A failure is history once a person has dealt with the work that it was about.
-	onBranch := judged.Outcome == stage.Kept && l.identify(l.work.tree) == workOf(judged)
-	if judged.Outcome == stage.Reverted || judged.Outcome == stage.Unchanged || onBranch || l.work.carrying() {
+	onBranch := (judged.Outcome == stage.Kept || judged.Outcome == stage.Unchanged) && l.identify(l.work.tree) == workOf(judged)
+	if judged.Outcome == stage.Reverted || onBranch || l.work.carrying() {
 		a.Failed = judged.Failed()
 	}
 	return a, l.work.carrying() || (onBranch && a.Failed.Result != "")
@@ -181,6 +182,9 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last stage.Entry, f
 	if stop = capReached(l.tally, l.settings, time.Since(l.began)); stop == nil && last.File != "" && l.settings.Cooldown > 0 {
 		l.phase("cooldown", time.Now().Add(l.settings.Cooldown))
 		_ = l.pause(ctx, l.settings.Cooldown) // What cut it short is found below.
+		if err := l.work.noticeEdits(); err != nil {
+			return err
+		}
 		stop = capReached(l.tally, l.settings, time.Since(l.began))
 	}
 	if ctx.Err() != nil {

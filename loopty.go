@@ -14,7 +14,7 @@ import (
 	"loopty/internal/ui"
 )
 
-// version is set by the release script.
+// version is also in the plugin's manifest; a test keeps the two equal.
 var version = "0.2.0"
 
 // commands is every command, in the order that the help lists them.

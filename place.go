@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -144,19 +143,15 @@ func (l *loop) openTree(ctx context.Context) error {
 
 // survey starts the workspace afresh, and returns what git sees in it.
 func (l *loop) survey() (git.Survey, error) {
-	index, survey, err := l.repo.NewIndex(filepath.Join(l.repo.GitDir, "loopty", "index"))
-	if err != nil {
-		return survey, err
-	}
-	l.work = &workspace{Index: index, noCommit: l.settings.NoCommit}
-	for _, path := range l.outside {
-		index.Outside[path] = true
-	}
+	outside := l.outside
 	if rel, err := filepath.Rel(l.repo.Root, l.goalFile); err == nil && filepath.IsLocal(rel) {
-		index.Outside[rel] = true
+		outside = append(slices.Clip(outside), rel)
 	}
-	survey.Edited, survey.Untracked = slices.DeleteFunc(survey.Edited, index.Hidden), slices.DeleteFunc(survey.Untracked, index.Hidden)
-	return survey, nil
+	index, survey, err := l.repo.NewIndex(filepath.Join(l.repo.GitDir, "loopty", "index"), outside...)
+	if l.work = (&workspace{Index: index, noCommit: l.settings.NoCommit}); err == nil && l.work.noCommit {
+		l.work.staged, _ = index.Staged() // An index with conflicts has no tree.
+	}
+	return survey, err
 }
 
 // prepareWorktree runs --setup until it has once succeeded there. What that makes is no one's work.
@@ -205,76 +200,4 @@ func (l *loop) findTrackedRecord() error {
 	}
 	l.trackLater(filesIn(l.run.journalDir())...)
 	return nil
-}
-
-// claimTheirs sorts what is uncommitted. It is carried work if the tree is still the one recorded,
-// and otherwise the user's.
-func (l *loop) claimTheirs(ctx context.Context, survey git.Survey) error {
-	w, s := l.work, l.settings
-	last := l.journal.last(func(e *stage.Entry) bool { return e.Tree != "" && e.Outcome != stage.Reverted })
-	if len(survey.Edited)+len(survey.Untracked) > 0 && (last.Commit == "" || s.NoCommit) && last.Tree != "" {
-		recorded, _ := w.Files(last.Tree) // A fresh clone lacks it, and has no carried work either.
-		slices.Sort(recorded)
-		w.claim(slices.DeleteFunc(slices.Clone(survey.Untracked), func(path string) bool {
-			_, ours := slices.BinarySearch(recorded, path)
-			return ours
-		}), survey.Ignored)
-		if err := w.adoptHead(); err != nil {
-			return err
-		}
-		if s.NoCommit || (w.carrying() && l.identify(w.tree) == workOf(last)) {
-			return nil
-		}
-		if s.Worktree && w.carrying() && w.Unfinished() != "" {
-			// Only a flow starts a merge in a worktree, and it will start it again.
-			_, err := w.restore(w.base, l.refFor(last.Iteration)+"-undone", false)
-			return cmp.Or(err, w.Quit(), w.publish())
-		}
-	}
-	clear(w.Theirs)
-	if s.IncludeDirty {
-		w.claim(nil, survey.Ignored)
-		if err := w.adoptHead(); err != nil || !w.carrying() {
-			return err
-		}
-		return l.commitTheirs(ctx)
-	}
-	if w.claim(survey.Untracked, survey.Ignored); s.NoCommit {
-		return w.adoptHead()
-	}
-	if err := refuseEdits(survey.Edited); err != nil {
-		return err
-	}
-	return w.adoptCleanHead()
-}
-
-func (l *loop) commitTheirs(ctx context.Context) error {
-	w := l.work
-	change, err := w.Change(w.baseRev(), w.tree)
-	if err != nil {
-		return err
-	}
-	if v, err := check.Secrets(l.repo).Judge(ctx, change); err != nil || (v.Result != stage.Pass && !l.settings.NoSecretCheck) {
-		return cmp.Or(err, error(stage.Stopf(stage.Usage, "--include-dirty would commit %s", v.Summary).Hintf("list that file in .gitignore, or pass --no-secret-check")))
-	}
-	err = w.commit(ctx, git.Commit{Tree: w.tree, Message: "Commit the work that was here before the loop\n", Budget: l.settings.CheckTimeout})
-	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
-		return stage.Stopf(stage.Git, "a hook refused to commit your edits: %s", refusal.Output).Hintf("commit them yourself, or pass --worktree")
-	}
-	if err == nil {
-		l.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), shortCommit(w.head))
-	}
-	return err
-}
-
-func refuseEdits(edited []string) error {
-	if len(edited) == 0 {
-		return nil
-	}
-	verb := "have"
-	if len(edited) == 1 {
-		verb = "has"
-	}
-	return stage.Stopf(stage.Usage, "%s %s uncommitted edits: %s", text.Count(len(edited), "tracked file"), verb, text.List(edited)).
-		Hintf("commit them, or pass --include-dirty or --worktree")
 }

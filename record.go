@@ -25,7 +25,7 @@ func (l *loop) begin(key string, role stage.Role) *stage.Entry {
 		e.Start, l.memory.seen[start] = start, true
 	}
 	if l.best != nil {
-		e.Baseline = new(*l.best)
+		e.Baseline, e.Measure = new(*l.best), l.metric
 	}
 	l.state.Pending, l.state.Iteration = &pending{Entry: e, File: e.File, Began: now, Before: l.work.tree}, e.Iteration
 	return &l.state.Pending.Entry
@@ -49,6 +49,9 @@ func (l *loop) end(ctx context.Context) error {
 	if id := l.identify(e.Tree); id != e.Tree {
 		e.Work = id
 	}
+	if w := l.work; w.noCommit && w.carrying() {
+		e.Accepted = w.base
+	}
 	notes := l.control.notes()
 	if e.Role != stage.Review {
 		if e.Steering = noteTexts(notes); len(notes) > 0 {
@@ -58,7 +61,7 @@ func (l *loop) end(ctx context.Context) error {
 			l.memory.stalls = streak(l.memory.stalls, !progressed(*e, l.memory.seen))
 		}
 	}
-	if e.Stalls = l.memory.stalls; e.Stalls >= stallWarning && e.Stalls < l.settings.StallLimit && e.Stage == goalKey && !e.Void && !l.settings.NoSpinCheck {
+	if e.Stalls = l.memory.stalls; e.Stalls == stallWarning && e.Stalls < l.settings.StallLimit && e.Stage == goalKey && !e.Void && !l.settings.NoSpinCheck {
 		l.Warn("no progress in %d iterations; the run stops at %d", e.Stalls, l.settings.StallLimit)
 	}
 	if err := l.store(*e); err != nil {
@@ -153,7 +156,7 @@ func (l *loop) commitRecord(ctx context.Context, subject string) error {
 	tree, err := w.Add(w.headTree, paths)
 	if err == nil && tree != w.headTree {
 		if err = l.committing(); err == nil {
-			err = w.commit(ctx, git.Commit{Tree: tree, Message: subject + "\n\nLoopty-Journal: " + l.run.name + "\n", Budget: l.settings.CheckTimeout})
+			err = w.commit(ctx, git.Commit{Tree: tree, Exact: true, Message: subject + "\n\nLoopty-Journal: " + l.run.name + "\n", Budget: l.settings.CheckTimeout})
 		}
 	}
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -75,19 +74,10 @@ func (l *loop) salvage(p *pending, branch string) error {
 	w, e := l.work, &p.Entry
 	e.Status, e.Void, e.Result, e.Verdicts = stage.Interrupted, true, "", nil
 	if e.Seconds == nil {
-		e.Seconds = new(int(l.lastHeard(p).Sub(p.Began) / time.Second))
+		e.Seconds = new(int(max(l.run.lastAlive().Sub(p.Began), 0) / time.Second))
 	}
-	if w.head != e.Base && w.branch == branch && w.IsAncestor(e.Base, w.head) {
-		committers, err := w.Log("%cn", git.Range(e.Base, w.head))
-		if err != nil {
-			return err
-		}
-		// Commits that may be the user's are never taken back.
-		if slices.ContainsFunc(committers, func(name string) bool { return name != agentCommitter }) {
-			l.Warn("%s made since iteration %d began stayed on the branch, unchecked", text.Count(len(committers), "commit"), e.Iteration)
-		} else if err := l.foldBack(e); err != nil {
-			return err
-		}
+	if err := l.foldBack(p, branch); err != nil {
+		return err
 	}
 	change, err := w.Change(p.Before, w.tree)
 	if err != nil {
@@ -126,40 +116,38 @@ func (l *loop) salvage(p *pending, branch string) error {
 }
 
 // foldBack takes an agent's unchecked commits off the branch, and leaves their files in the tree.
-func (l *loop) foldBack(e *stage.Entry) error {
-	w := l.work
-	own := w.head
-	baseTree, err := w.TreeOf(e.Base)
+// Commits and branches that may be the user's are never touched.
+func (l *loop) foldBack(p *pending, branch string) error {
+	w, e := l.work, &p.Entry
+	own, switched := w.head, w.branch != branch
+	if switched && (w.branch == "" || !w.agentBranched(w.branch, e.Base) || w.Resolve("refs/heads/"+branch) != e.Base) {
+		l.Warn("iteration %d began on %s, and the checkout has since been switched; the run goes on from here", e.Iteration, cmp.Or(branch, "a detached HEAD"))
+		return nil
+	}
+	if own == e.Base && !switched {
+		return nil
+	}
+	if !w.IsAncestor(e.Base, own) || !w.agentCommitted(e.Base, own) {
+		l.Warn("commits made since iteration %d began may be yours, and stay on the branch unchecked", e.Iteration)
+		return nil
+	}
+	tainted, err := w.tainted(e.Base, own, !l.settings.NoSecretCheck)
+	if err != nil || !(p.Gated || tainted || switched || w.noCommit) {
+		return err
+	}
+	if tainted {
+		own = e.Base
+	}
+	base, err := w.TreeOf(e.Base)
 	if err != nil {
 		return err
 	}
-	w.head, w.headTree, w.base = e.Base, baseTree, baseTree
-	tainted, err := w.tainted(own, true)
-	if tainted {
-		own = w.head
+	if w.tree, err = w.Scan(base); err != nil {
+		return err
 	}
-	if e.Ref = ""; err == nil {
-		err = w.scan()
+	e.Ref, w.branch = "", branch
+	if err := l.pin(e, own); err != nil {
+		return err
 	}
-	if err == nil {
-		err = l.pin(e, own)
-	}
-	if err == nil {
-		err = w.MoveHead(w.branch, w.head)
-	}
-	if err == nil {
-		err = w.publish()
-	}
-	return err
-}
-
-// lastHeard is when a killed iteration last wrote to its logs.
-func (l *loop) lastHeard(p *pending) time.Time {
-	heard := p.Began
-	for _, path := range l.run.logsOf(p.File) {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(heard) {
-			heard = info.ModTime()
-		}
-	}
-	return heard
+	return w.takeBack(e.Base)
 }

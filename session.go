@@ -128,6 +128,7 @@ func (l *loop) open(ctx context.Context, cancel context.CancelCauseFunc, previou
 		return err
 	}
 	l.control.start(ctx, cancel)
+	go l.run.beat(ctx)
 	l.firstHead = l.work.head
 	l.state = live{Process: proc.Self(), Phase: "start", Iteration: l.journal.highest, Dir: l.dir, Branch: l.work.branch,
 		Goal: text.Line(l.safe(config.Prompt{Goal: l.goal}.Title()), 200), Verify: l.settings.Verify}
@@ -167,6 +168,11 @@ func (l *loop) startGuard() (err error) {
 		recent = append(recent, filepath.Join(l.journal.dir, e.File))
 	}
 	l.guard, err = newGuard(l.run, files, folders, recent)
+	for _, other := range l.project.runs() {
+		if _, missing := os.Stat(other.journalDir()); missing == nil && err == nil && !l.settings.Worktree {
+			l.guard.others = append(l.guard.others, other)
+		}
+	}
 	return err
 }
 

@@ -154,3 +154,18 @@ func factualBody(e stage.Entry, lastWords string) string {
 	}
 	return strings.TrimSpace(body)
 }
+
+// subjectOf makes a commit subject of a reply's first line, or returns "" if that is no subject.
+func subjectOf(reply string) string {
+	line := text.FirstLine(reply)
+	if strings.HasPrefix(line, "##") || strings.HasPrefix(line, "LOOPTY:") || strings.HasPrefix(line, "{") || strings.HasPrefix(line, "```") {
+		return ""
+	}
+	line = strings.TrimLeft(line, "# ")
+	for _, mark := range []string{"**", "`", `"`} {
+		if inner, ok := strings.CutPrefix(line, mark); ok && strings.Count(inner, mark) == 1 && strings.HasSuffix(inner, mark) {
+			line = strings.TrimSuffix(inner, mark)
+		}
+	}
+	return text.Line(strings.TrimPrefix(line, "Subject:"), 100)
+}

@@ -20,6 +20,8 @@ type Commit struct {
 	Tree, Parent, Message string
 	// Merge is a second parent.
 	Merge string
+	// Exact allows the hooks no change to the tree. They may never add a hidden path.
+	Exact bool
 	// Budget limits the hooks.
 	Budget time.Duration
 }
@@ -29,41 +31,65 @@ type Refusal struct{ Output string }
 
 func (r *Refusal) Error() string { return r.Output }
 
-// Commit makes the commit through the repository's hooks and signing, and returns it and its tree,
-// which a hook may have changed. ctx ends a hook.
-func (x *Index) Commit(ctx context.Context, c Commit) (commit, tree string, err error) {
+// Made is a commit that is on the branch. Where hooks ran, Tree and the working files may have changed.
+type Made struct {
+	Commit, Tree string
+	Hooked       bool
+}
+
+// Commit makes the commit through the repository's hooks and signing. ctx ends a hook.
+func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 	hooked, signed := x.ceremony()
+	made := Made{Tree: c.Tree, Hooked: hooked}
 	if !hooked && !signed && c.Merge == "" {
 		// `git commit` would scan every file again, and here it would do nothing else.
 		var failed error
-		_, err = x.exec(call{later: func() string {
-			if commit, failed = x.commitTree(nil, c.Tree, c.Message, c.Parent); failed != nil {
+		_, err := x.exec(call{later: func() string {
+			if made.Commit, failed = x.commitTree(nil, c.Tree, c.Message, c.Parent); failed != nil {
 				return ""
 			}
-			return fmt.Sprintf("update HEAD %s %s\n", commit, cmp.Or(c.Parent, `""`))
+			return fmt.Sprintf("update HEAD %s %s\n", made.Commit, cmp.Or(c.Parent, `""`))
 		}}, "update-ref", "-m", "commit: "+text.FirstLine(c.Message), "--stdin")
-		return commit, c.Tree, cmp.Or(failed, err)
+		return made, cmp.Or(failed, err)
 	}
 	if err := x.Load(c.Tree); err != nil {
-		return "", "", err
+		return made, err
 	}
 	if c.Merge != "" {
 		if err := os.WriteFile(filepath.Join(x.GitDir, "MERGE_HEAD"), []byte(c.Merge+"\n"), 0o666); err != nil {
-			return "", "", err
+			return made, err
 		}
 	}
 	x.tree = ""
-	_, err = x.exec(call{ctx: ctx, env: []string{"GIT_INDEX_FILE=" + x.file}, stdin: c.Message, budget: c.Budget},
+	_, err := x.exec(call{ctx: ctx, env: []string{"GIT_INDEX_FILE=" + x.file}, stdin: c.Message, budget: c.Budget},
 		"commit", "--quiet", "--cleanup=whitespace", "--file=-")
 	// A post-commit hook that fails or hangs does not take the commit back.
-	if commit, _ = x.Head(); commit != c.Parent {
-		tree, err = x.TreeOf(commit)
-		return commit, tree, err
+	if made.Commit, _ = x.Head(); made.Commit != c.Parent {
+		return x.withoutStrays(made, c)
 	}
 	if stop, ok := errors.AsType[*stage.Stop](err); ok && hooked && stop.Reason == stage.Git {
 		err = &Refusal{strings.TrimPrefix(stop.Message, "git commit: ")}
 	}
-	return "", "", err
+	return made, err
+}
+
+// withoutStrays amends a commit into which a hook, with `git add -A` perhaps, has swept files that may not land.
+func (x *Index) withoutStrays(made Made, c Commit) (_ Made, err error) {
+	if made.Tree, err = x.TreeOf(made.Commit); err != nil || made.Tree == c.Tree {
+		return made, err
+	}
+	out, err := x.run("diff-tree", "-r", "-z", "--name-only", c.Tree, made.Tree)
+	strays := slices.DeleteFunc(splitNUL(out), func(path string) bool { return !c.Exact && !x.Hidden(path) })
+	if err != nil || len(strays) == 0 {
+		return made, err
+	}
+	if made.Tree, err = x.Graft(made.Tree, c.Tree, strays); err != nil {
+		return made, err
+	}
+	// The hooks have had their say, and would only sweep the files in again.
+	_, err = x.git("", "-c", "core.hooksPath="+os.DevNull, "commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
+	made.Commit, _ = x.Head()
+	return made, err
 }
 
 // hookCache holds two settings until the repository's configuration changes.

@@ -1,13 +1,11 @@
 package git
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,21 +19,27 @@ type Index struct {
 	// Outside files are never part of a tree. Theirs are the user's untracked files,
 	// and ignored folders with a trailing slash.
 	Outside, Theirs map[string]bool
-	// Nested lists the repositories within this one that the last scan passed over.
-	Nested []string
+	// LeftOut says what the last scan passed over, though it may be an agent's work.
+	LeftOut []string
 
 	file, tree string
-	// staged is what the user had staged in .loopty/, the record apart, as input for update-index.
+	// staged is what the user had staged outside the tree, the record apart, as input for update-index.
 	staged string
-	hooks  hookCache
+	// published is git's own index as Publish left it.
+	published os.FileInfo
+	hooks     hookCache
 }
 
-// A Survey is what `git status` sees outside .loopty/.
+// A Survey is what `git status` sees, less the hidden paths.
 type Survey struct{ Edited, Untracked, Ignored []string }
 
 // NewIndex starts an index at file as a copy of git's, whose record of unchanged files saves reading them.
-func (r *Repo) NewIndex(file string) (*Index, Survey, error) {
+func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) {
 	x := &Index{Repo: r, file: file, Outside: map[string]bool{}, Theirs: map[string]bool{}}
+	for _, path := range outside {
+		x.Outside[path] = true
+	}
+	x.published, _ = os.Stat(filepath.Join(r.GitDir, "index"))
 	_ = os.Remove(file + ".lock")
 	_ = os.Remove(file)
 	if err := linkOrCopy(filepath.Join(r.GitDir, "index"), file); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -45,7 +49,8 @@ func (r *Repo) NewIndex(file string) (*Index, Survey, error) {
 	var s Survey
 	for _, row := range rows {
 		switch {
-		case IsOurs(row.path):
+		case row.dirtyInside && row.staged == '.' && row.working == '.':
+		case x.Hidden(row.path):
 			if row.staged != '.' && row.entry != "" && !strings.Contains(row.path, "/journal/") && path.Base(row.path) != "last-run-summary.md" {
 				x.staged += row.entry + "\t" + row.path + "\x00"
 			}
@@ -95,12 +100,14 @@ func (x *Index) git(stdin string, args ...string) (string, error) {
 type row struct {
 	staged, working byte
 	path, entry     string
+	// dirtyInside marks a submodule with uncommitted changes.
+	dirtyInside bool
 }
 
 // status may refresh the index, if locks allows it.
 func (x *Index) status(locks, ignored string) ([]row, error) {
 	out, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file, locks}},
-		"status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty", ignored)
+		"status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none", ignored)
 	var rows []row
 	for _, line := range splitNUL(out) {
 		switch line[0] {
@@ -108,7 +115,11 @@ func (x *Index) status(locks, ignored string) ([]row, error) {
 			rows = append(rows, row{staged: line[0], working: line[0], path: line[2:]})
 		case '1':
 			f := strings.SplitN(line, " ", 9)
-			rows = append(rows, row{f[1][0], f[1][1], f[8], f[4] + " " + f[7]})
+			r := row{f[1][0], f[1][1], f[8], f[4] + " " + f[7], f[2][0] == 'S' && f[2][2:] != ".."}
+			if r.dirtyInside && f[2][1] == '.' {
+				r.working = '.' // It is still at the same commit.
+			}
+			rows = append(rows, r)
 		case 'u':
 			rows = append(rows, row{staged: 'U', working: 'U', path: strings.SplitN(line, " ", 11)[10]})
 		}
@@ -146,96 +157,6 @@ func (x *Index) Load(tree string) error {
 	return nil
 }
 
-// Scan returns the tree of the working files. Hidden paths stay as they are in base,
-// and a file that base lacks is left out if git ignores it.
-func (x *Index) Scan(base string) (string, error) {
-	if changed, err := x.stageFiles(base); err != nil || !changed {
-		return base, err
-	}
-	return x.add(nil)
-}
-
-// ScanChange is Scan and Change in one, with the slow parts of the two side by side.
-func (x *Index) ScanChange(base string) (stage.Change, error) {
-	small := &capped{room: smallChange}
-	changed, err := x.stageFiles(base)
-	tree := base
-	if changed && err == nil {
-		diffed := make(chan error)
-		go func() {
-			_, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, stdout: small},
-				slices.Concat([]string{"diff-index", "--cached", "-M"}, listAndLines, []string{base})...)
-			diffed <- err
-		}()
-		tree, err = x.add(nil)
-		err = cmp.Or(err, <-diffed)
-	}
-	if err != nil {
-		return stage.Change{}, err
-	}
-	return x.parseChange(base, tree, small)
-}
-
-// stageFiles makes the index hold the working files, and reports whether any may differ from base.
-func (x *Index) stageFiles(base string) (bool, error) {
-	if err := x.Load(base); err != nil {
-		return false, err
-	}
-	var changed, deleted []string
-	var failed error
-	x.tree = ""
-	_, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, later: func() string {
-		if changed, deleted, failed = x.differing(); len(changed) == 0 || len(deleted) > 0 {
-			return ""
-		}
-		return joinNUL(changed)
-	}}, addFromStdin...)
-	// What is gone must leave first, since a link may now stand where its folder was.
-	if err = cmp.Or(failed, err); err == nil && len(deleted) > 0 {
-		if _, err = x.git(joinNUL(deleted), "update-index", "--force-remove", "-z", "--stdin"); err == nil && len(changed) > 0 {
-			_, err = x.git(joinNUL(changed), addFromStdin...)
-		}
-	}
-	if err == nil && len(changed)+len(deleted) == 0 {
-		x.tree = base
-	}
-	return x.tree == "", err
-}
-
-var addFromStdin = []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}
-
-// differing lists the working files that are not as the index has them, less the hidden ones.
-func (x *Index) differing() (changed, deleted []string, err error) {
-	rows, err := x.status("GIT_OPTIONAL_LOCKS=0", "--ignored=no")
-	x.Nested = nil
-	for _, row := range rows {
-		// 'D' is in HEAD and not in base: a file that the agent committed, perhaps an ignored one.
-		switch isNew := row.staged == '?' || row.staged == 'D'; {
-		case IsOurs(row.path) || within(x.Outside, row.path) || (isNew && x.Hidden(row.path)):
-		case strings.HasSuffix(row.path, "/"):
-			x.Nested = append(x.Nested, row.path)
-		case row.working == 'D':
-			deleted = append(deleted, row.path)
-		case row.staged == 'D' && !x.canAdd(row.path):
-		case isNew || row.working != '.':
-			changed = append(changed, row.path)
-		}
-	}
-	x.Nested = slices.DeleteFunc(x.Nested, func(dir string) bool { return slices.Contains(changed, strings.TrimSuffix(dir, "/")) })
-	return changed, deleted, err
-}
-
-// canAdd reports whether a path is a file, a link or a submodule, and not beyond a link.
-func (x *Index) canAdd(file string) bool {
-	full := filepath.Join(x.Root, file)
-	info, err := os.Lstat(full)
-	if err == nil && info.IsDir() {
-		_, err = os.Lstat(filepath.Join(full, ".git"))
-	}
-	dir, _ := filepath.EvalSymlinks(filepath.Dir(full))
-	return err == nil && dir == filepath.Dir(full)
-}
-
 // Add returns base with the named working files in it, whether hidden, ignored or not.
 func (x *Index) Add(base string, paths []string) (string, error) {
 	if err := x.Load(base); err != nil {
@@ -246,14 +167,15 @@ func (x *Index) Add(base string, paths []string) (string, error) {
 
 func (x *Index) add(paths []string) (tree string, err error) {
 	x.tree = ""
-	if len(paths) > 0 {
-		if _, err := x.git(joinNUL(paths), addFromStdin...); err != nil {
-			return "", err
-		}
+	if err := x.update(paths, nil); err != nil {
+		return "", err
 	}
 	x.tree, err = x.git("", "write-tree")
 	return x.tree, err
 }
+
+// Staged returns the tree that the user had staged. It must be called before anything else.
+func (x *Index) Staged() (string, error) { return x.add(nil) }
 
 // Restore turns the working files, just scanned as from, into to. No other file is touched.
 func (x *Index) Restore(from, to string) error {
@@ -262,7 +184,7 @@ func (x *Index) Restore(from, to string) error {
 	}
 	x.tree = ""
 	_, _ = x.git("", "update-index", "-q", "--refresh") // It fails for files that differ, which the merge then names.
-	if _, err := x.git("", "read-tree", "-m", "-u", from, to); err != nil {
+	if _, err := x.git("", "read-tree", "-m", "-u", "--recurse-submodules", from, to); err != nil {
 		return err
 	}
 	x.tree = to
@@ -287,6 +209,7 @@ func (x *Index) Publish(tree string) error {
 		return err
 	}
 	index := filepath.Join(x.GitDir, "index")
+	defer func() { x.published, _ = os.Stat(index) }()
 	if sameFile(index, x.file) {
 		return nil
 	}

@@ -68,6 +68,10 @@ type Entry struct {
 	Work string `yaml:"work,omitempty"`
 	// Start identifies the files that the try began with, where no earlier entry does.
 	Start string `yaml:"start,omitempty"`
+	// Accepted is the last tree that passed, where work is carried under --no-commit.
+	Accepted string `yaml:"accepted,omitempty"`
+	// Measure is a hash of the command that gave Baseline.
+	Measure string `yaml:"measure,omitempty"`
 	// Stalls counts the iterations in a row, up to this one, that made no progress.
 	Stalls   int       `yaml:"stalls,omitempty"`
 	Verdicts []Verdict `yaml:"verdicts,omitempty"`
