@@ -132,7 +132,7 @@ func (l *loop) foldBack(p *pending, branch string) error {
 		return nil
 	}
 	tainted, err := w.tainted(e.Base, own, !l.settings.NoSecretCheck)
-	if err != nil || !(p.Gated || tainted || switched || w.noCommit) {
+	if mustGo := p.Gated || tainted || switched || w.noCommit; err != nil || !mustGo {
 		return err
 	}
 	if tainted {

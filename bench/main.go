@@ -52,7 +52,7 @@ func write(path, content string) {
 
 // build builds as the release does.
 func build(source, to string) {
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", to, source)
+	cmd := exec.Command("go", "build", "-trimpath", "-tags=nethttpomithttp2", "-ldflags=-s -w", "-o", to, source)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	must(cmd.Run())
 }

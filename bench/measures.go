@@ -95,13 +95,13 @@ func (b bench) longRun() {
 	dir, late, waitLate := start(last-window+1, last)
 	b.sh(dir, "sync")
 	_, early, waitEarly := start(10, 10+window-1)
-	var lates, earlies []time.Duration
+	var lateTimes, earlyTimes []time.Duration
 	for range window {
-		lates, earlies = append(lates, late()), append(earlies, early())
+		lateTimes, earlyTimes = append(lateTimes, late()), append(earlyTimes, early())
 	}
 	must(waitLate())
 	must(waitEarly())
-	ratioRow("Iterations 9,900 to 10,000 against 10 to 110", "1.2 x", median(lates), median(earlies))
+	ratioRow("Iterations 9,900 to 10,000 against 10 to 110", "1.2 x", median(lateTimes), median(earlyTimes))
 	row("The prompt of iteration 10,000", b.sh(dir, "wc -c <.git/prompt")+" bytes", "48 KB", "one-line journals")
 }
 

@@ -13,7 +13,8 @@ trap 'exit 130' HUP INT TERM
 cd "$source"
 umask 022
 
-build() { CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w' -o "$1" .; }
+# The forges need no HTTP/2, which would add 0.4 MB.
+build() { CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags nethttpomithttp2 -ldflags '-s -w' -o "$1" .; }
 
 build "$work/loopty"
 version=$("$work/loopty" --version)
