@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
@@ -69,7 +70,7 @@ func (in *invocation) checkShip(s *shipSettings) error {
 		}
 		s.Skills[i], _ = filepath.Abs(dir)
 	}
-	return cmp.Or(s.Settings.Check(), s.testFirst.Check(), s.Validate())
+	return cmp.Or(s.Check(), s.testFirst.Check(), s.Validate())
 }
 
 func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) error {
@@ -142,6 +143,9 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 		return err
 	}
 	s.Branch, s.Worktree = job.Branch, true
+	if err := in.project.retireRun(s.Branch); err != nil {
+		return err
+	}
 	// An empty configuration keeps `gh auth token` from answering an agent.
 	o := runOptions{goal: goal, from: from, maxSpawns: s.MaxSpawns, hide: []string{"GH_CONFIG_DIR=" + in.project.run(s.Branch).private("gh")}}
 	wish := spec.Options{Wish: job.Request, OnFail: s.OnFail, Dir: in.project.relative(in.project.dir)}
@@ -209,6 +213,17 @@ func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o 
 		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
 	}
 	return err
+}
+
+// retireRun renames a run whose branch is gone, or a reopened item would find its stages already passed.
+func (p project) retireRun(branch string) error {
+	old := p.run(branch)
+	if len(filesIn(old.journalDir())) == 0 || p.repo.HasBranch(branch) {
+		return nil
+	}
+	retired := p.run(branch + "-until-" + time.Now().Format(timeLayout))
+	_ = os.Rename(old.state, retired.state) // A fresh clone has none.
+	return os.Rename(old.record, retired.record)
 }
 
 // discardRun removes a finished run's worktree and branch. Its journal stays, and its last commit is pinned.

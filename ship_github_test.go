@@ -228,6 +228,31 @@ var githubCases = map[string]func(*testing.T, *hub){
 		h.wantHardShipped()
 		h.wantCalls("work fix fix fix")
 	},
+	"a worker dies with its answers written and its fix unpushed, then comes back": func(t *testing.T, h *hub) {
+		var victim *started
+		h.CI = func(p *forgetest.Issue) []forgetest.Job {
+			if len(p.Threads) == 0 {
+				p.Threads = append(p.Threads, h.thread(forgetest.Writer, "Add a note"))
+			}
+			return []forgetest.Job{greenJob}
+		}
+		h.After = func(string) bool {
+			if strings.Contains(h.Git("log", "refs/loopty-claims/github-1"), `"answers"`) {
+				_ = victim.Process.Kill()
+			}
+			return false
+		}
+		h.Do(func() { victim = h.start("ship", "1", "--lease=1s") })
+		victim.exits(-1)
+		h.sh(fmt.Sprintf("git clone -q %s ../other && git -C ../other remote set-url origin $(git remote get-url origin)", h.Dir()))
+		if !waitFor(func() bool { return strings.Contains(h.loopty(0, "list"), "no worker has it") }) {
+			t.Fatal("the lease never lapsed")
+		}
+		h.loopty(1, "-C", "../other", "ship", "1", "--no-watch")
+		mustContain(t, h.ship(0), "this clone's is kept at refs/loopty/")
+		h.wantEffects("label push open push Reply Resolve Ready merge unlabel delete")
+		h.wantCalls("work fix fix")
+	},
 	"a POST takes effect and then answers 502": func(t *testing.T, h *hub) {
 		h.playHard()
 		h.After = func(effect string) bool {

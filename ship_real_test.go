@@ -97,6 +97,11 @@ func (g *giteaServer) call(user, request, body string) string {
 	method, path, _ := strings.Cut(strings.Replace(request, " .", " /repos/owner/app", 1), " ")
 	req, _ := http.NewRequest(method, g.url+"/api/v1"+path, strings.NewReader(body))
 	req.Header = http.Header{"Authorization": {"token " + g.tokens[user]}, "Content-Type": {"application/json"}}
+	return g.send(req)
+}
+
+func (g *giteaServer) send(req *http.Request) string {
+	g.t.Helper()
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		g.t.Fatal(err)
@@ -104,7 +109,7 @@ func (g *giteaServer) call(user, request, body string) string {
 	defer func() { _ = resp.Body.Close() }()
 	reply, _ := io.ReadAll(resp.Body)
 	if resp.StatusCode >= 300 {
-		g.t.Fatalf("%s: %s %s", request, resp.Status, reply)
+		g.t.Fatalf("%s: %s %s", req.URL, resp.Status, reply)
 	}
 	return string(bytes.TrimSpace(reply))
 }
@@ -138,6 +143,27 @@ func (g *giteaServer) head(p *started, number int, not string) string {
 	return open[0].Head.SHA
 }
 
+// failJob plays a runner of Gitea Actions, whose one job fails with this log.
+func (g *giteaServer) failJob(log string) {
+	var reply struct {
+		Token  string
+		Runner struct{ UUID, Token string }
+		Task   struct{ ID string }
+	}
+	_ = json.Unmarshal([]byte(g.call("owner", "POST ./actions/runners/registration-token", "")), &reply)
+	send := func(method, body string) {
+		req, _ := http.NewRequest(http.MethodPost, g.url+"/api/actions/runner.v1.RunnerService/"+method, strings.NewReader(body))
+		req.Header = http.Header{"Content-Type": {"application/json"}, "X-Runner-Uuid": {reply.Runner.UUID}, "X-Runner-Token": {reply.Runner.Token}}
+		_ = json.Unmarshal([]byte(g.send(req)), &reply)
+	}
+	send("Register", `{"name": "test", "token": "`+reply.Token+`", "labels": ["here"]}`)
+	if !waitFor(func() bool { send("FetchTask", "{}"); return reply.Task.ID != "" }) {
+		g.t.Fatal("Gitea started no job")
+	}
+	send("UpdateLog", `{"taskId": `+reply.Task.ID+`, "rows": [{"time": "2026-01-01T00:00:00Z", "content": "`+log+`"}], "noMore": true}`)
+	send("UpdateTask", `{"state": {"id": `+reply.Task.ID+`, "result": "RESULT_FAILURE"}}`)
+}
+
 func TestRealGitea(t *testing.T) {
 	t.Parallel()
 	g := startGitea(t)
@@ -148,19 +174,24 @@ func TestRealGitea(t *testing.T) {
 	s := g.clone("worker")
 	wantBoard(t, s, "gitea:1 ready []", "gitea:2 blocked [gitea:1]", "gitea:4 ready []")
 	status := func(sha, name, state string) {
-		g.call("owner", "POST ./statuses/"+sha, `{"context": "`+name+`", "state": "`+state+`", "description": "the assertion that failed"}`)
+		g.call("owner", "POST ./statuses/"+sha, `{"context": "`+name+`", "state": "`+state+`"}`)
 	}
 
-	run := s.start("ship", "#1", "--merge=when-green-and-approved")
-	head := g.head(run, 5, "")
+	s.write("../theirs/.gitea/workflows/ci.yml", "on: {pull_request: {types: [opened]}}\njobs: {z: {runs-on: here, steps: [{run: make}]}}\n")
+	s.sh("cd ../theirs && git add -A && git commit -qm CI && git push -q")
+
+	s.loopty(75, "ship", "#1", "--no-watch")
 	mustContain(t, g.call("owner", "GET ./pulls/5", ""), `"draft":true`, "Closes #1")
 	mustContain(t, g.call("owner", "GET ./issues/1", ""), "loopty:claimed")
-	for _, name := range []string{"a", "b", "c"} { // More than a page.
-		status(head, name, "success")
-	}
-	status(head, "z", "failure")
+	g.failJob("the assertion that failed")
+	// Gitea lists its Actions runs to the owner alone, so the owner's token serves for this round.
+	asWorker := s.env
+	s.env = append(slices.Clip(s.env), "GITEA_TOKEN="+g.tokens["owner"])
+	mustContain(t, s.loopty(75, "ship", "#1", "--no-watch"), "CI failed")
 
-	head = g.head(run, 5, head)
+	s.env = asWorker
+	run := s.start("ship", "#1", "--merge=when-green-and-approved")
+	head := g.head(run, 5, "")
 	g.call("stranger", "POST ./pulls/5/reviews", `{"event": "COMMENT", "body": "Words of a passer-by", "comments": [{"path": "README", "new_position": 1, "body": "Words of a passer-by"}]}`)
 	g.call("owner", "POST ./pulls/5/reviews", `{"event": "COMMENT", "comments": [{"path": "code.txt", "new_position": 1, "body": "Add a note"}]}`)
 
@@ -168,6 +199,16 @@ func TestRealGitea(t *testing.T) {
 	s.sh("cd ../theirs && echo theirs >README && git add README && git commit -qm Theirs && git push -q")
 
 	head = g.head(run, 5, head)
+	before := run.stderr.String()
+	status(head, "z", "pending")
+	for _, name := range []string{"a", "b"} {
+		status(head, name, "success")
+	}
+	if !waitFor(func() bool {
+		return strings.Count(run.stderr.String(), "CI is running") > strings.Count(before, "CI is running")
+	}) {
+		t.Fatalf("it never waited for the job on the last page\n%s", &run.stderr)
+	}
 	status(head, "z", "success")
 	g.call("stranger", "POST ./pulls/5/reviews", `{"event": "APPROVED"}`)
 	if !waitFor(func() bool { return strings.Contains(run.stderr.String(), "no review has approved it") }) {
@@ -194,6 +235,7 @@ func TestRealGitea(t *testing.T) {
 	wantBoard(t, s, "gitea:1 closed []", "gitea:2 ready [gitea:1]", "gitea:4 ready []")
 
 	// Someone without write access goes through a fork, and the owner merges.
+	s.sh("cd ../theirs && git rm -qr .gitea && git commit -qm 'No CI' && git push -q")
 	fork := g.clone("stranger")
 	args := []string{"ship", "4", "--fork", "--no-ci", "--no-watch"}
 	mustContain(t, fork.loopty(1, args...), "waiting for a person to merge")

@@ -17,7 +17,7 @@ type Forge interface {
 	Reply(ctx context.Context, p Pull, t Thread, body string) error
 	Resolve(context.Context, Thread) error
 	// Log returns the end of a job's log, or "" where there is none to be had.
-	Log(context.Context, Job) string
+	Log(ctx context.Context, head string, j Job) string
 	// Merge merges p.Head and no other commit, or queues it. ErrNotYet means poll again.
 	Merge(ctx context.Context, p Pull, method string) error
 	// AutoMerge has the forge merge p.Head once its own rules allow. An empty method cancels that.

@@ -1,7 +1,6 @@
 package forge
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -134,38 +133,6 @@ func (g github) mergeLater(ctx context.Context, mutation string, vars variables)
 		return fmt.Errorf("%w: %s", ErrNotYet, err.Error())
 	}
 	return err
-}
-
-// actionsJobs reads CI over REST, for tokens that are refused check runs.
-func (g github) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
-	type run struct {
-		ID               int64
-		Name, Conclusion string
-		URL              string `json:"html_url"`
-	}
-	type page struct {
-		Runs []run `json:"workflow_runs"`
-		Jobs []run
-	}
-	jobs, err := g.statuses(ctx, sha)
-	if err != nil {
-		return nil, err
-	}
-	runs, err := pages(ctx, g.Host, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []run { return p.Runs })
-	for _, r := range runs {
-		parts, err := pages(ctx, g.Host, fmt.Sprintf("/actions/runs/%d/jobs", r.ID), nil, func(p page) []run { return p.Jobs })
-		if err != nil {
-			return nil, err
-		}
-		// A workflow that is still running may yet start jobs, and one that could not start has none.
-		if r.Conclusion == "" || len(parts) == 0 {
-			jobs = append(jobs, Job{Name: cmp.Or(r.Name, "workflow"), URL: r.URL, Outcome: outcome(r.Conclusion)})
-		}
-		for _, j := range parts {
-			jobs = append(jobs, Job{Name: j.Name, URL: j.URL, Outcome: outcome(j.Conclusion), LogID: j.ID})
-		}
-	}
-	return jobs, err
 }
 
 // dropSuperseded leaves out a canceled job that has been run again.

@@ -89,10 +89,11 @@ func (g github) Poll(ctx context.Context, b Branch, number int) (Pull, error) {
 		}
 		more = p.add(raw, &vars)
 	}
-	if refused {
-		var err error
-		if p.Jobs, err = g.actionsJobs(ctx, p.Head); err != nil {
-			return p, err
+	if refused { // Some tokens may not read check runs, and unreadable must not count as none.
+		statuses, err := g.statuses(ctx, p.Head)
+		actions, failed := g.actionsJobs(ctx, p.Head)
+		if p.Jobs = append(statuses, actions...); cmp.Or(err, failed) != nil {
+			return p, cmp.Or(err, failed)
 		}
 	}
 	p.Jobs = dropSuperseded(p.Jobs)

@@ -277,8 +277,43 @@ func (h *Host) statuses(ctx context.Context, sha string) ([]Job, error) {
 	})
 }
 
+// actionsJobs reads the jobs of GitHub's or Gitea's own CI.
+func (h *Host) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
+	type run struct {
+		ID               int64
+		Name, Conclusion string
+		URL              string `json:"html_url"`
+	}
+	type page struct {
+		Runs []run `json:"workflow_runs"`
+		Jobs []run
+	}
+	var jobs []Job
+	runs, err := pages(ctx, h, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []run { return p.Runs })
+	for _, r := range runs {
+		parts, err := pages(ctx, h, fmt.Sprintf("/actions/runs/%d/jobs", r.ID), nil, func(p page) []run { return p.Jobs })
+		if err != nil {
+			return nil, err
+		}
+		// A workflow that is still running may yet start jobs, and one that could not start has none.
+		if r.Conclusion == "" || len(parts) == 0 {
+			jobs = append(jobs, Job{Name: cmp.Or(r.Name, "workflow"), URL: r.URL, Outcome: outcome(r.Conclusion)})
+		}
+		for _, j := range parts {
+			jobs = append(jobs, Job{Name: j.Name, URL: j.URL, Outcome: outcome(j.Conclusion), LogID: j.ID})
+		}
+	}
+	return jobs, err
+}
+
 // Log returns the end of an Actions job's log.
-func (h *Host) Log(ctx context.Context, j Job) string {
+func (h *Host) Log(ctx context.Context, head string, j Job) string {
+	if h.Gitea && strings.Contains(j.URL, "/actions/runs/") { // There a job shows only as a status that links to it.
+		jobs, _ := h.actionsJobs(ctx, head)
+		if i := slices.IndexFunc(jobs, func(a Job) bool { return a.LogID != 0 && strings.HasSuffix(a.URL, j.URL) }); i >= 0 {
+			j = jobs[i]
+		}
+	}
 	var end tail
 	if j.LogID == 0 || h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.LogID), &end) != nil {
 		return ""

@@ -94,4 +94,4 @@ func (Local) Ready(context.Context, Pull) error                 { return errors.
 func (Local) Reply(context.Context, Pull, Thread, string) error { return errors.ErrUnsupported }
 func (Local) Resolve(context.Context, Thread) error             { return errors.ErrUnsupported }
 func (Local) AutoMerge(context.Context, Pull, string) error     { return errors.ErrUnsupported }
-func (Local) Log(context.Context, Job) string                   { return "" }
+func (Local) Log(context.Context, string, Job) string           { return "" }

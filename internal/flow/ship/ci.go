@@ -73,7 +73,7 @@ func (j *Job) red(ctx context.Context, jobs []forge.Job) stage.Verdict {
 	var report strings.Builder
 	shown := jobs[:min(len(jobs), 6)]
 	for _, job := range shown {
-		log := cmp.Or(j.forge.Log(ctx, job), "No log can be read from here.")
+		log := cmp.Or(j.forge.Log(ctx, j.pull.Head, job), "No log can be read from here.")
 		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + text.Tail(text.Clean(log), 24<<10/len(shown)))
 		fmt.Fprintf(&report, "### %s\n\n%s\n\n", text.Cell(job.Name), text.Fence(said))
 	}

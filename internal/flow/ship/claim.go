@@ -54,8 +54,9 @@ type record struct {
 	Try    string         `json:"try,omitempty"`
 	// Merging is the other parent during a conflict round.
 	Merging string `json:"merging,omitempty"`
-	// Answers are written but perhaps not yet posted.
-	Answers []answer `json:"answers,omitempty"`
+	// Answers are written but perhaps not yet posted. They describe the commit Answered.
+	Answers  []answer `json:"answers,omitempty"`
+	Answered string   `json:"answered,omitempty"`
 }
 
 func (r record) live() bool { return time.Now().Before(r.Expires) }

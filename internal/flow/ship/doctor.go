@@ -59,10 +59,8 @@ func probeJira(ctx context.Context, source backlog.Source) error {
 }
 
 func (p *Project) probeForge(ctx context.Context) Probe {
-	if p.Forge == "local" {
-		return Probe{"forge", "local", nil}
-	} else if p.Forge == "" {
-		return Probe{"forge", "", p.reach(ctx, true)}
+	if !p.hosted() {
+		return Probe{"forge", p.Forge, p.reach(ctx, true)}
 	}
 	host, err := p.connect()
 	if err != nil {

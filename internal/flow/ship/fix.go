@@ -37,9 +37,10 @@ const (
 // limit stops a run that has had all its rounds of one kind.
 func (j *Job) limit(kind string, failed stage.Verdict) error {
 	limit, flag := j.CIFixes, "ci"
-	if kind == conflictRound {
+	switch kind {
+	case conflictRound:
 		limit, flag = j.ConflictFixes, "conflict"
-	} else if kind == reviewRound {
+	case reviewRound:
 		limit, flag = j.ReviewFixes, "review"
 	}
 	if j.claim.get().Rounds[kind] < limit {
@@ -205,7 +206,7 @@ func (j *Job) keepAnswers(ctx context.Context, reply string) error {
 		return nil
 	}
 	answers := readAnswers(j.project.login.Redact(reply), j.asked, j.head() != j.askedAt)
-	err := j.note(ctx, func(r *record) { r.Answers = answers })
+	err := j.note(ctx, func(r *record) { r.Answers, r.Answered = answers, j.head() })
 	if err == nil {
 		j.asked = nil
 	}
@@ -248,7 +249,8 @@ func readAnswers(reply string, asked []request, committed bool) (answers []answe
 
 // reviews posts the answers that are due, and fails if anything else is unanswered.
 func (j *Job) reviews(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	if due := j.claim.get().Answers; len(due) > 0 {
+	// Answers are void if their commit was lost with a worker.
+	if r, due := j.claim.get(), j.claim.get().Answers; len(due) > 0 && j.tree.IsAncestor(r.Answered, j.head()) {
 		for _, a := range due {
 			if err := j.post(ctx, a); err != nil {
 				return passed, err

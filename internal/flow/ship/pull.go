@@ -20,8 +20,9 @@ type watch struct {
 	pull   forge.Pull
 	outage outage
 	// resumed is from being parked, and replaced the head that a person's push has superseded.
-	resumed  bool
-	replaced string
+	// inherited says that another clone had the claim last.
+	resumed, inherited bool
+	replaced           string
 	// behind is a commit of the base that the branch must take in, and conflict one that it cannot.
 	behind, conflict string
 	conflicted       []string

@@ -149,6 +149,7 @@ func (j *Job) take(ctx context.Context) (err error) {
 			j.resumed, r.Parked, r.Rounds, r.Since = true, "", nil, time.Now()
 			r.Parks++
 		}
+		j.inherited = j.inherited || r.Worker != j.worker
 		r.Item, r.Worker, r.Expires, r.Waiting, r.Seen = j.ID(), j.worker, time.Now().Add(j.Lease), "", ""
 		return nil
 	})
@@ -217,7 +218,7 @@ func (j *Job) recall(ctx context.Context) (string, error) {
 		j.replaced = r.Head
 		err = j.note(ctx, func(r *record) { r.Head, r.Before, r.Since = tip, "", time.Now() })
 	case r.Head != "" && lost: // That worker died before its push.
-		err = j.note(ctx, func(r *record) { r.Head, r.Before, r.Answers, r.Verified = r.Before, "", nil, "" })
+		err = j.note(ctx, func(r *record) { r.Head, r.Before, r.Verified = r.Before, "", "" })
 	}
 	return cmp.Or(p.repo.Resolve(j.claim.get().Head+"^{commit}"), p.base()), err
 }
@@ -265,6 +266,12 @@ func (j *Job) catchUp(ctx context.Context) error {
 		case j.tree.IsAncestor(other, head):
 		case j.tree.IsAncestor(head, other) || (other != j.behind && j.tree.IsAncestor(head, j.replaced)):
 			err = j.tree.Follow(other)
+		case other != j.behind && j.inherited: // Another worker has done the same work again since.
+			var ref string
+			if ref, err = j.tree.Pin("refs/loopty/"+key(j.ID())+"/superseded", head+"^{tree}", "Work that another worker did again", head); err == nil {
+				j.runner.Warn("another worker has pushed its own work; this clone's is kept at %s", ref)
+				err = j.tree.Follow(other)
+			}
 		default:
 			err = j.mergeCleanly(ctx, other)
 		}
@@ -272,7 +279,7 @@ func (j *Job) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-	j.behind = ""
+	j.behind, j.inherited = "", false
 	if j.Item.Path == "" || j.tree.Resolve("HEAD:"+j.Item.Path) == "" {
 		return nil
 	}
