@@ -8,13 +8,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"loopty/internal/agent"
 	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
-	"loopty/internal/ui"
 )
 
 func logsCommand() command {
@@ -25,6 +26,7 @@ func logsCommand() command {
 		state := r.readLive()
 		files := func() []string { return []string{r.progressLog()} }
 		var private []string
+		var speaker *agent.Agent
 		following := ""
 		if len(in.operands) > 0 {
 			e, err := in.entryOf(r, state, in.operands[0])
@@ -32,13 +34,16 @@ func logsCommand() command {
 				return err
 			}
 			following, files = e.File, func() []string { return r.logsOf(e.File) }
+			if !in.Verbose && !in.wantsJSON() && slices.Contains(agent.Names(), e.Agent) {
+				speaker = agent.New(agent.Options{Name: e.Agent})
+			}
 			if e.Ref != "" && in.project.repo != nil { // A transcript may repeat what a rejected .env file held.
 				if change, err := in.project.repo.Change(e.Base, e.Ref); err == nil {
 					private, _ = check.EnvValues(change)
 				}
 			}
 		}
-		t := &tailer{out: bufio.NewWriter(os.Stdout), json: in.wantsJSON(), private: private, headed: len(in.operands) > 0}
+		t := &tailer{out: bufio.NewWriter(os.Stdout), json: in.wantsJSON(), private: private, headed: len(in.operands) > 0, speaker: speaker}
 		_ = t.print(files())
 		if t.path == "" {
 			return stage.Stopf(stage.Usage, "there are no logs for that here").Hintf("logs stay on the machine that ran the loop, and the oldest go past 1 GiB")
@@ -50,7 +55,7 @@ func logsCommand() command {
 				return t.print(files()) == nil && (following == "" || (now.Pending != nil && now.Pending.File == following))
 			})
 		}
-		t.lines.Flush()
+		t.endFile()
 		_ = t.out.Flush()
 		return err
 	}, &s)
@@ -74,11 +79,13 @@ type tailer struct {
 	out          *bufio.Writer
 	json, headed bool
 	private      []string
+	// speaker, if set, turns its events into words.
+	speaker *agent.Agent
 
 	path    string
 	printed int64
-	// lines holds back half a line, which could be half a secret.
-	lines text.Lines
+	// raw and words hold back half a line, which could be half a secret.
+	raw, words text.Lines
 }
 
 // print takes the files in order, and fails if the output is closed.
@@ -92,26 +99,39 @@ func (t *tailer) print(paths []string) error {
 			continue
 		}
 		if path != t.path {
-			t.lines.Flush()
-			t.path, t.printed, t.lines = path, 0, text.Lines{Limit: 1 << 20, Each: t.line}
-			if t.headed && !t.json {
-				what := strings.NewReplacer(".in", " prompt", ".out", " output").Replace(path[strings.LastIndexByte(path, '-')+1:])
-				_, _ = fmt.Fprintf(t.out, "==> %s <==\n", what)
-			}
+			t.beginFile(path)
 		}
-		n, _ := io.Copy(&t.lines, io.NewSectionReader(f, t.printed, 1<<62))
+		n, _ := io.Copy(&t.raw, io.NewSectionReader(f, t.printed, 1<<62))
 		t.printed += n
 		_ = f.Close()
 	}
 	return t.out.Flush()
 }
 
-func (t *tailer) line(raw []byte) {
-	line := string(raw)
-	for _, value := range t.private {
-		line = strings.ReplaceAll(line, value, "[redacted]")
+func (t *tailer) beginFile(path string) {
+	t.endFile()
+	t.path, t.printed = path, 0
+	t.raw = text.Lines{Limit: 1 << 20, Each: t.line}
+	what := strings.NewReplacer(".in", " prompt", ".out", " output").Replace(path[strings.LastIndexByte(path, '-')+1:])
+	if t.speaker != nil && strings.HasSuffix(path, ".out") && what != "check output" {
+		t.words = t.raw
+		replay := t.speaker.Replay(&t.words)
+		// Secrets go first as well, since a transcript cuts long output and could leave half of one.
+		t.raw.Each = func(event []byte) { replay(redact(string(event), t.private)) }
 	}
-	if line = ui.Safe(line); !t.json {
+	if t.headed && !t.json {
+		_, _ = fmt.Fprintf(t.out, "==> %s <==\n", what)
+	}
+}
+
+func (t *tailer) endFile() {
+	t.raw.Flush()
+	t.words.Flush()
+}
+
+func (t *tailer) line(raw []byte) {
+	line := redact(string(raw), t.private)
+	if !t.json {
 		_, _ = t.out.WriteString(line + "\n")
 		return
 	}

@@ -234,11 +234,14 @@ func (l *loop) warnOnce(format string, args ...any) {
 }
 
 // safe makes text fit to store or to send.
-func (l *loop) safe(s string) string {
-	for _, value := range l.private {
+func (l *loop) safe(s string) string { return strings.TrimSpace(redact(s, l.private)) }
+
+// redact takes out control codes, known kinds of secret and the private values.
+func redact(s string, private []string) string {
+	for _, value := range private {
 		s = strings.ReplaceAll(s, value, "[redacted]")
 	}
-	return strings.TrimSpace(ui.Safe(s))
+	return ui.Safe(s)
 }
 
 func (l *loop) checkGuard() error {

@@ -61,6 +61,23 @@ func wantWork(t *testing.T, reply Reply, tools []string) {
 	}
 }
 
+func TestReplay(t *testing.T) {
+	for _, name := range Names() {
+		events, err := os.ReadFile(filepath.Join("testdata", name+"-work.jsonl"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var words strings.Builder
+		replay := New(Options{Name: name}).Replay(&words)
+		for _, line := range strings.Split(strings.TrimSpace("a banner\n"+string(events)), "\n") {
+			replay(line)
+		}
+		if got := words.String(); !strings.HasPrefix(got, "a banner\nAdding the file.\n> ") || !strings.HasSuffix(got, "  pear\nThe file is there.") {
+			t.Errorf("%s: %q", name, got)
+		}
+	}
+}
+
 func TestWork(t *testing.T) {
 	for _, name := range Names() {
 		t.Run(name, func(t *testing.T) {
