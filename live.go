@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -68,15 +67,6 @@ func (r run) writeLive(s live) error {
 		return err
 	}
 	return replacePrivate(r.private("live.yaml"), data)
-}
-
-// replacePrivate swaps a file of the lock's holder for a new one, atomically but without waiting for the disk.
-func replacePrivate(path string, data []byte) error {
-	next := filepath.Join(filepath.Dir(path), ".next")
-	if err := os.WriteFile(next, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(next, path)
 }
 
 const pulse = 200 * time.Millisecond

@@ -141,3 +141,11 @@ func (l *loop) undoSideEffects(culprit, head string, spareNew bool) error {
 	}
 	return err
 }
+
+func (l *loop) checkGuard() error {
+	warning, err := l.guard.check()
+	if warning != "" {
+		l.Warn("%s", warning)
+	}
+	return cmp.Or(err, l.lock.writePID())
+}
