@@ -148,3 +148,28 @@ func (r *Repo) Quit() error {
 	}
 	return nil
 }
+
+// Branches lists the local branches that match a glob, in order of name.
+func (r *Repo) Branches(glob string) ([]string, error) {
+	out, err := r.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+glob)
+	return strings.Fields(out), err
+}
+
+// DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
+func (r *Repo) DropWorktree(dir, branch, keep string) error {
+	if head := r.Resolve("refs/heads/" + branch); head != "" {
+		if _, err := r.run("update-ref", "--create-reflog", keep, head); err != nil {
+			return err
+		}
+	}
+	if _, err := r.run("worktree", "remove", "--force", "--force", dir); err != nil {
+		if _, statErr := os.Stat(filepath.Join(dir, ".git")); statErr == nil {
+			return err
+		}
+	}
+	if !r.HasBranch(branch) {
+		return nil
+	}
+	_, err := r.run("branch", "--quiet", "-D", "--", branch)
+	return err
+}

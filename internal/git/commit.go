@@ -160,27 +160,3 @@ func (r *Repo) Fingerprint(tree string) (string, error) {
 		return IsOurs(path)
 	}))), err
 }
-
-// Reverted returns the tree of head with the changes from base to commit taken out, touching no file.
-// On a conflict it returns the paths instead.
-func (r *Repo) Reverted(scratch, head, base, commit string) (tree string, conflicts []string, err error) {
-	if err := r.Clone(scratch, head); err != nil {
-		return "", nil, err
-	}
-	clone := &Repo{Root: scratch}
-	if _, err := clone.run("merge-recursive", commit, "--", head, base); err != nil {
-		out, _ := clone.run("diff", "-z", "--name-only", "--diff-filter=U")
-		if conflicts = splitNUL(out); len(conflicts) > 0 {
-			return "", conflicts, nil
-		}
-		return "", nil, err
-	}
-	if tree, err = clone.run("write-tree"); err != nil {
-		return "", nil, err
-	}
-	result, err := clone.Snapshot(tree, "loopty: undo", head)
-	if err == nil {
-		_, err = r.run("-c", "uploadpack.allowAnySHA1InWant=true", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", scratch, result)
-	}
-	return tree, nil, err
-}

@@ -57,15 +57,6 @@ func (r *Repo) parseChange(base, tree string, small *capped) (stage.Change, erro
 	return change, nil
 }
 
-// History returns every path that the commits after base touch, and visits the lines that they add.
-func (r *Repo) History(base, head string, visit func(path string, line int, text string)) ([]string, error) {
-	if _, err := r.exec(call{stdout: addedLines(visit)}, "log", "--format=", "-p", "-U0", "--no-color", "--no-ext-diff",
-		"--src-prefix=a/", "--dst-prefix=b/", Range(base, head), "--"); err != nil {
-		return nil, err
-	}
-	return r.Log("", "--name-only", "--no-renames", "--diff-merges=first-parent", Range(base, head))
-}
-
 type capped struct {
 	bytes.Buffer
 	room int

@@ -31,20 +31,3 @@ func (r *Repo) Exclude(paths []string) error {
 	_, err = f.WriteString(added + "\n")
 	return err
 }
-
-// Without returns the tree of rev less some files, using scratch as its index.
-func (r *Repo) Without(scratch, rev string, paths []string) (string, error) {
-	tree, err := r.TreeOf(rev)
-	if err != nil {
-		return "", err
-	}
-	x := &Index{Repo: r, file: scratch}
-	_ = os.Remove(scratch + ".lock") // A kill may have left it.
-	if err := x.Load(tree); err != nil {
-		return "", err
-	}
-	if _, err := x.git(joinNUL(paths), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
-		return "", err
-	}
-	return x.git("", "write-tree")
-}

@@ -178,20 +178,6 @@ func (r *Repo) Files(tree string, under ...string) ([]string, error) {
 	return splitNUL(out), err
 }
 
-// Log returns one line in git's pretty format for each commit that the arguments select, newest first.
-func (r *Repo) Log(format string, args ...string) ([]string, error) {
-	out, err := r.run(append(append([]string{"log", "-z", "--no-show-signature", "--format=" + format}, args...), "--")...)
-	return splitNUL(out), err
-}
-
-// Range selects the commits after base, up to head.
-func Range(base, head string) string {
-	if base == "" {
-		return head
-	}
-	return base + ".." + head
-}
-
 // CheckIdentity fails unless git can name an author and a committer.
 func (r *Repo) CheckIdentity() error {
 	author := make(chan bool)
@@ -205,3 +191,9 @@ func (r *Repo) CheckIdentity() error {
 
 // Tidy lets git pack its loose objects, as `git commit` would have.
 func (r *Repo) Tidy() { _, _ = r.run("gc", "--auto", "--quiet") }
+
+// Version returns what `git --version` prints.
+func (r *Repo) Version() string {
+	version, _ := r.run("--version") // Open has shown that git runs.
+	return version
+}

@@ -2,7 +2,6 @@ package git
 
 import (
 	"os"
-	"strings"
 )
 
 // Overlay returns tree with the named paths as they are in source, and then with some files' contents
@@ -26,8 +25,19 @@ func (r *Repo) Overlay(index, tree, source string, paths []string, contents map[
 	return out, err
 }
 
-// Branches lists the local branches that match a glob, in order of name.
-func (r *Repo) Branches(glob string) ([]string, error) {
-	out, err := r.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+glob)
-	return strings.Fields(out), err
+// Without returns the tree of rev less some files, using scratch as its index.
+func (r *Repo) Without(scratch, rev string, paths []string) (string, error) {
+	tree, err := r.TreeOf(rev)
+	if err != nil {
+		return "", err
+	}
+	x := &Index{Repo: r, file: scratch}
+	_ = os.Remove(scratch + ".lock") // A kill may have left it.
+	if err := x.Load(tree); err != nil {
+		return "", err
+	}
+	if _, err := x.git(joinNUL(paths), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+		return "", err
+	}
+	return x.git("", "write-tree")
 }

@@ -3,11 +3,9 @@ package git
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -147,131 +145,4 @@ func (m Remote) Swap(ctx context.Context, ref, old, next string) (bool, error) {
 		}
 	}
 	return false, err
-}
-
-// Advance moves a local branch forward, and its files too where it is checked out.
-// git refuses if that would overwrite uncommitted work.
-func (r *Repo) Advance(branch, old, next string) error {
-	out, err := r.run("for-each-ref", "--format=%(worktreepath)", "refs/heads/"+branch)
-	if dir := strings.TrimSpace(out); err == nil && dir != "" {
-		_, err = (&Repo{Root: dir}).run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", next)
-	} else if err == nil {
-		_, err = r.run("update-ref", "-m", "loopty: merge", "refs/heads/"+branch, next, old)
-	}
-	return err
-}
-
-// Join makes a commit of head's files with the given parents, signed if the user's commits are.
-func (r *Repo) Join(head, message string, parents ...string) (string, error) {
-	args := []string{"commit-tree", head + "^{tree}"}
-	if sign, _ := r.run("config", "--type=bool", "commit.gpgSign"); sign == "true" {
-		args = append(args, "-S")
-	}
-	for _, parent := range parents {
-		args = append(args, "-p", parent)
-	}
-	return r.exec(call{stdin: message + "\n"}, args...)
-}
-
-// Follow moves the branch and its files to a commit. git refuses if that would lose an edit.
-func (r *Repo) Follow(commit string) error {
-	_, err := r.run("reset", "--quiet", "--keep", commit)
-	return err
-}
-
-// BeginMerge merges a commit into the files without committing, and returns the paths in conflict.
-func (r *Repo) BeginMerge(commit string) ([]string, error) {
-	_, err := r.run("merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash", commit)
-	if err != nil {
-		if out, _ := r.run("diff", "-z", "--name-only", "--diff-filter=U"); out != "" {
-			return splitNUL(out), nil
-		}
-	}
-	return nil, err
-}
-
-// AbortMerge takes back BeginMerge.
-func (r *Repo) AbortMerge() error {
-	if r.Unfinished() != "merge" {
-		return nil
-	}
-	_, err := r.run("merge", "--abort")
-	return err
-}
-
-// CommitPaths commits the paths, or with none a merge that was begun, through the hooks.
-func (r *Repo) CommitPaths(ctx context.Context, message string, paths ...string) error {
-	_, err := r.exec(call{ctx: ctx, stdin: message, env: []string{"GIT_LITERAL_PATHSPECS=1"}}, append([]string{"commit", "--quiet", "--file=-", "--"}, paths...)...)
-	return err
-}
-
-// Edited reports whether a tracked file outside .loopty/ differs from HEAD.
-func (r *Repo) Edited() bool { return !r.ok("diff", "--quiet", "HEAD", "--", ":(exclude).loopty") }
-
-// DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
-func (r *Repo) DropWorktree(dir, branch, keep string) error {
-	if head := r.Resolve("refs/heads/" + branch); head != "" {
-		if _, err := r.run("update-ref", "--create-reflog", keep, head); err != nil {
-			return err
-		}
-	}
-	if _, err := r.run("worktree", "remove", "--force", "--force", dir); err != nil {
-		if _, statErr := os.Stat(filepath.Join(dir, ".git")); statErr == nil {
-			return err
-		}
-	}
-	if !r.HasBranch(branch) {
-		return nil
-	}
-	_, err := r.run("branch", "--quiet", "-D", "--", branch)
-	return err
-}
-
-// Incoming returns the files below dir that tip has changed since it parted from HEAD. nil is deleted.
-func (r *Repo) Incoming(tip, dir string) (map[string][]byte, error) {
-	from, err := r.MergeBase("HEAD", tip)
-	if err != nil {
-		from = "HEAD" // A shallow clone may not reach back that far.
-	}
-	out, err := r.run("diff-tree", "-r", "-z", "--no-renames", from, tip, "--", dir)
-	files := map[string][]byte{}
-	var paths, blobs []string
-	for pair := range slices.Chunk(splitNUL(out), 2) {
-		// The fields are two modes, two blobs and a letter.
-		if fields := strings.Fields(pair[0]); strings.HasPrefix(fields[1], "100") {
-			paths, blobs = append(paths, pair[1]), append(blobs, fields[3])
-		} else {
-			files[pair[1]] = nil
-		}
-	}
-	if err != nil || len(blobs) == 0 {
-		return files, err
-	}
-	out, err = r.exec(call{stdin: strings.Join(blobs, "\n") + "\n"}, "cat-file", "--batch=%(objectsize)")
-	for _, path := range paths {
-		line, rest, _ := strings.Cut(out, "\n")
-		size, sizeErr := strconv.Atoi(line)
-		if sizeErr != nil || size > len(rest) {
-			return nil, errors.Join(err, fmt.Errorf("git cat-file: cannot read %s", path))
-		}
-		files[path], out = []byte(rest[:size]), strings.TrimPrefix(rest[size:], "\n")
-	}
-	return files, nil
-}
-
-// Born returns when each file below dir was first committed. Commits of one second keep their order.
-func (r *Repo) Born(dir string, tips ...string) (map[string]time.Time, error) {
-	out, err := r.run(slices.Concat([]string{"log", "-z", "--reverse", "--no-renames", "--no-show-signature", "--diff-filter=A", "--name-only", "--format=/%at"}, tips, []string{"--", dir})...)
-	born := map[string]time.Time{}
-	var when time.Time
-	for i, field := range splitNUL(out) {
-		field = strings.TrimPrefix(field, "\n")
-		if stamp, ok := strings.CutPrefix(field, "/"); ok {
-			seconds, _ := strconv.ParseInt(stamp, 10, 64)
-			when = time.Unix(seconds, int64(i))
-		} else if _, known := born[field]; !known {
-			born[field] = when
-		}
-	}
-	return born, err
 }
