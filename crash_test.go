@@ -37,8 +37,8 @@ printf '{"type":"result","subtype":"success","session_id":"s","total_cost_usd":1
 // crashGit counts loopty's calls of git, and kills it just before or just after the one named in $CRASH.
 const crashGit = `#!/bin/sh
 [ -n "$CRASH" ] && [ -z "$LOOPTY_ITERATION" ] || exec "$REAL_GIT" "$@"
-echo >>"$HOME/git-calls"
-n=$(($(wc -l <"$HOME/git-calls")))
+echo $$ >>"$HOME/git-calls"
+n=$(awk -v me=$$ '$0 == me {n = NR} END {print n}' "$HOME/git-calls") # Calls overlap, so the last line may be another's.
 [ "$CRASH" != "before-$n" ] || { kill -9 $PPID; exit 1; }
 "$REAL_GIT" "$@"
 code=$?
