@@ -112,7 +112,7 @@ func (l *commandLine) take(args []string, settings config.Set) ([]string, error)
 			return nil, stage.Stopf(stage.Usage, "--%s: %v", s.Name, err).Hintf("--%s needs no value", s.Name)
 		}
 		value = strconv.FormatBool(on)
-	case !hasValue && len(rest) == 0:
+	case !hasValue && (len(rest) == 0 || (name != "agent-arg" && isFlag(rest[0], settings))):
 		return nil, stage.Stopf(stage.Usage, "%s needs a value", word).Hintf("see loopty help %s", l.command.name)
 	case !hasValue:
 		value, rest = rest[0], rest[1:]
@@ -127,6 +127,11 @@ func (l *commandLine) take(args []string, settings config.Set) ([]string, error)
 	return rest, nil
 }
 
+// isFlag finds the flag that would be taken for a value, as when a script's variable is empty.
+func isFlag(word string, settings config.Set) bool {
+	return strings.HasPrefix(word, "-") && settings.Find(strings.TrimLeft(word, "-")) != nil
+}
+
 func (l *commandLine) unknownFlag(word, name string, settings config.Set) error {
 	word, _, _ = strings.Cut(word, "=")
 	stop := stage.Stopf(stage.Usage, "unknown flag %s", text.Line(word, 60)).Hintf("see loopty help %s", l.command.name)
@@ -138,12 +143,15 @@ func (l *commandLine) unknownFlag(word, name string, settings config.Set) error 
 	if near != "" {
 		return stop.Hintf("did you mean --%s?", near)
 	}
+	if strings.Contains(l.command.operands, "...") && len(l.operands) > 0 {
+		return stop.Hintf("if it is part of the text, put all of that in quotes")
+	}
 	return stop
 }
 
 func (l *commandLine) checkOperands(commands []command) error {
 	if !l.named && len(l.operands) > 0 {
-		word, names := l.operands[0], []string{"help"}
+		word, names := l.operands[0], []string{"help", "--version"}
 		for _, c := range commands {
 			names = append(names, c.name)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"loopty/internal/agent"
 	"loopty/internal/git"
+	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -25,8 +26,9 @@ const (
 // A failure of no known kind is left in the reply; an error ends the run.
 func (l *loop) call(ctx context.Context, c stage.Call, budget time.Duration) (agent.Reply, error) {
 	var waited time.Duration
-	for failures := 0; ; failures++ {
-		reply, err := l.callOnce(ctx, c, budget)
+	for failures, left := 0, budget; ; failures++ {
+		began := time.Now()
+		reply, err := l.callOnce(ctx, c, left)
 		f := reply.Failure
 		switch {
 		case ctx.Err() != nil:
@@ -34,7 +36,14 @@ func (l *loop) call(ctx context.Context, c stage.Call, budget time.Duration) (ag
 		case err != nil || f == nil || f.Kind == agent.Unknown:
 			return reply, err
 		case f.Kind == agent.Fatal:
-			return reply, stage.Stopf(stage.AgentError, "the agent cannot run: %s", f.Message).Hintf("%s", cmp.Or(l.agent.LoginHint(), "try loopty doctor"))
+			return reply, stage.Stopf(stage.AgentError, "the agent cannot run: %s", f.Message).Hintf("%s", l.agent.Cure(*f))
+		}
+		// Time in which the model answered comes off a worker's budget. Any other was a wait.
+		if worked := reply.Tokens > 0; !worked || !c.Role.Writes() {
+			waited += time.Since(began)
+		} else if left -= time.Since(began); left < budget/10 {
+			reply.Failure, reply.TimedOut, reply.Exit = nil, true, proc.ExitTimeout
+			return reply, nil
 		}
 		pause, reason := backoff(*f, failures, time.Now()), stage.Unavailable
 		if f.Kind == agent.Limit {
@@ -48,8 +57,9 @@ func (l *loop) call(ctx context.Context, c stage.Call, budget time.Duration) (ag
 			return reply, stop
 		}
 		l.announceWait(fmt.Sprintf("%s; trying again in %s", words, text.Duration(pause)), time.Now().Add(pause))
-		l.tally.waited += pause
-		if err := l.pause(ctx, pause); err != nil {
+		began = time.Now()
+		err = l.pause(ctx, pause)
+		if l.tally.waited += time.Since(began); err != nil {
 			return reply, err
 		}
 		if c.Role.Writes() && reply.Tokens > 0 {
@@ -138,6 +148,9 @@ func (l *loop) account(e *stage.Entry, call agent.Call, reply agent.Reply) {
 	if len(reply.Denied) > 0 {
 		l.Warn(deniedWarning+"%s", text.List(slices.Compact(slices.Sorted(slices.Values(reply.Denied)))))
 	}
+	if reply.Cost == nil && l.agent.Name() == "claude" && (reply.TimedOut || reply.Idle) {
+		l.Warn("the %s agent was ended before it said what it cost, so the spend shown is too low", call.Role)
+	}
 	if reply.Idle {
 		l.Warn("the agent printed nothing for %s, and was ended", text.Duration(call.Idle))
 	} else if reply.TimedOut {
@@ -170,6 +183,6 @@ func (l *loop) modelFor(c stage.Call) string {
 
 // environment is what every agent and check gets, and what is kept from them.
 func (l *loop) environment(deadline time.Time) []string {
-	return slices.Concat(git.Unset, l.hide, []string{l.lock.mark(),
+	return slices.Concat(git.Unset, l.hide, l.invocation.ownVariables(), []string{l.lock.mark(),
 		fmt.Sprint("LOOPTY_ITERATION=", l.state.Iteration), fmt.Sprint("LOOPTY_DEADLINE=", deadline.Unix())})
 }

@@ -19,8 +19,8 @@ import (
 // checkSettings shares its names with the loop's, so that one config.yaml serves both.
 type checkSettings struct {
 	config.Checks
-	Minimize string  `flag:"minimize" arg:"CMD" help:"the last number that this prints may not be higher than at REV"`
-	Maximize string  `flag:"maximize" arg:"CMD" help:"the last number that this prints may not be lower than at REV"`
+	Minimize string  `flag:"minimize" rival:"maximize" arg:"CMD" help:"the last number that this prints may not be higher than at REV"`
+	Maximize string  `flag:"maximize" rival:"minimize" arg:"CMD" help:"the last number that this prints may not be lower than at REV"`
 	MinGain  float64 `flag:"min-gain" arg:"X" help:"the number may be worse by this much"`
 	Setup    string  `flag:"setup" arg:"CMD" help:"prepares the checkout in which REV is measured"`
 }
@@ -54,6 +54,7 @@ type checkResult struct {
 }
 
 func (in *invocation) runChecks(ctx context.Context, s *checkSettings) error {
+	in.project.anchor(s.Protect)
 	if err := check.ValidGlobs("protect", s.Protect); err != nil {
 		return err
 	}
@@ -64,8 +65,13 @@ func (in *invocation) runChecks(ctx context.Context, s *checkSettings) error {
 	if err != nil {
 		return err
 	}
+	// A verify command may itself reach `loopty check`, as through `make ci`, and that one must not start it again.
+	checking := "LOOPTY_CHECKING_" + text.Hash(in.project.dir)
+	if os.Getenv(checking) != "" {
+		s.Verify, s.Minimize, s.Maximize = nil, "", ""
+	}
 	tools := shellOnly{dir: in.project.dir, timeout: s.CheckTimeout,
-		env: slices.Concat(git.Unset, []string{"LOOPTY_ITERATION=0", "LOOPTY_BASE=" + change.Base, "LOOPTY_GOAL_FILE=" + in.layers.Prompt.Path})}
+		env: slices.Concat(git.Unset, in.ownVariables(), []string{checking + "=1", "LOOPTY_ITERATION=0", "LOOPTY_BASE=" + change.Base, "LOOPTY_GOAL_FILE=" + in.layers.Prompt.Path})}
 	checks := check.Configured(tools, in.project.repo, s.Checks)
 	if head, _ := in.project.repo.Head(); head != "" && head != change.Base && !s.NoSecretCheck {
 		checks = slices.Insert(checks, 0, check.Buried(in.project.repo, head))

@@ -44,6 +44,8 @@ const (
 type invocation struct {
 	config.Output
 	ui *ui.Printer
+	// signalled ends at the first signal.
+	signalled context.Context
 	// args is the command line as typed, and dir the folder that it was typed in.
 	args []string
 	dir  string
@@ -78,7 +80,7 @@ func (in *invocation) dispatch(ctx context.Context) error {
 	in.dir, _ = os.Getwd()
 	line, err := parseArgs(in.args, commands())
 	// A script that asked for JSON hears how a run ended, even if its settings could not be read.
-	defer func() { in.Format = cmp.Or(line.format, in.Format) }()
+	defer func() { in.Format = cmp.Or(line.format, os.Getenv("LOOPTY_FORMAT"), in.Format) }()
 	if line.command.name == "run" && !line.help && !line.version {
 		in.runName = defaultRun
 	}
@@ -101,7 +103,12 @@ func (in *invocation) dispatch(ctx context.Context) error {
 	in.command, in.settings = line.command, line.command.declare(&in.Output)
 	return newApp(in.command, in.settings, func(c *cli.Context) error {
 		in.operands, in.layers.Flags = c.Args().Slice(), givenFlags(c, in.settings)
-		if err := in.load(); err != nil {
+		if in.command.name == "run" && len(in.operands) > 0 {
+			in.layers.Flags["prompt"] = in.operands
+		}
+		err := in.load()
+		in.findNotify()
+		if err != nil {
 			return err
 		}
 		return in.command.run(ctx, in)
@@ -162,6 +169,13 @@ func (in *invocation) load() (err error) {
 	return in.loadPrompt(in.promptPath())
 }
 
+// findNotify makes do with settings that were only partly read, so that a slip in them is not met with silence.
+func (in *invocation) findNotify() {
+	if s := in.settings.Find("notify"); s != nil && in.runName != "" && in.layers.Flags["dry-run"] == nil {
+		in.notify = cmp.Or(slices.Concat(in.layers.Flags["notify"], []string{os.Getenv(s.Variable())}, s.Values())...)
+	}
+}
+
 // loadPrompt reads a prompt file, and the settings again with its header among them.
 func (in *invocation) loadPrompt(path string) (err error) {
 	if in.layers.Prompt, err = config.ReadPrompt(path, in.layers.Known); err != nil {
@@ -175,13 +189,22 @@ func (in *invocation) loadPrompt(path string) (err error) {
 // promptPath is the prompt file that the user named, or else the project's.
 func (in *invocation) promptPath() string {
 	named := slices.Concat(in.layers.Flags["prompt"], []string{os.Getenv("LOOPTY_PROMPT")})[0]
-	if in.command.name == "run" && len(in.operands) > 0 {
-		named = in.operands[0]
-	}
 	if path, err := filepath.Abs(named); named != "" && err == nil {
 		return path
 	}
 	return in.project.file("prompt.md")
+}
+
+// ownVariables names the variables that set this command up, and would mislead a loopty that an agent or a check
+// starts. The choice of agent and model suits that one too.
+func (in *invocation) ownVariables() []string {
+	var names []string
+	for _, s := range in.settings {
+		if os.Getenv(s.Variable()) != "" && s.Group != "Agent" && s.Name != "model" {
+			names = append(names, s.Variable())
+		}
+	}
+	return names
 }
 
 func (in *invocation) wantsJSON() bool { return strings.EqualFold(in.Format, "json") }

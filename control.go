@@ -47,6 +47,11 @@ func stopCommand() command {
 			return err
 		}
 		state := r.readLive()
+		if state.killed() {
+			if n := endOrphans(state.Dir); n > 0 {
+				return in.tell(r, "The run was killed, and left processes running; ended %d. The same command picks up its work.", n)
+			}
+		}
 		if !state.running() {
 			return in.tell(r, "No run is live.")
 		}
@@ -128,11 +133,15 @@ func (r run) flag() string {
 	return " --run " + text.Quote(r.name)
 }
 
+func notStarted() error {
+	return stage.Stopf(stage.Usage, "no run has been started here").Hintf("start one with loopty -n 5")
+}
+
 func waitCommand() command {
 	return viewCommand("wait", "", "wait for the run to end, and exit with its code", func(ctx context.Context, in *invocation, r run) error {
 		process := r.readLive().Process
 		if process.PID == 0 {
-			return stage.Stopf(stage.Usage, "no run has been started here").Hintf("start one with loopty -n 5 --detach")
+			return notStarted()
 		}
 		state, err := r.await(ctx, process, nil)
 		if err != nil {

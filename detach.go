@@ -45,10 +45,11 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 	if err != nil {
 		return err
 	}
-	for code := -1; ; {
+	for code, began := -1, time.Now(); ; {
 		if p, err := findProject(); err == nil {
 			for _, r := range p.runs() {
-				if id := r.readLive().Process; id.PID == pid && !slices.Contains(earlier, id) {
+				if state := r.readLive(); state.Process.PID == pid && !slices.Contains(earlier, state.Process) && state.underWay(time.Since(began)) {
+					in.relay(out)
 					return in.reportDetached(r, pid)
 				}
 			}
@@ -66,6 +67,22 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 	}
 }
 
+// underWay reports whether a run is past the steps that can still refuse its start, or is slow at them.
+func (s live) underWay(after time.Duration) bool {
+	starting := s.Phase == "start" || s.Phase == "baseline"
+	if s.Reason != "" {
+		return !starting || s.Code == stage.ExitOK
+	}
+	return !starting || after > 10*time.Second
+}
+
+// relay passes on what the child has said so far, and returns it.
+func (in *invocation) relay(out *os.File) string {
+	said, _ := io.ReadAll(io.NewSectionReader(out, 0, 1<<20))
+	_, _ = os.Stderr.Write(said)
+	return string(said)
+}
+
 func (in *invocation) reportDetached(r run, pid int) error {
 	if in.wantsJSON() {
 		in.runName = r.name
@@ -78,12 +95,11 @@ func (in *invocation) reportDetached(r run, pid int) error {
 
 // reportRefusal passes on what a child said that ended without starting a run.
 func (in *invocation) reportRefusal(name string, out *os.File, code int) error {
-	said, _ := io.ReadAll(io.NewSectionReader(out, 0, 1<<20))
-	_, _ = os.Stderr.Write(said)
-	if in.wantsJSON() {
+	if said := "\n" + in.relay(out); in.wantsJSON() {
+		said, _, _ = strings.Cut(said[strings.LastIndex(said, "\nloopty: ")+1:], "\nhint: ")
 		reasons := map[int]stage.Reason{stage.ExitOK: stage.Done, stage.ExitNeedsPerson: stage.Usage, stage.ExitTryLater: stage.Locked}
 		in.runName = name
-		in.emit(event{Event: "end", Reason: cmp.Or(reasons[code], stage.Internal), ExitCode: &code, Message: strings.TrimSpace(string(said))})
+		in.emit(event{Event: "end", Reason: cmp.Or(reasons[code], stage.Internal), ExitCode: &code, Message: strings.TrimSpace(strings.TrimPrefix(said, "loopty: "))})
 		in.runName = ""
 	}
 	return &stage.Stop{Code: code}

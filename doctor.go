@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"loopty/internal/agent"
+	"loopty/internal/check"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/proc"
@@ -49,6 +50,7 @@ func (d *doctor) run(ctx context.Context, in *invocation) error {
 	if d.settings() {
 		d.agent(ctx)
 		d.checks(ctx)
+		d.tree()
 		for _, probe := range in.backlogDoctor(ctx) {
 			d.expect(probe.Name, probe.Detail, probe.Err)
 		}
@@ -167,8 +169,28 @@ func (d *doctor) checks(ctx context.Context) {
 	for _, line := range d.loop.Verify {
 		d.check(ctx, "verify", line)
 	}
+	for _, line := range d.loop.Review {
+		if proc.OffPath(line) { // Running it could call a model.
+			d.expect("review", "", cannotRun(line, proc.Program(line)+": not found"))
+		}
+	}
 	d.check(ctx, "until", d.goal.Until)
 	d.check(ctx, "metric", cmp.Or(d.goal.Minimize, d.goal.Maximize))
+}
+
+func (d *doctor) tree() {
+	s, repo := d.loop, d.in.project.repo
+	if repo == nil {
+		return
+	}
+	if head, _ := repo.Head(); head != "" && !s.Worktree && !s.IncludeDirty && !s.NoCommit && repo.Edited() {
+		d.note("warn", "tree", "tracked files have uncommitted edits; unless loopty carried them, they refuse a start", "commit them, or pass --include-dirty or --worktree")
+	}
+	files, _ := repo.Files("HEAD")
+	d.in.project.anchor(s.Protect)
+	for _, glob := range check.Unmatched(s.Protect, files) {
+		d.note("warn", "protect", glob+" matches no tracked file", "a glob with a slash starts at the repository's root")
+	}
 }
 
 // check runs one of the user's commands. A failing one is only a warning: mending it may be the goal.
@@ -181,6 +203,7 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 	out, exit := d.probe(ctx, proc.Shell(line), d.loop.CheckTimeout, "LOOPTY_ITERATION=0", "LOOPTY_BASE=HEAD",
 		"LOOPTY_GOAL_FILE="+d.in.promptPath(), fmt.Sprint("LOOPTY_DEADLINE=", deadline.Unix()))
 	d.in.ui.Phase("", time.Time{})
+	_, _, scored := check.LastNumber(out)
 	line, out = text.Line(line, 80), text.Line(text.LastLine(out), 200)
 	switch {
 	case ctx.Err() != nil:
@@ -192,6 +215,8 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 		d.note("warn", name, line+" passes already, so a run would end at once", "")
 	case name == "until":
 		d.note("ok", name, line+" does not pass yet", "")
+	case name == "metric" && (exit != 0 || !scored):
+		d.note("fail", name, fmt.Sprintf("%s gives no baseline (exit %d): %s", line, exit, out), "it must exit 0 and print a number")
 	case exit != 0:
 		d.note("warn", name, fmt.Sprintf("%s exits %d now: %s", line, exit, out), "no work is kept until it passes; run it to see why")
 	default:

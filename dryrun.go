@@ -28,7 +28,7 @@ func (in *invocation) dryRun(s *config.Loop, g *config.Goal, o runOptions) error
 	last := j.last(func(e *stage.Entry) bool { return e.Stage == goalKey })
 	a := stage.Attempt{Last: last, Failed: last.Failed()}
 	recall := newMemory(o.goal, j.entries).recall(j.entries, r.newControl().notes(), a, last.Outcome == stage.Carried)
-	prompt, err := in.project.workPrompt(j.highest+1, s, o.goal, describeChecks(s, g, nil)+recall)
+	prompt, err := in.project.workPrompt(j.highest+1, budget(tally{}, s, 0), o.goal, describeChecks(s, g, nil)+recall)
 	if err == nil && o.prepare != nil {
 		err = o.prepare()
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"time"
 
@@ -40,9 +39,13 @@ func (in *invocation) emit(e event) {
 	}
 	line, _ := json.Marshal(e)
 	out := &text.Buffer{Limit: 2000}
-	result, err := proc.Run(context.Background(), proc.Cmd{Args: proc.Shell(in.notify), Dir: in.project.dir,
+	ctx, cancel := proc.UntilHurried(in.signalled)
+	defer cancel()
+	result, err := proc.Run(ctx, proc.Cmd{Args: proc.Shell(in.notify), Dir: in.project.dir,
 		Stdin: bytes.NewReader(append(line, '\n')), Stdout: out, Stderr: out, Budget: notifyTimeout})
-	if err != nil || result.Exit != 0 {
+	if result.TimedOut {
+		in.ui.Warn("--notify did not finish in %s, and was ended", text.Duration(notifyTimeout))
+	} else if err != nil || result.Exit != 0 {
 		in.ui.Warn("--notify failed with exit %d: %s", result.Exit, text.Line(out.String(), 300))
 	}
 }

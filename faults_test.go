@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 
@@ -140,6 +139,7 @@ func TestFault06Signals(t *testing.T) {
 		"work":         {syscall.SIGINT, []string{"--agent", count + hang}, stage.Kept},
 		"checked work": {syscall.SIGHUP, []string{"--agent", count + hang, "--verify", "true"}, stage.Carried},
 		"verify":       {syscall.SIGTERM, []string{"--agent", count, "--verify", hang}, stage.Carried},
+		"quit key":     {syscall.SIGQUIT, []string{"--agent", count + hang}, stage.Kept},
 		"wrap-up":      {syscall.SIGINT, []string{"--agent", count + "test $LOOPTY_ROLE = work || { " + hang + "; }"}, stage.Kept},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -162,10 +162,33 @@ func TestFault06Signals(t *testing.T) {
 		p := s.start("--agent", count, "--no-wrapup")
 		s.await("../pid")
 		_ = p.Process.Signal(syscall.SIGINT)
-		time.Sleep(300 * time.Millisecond)
+		p.says("interrupt again")
 		s.write("../go", "")
 		p.exits(130)
 		s.mustEndAs(stage.Interrupted, stage.Kept)
+	})
+	t.Run("Ctrl+Z is refused", func(t *testing.T) {
+		t.Parallel()
+		s := newSandbox(t)
+		p := s.start("-n1", "--no-wrapup", "--agent", count+"echo $$ >../pid; until [ -f ../go ]; do sleep 0.05; done")
+		s.await("../pid")
+		_ = p.Process.Signal(syscall.SIGTSTP)
+		p.says("cannot be suspended")
+		s.write("../go", "")
+		p.exits(0)
+	})
+	t.Run("while the goal is read", func(t *testing.T) {
+		t.Parallel()
+		cmd := newSandbox(t).command(binary, "-g", "-")
+		stdin, err := cmd.StdinPipe()
+		if err != nil || cmd.Start() != nil {
+			t.Fatal("cannot start", err)
+		}
+		_, _ = stdin.Write(make([]byte, 200<<10)) // More than a pipe holds, so loopty is reading.
+		_ = cmd.Process.Signal(syscall.SIGINT)
+		if code := exitCode(cmd.Wait()); code != 130 {
+			t.Errorf("exit code %d", code)
+		}
 	})
 	t.Run("a second signal skips the grace", func(t *testing.T) {
 		t.Parallel()
@@ -227,6 +250,16 @@ func TestFault08Killed(t *testing.T) {
 	s.sh("git commit -qam Mine")
 	s.loopty(0, "-n1", "--no-wrapup", "--verify", "true", "--agent", "true")
 	mustContain(t, s.sh("git log -1 --format=%s"), "Mine")
+}
+
+func TestStopEndsWhatAKilledRunLeft(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	p := s.start("--agent", "trap '' INT; echo $$ >../pid; exec sleep 300")
+	s.await("../pid")
+	_, _ = p.Process.Kill(), p.Wait()
+	mustContain(t, s.loopty(0, "stop"), "ended 1")
+	s.mustBeGone("../pid")
 }
 
 func TestFault24DiskFull(t *testing.T) {

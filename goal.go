@@ -13,6 +13,7 @@ import (
 	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/config"
+	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -35,7 +36,7 @@ func runCommand() command {
 }
 
 func (in *invocation) runGoal(ctx context.Context, s *config.Loop, g *config.Goal) error {
-	prompt, replaced, err := in.chooseGoal(s, g)
+	prompt, replaced, err := in.chooseGoal(ctx, s, g)
 	if err != nil {
 		return err
 	}
@@ -62,11 +63,16 @@ func (in *invocation) runGoal(ctx context.Context, s *config.Loop, g *config.Goa
 }
 
 // chooseGoal returns the prompt, and whether -g has replaced its goal. It names a worktree's branch too.
-func (in *invocation) chooseGoal(s *config.Loop, g *config.Goal) (prompt config.Prompt, replaced bool, err error) {
+func (in *invocation) chooseGoal(ctx context.Context, s *config.Loop, g *config.Goal) (prompt config.Prompt, replaced bool, err error) {
 	goal, replaced := g.Goal, in.settings.Given("goal")
 	if goal == "-" {
-		if goal, err = text.Read(os.Stdin, config.MaxGoal); err != nil {
-			return prompt, false, stage.Stopf(stage.Usage, "the goal on stdin: %v", err).Hintf("have the goal name other files for the agent to read")
+		if goal, err = in.readStdin(ctx); err != nil {
+			return prompt, false, err
+		}
+	}
+	if replaced {
+		if err := in.checkNewGoal(goal); err != nil {
+			return prompt, false, err
 		}
 	}
 	withGoal := func() config.Prompt {
@@ -90,6 +96,19 @@ func (in *invocation) chooseGoal(s *config.Loop, g *config.Goal) (prompt config.
 		s.Branch, s.Worktree = branch, true
 	}
 	return prompt, replaced, cmp.Or(err, prompt.Check())
+}
+
+// checkNewGoal refuses two slips with -g, either of which would quietly do harm.
+func (in *invocation) checkNewGoal(goal string) error {
+	file := in.layers.Prompt
+	if len(in.operands) > 0 && !file.Missing && !git.IsOurs(file.Path) && len(strings.Fields(goal)) == 1 {
+		return stage.Stopf(stage.Usage, "this would replace the text of %s with the one word %q", in.operands[0], text.Line(goal, 60)).
+			Hintf(`put the whole goal in quotes, or if you mean it, name the file with --prompt`)
+	}
+	if in.layers.Known.HeadsText(goal) {
+		return stage.Stopf(stage.Usage, "the goal given to -g starts with a header of settings").Hintf("run that file as it is, with loopty FILE")
+	}
+	return nil
 }
 
 // writeGoal keeps the file's header, and a copy of what it held.
@@ -138,7 +157,7 @@ func (l *loop) goalStage(ctx context.Context, g *config.Goal) (stage.Stage, erro
 		st.Until = []stage.Check{check.Until(l, g.Until)}
 	}
 	if line := g.Minimize + g.Maximize; line != "" {
-		metric := check.Metric{Tools: l, Line: line, Maximize: g.Maximize != "", MinGain: g.MinGain}
+		metric := &check.Metric{Tools: l, Line: line, Maximize: g.Maximize != "", MinGain: g.MinGain}
 		if err := l.measureBaseline(ctx, metric); err != nil {
 			return st, err
 		}
@@ -151,14 +170,14 @@ func (l *loop) goalStage(ctx context.Context, g *config.Goal) (stage.Stage, erro
 	}
 	st.Next = func(a stage.Attempt) (stage.Try, error) {
 		recall := l.memory.recall(l.journal.entries, l.control.notes(), a, l.work.carrying())
-		prompt, err := l.project.workPrompt(a.Iteration, l.settings, l.goal, describeChecks(l.settings, g, l.best)+recall)
+		prompt, err := l.project.workPrompt(a.Iteration, budget(l.tally, l.settings, time.Since(l.began)), l.goal, describeChecks(l.settings, g, l.best)+recall)
 		return stage.Try{Call: stage.Call{Role: stage.Work, Prompt: prompt}}, err
 	}
 	return st, nil
 }
 
-func (p project) workPrompt(iteration int, s *config.Loop, goal, context string) (string, error) {
-	return p.render("work", workTemplate, workFacts{iteration, text.Duration(s.Interval), goal, context})
+func (p project) workPrompt(iteration int, budget time.Duration, goal, context string) (string, error) {
+	return p.render("work", workTemplate, workFacts{iteration, text.Duration(budget), goal, context})
 }
 
 // describeChecks tells the agent what its work will have to pass.
@@ -188,7 +207,7 @@ func describeChecks(s *config.Loop, g *config.Goal, best *float64) string {
 
 // measureBaseline scores the branch. With carried work in the way, the score on record stands;
 // if there is none, that work is set aside.
-func (l *loop) measureBaseline(ctx context.Context, metric check.Metric) error {
+func (l *loop) measureBaseline(ctx context.Context, metric *check.Metric) error {
 	w, last := l.work, l.journal.last(anyEntry)
 	l.metric = text.Hash(metric.Line)
 	if w.carrying() && last.Baseline != nil && last.Measure == l.metric {

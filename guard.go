@@ -39,9 +39,9 @@ type original struct {
 }
 
 func readOriginal(path string) original {
-	data, err := os.ReadFile(path)
+	data, isFile := readRegular(path)
 	link, _ := os.Readlink(path)
-	return original{path, data, link, err != nil}
+	return original{path, data, link, !isFile}
 }
 
 func (r run) guardCopy() string { return r.private("guarded.jsonl") }

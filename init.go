@@ -53,13 +53,16 @@ func (in *invocation) initProject(backlog bool) error {
 	if in.wantsJSON() {
 		return in.ui.JSON(result)
 	}
+	kept := slices.Contains(result.Kept, text.Relative(config))
 	for _, line := range result.Verify {
-		lines = append(lines, "proposed verify: "+line)
+		if lines = append(lines, "proposed verify: "+line); kept {
+			lines[len(lines)-1] += " (not written, since config.yaml is yours)"
+		}
 	}
-	if len(result.Verify) == 0 {
+	if len(result.Verify) == 0 && !kept {
 		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")
 	}
-	if backlog && slices.Contains(result.Kept, text.Relative(config)) {
+	if backlog && kept {
 		lines = append(lines, "proposed for config.yaml, which was left as it is:\n\n"+ship.ExampleSettings)
 	}
 	in.ui.Result(strings.Join(lines, "\n"))

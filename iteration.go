@@ -56,20 +56,20 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, try stage.Try) (stag
 	if it.cut == nil && e.Question != "" {
 		it.cut = blocked(e.Question)
 	}
+	if e.Result == stage.Pass {
+		it.late = nil // No later call has to wait for it.
+	}
 	err := l.end(ctx)
 	return *e, cmp.Or(err, it.cut, it.late)
 }
 
 func (it *iteration) callWorker(ctx context.Context) error {
-	e, budget := it.entry, it.settings.Interval
-	if limit := it.settings.MaxTime; limit > 0 {
-		budget = max(min(budget, limit-time.Since(it.began)+it.tally.waited), time.Second)
-	}
+	e := it.entry
 	if !it.stage.NeedsClaim {
 		it.try.Prompt += it.memory.steeringSection(it.control.notes())
 	}
 	began, waited := time.Now(), it.tally.waited
-	it.reply, it.cut = it.call(ctx, it.try.Call, budget)
+	it.reply, it.cut = it.call(ctx, it.try.Call, budget(it.tally, it.settings, time.Since(it.began)))
 	e.Exit, e.Seconds = &it.reply.Exit, new(int((time.Since(began)-it.tally.waited+waited)/time.Second))
 	e.Session = it.reply.Session
 	if f := it.reply.Failure; f != nil && it.cut == nil {
@@ -122,9 +122,7 @@ func (it *iteration) snapshot(context.Context) (err error) {
 	if e.Tree, it.change.Reply = w.tree, it.reply.Text; it.try.Merge != "" {
 		return it.leaveOutMerged()
 	}
-	values, err := check.EnvValues(it.change)
-	it.private = values
-	return err
+	return it.notePrivate(it.change)
 }
 
 func measure(e *stage.Entry, files []stage.File) {

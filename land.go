@@ -63,6 +63,9 @@ func (it *iteration) land(ctx context.Context) error {
 	case err != nil && e.Commit == "" && asStop(err).Reason == stage.Git:
 		it.cut = asStop(err).Hintf("mend that and run the same command again; the work is in the tree")
 	case err != nil || e.Commit != "" || w.noCommit:
+		if e.CarriedIn {
+			measure(e, it.change.Files) // A commit is one piece of work, however many tries made it.
+		}
 		return err
 	}
 	if e.Tree, e.Outcome = w.tree, it.decide(judged && it.cut == nil); e.Outcome == stage.Kept {
@@ -124,9 +127,7 @@ func (it *iteration) commit(ctx context.Context) error {
 			return w.takeBack(parent)
 		}
 	}
-	if e.Commit, e.Tree = w.head, w.tree; !it.stage.NeedsClaim {
-		measure(e, it.change.Files) // A flow's commit is one piece of work, however many tries made it.
-	}
+	e.Commit, e.Tree = w.head, w.tree
 	return err
 }
 

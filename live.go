@@ -22,11 +22,13 @@ type live struct {
 	Dir    string `yaml:"dir"`
 	Branch string `yaml:"branch"`
 	Goal   string `yaml:"goal,omitempty"`
+	// GoalFile is set where the user named a prompt file.
+	GoalFile string `yaml:"goal_file,omitempty"`
 	// Verify is the commands that the run's commits passed, for `loopty undo`.
 	Verify []string `yaml:"verify,omitempty"`
 	// Pending is the iteration under way.
 	Pending *pending `yaml:"pending,omitempty"`
-	// Reason, Code and Message are set when the invocation has ended.
+	// Reason and Code are set when the invocation has ended. Message says why it ended, or why it waits.
 	Reason  stage.Reason `yaml:"reason,omitempty"`
 	Code    int          `yaml:"exit_code,omitempty"`
 	Message string       `yaml:"message,omitempty"`

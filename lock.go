@@ -28,8 +28,10 @@ type lock struct {
 	killedSince time.Time
 }
 
+func lockFile(repo *git.Repo) string { return filepath.Join(repo.GitDir, "loopty", "lock") }
+
 func takeLock(repo *git.Repo, pidFile string) (*lock, error) {
-	path := filepath.Join(repo.GitDir, "loopty", "lock")
+	path := lockFile(repo)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
@@ -47,7 +49,7 @@ func takeLock(repo *git.Repo, pidFile string) (*lock, error) {
 	}
 	if pid := readPID(pidFile); pid != os.Getpid() && isLooptyScript(proc.Arguments(pid)) {
 		_ = l.flock.Unlock()
-		return nil, lockedBy(pid)
+		return nil, stage.Stopf(stage.Locked, "another run (pid %d) is working in this tree", pid).Hintf("it is loopty.sh; let it finish, or end it with kill %d", pid)
 	}
 	if info, err := os.Stat(path); err == nil {
 		l.killed, l.killedSince = readPID(path), info.ModTime()
@@ -101,6 +103,20 @@ func (l *lock) writePID() error {
 // mark is in the environment of every agent and check, so that they can be found after a kill.
 // The tree is in the name, so that a loopty within an agent adds its own mark and keeps this one.
 func (l *lock) mark() string { return "LOOPTY_TREE_" + text.Hash(l.flock.Path()) + "=1" }
+
+// endOrphans ends what a killed run left in a folder's tree, unless another run is at work there now.
+func endOrphans(dir string) int {
+	repo, err := git.Open(dir)
+	if err != nil {
+		return 0
+	}
+	l := &lock{flock: flock.New(lockFile(repo))}
+	if free, _ := l.flock.TryLock(); !free {
+		return 0
+	}
+	defer func() { _ = l.flock.Unlock() }()
+	return proc.EndMarked(l.mark())
+}
 
 // release leaves the file in place: one that was deleted could be locked by two runs at once.
 func (l *lock) release() {

@@ -37,15 +37,13 @@ func logsCommand() command {
 			if !in.Verbose && !in.wantsJSON() && slices.Contains(agent.Names(), e.Agent) {
 				speaker = agent.New(agent.Options{Name: e.Agent})
 			}
-			if e.Ref != "" && in.project.repo != nil { // A transcript may repeat what a rejected .env file held.
-				if change, err := in.project.repo.Change(e.Base, e.Ref); err == nil {
-					private, _ = check.EnvValues(change)
-				}
-			}
+			private = in.rejectedValues(r, e)
 		}
 		t := &tailer{out: bufio.NewWriter(os.Stdout), json: in.wantsJSON(), private: private, headed: len(in.operands) > 0, speaker: speaker}
 		_ = t.print(files())
-		if t.path == "" {
+		if t.path == "" && len(filesIn(r.journalDir())) == 0 {
+			return notStarted()
+		} else if t.path == "" {
 			return stage.Stopf(stage.Usage, "there are no logs for that here").Hintf("logs stay on the machine that ran the loop, and the oldest go past 1 GiB")
 		}
 		var err error
@@ -59,6 +57,26 @@ func logsCommand() command {
 		_ = t.out.Flush()
 		return err
 	}, &s)
+}
+
+// rejectedValues returns what .env files held in an iteration's work, and in the work carried into it.
+// A transcript may repeat them.
+func (in *invocation) rejectedValues(r run, e stage.Entry) (values []string) {
+	attempts := []stage.Entry{e}
+	if j, err := readJournal(r.journalDir(), func(string, ...any) {}); err == nil && e.CarriedIn {
+		attempts = append(attempts, j.last(func(earlier *stage.Entry) bool { return earlier.File < e.File && earlier.Outcome == stage.Carried }))
+	}
+	for _, attempt := range attempts {
+		if attempt.Ref == "" || in.project.repo == nil {
+			continue
+		}
+		base, _ := in.project.repo.TreeOf(attempt.Base)
+		if change, err := in.project.repo.Change(base, attempt.Ref); err == nil {
+			found, _ := check.EnvValues(change)
+			values = append(values, found...)
+		}
+	}
+	return values
 }
 
 // entryOf finds an iteration, which may be the one under way.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -89,7 +90,13 @@ func (l *loop) Run(ctx context.Context, st stage.Stage) (stage.Entry, error) {
 		if err != nil {
 			return last, err
 		}
-		if last, err = l.iterate(ctx, st, try); err != nil || last.Result != "" {
+		last, err = l.iterate(ctx, st, try)
+		if stop, ok := errors.AsType[*stage.Stop](err); ok {
+			// Work that was cut off before its checks is not known to fail.
+			attempt, failing = l.attempt(st)
+			return last, l.weigh(stop, st, failing && attempt.Failed.Result != "")
+		}
+		if err != nil || last.Result != "" {
 			return last, err
 		}
 	}
@@ -164,7 +171,7 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last stage.Entry, f
 	var stop *stage.Stop
 	switch {
 	case l.tally.errors >= patience:
-		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s", patience, text.Tail(last.Body, 2000)).
+		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s", patience, text.Tail(lastWordsOf(last.Body), 2000)).
 			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)
 	case l.tally.refusals >= patience:
 		return stage.Stopf(stage.Git, "a commit hook refused %d commits running:\n%s", patience, text.Tail(last.Failed().Output, 2000)).
@@ -196,6 +203,11 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last stage.Entry, f
 	if stop == nil {
 		return nil
 	}
+	return l.weigh(stop, st, failing)
+}
+
+// weigh turns an ending that was asked for into exit 2, if the stage has fallen short.
+func (l *loop) weigh(stop *stage.Stop, st stage.Stage, failing bool) *stage.Stop {
 	if why := shortfall(l.tally, failing, !st.Open || len(st.Until) > 0); why != "" && stop.Code == stage.ExitOK {
 		stop.Code, stop.Message = stage.ExitShort, stop.Message+", but "+why
 		stop.Hint = "run the same command again to go on"

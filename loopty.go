@@ -2,14 +2,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"syscall"
 
-	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/ui"
 )
@@ -47,29 +46,10 @@ func commands() []command {
 
 func main() {
 	in := &invocation{args: os.Args[1:], ui: ui.New()}
-	stop := asStop(contain(func() error { return in.dispatch(signalContext()) }))
+	in.signalled = signalContext(in.ui)
+	stop := asStop(contain(func() error { return cmp.Or(in.dispatch(in.signalled), in.ui.Lost()) }))
 	in.finish(stop)
 	os.Exit(stop.Code)
-}
-
-// signalContext is cancelled by the first signal. A second has children killed without grace.
-func signalContext() context.Context {
-	// With a handler in place, a write to a closed stdout fails instead of killing loopty.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	hurry := make(chan struct{})
-	ctx, cancel := context.WithCancelCause(proc.WithHurry(context.Background(), hurry))
-	go func() {
-		<-signals
-		cancel(stage.Stopf(stage.Signalled, "interrupted"))
-		<-signals
-		close(hurry)
-	}()
-	return ctx
 }
 
 // contain turns a panic into an error, so that the run is closed and the exit code is 70.

@@ -196,6 +196,14 @@ func (p *started) exits(want int) string {
 	return p.stdout.String() + p.stderr.String()
 }
 
+// says waits for some words on stderr.
+func (p *started) says(words string) {
+	p.t.Helper()
+	if !waitFor(func() bool { return strings.Contains(p.stderr.String(), words) }) {
+		p.t.Fatalf("no %q in:\n%s", words, &p.stderr)
+	}
+}
+
 // loopty runs the binary, which must exit with that code, and returns all that it printed.
 func (s *sandbox) loopty(want int, args ...string) string {
 	s.t.Helper()

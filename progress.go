@@ -2,9 +2,12 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"loopty/internal/check"
+	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
 )
@@ -41,7 +44,9 @@ func (l *loop) saveLive() error {
 
 func (l *loop) announceWait(why string, until time.Time) {
 	l.step("wait", why)
+	l.state.Message = text.Line(l.safe(why), 300)
 	l.phase("wait", until)
+	l.state.Message = ""
 	l.emit(event{Event: "wait", Message: why, Deadline: unixOrNil(until)})
 }
 
@@ -73,6 +78,14 @@ func (l *loop) warnOnce(format string, args ...any) {
 		l.warned[warning] = true
 		l.Warn("%s", warning)
 	}
+}
+
+// notePrivate learns the values of a change's .env files, for good: an agent may repeat one as it deletes the file.
+func (l *loop) notePrivate(change stage.Change) error {
+	values, err := check.EnvValues(change)
+	l.private = slices.Compact(slices.Sorted(slices.Values(append(values, l.private...))))
+	slices.SortStableFunc(l.private, func(a, b string) int { return len(b) - len(a) }) // One may hold another.
+	return err
 }
 
 // safe makes text fit to store or to send.

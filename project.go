@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -52,6 +53,16 @@ func (p project) file(elem ...string) string {
 func (p project) relative(path string) string {
 	rel, _ := filepath.Rel(p.repo.Root, path)
 	return rel
+}
+
+// anchor rewrites the globs that are absolute paths in the repository, to start from its root.
+func (p project) anchor(globs []string) {
+	for i, glob := range globs {
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(glob))
+		if glob = filepath.Join(cmp.Or(dir, filepath.Dir(glob)), filepath.Base(glob)); p.repo != nil && strings.HasPrefix(glob, p.repo.Root+"/") {
+			globs[i] = strings.TrimPrefix(glob, p.repo.Root)
+		}
+	}
 }
 
 const defaultRun = "default"

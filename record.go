@@ -22,7 +22,7 @@ func (l *loop) begin(key string, role stage.Role) *stage.Entry {
 	if start := l.identify(l.work.tree); !l.memory.seen[start] {
 		e.Start, l.memory.seen[start] = start, true
 	}
-	if l.best != nil {
+	if e.CarriedIn = l.work.carrying(); l.best != nil {
 		e.Baseline, e.Measure = new(*l.best), l.metric
 	}
 	l.state.Pending, l.state.Iteration = &pending{Entry: e, File: e.File, Began: now, Before: l.work.tree}, e.Iteration

@@ -46,6 +46,7 @@ func (in *invocation) runFlow(ctx context.Context, s *config.Loop, o runOptions,
 	if !o.aside {
 		in.runName, in.notify = cmp.Or(s.Branch, defaultRun), s.Notify
 	}
+	in.project.anchor(s.Protect)
 	if err := cmp.Or(s.Validate(), check.ValidGlobs("protect", s.Protect)); err != nil {
 		return err
 	}
@@ -66,6 +67,7 @@ func (in *invocation) runFlow(ctx context.Context, s *config.Loop, o runOptions,
 		return err
 	}
 	defer l.lock.release()
+	refuseSuspension(in.ui)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	previous := l.run.readLive()
@@ -83,6 +85,9 @@ func (in *invocation) runFlow(ctx context.Context, s *config.Loop, o runOptions,
 func (l *loop) preflight() error {
 	if !l.aside {
 		if err := l.agent.Find(l.project.dir); err != nil {
+			return err
+		}
+		if err := findChecks(l.settings); err != nil {
 			return err
 		}
 		if _, err := l.Template("wrapup", wrapupTemplate, wrapupFacts{}); err != nil {
@@ -116,6 +121,12 @@ func (l *loop) open(ctx context.Context, cancel context.CancelCauseFunc, previou
 	if err := l.openTree(ctx); err != nil {
 		return err
 	}
+	if w := l.work; w.carrying() {
+		carried, err := w.Change(w.base, w.tree)
+		if err = cmp.Or(err, l.notePrivate(carried)); err != nil {
+			return err
+		}
+	}
 	if l.prepare != nil {
 		if err := l.prepare(); err != nil {
 			return err
@@ -132,6 +143,9 @@ func (l *loop) open(ctx context.Context, cancel context.CancelCauseFunc, previou
 	l.firstHead = l.work.head
 	l.state = live{Process: proc.Self(), Phase: "start", Iteration: l.journal.highest, Dir: l.dir, Branch: l.work.branch,
 		Goal: text.Line(l.safe(config.Prompt{Goal: l.goal}.Title()), 200), Verify: l.settings.Verify}
+	if named := l.layers.Prompt.Path; named == l.goalFile && named != l.project.file("prompt.md") {
+		l.state.GoalFile = named
+	}
 	if !l.aside {
 		l.announceStart()
 	}
@@ -203,6 +217,12 @@ func (l *loop) announceStart() {
 	}
 	for _, notice := range l.agent.Notices() {
 		l.Say("%s", notice)
+	}
+	if globs := l.settings.Protect; len(globs) > 0 {
+		files, _ := l.work.Files(l.work.tree)
+		for _, glob := range check.Unmatched(globs, files) {
+			l.Warn("--protect %s matches no tracked file; a glob with a slash starts at the repository's root", glob)
+		}
 	}
 	if theirs := slices.Sorted(maps.Keys(l.work.stamps)); len(theirs) > 0 {
 		l.Say("your untracked files are never committed or removed, but the checks do see them: %s", text.List(theirs))

@@ -94,7 +94,7 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 	case s.DryRun:
 		goal, err := in.project.render("item", ship.Prompt("item"), job)
 		if err == nil && s.Flow == "goal" {
-			goal, err = in.project.workPrompt(1, &s.Loop, goal, describeChecks(&s.Loop, new(config.Goal), nil))
+			goal, err = in.project.workPrompt(1, s.Interval, goal, describeChecks(&s.Loop, new(config.Goal), nil))
 		}
 		return cmp.Or(err, in.printSettings(goal))
 	case s.Detach:

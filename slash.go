@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,19 +69,30 @@ func answerSlash(ctx context.Context, words string) string {
 	if slash.Args == nil {
 		return setup.SlashHelp
 	}
+	answer, result := runSelf(ctx, slash.Stdin, 9*time.Minute, slash.Args...)
+	if !slash.Starts || result.Exit != 0 {
+		return cmp.Or(answer, "loopty "+slash.Args[0]+" printed nothing.")
+	}
+	// A missing login shows only once the agent has been tried, and nobody is watching the run.
+	if ending, result := runSelf(ctx, "", 4*time.Second, "wait"); !result.TimedOut {
+		return answer + "\n" + ending
+	}
+	if !slices.ContainsFunc(slash.Args, func(arg string) bool { return strings.HasPrefix(arg, "--max-iters=") }) {
+		answer += "\nNo count such as 5x was given, so unless the settings cap it, it runs until it is done or stalls."
+	}
+	return answer + "\nFrom here: /loopty status, /loopty steer \"NOTE\", /loopty stop"
+}
+
+func runSelf(ctx context.Context, stdin string, budget time.Duration, args ...string) (string, proc.Result) {
 	self, err := os.Executable()
-	out := &text.Buffer{Limit: 9000} // Claude Code shows 10,000 characters of a hook's answer.
+	out := &text.Buffer{Limit: 8000} // Claude Code shows 10,000 characters of a hook's answer.
 	var result proc.Result
 	if err == nil {
-		result, err = proc.Run(ctx, proc.Cmd{Args: append([]string{self}, slash.Args...), Env: agent.OuterVariables(),
-			Stdin: strings.NewReader(slash.Stdin), Stdout: out, Stderr: out, Budget: 9 * time.Minute})
+		result, err = proc.Run(ctx, proc.Cmd{Args: append([]string{self}, args...), Env: agent.OuterVariables(),
+			Stdin: strings.NewReader(stdin), Stdout: out, Stderr: out, Budget: budget})
 	}
 	if err != nil {
-		return "loopty: " + err.Error()
+		return "loopty: " + err.Error(), proc.Result{Exit: stage.ExitInternal}
 	}
-	answer := cmp.Or(strings.TrimSpace(out.String()), "loopty "+slash.Args[0]+" printed nothing.")
-	if slash.Starts && result.Exit == 0 {
-		answer += "\nFrom here: /loopty status, /loopty steer \"NOTE\", /loopty stop"
-	}
-	return answer
+	return strings.TrimSpace(out.String()), result
 }

@@ -65,15 +65,27 @@ func workOf(e stage.Entry) string {
 	return e.Tree
 }
 
+// budget is the time that the next worker gets.
+func budget(t tally, s *config.Loop, elapsed time.Duration) time.Duration {
+	if s.MaxTime == 0 {
+		return s.Interval
+	}
+	return min(s.Interval, max(s.MaxTime-elapsed+t.waited, time.Second).Round(time.Second))
+}
+
 // capReached returns the cap that ends the invocation before another try, or nil.
 func capReached(t tally, s *config.Loop, elapsed time.Duration) *stage.Stop {
+	// An agent with only a moment left would be paid to leave things half done.
+	if t.iterations > 0 {
+		elapsed += min(s.Interval, s.MaxTime) / 10
+	}
 	switch {
 	case s.MaxCost > 0 && t.unpriced:
 		return stage.Stopf(stage.Usage, "the agent reports no cost, so --max-cost cannot be kept").Hintf("cap the run with -n or --max-time instead")
 	case s.MaxCost > 0 && t.spent >= s.MaxCost:
 		return stage.Stopf(stage.MaxCost, "spent %s, which reaches --max-cost", text.Dollars(t.spent))
 	case s.MaxTime > 0 && elapsed-t.waited >= s.MaxTime:
-		return stage.Stopf(stage.MaxTime, "worked for %s, which reaches --max-time", text.Duration(s.MaxTime))
+		return stage.Stopf(stage.MaxTime, "used up --max-time (%s)", text.Duration(s.MaxTime))
 	case s.MaxIters > 0 && t.iterations >= s.MaxIters:
 		return stage.Stopf(stage.MaxIters, "ran %s, as asked", text.Count(t.iterations, "iteration"))
 	}

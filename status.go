@@ -102,7 +102,6 @@ func (in *invocation) readStatus(r run) (status, []stage.Entry, error) {
 		e.Metric, e.Baseline, e.Cost = report.Finite(e.Metric), report.Finite(e.Baseline), report.Finite(e.Cost)
 		j.entries[i] = e
 		s.Entries = append(s.Entries, newStatusEntry(e))
-		s.Cumulative.add(e)
 		switch e.Status {
 		case stage.Completed:
 			s.Completed++
@@ -112,6 +111,9 @@ func (in *invocation) readStatus(r run) (status, []stage.Entry, error) {
 			s.Fallback++
 		}
 	}
+	for _, e := range j.entries {
+		s.Cumulative.add(e)
+	}
 	if state.running() {
 		s.Running = &running{state.Process.PID, state.Iteration, state.Phase, unixOrNil(state.Deadline)}
 	} else if state.killed() {
@@ -120,7 +122,9 @@ func (in *invocation) readStatus(r run) (status, []stage.Entry, error) {
 	source, err := text.ReadFile(r.summaryFile(), text.MaxFile)
 	if err == nil {
 		s.LastRun = &summary{}
-		_, err = decodeHeader(source, s.LastRun)
+		if _, err = decodeHeader(source, s.LastRun); err == nil && *s.LastRun == (summary{}) {
+			err = errors.New("it has no header")
+		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.LastRun = nil
@@ -131,7 +135,7 @@ func (in *invocation) readStatus(r run) (status, []stage.Entry, error) {
 
 // goalTitle is the first line of the prompt file, unless the run was given its goal some other way.
 func (in *invocation) goalTitle(r run, state live) string {
-	if state.Goal != "" && (r.name != defaultRun || state.running()) {
+	if state.Goal != "" && (r.name != defaultRun || state.running() || state.GoalFile != "") {
 		return state.Goal
 	}
 	for _, path := range []string{filepath.Join(r.record, "prompt.md"), in.promptPath()} {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -9,30 +10,45 @@ import (
 	"loopty/internal/text"
 )
 
-// totals adds entries up. Its JSON is the `cumulative` of status.
-type totals struct {
-	Iterations   int      `json:"-"`
-	Kept         int      `json:"-"`
-	FilesChanged int      `json:"files_changed"`
-	Insertions   int      `json:"insertions"`
-	Deletions    int      `json:"deletions"`
-	Seconds      int      `json:"duration_seconds"`
-	Cost         *float64 `json:"cost_usd"`
+type size struct {
+	FilesChanged int `json:"files_changed"`
+	Insertions   int `json:"insertions"`
+	Deletions    int `json:"deletions"`
 }
 
+func (s *size) grow(by size, times int) {
+	*s = size{s.FilesChanged + times*by.FilesChanged, s.Insertions + times*by.Insertions, s.Deletions + times*by.Deletions}
+}
+
+// totals adds entries up. Its JSON is the `cumulative` of status.
+type totals struct {
+	Iterations int `json:"-"`
+	Kept       int `json:"-"`
+	size
+	Seconds int      `json:"duration_seconds"`
+	Cost    *float64 `json:"cost_usd"`
+
+	// carried is the part of size that is still waiting for a commit.
+	carried size
+}
+
+// add takes entries oldest first.
 func (t *totals) add(e stage.Entry) {
 	t.Iterations++
-	if e.Outcome == stage.Kept {
+	if e.Landed() {
 		t.Kept++
 	}
-	if e.Outcome == stage.Carried && e.Stage != goalKey {
-		e.FilesChanged, e.Insertions, e.Deletions = nil, nil, nil // They are counted with the commit.
+	if !e.CarriedIn {
+		t.carried = size{}
 	}
-	for sum, n := range map[*int]*int{&t.FilesChanged: e.FilesChanged, &t.Insertions: e.Insertions, &t.Deletions: e.Deletions, &t.Seconds: e.Seconds} {
-		if n != nil {
-			*sum += *n
-		}
+	own := size{*cmp.Or(e.FilesChanged, new(0)), *cmp.Or(e.Insertions, new(0)), *cmp.Or(e.Deletions, new(0))}
+	switch t.grow(own, 1); e.Outcome {
+	case stage.Carried:
+		t.carried.grow(own, 1)
+	case stage.Kept, stage.Undone:
+		t.grow(t.carried, -1) // The commit's size includes it.
 	}
+	t.Seconds += *cmp.Or(e.Seconds, new(0))
 	t.Cost = addCost(t.Cost, e.Cost)
 }
 

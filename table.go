@@ -17,6 +17,12 @@ import (
 func (s status) table(r run, entries []stage.Entry, verbose bool) string {
 	var b strings.Builder
 	fact := func(name, value string) { fmt.Fprintf(&b, "%-9s%s\n", name, value) }
+	state := r.readLive()
+	explain := func(wanted bool) {
+		if wanted && state.Message != "" {
+			fact("", state.Message)
+		}
+	}
 	if r.name != defaultRun {
 		fact("Run", r.name)
 	}
@@ -27,8 +33,10 @@ func (s status) table(r run, entries []stage.Entry, verbose bool) string {
 			left = ", " + text.Duration(max(time.Until(time.Unix(*now.Deadline, 0)), 0).Round(time.Second)) + " left"
 		}
 		fact("Running", fmt.Sprintf("#%d %s%s (pid %d)", now.Iteration, now.Phase, left, now.PID))
+		explain(now.Phase == "wait")
 	} else if last := s.LastRun; last != nil && last.Reason != nil && last.ExitCode != nil {
 		fact("Ended", fmt.Sprintf("%s (exit %d)", *last.Reason, *last.ExitCode))
+		explain(*last.ExitCode != stage.ExitOK && *last.Reason == state.Reason)
 	} else if last != nil && last.Status != nil {
 		fact("Ended", text.Line(*last.Status, 40))
 	}

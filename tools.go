@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"loopty/internal/config"
 	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -45,10 +47,24 @@ func runCheck(ctx context.Context, c stage.Command, env []string, timeout time.D
 	out := stage.Output{Exit: result.Exit, TimedOut: result.TimedOut, Text: both.String(), Stdout: stdout.String(), Took: time.Since(began)}
 	const notExecutable, notFound = 126, 127
 	if err == nil && (out.Exit == notExecutable || out.Exit == notFound) {
-		err = stage.Stopf(stage.Usage, "the check `%s` could not run: %s", text.Line(c.Line, 100), text.Line(text.LastLine(out.Text), 300)).
-			Hintf("mend the command, or put its program on PATH (%s)", os.Getenv("PATH"))
+		err = cannotRun(c.Line, text.LastLine(out.Text))
 	}
 	return out, cmp.Or(context.Cause(ctx), err)
+}
+
+// findChecks refuses a check whose program is missing, as under cron, before an agent is paid. --setup may install it.
+func findChecks(s *config.Loop) error {
+	for _, line := range slices.Concat(s.Verify, s.Review) {
+		if s.Setup == "" && proc.OffPath(line) {
+			return cannotRun(line, proc.Program(line)+": not found")
+		}
+	}
+	return nil
+}
+
+func cannotRun(line, why string) error {
+	return stage.Stopf(stage.Usage, "the check `%s` could not run: %s", text.Line(line, 100), text.Line(why, 300)).
+		Hintf("mend the command, or put its program on PATH (%s)", os.Getenv("PATH"))
 }
 
 // A lockedWriter takes a command's two streams.

@@ -48,13 +48,15 @@ func (it *iteration) describe(ctx context.Context) error {
 	}
 	answer, err := it.wrapUp(ctx)
 	if answer != "" {
-		e.Status, e.Subject = stage.Completed, cmp.Or(subjectOf(answer), e.Subject)
-		e.Body = answer[strings.Index(answer, "##"):]
+		subject, body := splitWrapup(answer)
+		e.Status, e.Subject, e.Body = stage.Completed, cmp.Or(subject, e.Subject), body
 	}
 	// The work has been judged, and lands even if the run must end here.
 	it.late = err
 	return it.undoSideEffects("the wrap-up", cmp.Or(it.commits, it.work.head), false)
 }
+
+const noWrapup = "no wrap-up (%s); loopty wrote the journal from the facts"
 
 // wrapUp returns a usable journal, or "" after a second try. Its error is one that ends the run.
 func (it *iteration) wrapUp(ctx context.Context) (string, error) {
@@ -71,21 +73,25 @@ func (it *iteration) wrapUp(ctx context.Context) (string, error) {
 		it.touched = true
 		reply, err := it.call(ctx, call, it.settings.WrapupTimeout)
 		answer := text.Clip(it.safe(reply.Text), maxBody)
-		switch body, _ := section(answer, attempted); {
+		_, body := splitWrapup(answer)
+		switch summary, _ := section(body, attempted); {
 		case err != nil && (reply.Failure == nil || reply.Failure.Kind != agent.Fatal):
+			if ctx.Err() == nil {
+				it.Warn(noWrapup, text.Line(err.Error(), 200))
+			}
 			return "", err
 		case reply.Failure != nil:
 			why, call.Model = text.Line(reply.Failure.Message, 200), "" // The cheap model may not be on offer.
 		case reply.TimedOut || reply.Idle:
 			why = "it ran out of time"
-		case body != "" && strings.Contains(answer, "##"):
+		case summary != "":
 			return answer, nil
 		default:
 			why = "its reply had no section `## " + attempted + "`"
 			call.Prompt = prompt + "\nYour last reply was not usable: " + why + ". Reply again in the form asked for.\n"
 		}
 	}
-	it.Warn("no wrap-up (%s); loopty wrote the journal from the facts", why)
+	it.Warn(noWrapup, why)
 	return "", nil
 }
 
@@ -146,26 +152,18 @@ func facts(e stage.Entry, detailed bool) string {
 	return b.String()
 }
 
+const lastWordsHeading = "\nIts last words:\n\n"
+
+func lastWordsOf(body string) string {
+	_, words, _ := strings.Cut(body, lastWordsHeading)
+	return words
+}
+
 // factualBody is the journal that loopty writes when no agent has.
 func factualBody(e stage.Entry, lastWords string) string {
 	body := "## " + attempted + "\n\n" + facts(e, false)
 	if lastWords != "" {
-		body += "\nIts last words:\n\n> " + strings.ReplaceAll(text.Tail(lastWords, 3000), "\n", "\n> ")
+		body += lastWordsHeading + "> " + strings.ReplaceAll(text.Tail(lastWords, 3000), "\n", "\n> ")
 	}
 	return strings.TrimSpace(body)
-}
-
-// subjectOf makes a commit subject of a reply's first line, or returns "" if that is no subject.
-func subjectOf(reply string) string {
-	line := text.FirstLine(reply)
-	if strings.HasPrefix(line, "##") || strings.HasPrefix(line, "LOOPTY:") || strings.HasPrefix(line, "{") || strings.HasPrefix(line, "```") {
-		return ""
-	}
-	line = strings.TrimLeft(line, "# ")
-	for _, mark := range []string{"**", "`", `"`} {
-		if inner, ok := strings.CutPrefix(line, mark); ok && strings.Count(inner, mark) == 1 && strings.HasSuffix(inner, mark) {
-			line = strings.TrimSuffix(inner, mark)
-		}
-	}
-	return text.Line(strings.TrimPrefix(line, "Subject:"), 100)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/proc"
 	"loopty/internal/stage"
 )
 
@@ -177,6 +178,9 @@ func (a *Agent) Notices() []string {
 		notices = append(notices, "claude may edit files and run any command without asking; --allow narrows that")
 	case a.Name() != commandName:
 		notices = append(notices, a.Name()+" may edit files and run any command without asking")
+	}
+	if name := filepath.Base(proc.Program(a.options.Name)); a.Name() == commandName && slices.Contains(Names(), name) {
+		notices = append(notices, "this runs as a plain shell command, with no cost, progress or waits; for those, use --agent "+name+" with --agent-arg and --agent-path")
 	}
 	for _, key := range a.cli.keys {
 		if os.Getenv(key) != "" {

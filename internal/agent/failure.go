@@ -63,6 +63,22 @@ func classify(message string, status int) *Failure {
 	return f
 }
 
+var (
+	modelWords  = regexp.MustCompile(`(?i)model.?not.?found|(unknown|invalid|selected) model|model\b.{0,80}(not exist|not found|not supported)`)
+	creditWords = regexp.MustCompile(`(?i)credit|quota|billing|spend`)
+)
+
+// Cure says what a person can do about a Fatal failure.
+func (a *Agent) Cure(f Failure) string {
+	switch {
+	case modelWords.MatchString(f.Message):
+		return "name a model that your account has, with --model or --role-model"
+	case creditWords.MatchString(f.Message):
+		return "add credit or raise the limit, or check which account or key is being billed"
+	}
+	return cmp.Or(a.LoginHint(), "try loopty doctor")
+}
+
 // exitFailure explains a bad exit that no event did. Stdout is shown but never classified: it may be about anything.
 func exitFailure(exit int, stderr, stdout string) *Failure {
 	f := classify(lastLines(stderr), 0)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,19 +14,10 @@ import (
 
 const commandName = "command"
 
-// plainWord matches a command line's first word where the shell would take it as it stands.
-var plainWord = regexp.MustCompile(`^([\w./+-]+)(?:$|[\s;|&<>])`)
-
-const builtins = ". alias case cd command echo eval exec exit export false for hash if kill local printf pwd read readonly set shift source test time trap true type ulimit umask unset until wait while"
-
 // commandLine returns the line to run in dir, and the program that it starts with, if that is plain.
 func (a *Agent) commandLine(dir string) (line, program string) {
 	line = a.options.Name
-	m := plainWord.FindStringSubmatch(line)
-	if m == nil || slices.Contains(strings.Fields(builtins), m[1]) || strings.HasPrefix(strings.TrimSpace(line[len(m[1]):]), "(") {
-		return line, ""
-	}
-	if program = m[1]; filepath.IsAbs(program) || !strings.Contains(program, "/") {
+	if program = proc.Program(line); filepath.IsAbs(program) || !strings.Contains(program, "/") {
 		return line, program
 	}
 	if inside, err := filepath.Abs(filepath.Join(dir, program)); err == nil && exists(inside) {

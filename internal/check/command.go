@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"loopty/internal/git"
@@ -61,9 +62,13 @@ func Review(tools stage.Tools, repo *git.Repo, line string) stage.Check {
 	}}
 }
 
+// emphasis is the Markdown that a model puts around the marker, or around the whole line.
+// A done line in backticks may be a quotation, and is no claim.
+var emphasis = regexp.MustCompile("^(?:\\*\\*(LOOPTY: .*?)\\*\\*|`(LOOPTY: BLOCKED.*?)`)")
+
 // Signal reads the last line of a reply, the only place where the done and blocked lines count.
 func Signal(reply string) (done bool, question string) {
-	last := text.LastLine(reply)
+	last := strings.TrimSpace(emphasis.ReplaceAllString(text.LastLine(reply), "$1$2"))
 	rest, blocked := strings.CutPrefix(last, "LOOPTY: BLOCKED")
 	if !blocked || (rest != "" && !strings.ContainsRune(" :\t", rune(rest[0]))) {
 		return last == "LOOPTY: DONE", ""

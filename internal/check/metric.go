@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -19,10 +21,13 @@ type Metric struct {
 	Line     string
 	Maximize bool
 	MinGain  float64
+
+	// unit is what followed the first score, such as "ms".
+	unit *string
 }
 
 // Measure runs the command. The verdict passes, with a Metric, if it gave a number.
-func (m Metric) Measure(ctx context.Context) (stage.Verdict, error) {
+func (m *Metric) Measure(ctx context.Context) (stage.Verdict, error) {
 	out, err := m.Tools.Shell(ctx, stage.Command{Line: m.Line})
 	v := Exited(m.Line, out)
 	if err != nil || v.Result != stage.Pass {
@@ -32,15 +37,28 @@ func (m Metric) Measure(ctx context.Context) (stage.Verdict, error) {
 	if strings.TrimSpace(printed) == "" {
 		printed = out.Text // As with time(1), which reports on stderr.
 	}
-	score, ok := LastNumber(printed)
+	score, unit, ok := LastNumber(printed)
 	if !ok {
 		return stage.Verdict{Result: stage.Fail, Summary: text.Line(m.Line, 100) + " printed no number, or none that is finite", Output: out.Text}, nil
+	}
+	if m.unit = cmp.Or(m.unit, &unit); unit != *m.unit {
+		from, to := timeUnit(unit), timeUnit(*m.unit)
+		if from == 0 || to == 0 {
+			return stage.Verdict{Result: stage.Fail, Summary: fmt.Sprintf("%s%s cannot be compared with a score in %q; the command must keep to one unit", Number(score), unit, *m.unit)}, nil
+		}
+		score = score * from / to
 	}
 	return stage.Verdict{Result: stage.Pass, Summary: Number(score), Metric: &score}, nil
 }
 
+// timeUnit returns a unit's length in nanoseconds, or 0 if it is no unit of time.
+func timeUnit(unit string) float64 {
+	d, _ := time.ParseDuration("1" + unit)
+	return float64(d)
+}
+
 // Check passes a change that beats the best score so far by more than MinGain.
-func (m Metric) Check(best func() float64) stage.Check {
+func (m *Metric) Check(best func() float64) stage.Check {
 	return stage.Check{Name: "metric", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		if len(c.Files) == 0 {
 			return stage.Verdict{Result: stage.Pass, Summary: "unchanged at " + Number(best())}, nil
@@ -62,7 +80,7 @@ func (m Metric) Check(best func() float64) stage.Check {
 }
 
 // Beats reports whether a score is better than another by more than MinGain.
-func (m Metric) Beats(score, other float64) bool {
+func (m *Metric) Beats(score, other float64) bool {
 	gain := other - score
 	if m.Maximize {
 		gain = -gain
@@ -74,17 +92,23 @@ func (m Metric) Beats(score, other float64) bool {
 // Number writes a score without an exponent.
 func Number(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
-// A number may carry a unit (12ms) but not be the end of a word (p99).
+// A number may carry a unit (12ms) but not be the end of a word (p99). A time may have several parts (1m30s).
 var numberPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[^\w.])([-+]?(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf|infinity)\b)`)
+	return regexp.MustCompile(`(?i)(?:^|[^\w.])(?:((?:\d+[hm])+[\d.]+[ms])\b|([-+]?(?:(?:\d{1,3}(?:[,_]\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf|infinity)\b)(\pL*))`)
 })
 
-// LastNumber returns the last number in s. It is not ok if there is none, or that one is NaN or infinite.
-func LastNumber(s string) (x float64, ok bool) {
+// LastNumber returns the last number in s, and the letters that follow it. It is not ok if there is none,
+// or that one is NaN or infinite.
+func LastNumber(s string) (x float64, unit string, ok bool) {
 	matches := numberPattern().FindAllStringSubmatch(text.Clean(strings.ReplaceAll(s, "\r", "\n")), -1)
 	if len(matches) == 0 {
-		return 0, false
+		return 0, "", false
 	}
-	x, err := strconv.ParseFloat(strings.ReplaceAll(matches[len(matches)-1][1], ",", ""), 64)
-	return x, err == nil && !math.IsNaN(x) && !math.IsInf(x, 0)
+	last := matches[len(matches)-1]
+	if last[1] != "" {
+		d, err := time.ParseDuration(strings.ToLower(last[1]))
+		return d.Seconds(), "s", err == nil
+	}
+	x, err := strconv.ParseFloat(strings.NewReplacer(",", "", "_", "").Replace(last[2]), 64)
+	return x, last[3], err == nil && !math.IsNaN(x) && !math.IsInf(x, 0)
 }

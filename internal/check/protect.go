@@ -38,6 +38,13 @@ func ValidGlobs(flag string, globs []string) error {
 	return nil
 }
 
+// Unmatched returns the globs that match none of the files, and so may be slips.
+func Unmatched(globs, files []string) []string {
+	return slices.DeleteFunc(slices.Clone(globs), func(glob string) bool {
+		return slices.ContainsFunc(files, func(file string) bool { return Matches([]string{glob}, file) })
+	})
+}
+
 // Matches reads globs as .gitignore does: from the repository's root if one holds a slash, else at
 // any depth, and a folder takes in all that it holds.
 func Matches(globs []string, file string) bool {

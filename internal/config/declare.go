@@ -24,6 +24,7 @@ import (
 //	min      the lowest number allowed; else 0
 //	bare     the lowest duration allowed without a unit
 //	adds     a list that adds up across the layers, instead of the highest layer winning
+//	rival    a setting that cancels this one from a higher layer
 //	file     "no" for a setting that cannot be in a file, "only" for a yaml.Node that config.yaml alone sets
 type Setting struct {
 	Name, Short, Arg, Help, Default, Group string
@@ -31,6 +32,8 @@ type Setting struct {
 	// Origin says where the value came from.
 	Origin string
 
+	// layer counts up from the default, 0, to the flag.
+	layer int
 	tag   reflect.StructTag
 	value reflect.Value
 }
@@ -128,7 +131,7 @@ func (s *Setting) Values() []string {
 }
 
 // set applies one layer, which wins over those applied before it.
-func (s *Setting) set(origin string, values ...string) error {
+func (s *Setting) set(layer int, origin string, values ...string) error {
 	if list, ok := s.value.Addr().Interface().(*[]string); ok {
 		if s.tag.Get("adds") == "" {
 			*list = nil
@@ -147,7 +150,7 @@ func (s *Setting) set(origin string, values ...string) error {
 	} else if err := s.parse(values[0]); err != nil {
 		return err
 	}
-	s.Origin = origin
+	s.Origin, s.layer = origin, layer
 	return nil
 }
 

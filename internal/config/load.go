@@ -28,12 +28,21 @@ type Layers struct {
 	Known Set
 }
 
+// The layers, lowest first.
+const (
+	fromDefault = iota
+	fromConfig
+	fromHeader
+	fromVariable
+	fromFlag
+)
+
 // Defaults gives every setting its default.
 func (set Set) Defaults() error {
 	for _, s := range set {
 		s.value.SetZero()
-		if s.Origin = "default"; s.Default != "" {
-			if err := s.set("default", s.Default); err != nil {
+		if s.Origin, s.layer = "default", fromDefault; s.Default != "" {
+			if err := s.set(fromDefault, "default", s.Default); err != nil {
 				return fmt.Errorf("the default of --%s: %w", s.Name, err)
 			}
 		}
@@ -51,11 +60,11 @@ func (set Set) Load(layers Layers) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return stage.Stopf(stage.Usage, "%v", err).Hintf("settings are a short YAML file of `key: value` lines")
 		}
-		if err := set.loadYAML(layers.Config, source, layers.Known, true); err != nil {
+		if err := set.loadYAML(layers.Config, source, layers.Known, fromConfig); err != nil {
 			return err
 		}
 	}
-	if err := set.loadYAML(layers.Prompt.Path, layers.Prompt.Header, layers.Known, false); err != nil {
+	if err := set.loadYAML(layers.Prompt.Path, layers.Prompt.Header, layers.Known, fromHeader); err != nil {
 		return err
 	}
 	for _, s := range set {
@@ -63,13 +72,19 @@ func (set Set) Load(layers Layers) error {
 			return err
 		}
 	}
+	for _, s := range set {
+		if rival := set.Find(s.tag.Get("rival")); rival != nil && s.layer > fromDefault && rival.layer > s.layer {
+			s.value.SetZero()
+			s.Origin = rival.Origin
+		}
+	}
 	return nil
 }
 
 // loadOutside applies the variables and the flag.
 func (s *Setting) loadOutside(layers Layers) error {
-	apply := func(origin string, values ...string) error {
-		if err := s.set(origin, values...); err != nil {
+	apply := func(layer int, origin string, values ...string) error {
+		if err := s.set(layer, origin, values...); err != nil {
 			return stage.Stopf(stage.Usage, "%s: %v", origin, err).Hintf("--%s %s: %s", s.Name, s.Arg, s.Help)
 		}
 		return nil
@@ -80,18 +95,18 @@ func (s *Setting) loadOutside(layers Layers) error {
 	}
 	flag, flagged := layers.Flags[s.Name]
 	if value := os.Getenv(name); value != "" && s.IsFlag() && (!flagged || s.IsList()) {
-		if err := apply(name, value); err != nil {
+		if err := apply(fromVariable, name, value); err != nil {
 			return err
 		}
 	}
 	if !flagged {
 		return nil
 	}
-	return apply("--"+s.Name, flag...)
+	return apply(fromFlag, "--"+s.Name, flag...)
 }
 
 // loadYAML applies a file. A header may hold other tools' keys, so there only a near miss is an error.
-func (set Set) loadYAML(file, source string, known Set, strict bool) error {
+func (set Set) loadYAML(file, source string, known Set, layer int) error {
 	if source == "" {
 		return nil
 	}
@@ -100,7 +115,7 @@ func (set Set) loadYAML(file, source string, known Set, strict bool) error {
 	if err != nil {
 		return stage.Stopf(stage.Usage, "%s: %v", file, err).Hintf("write `key: value` lines, with quotes around a value that starts with * or holds a colon")
 	}
-	seen := map[string]int{}
+	seen, strict := map[string]int{}, layer == fromConfig
 	for pair := range slices.Chunk(root.Content, 2) {
 		name, origin := text.Key(pair[0].Value), fmt.Sprintf("%s:%d", file, pair[0].Line)
 		declared := known.Find(name)
@@ -117,7 +132,7 @@ func (set Set) loadYAML(file, source string, known Set, strict bool) error {
 		}
 		seen[name] = pair[0].Line
 		if s := set.Find(name); s != nil && s.Name == name && s.tag.Get("file") != "no" {
-			if err := s.loadNode(origin, pair[1], source); err != nil {
+			if err := s.loadNode(layer, origin, pair[1], source); err != nil {
 				return stage.Stopf(stage.Usage, "%s: %s: %v", origin, name, err).Hintf("%s: %s", name, s.Help)
 			}
 		}
@@ -125,7 +140,7 @@ func (set Set) loadYAML(file, source string, known Set, strict bool) error {
 	return nil
 }
 
-func (s *Setting) loadNode(origin string, n *yaml.Node, source string) error {
+func (s *Setting) loadNode(layer int, origin string, n *yaml.Node, source string) error {
 	if !s.IsFlag() {
 		s.value.Set(reflect.ValueOf(*n))
 		s.Origin = origin
@@ -136,7 +151,7 @@ func (s *Setting) loadNode(origin string, n *yaml.Node, source string) error {
 		for pair := range slices.Chunk(n.Content, 2) {
 			pairs = append(pairs, pair[0].Value+"="+pair[1].Value)
 		}
-		return s.set(origin, pairs...)
+		return s.set(layer, origin, pairs...)
 	}
 	// YAML reads the ! of `! grep TODO` as a tag and drops it, which would turn the check around.
 	lines := strings.Split(source, "\n")
@@ -151,7 +166,10 @@ func (s *Setting) loadNode(origin string, n *yaml.Node, source string) error {
 	if err != nil {
 		return err
 	}
-	return s.set(origin, values...)
+	if n.Style == yaml.FlowStyle && s.Arg == "CMD" && len(values) == 1 && strings.HasPrefix(values[0], "-") {
+		return errors.New("put quotes around a command that starts with a bracket, or YAML takes it for a list")
+	}
+	return s.set(layer, origin, values...)
 }
 
 // Validate checks what no one setting can.

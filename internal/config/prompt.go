@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"regexp"
 	"strings"
 
 	"loopty/internal/stage"
@@ -18,8 +20,13 @@ type Prompt struct {
 	Missing            bool
 }
 
+var standardStream = regexp.MustCompile(`^/(dev/(std|fd/)|proc/[^/]+/fd/)`)
+
 // ReadPrompt reads a prompt file, which may be missing.
 func ReadPrompt(path string, known Set) (Prompt, error) {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && (!info.Mode().IsRegular() || standardStream.MatchString(path)) {
+		return Prompt{Path: path}, stage.Stopf(stage.Usage, "%s is not an ordinary file, so it cannot be guarded", text.Relative(path)).Hintf("pipe a goal to -g -")
+	}
 	source, err := text.ReadFile(path, text.MaxFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Prompt{Path: path, Missing: true}, nil
@@ -36,6 +43,12 @@ func ReadPrompt(path string, known Set) (Prompt, error) {
 		p.Header, p.Goal = "", source
 	}
 	return p, nil
+}
+
+// HeadsText reports whether a text starts with a header that holds any of the settings.
+func (set Set) HeadsText(source string) bool {
+	header, _, _ := text.Split(source)
+	return hasKey(header, set)
 }
 
 // hasKey reports whether any line starts with a setting's name, or a slip for one.

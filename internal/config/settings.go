@@ -39,7 +39,7 @@ type Basics struct {
 	WrapupTimeout time.Duration `flag:"wrapup-timeout" basic:"yes" default:"120s" bare:"30" help:"the wrap-up's time budget"`
 	NoWrapup      bool          `flag:"no-wrapup" help:"use the work agent's last reply as the journal"`
 	Cooldown      time.Duration `flag:"cooldown" basic:"yes" default:"0s" help:"pause between iterations"`
-	NoCooldown    bool          `flag:"no-cooldown" basic:"yes" help:"ignore a configured cooldown"`
+	NoCooldown    bool          `flag:"no-cooldown" basic:"yes" rival:"cooldown" help:"ignore a configured cooldown"`
 	NoCommit      bool          `flag:"no-commit" basic:"yes" help:"leave the work uncommitted"`
 	NoSpinCheck   bool          `flag:"no-spin-check" basic:"yes" help:"go on when iterations make no progress"`
 	Resume        bool          `flag:"resume" basic:"yes" help:"say where the run goes on from"`
@@ -51,8 +51,8 @@ type Goal struct {
 	Goal     string  `flag:"goal,g" basic:"yes" arg:"TEXT" file:"no" help:"write the goal to the prompt file; - reads stdin"`
 	Prompt   string  `flag:"prompt" arg:"FILE" file:"no" help:"the prompt file, in place of .loopty/prompt.md"`
 	Until    string  `flag:"until" group:"Checks" arg:"CMD" help:"the goal is met when this exits 0"`
-	Minimize string  `flag:"minimize" group:"Checks" arg:"CMD" help:"keep only work that lowers the last number this prints"`
-	Maximize string  `flag:"maximize" group:"Checks" arg:"CMD" help:"keep only work that raises the last number this prints"`
+	Minimize string  `flag:"minimize" rival:"maximize" group:"Checks" arg:"CMD" help:"keep only work that lowers the last number this prints"`
+	Maximize string  `flag:"maximize" rival:"minimize" group:"Checks" arg:"CMD" help:"keep only work that raises the last number this prints"`
 	MinGain  float64 `flag:"min-gain" group:"Checks" arg:"X" help:"the number must improve by more than this"`
 }
 

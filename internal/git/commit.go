@@ -67,7 +67,7 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 	if made.Commit, _ = x.Head(); made.Commit != c.Parent {
 		return x.withoutStrays(made, c)
 	}
-	if stop, ok := errors.AsType[*stage.Stop](err); ok && hooked && stop.Reason == stage.Git {
+	if stop, ok := errors.AsType[*stage.Stop](err); ok && hooked && stop.Reason == stage.Git && ctx.Err() == nil {
 		err = &Refusal{strings.TrimPrefix(stop.Message, "git commit: ")}
 	}
 	return made, err

@@ -72,9 +72,6 @@ func hurried(ctx context.Context) <-chan struct{} {
 	return hurry
 }
 
-// Shell returns the arguments that run a command line.
-func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
-
 // Run runs a child to its end, or ends it when ctx is done. An error means that it could not start.
 func Run(ctx context.Context, c Cmd) (Result, error) {
 	cmd := command(c)

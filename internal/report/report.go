@@ -95,7 +95,7 @@ func (m *Metric) after(e stage.Entry) *Metric {
 	if m = cmp.Or(m, &Metric{Baseline: *before}); m.undone == nil || *m.undone != *before {
 		m.Current = *before
 	}
-	if score != nil && landed(e) {
+	if score != nil && e.Landed() {
 		m.Current, m.undone = *score, nil
 	} else if e.Outcome == stage.Undone {
 		m.undone = score
@@ -113,17 +113,22 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 	}
 	lastLanded, lastJudged := -1, -1
 	for i, e := range entries {
-		if landed(e) {
+		if e.Landed() {
 			lastLanded = i
 		}
-		if landed(e) || e.Outcome == stage.Carried || e.Outcome == stage.Reverted {
+		if e.Landed() || e.Outcome == stage.Carried || e.Outcome == stage.Reverted {
 			lastJudged = i
 		}
 	}
+	repaired := repairs(entries)
 	for i, e := range entries {
 		row := r.add(e)
-		switch {
-		case landed(e):
+		switch lander := repaired[i]; {
+		case lander != nil && lander.Subject == e.Subject:
+		case lander != nil:
+			row.Commit, row.FilesChanged, row.Insertions, row.Deletions = line(lander.Commit), nil, nil, nil
+			r.Landed = append(r.Landed, row)
+		case e.Landed():
 			r.Landed = append(r.Landed, row)
 		case e.Outcome == stage.Undone:
 			row.Why, row.Recover = line("undone: "+cmp.Or(e.UndoneBecause, "no reason given")), "git cherry-pick -n "+text.Quote(commits(e))
@@ -137,9 +142,21 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 	return r
 }
 
-// landed also holds for an entry of loopty.sh, which has no outcome, if it changed a file.
-func landed(e stage.Entry) bool {
-	return e.Outcome == stage.Kept || e.Outcome == "" && e.FilesChanged != nil && *e.FilesChanged > 0
+// repairs maps each carried entry whose work a later one landed to that one.
+func repairs(entries []stage.Entry) map[int]*stage.Entry {
+	by := map[int]*stage.Entry{}
+	var lander *stage.Entry
+	for i, e := range slices.Backward(entries) {
+		if e.Landed() {
+			lander = &entries[i]
+		} else if e.Outcome == stage.Carried && lander != nil {
+			by[i] = lander
+		}
+		if !e.CarriedIn {
+			lander = nil
+		}
+	}
+	return by
 }
 
 func short(commit string) string { return commit[:min(len(commit), 7)] }
@@ -166,7 +183,7 @@ func why(e stage.Entry) string {
 func (r *Report) add(e stage.Entry) Row {
 	row := Row{Iteration: e.Iteration, Outcome: e.Outcome, Subject: cmp.Or(line(e.Subject), "(no subject)"), Commit: line(e.Commit), Ref: line(e.Ref),
 		FilesChanged: e.FilesChanged, Insertions: e.Insertions, Deletions: e.Deletions, Metric: Finite(e.Metric), Cost: Finite(e.Cost)}
-	if landed(e) {
+	if e.Landed() {
 		row.Outcome = stage.Kept
 	}
 	if r.Seconds += value(e.Seconds); row.Cost != nil {
@@ -220,8 +237,10 @@ func (r *Report) notice(e stage.Entry, lastLanded, lastJudged, last bool) {
 		add("its work is in the working tree, not on the branch: "+why(e), failed.Output)
 	case lastLanded && failed.Result == stage.Fail:
 		add("it landed, but "+why(e), failed.Output)
+	case lastLanded && e.Outcome == stage.Kept && e.Commit == "":
+		add("the work was kept under --no-commit, so it is in the working tree and not on the branch", "")
 	}
-	if landed(e) || last && e.Outcome != stage.Reverted && e.Outcome != stage.Undone {
+	if e.Landed() || last && e.Outcome != stage.Reverted && e.Outcome != stage.Undone {
 		for _, warning := range e.Warnings {
 			add(warning, "")
 		}

@@ -60,8 +60,8 @@ func TestAnUndoneGainIsTakenBack(t *testing.T) {
 
 func TestOnlyOpenProblemsAreListed(t *testing.T) {
 	failure := []stage.Verdict{{Check: "verify", Result: stage.Fail, Summary: "broken"}}
-	carried, failing := stage.Entry{Outcome: stage.Carried, Ref: "r", Verdicts: failure}, stage.Entry{Outcome: stage.Kept, Verdicts: failure}
-	kept, idle := stage.Entry{Outcome: stage.Kept}, stage.Entry{Outcome: stage.Unchanged}
+	carried, failing := stage.Entry{Outcome: stage.Carried, Ref: "r", Verdicts: failure}, stage.Entry{Outcome: stage.Kept, Commit: "c", Verdicts: failure}
+	kept, idle := stage.Entry{Outcome: stage.Kept, Commit: "c"}, stage.Entry{Outcome: stage.Unchanged}
 	asked := stage.Entry{Outcome: stage.Unchanged, Question: "which?"}
 	for name, c := range map[string]struct {
 		entries []stage.Entry
@@ -71,6 +71,7 @@ func TestOnlyOpenProblemsAreListed(t *testing.T) {
 		"repaired":         {[]stage.Entry{carried, kept}, ""},
 		"landed failing":   {[]stage.Entry{failing, idle}, "it landed, but verify: broken"},
 		"mended":           {[]stage.Entry{failing, kept}, ""},
+		"uncommitted":      {[]stage.Entry{{Outcome: stage.Kept}}, "the work was kept under --no-commit, so it is in the working tree and not on the branch"},
 		"asked":            {[]stage.Entry{asked}, "a question waits for an answer: which?"},
 		"answered":         {[]stage.Entry{asked, kept}, ""},
 		"warning landed":   {[]stage.Entry{{Outcome: stage.Kept, Warnings: []string{"skip"}}, kept}, "skip"},

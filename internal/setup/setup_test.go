@@ -56,6 +56,14 @@ func TestParseSlash(t *testing.T) {
 		`"" 5x`:                          "there is nothing to work on",
 		`"a" 600 5x`:                     `"600" is not a time`,
 		`"a" 10m --verify "make"`:        `"--verify" is not a time`,
+		`10m 5x "fix it"`:                "run --detach --max-iters=5 --interval=10m --goal=- <fix it",
+		`"fix it" 5 times`:               `"5 times" is not a time`,
+		`"fix it" x5`:                    `"x5" is not a time`,
+		`"fix it" for 10 minutes`:        `"for 10 minutes" is not a time`,
+		"undo 3":                         `"undo 3" reads like a command`,
+		"Stop the loop":                  `"Stop the loop" reads like a command`,
+		"continue 5x":                    `"continue" reads like a command`,
+		`spec "a thing with many words"`: `"spec \"a thing with many words\"" reads like a command`,
 		"--dry-run":                      "/loopty takes no flags",
 	} {
 		s, err := ParseSlash(words)

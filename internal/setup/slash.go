@@ -26,12 +26,16 @@ type Slash struct {
 var (
 	slashViews = []string{"status", "logs", "report", "doctor", "stop"}
 	slashFlows = []string{"feature", "bugfix", "product"}
+	// otherOrders are loopty's other commands, and what people try in place of them.
+	otherOrders = strings.Fields("resume help undo wait join init check list ship watch approve spec run version continue cancel abort pause quit kill start")
 
 	firstWord   = regexp.MustCompile(`(?s)^(\S*)\s*(.*)$`)
 	endInterval = regexp.MustCompile(`(?:^|\s)((?:\d+(?:\.\d+)?[hms])+)$`)
 	endCount    = regexp.MustCompile(`(?:^|\s)(\d+)[x×]$`)
-	// strayOption is a flag or a bare number after a quoted goal, which would otherwise join the goal.
-	strayOption = regexp.MustCompile(`^(?:"[^"]*"|'[^']*'|“[^”]*”)(?:\s+\d\w*)*\s+(--?[a-zA-Z]\S*|\d\w*$)`)
+	// frontOptions is a time or a count before a quoted goal.
+	frontOptions = regexp.MustCompile(`(?s)^((?:\d[\d.hms]*[hmsx×]\s+)+)(["'“].*)$`)
+	// strayOption is a flag or a number after a quoted goal, which would otherwise join the goal.
+	strayOption = regexp.MustCompile(`^(?:"[^"]*"|'[^']*'|“[^”]*”)(?:\s+\d\w*)*\s+(--?[a-zA-Z]\S*|(?:for )?x?\d\w*(?: \w+)?$)`)
 )
 
 // ParseSlash reads the words after /loopty. No shell has seen them, so only their outer quotes mean anything.
@@ -56,7 +60,7 @@ func ParseSlash(words string) (Slash, error) {
 		verb = "run"
 	}
 
-	goal, options := cutOptions(words)
+	goal, options := cutOptions(strings.TrimSpace(frontOptions.ReplaceAllString(words, "$2 $1")))
 	if stray := strayOption.FindStringSubmatch(goal); stray != nil {
 		return Slash{}, refuse("%q is not a time such as 10m or a count such as 5x; other settings go in .loopty/config.yaml", stray[1])
 	}
@@ -69,6 +73,8 @@ func ParseSlash(words string) (Slash, error) {
 		return Slash{}, refuse("there is nothing to work on")
 	case verb != "run":
 		s.Args = append(s.Args, "--", unquote(goal))
+	case isOrder(goal):
+		return Slash{}, refuse("%q reads like a command, and is none of /loopty's", text.Line(goal, 60))
 	case near != "" && unquote(goal) == goal:
 		return Slash{}, refuse("%q is no command: did you mean %s?", goal, near)
 	case strings.HasPrefix(goal, "--") && !strings.HasPrefix(goal, "---"):
@@ -77,6 +83,13 @@ func ParseSlash(words string) (Slash, error) {
 		s.Args, s.Stdin = append(s.Args, "--goal=-"), unquote(goal)
 	}
 	return s, nil
+}
+
+// isOrder reports whether words that are no form of /loopty are likelier meant as one than as a goal.
+func isOrder(words string) bool {
+	m := firstWord.FindStringSubmatch(words)
+	verb, rest := strings.ToLower(m[1]), m[2]
+	return slices.Contains(slices.Concat(slashViews, otherOrders), verb) && (len(strings.Fields(rest)) <= 2 || unquote(rest) != rest)
 }
 
 func refuse(format string, args ...any) error {

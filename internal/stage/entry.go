@@ -68,6 +68,8 @@ type Entry struct {
 	Work string `yaml:"work,omitempty"`
 	// Start identifies the files that the try began with, where no earlier entry does.
 	Start string `yaml:"start,omitempty"`
+	// CarriedIn marks a try that began on work carried from earlier ones. If it is kept, its size includes theirs.
+	CarriedIn bool `yaml:"carried_in,omitempty"`
 	// Accepted is the last tree that passed, where work is carried under --no-commit.
 	Accepted string `yaml:"accepted,omitempty"`
 	// Measure is a hash of the command that gave Baseline.
@@ -79,6 +81,11 @@ type Entry struct {
 	// File is the journal's name in its folder, and Body its text below the header.
 	File string `yaml:"-"`
 	Body string `yaml:"-"`
+}
+
+// Landed reports whether the work is on the branch. loopty.sh recorded no outcome, and committed every change.
+func (e Entry) Landed() bool {
+	return e.Outcome == Kept || e.Outcome == "" && e.FilesChanged != nil && *e.FilesChanged > 0
 }
 
 // Failed returns the verdict that did not pass, or the zero Verdict.

@@ -3,6 +3,7 @@ package text
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 
@@ -67,14 +68,16 @@ var commentedKey = regexp.MustCompile(`(?m)^#\s*[a-z][\w-]*:`)
 
 // Mapping parses YAML that must be a mapping or empty. It refuses aliases that expand past MaxFile.
 func Mapping(s string) (*yaml.Node, error) {
-	var doc yaml.Node
-	err := yaml.Unmarshal([]byte(s), &doc)
+	doc, err := onlyDocument(s)
 	if err != nil || (len(doc.Content) > 0 && doc.Content[0].Kind == yaml.ScalarNode) {
-		doc = yaml.Node{}
-		err = yaml.Unmarshal([]byte(tightKey.ReplaceAllString(s, "$1: $2")), &doc)
+		doc, err = onlyDocument(tightKey.ReplaceAllString(s, "$1: $2"))
 	}
 	if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		why := strings.TrimPrefix(err.Error(), "yaml: ")
+		if !strings.HasPrefix(why, "line ") && !strings.Contains(why, "anchor") {
+			why = "line 1: " + why // The library names every other line.
+		}
+		return nil, errors.New(why)
 	}
 	if len(doc.Content) == 0 || doc.Content[0].Tag == "!!null" {
 		return &yaml.Node{Kind: yaml.MappingNode}, nil
@@ -87,6 +90,21 @@ func Mapping(s string) (*yaml.Node, error) {
 		return nil, fmt.Errorf("its aliases expand past the limit of %d KiB", MaxFile>>10)
 	}
 	return root, nil
+}
+
+// onlyDocument refuses a second YAML document, which the library would pass over in silence.
+func onlyDocument(s string) (doc yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(s))
+	for err = decoder.Decode(&doc); err == nil; {
+		var more yaml.Node
+		if err = decoder.Decode(&more); err == nil && more.Content[0].Tag != "!!null" {
+			err = fmt.Errorf("line %d: a --- line may not stand between keys", more.Line)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return doc, err
 }
 
 // expand replaces aliases with what they name, while there is room.

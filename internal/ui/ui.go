@@ -4,11 +4,13 @@ package ui
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -29,6 +31,7 @@ type Printer struct {
 	live   live
 	drawn  bool
 	ticker *time.Timer
+	lost   error
 }
 
 // live is what the last line of a terminal shows while a phase lasts.
@@ -56,6 +59,13 @@ func (p *Printer) CopyTo(copies ...io.Writer) {
 // Result prints to stdout.
 func (p *Printer) Result(s string) {
 	p.write(os.Stdout, strings.TrimSuffix(text.Clean(s), "\n")+"\n")
+}
+
+// Lost returns the error of a result for which there was no room.
+func (p *Printer) Lost() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lost
 }
 
 // JSON prints a value to stdout on one line.
@@ -125,7 +135,9 @@ func (p *Printer) write(to *os.File, s string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.erase()
-	_, _ = to.WriteString(s)
+	if _, err := to.WriteString(s); to == os.Stdout && errors.Is(err, syscall.ENOSPC) {
+		p.lost = err
+	}
 	p.draw()
 }
 
