@@ -1,7 +1,6 @@
 package critic
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,50 +10,19 @@ import (
 	"loopty/internal/text"
 )
 
-// JSON decodes the object that is the whole reply, or its last fenced block.
-func JSON(reply string, into any) error {
-	source := strings.TrimSpace(strings.TrimPrefix(reply, "\ufeff"))
-	if block, ok := lastBlock(source); ok {
-		source = block
-	}
-	if !strings.HasPrefix(source, "{") {
-		return errors.New("neither the reply nor its last fenced block is a JSON object")
-	}
-	if err := json.Unmarshal([]byte(source), into); err != nil {
-		return fmt.Errorf("its JSON cannot be read: %w", err)
-	}
-	return nil
-}
-
-// lastBlock counts a block that was never closed, so that a reply cut short cannot fall back on an
-// earlier draft. No line of JSON starts with a fence, so a reply that is all JSON has no block.
-func lastBlock(reply string) (string, bool) {
-	var block strings.Builder
-	fence, found := "", false
-	for line := range strings.Lines(reply) {
-		mark := strings.TrimSpace(line)
-		switch {
-		case fence != "" && strings.HasPrefix(mark, fence) && strings.Trim(mark, fence[:1]) == "":
-			fence = ""
-		case fence != "":
-			block.WriteString(line)
-		case strings.HasPrefix(mark, "```") || strings.HasPrefix(mark, "~~~"):
-			// Backticks again on the same line make it inline code.
-			if info := strings.TrimLeft(mark, mark[:1]); !strings.Contains(info, "`") {
-				fence, found = mark[:len(mark)-len(info)], true
-				block.Reset()
-			}
-		}
-	}
-	return strings.TrimSpace(block.String()), found
-}
-
 // A review is the critic's reply, as the agent protocol has it.
 type review struct {
-	Verdict   string            `json:"verdict"`
-	Criteria  []stage.Criterion `json:"criteria"`
-	Findings  []stage.Finding   `json:"findings"`
-	Questions []string          `json:"questions"`
+	Verdict  string
+	Criteria []struct {
+		Verdict                   string
+		Criterion, Evidence, Test prose
+	}
+	Findings []struct {
+		Severity, File string
+		Line           Number
+		Evidence, Fix  prose
+	}
+	Questions List
 }
 
 // read turns a reply into a verdict. Its error is addressed to the critic.
@@ -63,10 +31,10 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 	if err := JSON(reply, &r); err != nil {
 		return stage.Verdict{}, err
 	}
-	if err := r.normalize(); err != nil {
-		return stage.Verdict{}, err
+	v, err := r.normalize()
+	if err != nil {
+		return v, err
 	}
-	v := stage.Verdict{Criteria: r.Criteria, Findings: r.Findings, Questions: r.Questions}
 	failing, blockers := Failing(v), 0
 	for _, f := range v.Findings {
 		if f.Severity == stage.Blocker {
@@ -78,10 +46,10 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 		tally = fmt.Sprintf("%d of %d criteria pass, %s", count(v, "pass"), len(v.Criteria), tally)
 	}
 	switch {
-	case r.Verdict == "unclear" && len(r.Questions) == 0:
+	case r.Verdict == "unclear" && len(v.Questions) == 0:
 		return v, errors.New(`"unclear" needs at least one question`)
 	case r.Verdict == "unclear":
-		v.Result, v.Summary = stage.Ask, text.Line(strings.Join(r.Questions, " "), 2000)
+		v.Result, v.Summary = stage.Ask, text.Line(strings.Join(v.Questions, " "), 2000)
 	case r.Verdict == "reject" && count(v, "pass") == len(v.Criteria) && len(v.Findings) == 0:
 		return v, errors.New(`"reject" needs a criterion that does not pass, or a finding`)
 	case r.Verdict == "reject":
@@ -97,20 +65,22 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 }
 
 // normalize forgives case and padding, and refuses any word that the protocol does not have.
-func (r *review) normalize() error {
+func (r *review) normalize() (v stage.Verdict, err error) {
 	problems := []error{oneOf(&r.Verdict, "the verdict", "accept", "reject", "unclear")}
-	for i := range r.Criteria {
-		problems = append(problems, oneOf(&r.Criteria[i].Verdict, fmt.Sprintf("the verdict of criterion %d", i+1), "pass", "fail", "untested"))
+	for i, c := range r.Criteria {
+		problems = append(problems, oneOf(&c.Verdict, fmt.Sprintf("the verdict of criterion %d", i+1), "pass", "fail", "untested"))
+		v.Criteria = append(v.Criteria, stage.Criterion{Criterion: string(c.Criterion), Verdict: c.Verdict, Evidence: string(c.Evidence), Test: string(c.Test)})
 	}
-	for i := range r.Findings {
-		f := &r.Findings[i]
+	for i, given := range r.Findings {
+		f := stage.Finding{Severity: given.Severity, File: given.File, Line: int(given.Line), Evidence: string(given.Evidence), Fix: string(given.Fix)}
 		problems = append(problems, oneOf(&f.Severity, fmt.Sprintf("the severity of finding %d", i+1), stage.Blocker, stage.Major, stage.Minor))
-		if serious(*f) && blank(f.Evidence) {
+		if serious(f) && blank(f.Evidence) {
 			problems = append(problems, fmt.Errorf("finding %d is a %s without evidence", i+1, f.Severity))
 		}
+		v.Findings = append(v.Findings, f)
 	}
-	r.Questions = slices.DeleteFunc(r.Questions, blank)
-	return errors.Join(problems...)
+	v.Questions = slices.DeleteFunc(r.Questions, blank)
+	return v, errors.Join(problems...)
 }
 
 func oneOf(word *string, what string, allowed ...string) error {
