@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"math"
 	"os"
 	"strings"
 
@@ -92,16 +91,16 @@ func (f *flow) nextRound(brief string) (stage.Try, error) {
 		data.Review, look = failure(v), text.Relative(f.abs(f.Review))
 	}
 	switch {
-	case t.stalls >= f.StallLimit:
-		return stage.Try{}, stage.Stopf(stage.Stalled, "stalled: the failing criteria did not get fewer in %s running", text.Count(t.stalls, "round")).
+	case t.stalls() >= f.StallLimit:
+		return stage.Try{}, stage.Stopf(stage.Stalled, "stalled: the failing criteria did not get fewer in %s running", text.Count(t.stalls(), "round")).
 			Hintf("see %s; mend and commit the spec or the code, then run the same command again", look)
-	case t.rounds >= f.Max:
-		stop := stage.Stopf(stage.MaxIters, "not accepted after %s", text.Count(t.rounds, "round")).
+	case t.rounds() >= f.Max:
+		stop := stage.Stopf(stage.MaxIters, "not accepted after %s", text.Count(t.rounds(), "round")).
 			Hintf("see %s; the same command goes on for up to %d more", look, f.Max)
 		stop.Code = stage.ExitShort
 		return stage.Try{}, stop
 	}
-	f.Say("round %d of %d", t.rounds+1, f.Max)
+	f.Say("round %d of %d", t.rounds()+1, f.Max)
 	prompt, err := f.Template("actor", actorPrompt, data)
 	// The critic can read the git log, so the subject is not the actor's to write.
 	return stage.Try{Call: stage.Call{Role: stage.Work, Prompt: prompt}, Subject: fmt.Sprintf("Build: %s (round %d)", f.title(), t.total+1)}, err
@@ -115,47 +114,4 @@ func failure(v stage.Verdict) string {
 		v.Findings = nil // The output has them.
 	}
 	return text.Clip(check.Describe(v), 24<<10)
-}
-
-func isActor(e stage.Entry) bool { return strings.HasPrefix(e.Stage, "build/") && e.Role == stage.Work }
-
-// isRound leaves out the tries that a signal, a failing agent or a question cut short.
-func isRound(e stage.Entry) bool {
-	return isActor(e) && !e.Void && e.Question == "" && e.Outcome != stage.Errored
-}
-
-// A tally counts the rounds since a limit last ended the run, those of them running that stalled, and all rounds.
-type tally struct{ rounds, stalls, total int }
-
-// count replays the journal, of which earlier invocations wrote the first so many entries. A run
-// that was interrupted goes on counting; one that a limit ended starts afresh.
-func count(entries []stage.Entry, earlier int, limits Settings) (t tally) {
-	const unknown = math.MaxInt
-	// A round that was not reviewed, since it failed its checks or changed nothing, fails as many as the one before.
-	previous, failing, stallsBefore := unknown, unknown, 0
-	afresh := func() {
-		if t.rounds >= limits.Max || t.stalls >= limits.StallLimit {
-			t.rounds, t.stalls, stallsBefore = 0, 0, 0
-		}
-	}
-	for i, e := range entries {
-		if isRound(e) {
-			afresh()
-			t.rounds, t.total, previous, stallsBefore = t.rounds+1, t.total+1, failing, t.stalls
-		}
-		switch v := review(e); v.Result {
-		case stage.Pass:
-			t.rounds, t.stalls, stallsBefore, previous, failing = 0, 0, 0, unknown, unknown
-		case stage.Fail:
-			failing = critic.Failing(v)
-		}
-		if t.stalls = 0; t.rounds > 0 && t.total > 1 && failing >= previous {
-			t.stalls = stallsBefore + 1
-		}
-		// A round whose review or answers are still to come has not ended anything yet.
-		if i == earlier-1 && !e.Void && e.Question == "" && (e.Failed().Result == stage.Fail || (isRound(e) && e.Outcome == stage.Unchanged)) {
-			afresh()
-		}
-	}
-	return t
 }

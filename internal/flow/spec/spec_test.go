@@ -41,7 +41,8 @@ func journal(spelled string) (entries []stage.Entry, earlier int) {
 }
 
 func TestCount(t *testing.T) {
-	for spelled, want := range map[string]tally{
+	type counts struct{ rounds, stalls, total int }
+	for spelled, want := range map[string]counts{
 		"":           {},
 		"r3":         {1, 0, 1},
 		"r3r2r1":     {3, 0, 3},
@@ -62,7 +63,8 @@ func TestCount(t *testing.T) {
 		"r2ra|1":     {0, 0, 2},
 	} {
 		entries, earlier := journal(spelled)
-		if got := count(entries, earlier, Settings{Max: 4, StallLimit: 2}); got != want {
+		tally := count(entries, earlier, Settings{Max: 4, StallLimit: 2})
+		if got := (counts{tally.rounds(), tally.stalls(), tally.total}); got != want {
 			t.Errorf("%s: got %+v, want %+v", spelled, got, want)
 		}
 	}

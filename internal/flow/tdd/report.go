@@ -120,17 +120,6 @@ func (f *flow) report(ending error) error {
 		}
 	}
 	_, branch := f.repo.Head()
-	for i, e := range entries {
-		// A GREEN entry counts only its own work, and its commit holds RED's too.
-		if e.Role == stage.Green && e.Commit != "" {
-			change, _ := f.repo.Change(e.Base, e.Commit)
-			added, removed := 0, 0
-			for _, file := range change.Files {
-				added, removed = added+file.Insertions, removed+file.Deletions
-			}
-			entries[i].FilesChanged, entries[i].Insertions, entries[i].Deletions = new(len(change.Files)), &added, &removed
-		}
-	}
 	r := report.New(branch, f.title(), why, entries)
 	for _, finding := range f.open {
 		r.Problems = append(r.Problems, report.Problem{Text: text.Line(finding, 1000)})
