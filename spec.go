@@ -37,7 +37,7 @@ func (in *invocation) runSpec(ctx context.Context, s *config.Loop, own spec.Sett
 	if err != nil {
 		return err
 	}
-	o := spec.Options{Settings: own, Files: spec.FilesFor(dir, text.Slug(wish)), Wish: wish, OnFail: s.OnFail}
+	o := spec.Options{Settings: own, Files: spec.FilesFor(dir, text.Slug(wish)), Wish: wish, OnFail: s.OnFail, Verify: s.Verify}
 	s.Branch = cmp.Or(s.Branch, "loop/"+text.Slug(wish))
 	if s.DryRun {
 		prompt, err := spec.FirstPrompt(p.render, p.dir, o)

@@ -16,7 +16,10 @@ import (
 //go:embed actor.md
 var actorPrompt string
 
-type actorFacts struct{ Brief, Review, Failed string }
+type actorFacts struct {
+	Brief, Review, Failed string
+	Verify                []string
+}
 
 const usageFile = "usage.md"
 
@@ -86,7 +89,7 @@ func (f *flow) noteUsage(_ context.Context, c stage.Change) (v stage.Verdict, er
 func (f *flow) nextRound(brief string) (stage.Try, error) {
 	t := count(f.Entries(), f.before, f.Settings)
 	look := "loopty status"
-	data := actorFacts{Brief: brief, Failed: failure(f.last(isRound).Failed())}
+	data := actorFacts{Brief: brief, Verify: f.Verify, Failed: failure(f.last(isRound).Failed())}
 	if v := review(f.last(func(e stage.Entry) bool { return review(e).Result != "" })); v.Result == stage.Fail {
 		data.Review, look = failure(v), text.Relative(f.abs(f.Review))
 	}

@@ -157,7 +157,7 @@ func (f *flow) judgeSpec(c stage.Change, was string, held bool) (stage.Verdict, 
 	case err != nil:
 		v.Summary = err.Error()
 	case spec == "":
-		v.Summary = f.Spec + " is missing or empty"
+		v.Summary = f.Spec + " is missing or empty, and the reply's last line does not start with LOOPTY: BLOCKED"
 	case !touched && spec+decisions == was:
 		v.Summary = "the answers are in neither the spec nor the decisions"
 	case was == "" && criteria(spec) == 0:

@@ -50,6 +50,8 @@ type Options struct {
 	// Base is the commit at which the branch left the main branch; "" is the empty tree.
 	Base   string
 	OnFail stage.Policy
+	// Verify is the user's commands, which the actor is told of.
+	Verify []string
 	// Person asks the user a question. It returns "" if nobody is there to answer.
 	Person func(ctx context.Context, question string) (string, error)
 }
@@ -102,7 +104,7 @@ func FirstPrompt(render func(name, builtin string, data any) (string, error), di
 	if err != nil {
 		return "", err
 	}
-	return render("actor", actorPrompt, actorFacts{Brief: f.brief(spec, decisions)})
+	return render("actor", actorPrompt, actorFacts{Brief: f.brief(spec, decisions), Verify: o.Verify})
 }
 
 func questionsOf(e stage.Entry) (qs questions) {
