@@ -132,6 +132,8 @@ func tddOptions(kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
 // runTDD runs the test-first flow in the loop's checkout, with its reports beside the journal.
 func (l *loop) runTDD(ctx context.Context, request string, o tdd.Options) error {
 	o.Dir, o.Within = l.run.record, l.project.relative(l.project.dir)
+	o.Notes = func() string { return l.memory.steeringSection(l.control.notes()) }
+	o.Carrying = l.work.carrying
 	return tdd.Run(ctx, l, l.repo, request, o)
 }
 
@@ -140,9 +142,9 @@ var fileName = regexp.MustCompile(`^\S+\.(md|txt|rst)$`)
 // readRequest returns what the operands ask for, and the text by which a run of it is known again.
 func (in *invocation) readRequest(ctx context.Context) (request, source string, err error) {
 	request = strings.Join(in.operands, " ")
-	if _, missing := os.Stat(request); request == "-" {
+	if info, missing := os.Stat(request); request == "-" {
 		request, err = text.Read(os.Stdin, config.MaxGoal)
-	} else if missing == nil || fileName.MatchString(request) {
+	} else if missing == nil && !info.IsDir() || fileName.MatchString(request) {
 		request, err = text.ReadFile(request, config.MaxGoal)
 	} else if isItem(request) {
 		item, err := in.itemText(ctx, request)

@@ -44,6 +44,8 @@ type Options struct {
 	Throwaway bool
 	// NoCode is for judging a plan: there is no diff, and findings need no file and line.
 	NoCode bool
+	// Unattended makes a rejection of "unclear", so that the author settles the questions and the run goes on.
+	Unattended bool
 }
 
 // New returns the check. Accept is Pass, reject is Fail and unclear is Ask.
@@ -55,11 +57,12 @@ type prompt struct {
 	DiffBytes             int64
 	Criteria              int
 	Throwaway, NoCode     bool
+	Unattended            bool
 }
 
 func (o Options) judge(ctx context.Context, change stage.Change) (v stage.Verdict, err error) {
 	call := stage.Call{Role: stage.Review, Model: o.Model}
-	p := prompt{Criteria: o.Criteria, Throwaway: o.Throwaway, NoCode: o.NoCode}
+	p := prompt{Criteria: o.Criteria, Throwaway: o.Throwaway, NoCode: o.NoCode, Unattended: o.Unattended}
 	if p.Brief, err = o.Brief(change); err != nil {
 		return v, err
 	}
@@ -138,6 +141,9 @@ func (o Options) ask(ctx context.Context, call stage.Call, change stage.Change) 
 			problem = o.locate(v.Findings, change, cmp.Or(call.Dir, o.Repo.Root))
 		}
 		if problem == nil {
+			if v.Result == stage.Ask && o.Unattended {
+				v = asRejection(v)
+			}
 			if v.Result == stage.Fail {
 				v.Output = fixes(v)
 			}
@@ -150,6 +156,14 @@ func (o Options) ask(ctx context.Context, call stage.Call, change stage.Change) 
 		call.Prompt += fmt.Sprintf("\n# Your last reply was unusable\n\n%s\n\nWhy: %s\n\nReply again, in full.\n",
 			text.Fence(text.Clip(reply, 16<<10)), text.Clip(problem.Error(), 4<<10))
 	}
+}
+
+func asRejection(unclear stage.Verdict) stage.Verdict {
+	v := stage.Verdict{Result: stage.Fail, Summary: "rejected as unclear: " + unclear.Summary, Criteria: unclear.Criteria, Findings: unclear.Findings}
+	for _, question := range unclear.Questions {
+		v.Findings = append(v.Findings, stage.Finding{Severity: stage.Major, Evidence: "unclear: " + question, Fix: "choose the simplest reading, and write it down"})
+	}
+	return v
 }
 
 // locate holds each serious finding to a line of the judged tree, or of a file that the change deleted.

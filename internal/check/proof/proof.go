@@ -26,13 +26,14 @@ func (s *Suite) changed(from, to string) (tests, code []string, err error) {
 	return tests, code, err
 }
 
-// Red passes a change that adds tests which fail on an assertion.
+// Red passes a change that adds tests which fail on an assertion. They must do so in a fresh clone,
+// since GREEN is proved against this tree there, and by then it is too late to mend.
 func (s *Suite) Red() stage.Check {
 	return stage.Check{Name: "red", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		if tests, _, err := s.changed(c.Base, c.Tree); err != nil || len(tests) == 0 {
 			return run{}.fail("no test was added or changed (--test-path names test files in unusual places)"), err
 		}
-		r, err := s.runIn(ctx, s.Repo.Root)
+		r, err := s.runClean(ctx, c.Tree)
 		return s.red(r), err
 	}}
 }
@@ -99,33 +100,41 @@ func (s *Suite) green(r run, where string) stage.Verdict {
 const inClean = " in a clean checkout, which has no ignored files"
 
 // Clean runs the suite in a fresh clone.
-func (s *Suite) Clean() stage.Check { return s.clean(new(run)) }
-
-func (s *Suite) clean(last *run) stage.Check {
-	return stage.Check{Name: "clean", Judge: func(ctx context.Context, c stage.Change) (v stage.Verdict, err error) {
-		*last, err = s.runClean(ctx, c.Tree)
-		return s.green(*last, inClean), err
+func (s *Suite) Clean() stage.Check {
+	return stage.Check{Name: "clean", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		r, err := s.runClean(ctx, c.Tree)
+		return s.green(r, inClean), err
 	}}
+}
+
+// Lost returns how many fewer tests pass after a change than before it.
+func (s *Suite) Lost(ctx context.Context, c stage.Change) (int, error) {
+	before, err := s.passing(ctx, c.Base)
+	if err != nil {
+		return 0, err
+	}
+	after, err := s.passing(ctx, c.Tree)
+	return max(before-after, 0), err
 }
 
 // Green returns the checks that prove an implementation of the tests in the tree red.
 func (s *Suite) Green(red string) []stage.Check {
-	green := new(run)
-	return []stage.Check{s.Frozen(red), s.Passes(), s.clean(green), {Name: "taken-out",
+	return []stage.Check{s.Frozen(red), s.Passes(), s.Clean(), {Name: "taken-out",
 		Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-			return s.takenOut(ctx, c, red, *green)
+			return s.takenOut(ctx, c, red)
 		}}}
 }
 
 // takenOut shows that the implementation is what makes the tests pass. It goes back to RED's stubs
 // first, since without them the tests might fail merely for not compiling.
-func (s *Suite) takenOut(ctx context.Context, c stage.Change, red string, green run) (stage.Verdict, error) {
+func (s *Suite) takenOut(ctx context.Context, c stage.Change, red string) (stage.Verdict, error) {
 	r, err := s.runClean(ctx, red)
 	if v := s.red(r); err != nil || v.Result != stage.Pass {
 		return r.fail("with the implementation taken out, in a clean checkout: %s", v.Summary), err
 	}
-	if ran := r.Passed + r.Failed; r.Counted && green.Passed < ran {
-		return green.fail("%s ran at RED and only %d passed now: the rest were skipped or left out", text.Count(ran, "test"), green.Passed), nil
+	passing, err := s.passing(ctx, c.Tree)
+	if ran := r.Passed + r.Failed; err != nil || r.Counted && passing < ran {
+		return run{}.fail("%s ran at RED and only %d passed now: the rest were skipped or left out", text.Count(ran, "test"), passing), err
 	}
 	// The "stubs" may have broken code that worked, for GREEN to mend. Then the original code passes too.
 	original, err := s.original(c, red)

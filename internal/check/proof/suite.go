@@ -34,6 +34,8 @@ type Suite struct {
 
 	// failedBefore names the tests that failed before any change, which prove nothing.
 	failedBefore map[string]bool
+	// passed is how many tests passed in a fresh clone of each tree, so that counting needs no run of its own.
+	passed map[string]int
 }
 
 var (
@@ -41,7 +43,7 @@ var (
 	runnerSettings = regexp.MustCompile(`(^|/)(pytest\.(ini|toml)|(jest|vitest)\.(config|setup|workspace)\.\w+)$`)
 	byproduct      = regexp.MustCompile(`(^|/)(__pycache__|\.pytest_cache|node_modules)/`)
 	script         = regexp.MustCompile(`^(?:(?:ba)?sh +)?(\S+)`)
-	goTest         = regexp.MustCompile(`\bgo test( |$)`)
+	goTest         = regexp.MustCompile(`\b(go test(?: +-C[ =]\S+)?)( |$)`)
 	goChatter      = regexp.MustCompile(`^\s*(=== (RUN|PAUSE|CONT|NAME) |--- PASS: )`)
 )
 
@@ -79,9 +81,9 @@ func (s *Suite) runIn(ctx context.Context, dir string) (run, error) {
 		}
 	}}
 	before := xmlFiles(dir)
-	out, err := s.Tools.Shell(ctx, stage.Command{Line: goTest.ReplaceAllString(s.Command, "go test -v$1"), Dir: filepath.Join(dir, s.Within), Stream: lines})
+	out, err := s.Tools.Shell(ctx, stage.Command{Line: goTest.ReplaceAllString(s.Command, "$1 -v$2"), Dir: filepath.Join(dir, s.Within), Stream: lines})
 	// Past the baseline, a command that cannot run is the builder's doing, and the builder's to mend.
-	if err != nil && (ctx.Err() != nil || !cannotRun(out.Exit)) {
+	if err != nil && (ctx.Err() != nil || !CannotRun(out.Exit)) {
 		return run{}, err
 	}
 	lines.Flush()
@@ -108,7 +110,8 @@ func (s *Suite) runIn(ctx context.Context, dir string) (run, error) {
 	return r, nil
 }
 
-func cannotRun(exit int) bool { return exit == 126 || exit == 127 }
+// CannotRun reports whether an exit status is the shell's, for a program that is missing or not executable.
+func CannotRun(exit int) bool { return exit == 126 || exit == 127 }
 
 // xmlFiles maps each file that may be a JUnit report to when it was written, so that a stale one is not read.
 func xmlFiles(dir string) map[string]int64 {
@@ -136,19 +139,41 @@ func (s *Suite) runClean(ctx context.Context, tree string) (run, error) {
 		return run{}, err
 	}
 	defer remove()
-	return s.runIn(ctx, dir)
+	r, err := s.runIn(ctx, dir)
+	if s.passed == nil {
+		s.passed = map[string]int{}
+	}
+	s.passed[tree] = r.Passed
+	return r, err
 }
 
-// Baseline runs the suite before any builder is paid for, and notes the tests that already fail.
-func (s *Suite) Baseline(ctx context.Context, commit string) (failing []string, err error) {
-	r, err := s.runClean(ctx, commit)
-	if err == nil && cannotRun(r.exit) {
+// passing returns how many tests pass in a tree or a commit.
+func (s *Suite) passing(ctx context.Context, rev string) (int, error) {
+	tree, err := s.Repo.TreeOf(rev)
+	if _, known := s.passed[tree]; err == nil && !known {
+		_, err = s.runClean(ctx, tree)
+	}
+	return s.passed[tree], err
+}
+
+// Baseline runs the suite before any builder is paid for, notes the tests that already fail, and says what is amiss.
+func (s *Suite) Baseline(ctx context.Context, tree string) (warning string, err error) {
+	r, err := s.runClean(ctx, tree)
+	if err == nil && CannotRun(r.exit) {
 		err = stage.Stopf(stage.Usage, "%s cannot run in a clean checkout: %s", s.Command, text.LastLine(r.output)).
 			Hintf("install what it needs, prepare each checkout with --setup CMD, or pass another --test CMD")
 	}
+	var failing []string
 	s.failedBefore = map[string]bool{}
 	for _, f := range r.Failures {
 		failing, s.failedBefore[f.Name] = append(failing, f.Name), true
 	}
-	return failing, err
+	switch {
+	case err != nil:
+	case len(failing) > 0:
+		warning = fmt.Sprintf("the suite fails already (%s). That proves nothing at RED, and must pass at GREEN", text.List(failing))
+	case r.trouble != "":
+		warning = fmt.Sprintf("%s %s. That is fine if there are no tests yet; otherwise stop, and give another --test CMD", s.Command, r.trouble)
+	}
+	return warning, err
 }

@@ -2,15 +2,14 @@ package tdd
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"loopty/internal/check"
 	"loopty/internal/check/coverage"
-	"loopty/internal/check/critic"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -19,15 +18,15 @@ var pass = stage.Verdict{Result: stage.Pass}
 
 // redChecks includes those that GREEN could not satisfy once the tests are frozen.
 func (f *flow) redChecks() []stage.Check {
-	early := slices.DeleteFunc(slices.Clone(f.Checks()), func(c stage.Check) bool {
-		return !slices.Contains([]string{"protect", "secrets", "tests"}, c.Name)
+	early := slices.DeleteFunc(f.verifyChecks(), func(c stage.Check) bool {
+		return !slices.Contains([]string{"leftovers", "protect", "secrets", "tests"}, c.Name)
 	})
-	return append(early, f.suite.Red(), f.consent(false))
+	return append(early, f.suite.Red(), f.consent(nil))
 }
 
 // verifyChecks is the user's checks, and the plan's verify commands where the user gave none.
 func (f *flow) verifyChecks() []stage.Check {
-	checks := slices.Clone(f.Checks())
+	checks := append([]stage.Check{f.leftovers()}, f.Checks()...)
 	for _, line := range f.plan.Commands.Verify[len(f.Verify):] {
 		checks = append(checks, check.Verify(f, line))
 	}
@@ -81,43 +80,45 @@ func (f *flow) verifyClean() stage.Check {
 	}}
 }
 
-// consent asks a reviewer about each weakened test, and only if there is one. With anyEdit it asks about
-// every rewritten line of a test as well, so that a round of fixes cannot undo what RED proved.
-func (f *flow) consent(anyEdit bool) stage.Check {
-	return stage.Check{Name: "consent", Silent: true, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		found, err := check.Weakened(f.repo, false).Judge(ctx, c)
-		var changes []string
-		for _, w := range found.Findings {
-			changes = append(changes, "- "+check.Locate(w))
-		}
+// Tools leave these folders behind, and these first bytes mark a compiled program (ELF, Mach-O).
+var (
+	toolFolder = regexp.MustCompile(`^(.*?/)??(node_modules|__pycache__|\.pytest_cache|\.venv|target/(debug|release))/`)
+	compiled   = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
+)
+
+// leftovers keeps what a builder's own builds and test runs wrote out of the commit. Once committed it
+// would be in the clean checkouts too, where it could stand in for the source.
+func (f *flow) leftovers() stage.Check {
+	return stage.Check{Name: "leftovers", Silent: true, Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
+		var found []string
 		for _, file := range c.Files {
-			named := slices.ContainsFunc(found.Findings, func(w stage.Finding) bool { return w.File == file.OldPath })
-			if anyEdit && file.Deletions > 0 && f.suite.IsTest(file.OldPath) && !named {
-				changes = append(changes, fmt.Sprintf("- %s: %s changed or removed", file.OldPath, text.Count(file.Deletions, "line")))
+			folder := toolFolder.FindString(file.Path)
+			switch {
+			case file.OldPath != "" || f.suite.IsTest(file.Path):
+			case folder != "":
+				found = append(found, folder)
+			case file.Path == filepath.Join(f.Within, f.Coverage) || file.Insertions == 0 && f.isCompiled(file.Path):
+				found = append(found, file.Path)
 			}
 		}
-		if err != nil || len(changes) == 0 {
-			return pass, err
+		// A project that has committed such a folder means to.
+		found = slices.DeleteFunc(slices.Compact(found), func(path string) bool { return f.repo.Resolve(c.Base+":"+path) != "" })
+		if len(found) == 0 {
+			return pass, nil
 		}
-		list := strings.Join(changes, "\n")
-		v, err := critic.New(critic.Options{Tools: f, Repo: f.repo, Model: "haiku", Throwaway: true, Brief: func(stage.Change) (string, error) {
-			return f.render("gate", prompt{Gate: "consent", Open: list})
-		}}).Judge(ctx, c)
-		refused := len(v.Criteria) == 0 || slices.ContainsFunc(v.Criteria, func(c stage.Criterion) bool { return c.Verdict != "pass" })
-		if v.Result == stage.Fail || v.Result == stage.Pass && refused {
-			v.Result, v.Summary, v.Output = stage.Fail, "the reviewer did not consent to changing existing tests", list+"\n"+v.Output
-		}
-		return v, err
+		return stage.Verdict{Result: stage.Fail, Summary: "build output would be committed; list it in .gitignore, or delete it: " + text.List(found)}, nil
 	}}
 }
 
-// critic returns the reviewer at one of the gates in gate.md.
-func (f *flow) critic(gate string, s Slice, o critic.Options) stage.Check {
-	o.Tools, o.Repo = f, f.repo
-	o.Brief = func(stage.Change) (string, error) {
-		return f.render("gate", prompt{Gate: gate, Slice: s, Open: text.Clip(strings.Join(f.open, "\n"), 16<<10)})
+func (f *flow) isCompiled(path string) bool {
+	file, err := os.Open(filepath.Join(f.repo.Root, path))
+	if err != nil {
+		return false
 	}
-	return critic.New(o)
+	defer func() { _ = file.Close() }()
+	magic := make([]byte, 4)
+	_, _ = file.Read(magic)
+	return slices.Contains(compiled, string(magic))
 }
 
 // documented holds a product to having a README and a changelog.
@@ -125,7 +126,8 @@ func (f *flow) documented() stage.Check {
 	return stage.Check{Name: "docs", Silent: true, Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
 		files, err := f.repo.Files(c.Tree)
 		for _, name := range []string{"README", "CHANGELOG"} {
-			if !slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(strings.ToUpper(file), name) }) {
+			start := strings.ToUpper(filepath.Join(f.Within, name))
+			if !slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(strings.ToUpper(file), start) }) {
 				return stage.Verdict{Result: stage.Fail, Summary: "there is no " + name + ".md"}, err
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ import (
 // A Plan is the planner's reply.
 type Plan struct {
 	Spec     string
-	Criteria []string
+	Criteria critic.List
 	Slices   []Slice
 	Commands Commands
 }
@@ -28,7 +29,7 @@ type Plan struct {
 // Commands is how to set up, test, verify and start the project.
 type Commands struct {
 	Setup, Test, Start string
-	Verify             []string
+	Verify             critic.List
 }
 
 // A Slice is one commit's worth of behaviour. The zero Slice stands for the whole branch.
@@ -36,7 +37,7 @@ type Slice struct {
 	Number int `json:"-"`
 	Title  string
 	// Criteria counts from 1.
-	Criteria []int
+	Criteria []critic.Number
 }
 
 func (s Slice) key(step string) string {
@@ -66,9 +67,14 @@ func (s Settings) TestCommand(dir string) (string, error) {
 	return "", stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
 }
 
+// unplanned is what stands before any plan: the user's own commands.
+func (o Options) unplanned() Plan {
+	return Plan{Commands: Commands{Setup: o.Setup, Test: o.Test, Verify: o.Verify}}
+}
+
 // prepare settles the plan and the commands, and readies the checkout.
 func (f *flow) prepare(ctx context.Context) (err error) {
-	f.plan.Commands = Commands{Setup: f.Setup, Test: f.Test, Verify: f.Verify}
+	f.plan = f.unplanned()
 	if f.Kind == Bugfix {
 		f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + f.title()}}
 		f.plan.Commands.Test, err = f.TestCommand(filepath.Join(f.repo.Root, f.Within))
@@ -81,8 +87,8 @@ func (f *flow) prepare(ctx context.Context) (err error) {
 	c := f.plan.Commands
 	f.suite = &proof.Suite{Tools: f, Repo: f.repo, Command: c.Test, Within: f.Within, Globs: f.TestPaths, Crashes: f.Kind == Bugfix}
 	f.SetSetup(c.Setup)
-	begun := slices.ContainsFunc(f.earlier, func(e stage.Entry) bool { return e.Role == stage.Red && e.Result == stage.Pass })
-	if begun || f.Kind == Product { // A product has nothing to set up or test yet.
+	// A product has nothing to set up or test yet, and after the first slice the suite is known to pass.
+	if f.Kind == Product || settled(f.lastOf(f.plan.Slices[0].key("green"))) {
 		return nil
 	}
 	if f.Setup == "" && c.Setup != "" {
@@ -100,21 +106,21 @@ func (f *flow) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	f.Say("running %s in a clean checkout, to see how the suite stands", c.Test)
-	failing, err := f.suite.Baseline(ctx, tree)
-	if len(failing) > 0 {
-		f.Warn("the suite fails already (%s). That proves nothing at RED, and must pass at GREEN", text.List(failing))
+	warning, err := f.suite.Baseline(ctx, tree)
+	if warning != "" {
+		f.Warn("%s", warning)
 	}
 	return err
 }
 
 func (f *flow) makePlan(ctx context.Context) error {
-	sound := stage.Check{Name: "plan", Silent: true, Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
+	sound := stage.Check{Name: "plan", Silent: true, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		if err := f.adopt(c.Reply); err != nil {
 			return stage.Verdict{Result: stage.Fail, Summary: text.Line(err.Error(), 1000)}, nil
 		}
-		return stage.Verdict{Result: stage.Pass}, nil
+		return f.tryCommands(ctx, c.Tree)
 	}}
-	review := f.critic("plan", Slice{}, critic.Options{Model: "haiku", NoCode: true, Throwaway: true})
+	review := f.critic(prompt{Gate: "plan"}, critic.Options{Model: "haiku", NoCode: true})
 	e, err := f.must(ctx, stage.Stage{Key: "plan", Next: f.next(stage.Plan, Slice{}), Checks: []stage.Check{sound, review}})
 	if err != nil {
 		return err
@@ -130,6 +136,49 @@ func (f *flow) makePlan(ctx context.Context) error {
 	return nil
 }
 
+// tryCommands sends back a plan whose own commands cannot run, while they can still be changed.
+// The planner may have no shell with which to find that out.
+func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, error) {
+	c := f.plan.Commands
+	lines := slices.DeleteFunc(append([]string{c.Setup, c.Test}, c.Verify...), func(line string) bool {
+		return line == "" || line == f.Setup || line == f.Test || slices.Contains(f.Verify, line)
+	})
+	if len(lines) == 0 {
+		return pass, nil
+	}
+	dir, remove, err := f.Checkout(ctx, tree)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+	defer remove()
+	for _, line := range lines {
+		out, err := f.Shell(ctx, stage.Command{Line: f.trial(line), Dir: filepath.Join(dir, f.Within)})
+		if err != nil && !proof.CannotRun(out.Exit) {
+			return stage.Verdict{}, err
+		}
+		if proof.CannotRun(out.Exit) || line == c.Setup && out.Exit != 0 {
+			return stage.Verdict{Result: stage.Fail, Output: out.Text,
+				Summary: fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: choose another command, or have the set-up provide what it needs", line)}, nil
+		}
+	}
+	return pass, nil
+}
+
+var program = regexp.MustCompile(`^([\w-]+)(\s|$)`)
+
+// trial returns the line that shows whether a command can run. A product has no files yet, so all that can
+// be asked is whether the program is installed, and not even that if the set-up might install it.
+func (f *flow) trial(line string) string {
+	m, setup := program.FindStringSubmatch(line), f.plan.Commands.Setup
+	switch {
+	case f.Kind != Product:
+		return line
+	case m == nil || setup != "" && line != setup:
+		return "true"
+	}
+	return fmt.Sprintf("command -v %s || { echo %[1]s is not installed; exit 127; }", m[1])
+}
+
 // adopt makes a reply the plan, under the user's own commands. Its error is addressed to the planner.
 func (f *flow) adopt(reply string) error {
 	var p Plan
@@ -137,7 +186,9 @@ func (f *flow) adopt(reply string) error {
 		return err
 	}
 	c := &p.Commands
-	if c.Setup, c.Test = cmp.Or(f.Setup, c.Setup), strings.TrimSpace(cmp.Or(f.Test, c.Test)); len(f.Verify) > 0 {
+	c.Setup, c.Test = cmp.Or(f.Setup, strings.TrimSpace(c.Setup)), cmp.Or(f.Test, strings.TrimSpace(c.Test))
+	c.Verify = slices.DeleteFunc(c.Verify, func(line string) bool { return strings.TrimSpace(line) == "" })
+	if len(f.Verify) > 0 {
 		c.Verify = f.Verify
 	}
 	var problems []error
@@ -154,8 +205,8 @@ func (f *flow) adopt(reply string) error {
 		s.Number, s.Title = i+1, text.Line(s.Title, 72)
 		need(s.Title != "", "slice %d needs a title", s.Number)
 		for _, n := range s.Criteria {
-			covered[n] = true
-			need(n >= 1 && n <= len(p.Criteria), "slice %d names criterion %d, which does not exist", s.Number, n)
+			covered[int(n)] = true
+			need(n >= 1 && int(n) <= len(p.Criteria), "slice %d names criterion %d, which does not exist", s.Number, n)
 		}
 	}
 	for i := range p.Criteria {

@@ -23,18 +23,26 @@ type prompt struct {
 	Slice                   Slice
 	Skeleton                bool
 	// Gate says which review this is, and Open holds the findings to judge or to mend.
-	Gate, Open   string
+	Gate, Open string
+	// Earlier is the reply that this step follows from: the plan that was sent back, or the builder's account of a fix.
+	Earlier      string
 	Failed       stage.Verdict
 	FailedOutput string
 }
 
 func (f *flow) render(name string, p prompt) (page string, err error) {
 	p.Options, p.Request, p.Plan, p.Skeleton = f.Options, text.Fence(f.request), f.plan, f.skeleton(p.Slice)
-	for i, c := range f.plan.Criteria {
+	if name == string(stage.Plan) {
+		p.Plan = f.unplanned() // Nothing in a plan that was sent back is fixed.
+	}
+	for i, c := range p.Plan.Criteria {
 		p.Criteria = append(p.Criteria, fmt.Sprintf("%d. %s", i+1, c))
 	}
 	if p.Failed.Output != "" {
 		p.FailedOutput = text.Fence(text.Clip(p.Failed.Output, 16<<10))
+	}
+	if p.Earlier != "" {
+		p.Earlier = text.Fence(text.Clip(p.Earlier, 64<<10))
 	}
 	one := func(name string) (page string) {
 		if builtin, _ := prompts.ReadFile("prompts/" + name + ".md"); err == nil {
@@ -48,7 +56,7 @@ func (f *flow) render(name string, p prompt) (page string, err error) {
 
 // FirstPrompt returns what a new run would send first.
 func FirstPrompt(tools stage.Runner, request string, o Options) (string, error) {
-	f := &flow{Runner: tools, Options: o, request: request, plan: Plan{Commands: Commands{Setup: o.Setup, Test: o.Test, Verify: o.Verify}}}
+	f := &flow{Runner: tools, Options: o, request: request, plan: o.unplanned()}
 	if o.Kind == Bugfix {
 		return f.render("red", prompt{})
 	}
@@ -63,9 +71,9 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 		p, last := prompt{Slice: s, Failed: a.Failed}, tries-1
 		switch role {
 		case stage.Plan:
-			try.Subject = "Plan: " + f.title()
+			try.Subject, p.Earlier = "Plan: "+f.title(), a.Last.Body
 		case stage.Docs:
-			try.Model, try.Subject = "haiku", "Document: "+f.title()
+			try.Model, try.Subject, p.Earlier = "haiku", "Document: "+f.title(), f.account
 		case stage.Fix:
 			try.Subject, last = "Answer the review", last-1
 			if s.Title != "" {

@@ -98,7 +98,7 @@ func (f *flow) describe(reply string) error {
 	for n, criterion := range f.plan.Criteria {
 		var commits []string
 		for i, s := range f.plan.Slices {
-			if slices.Contains(s.Criteria, n+1) {
+			if slices.Contains(s.Criteria, critic.Number(n+1)) {
 				commits = append(commits, fmt.Sprintf("%.7s %s", f.commits[i], text.Cell(s.Title)))
 			}
 		}

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/check/proof"
 	"loopty/internal/git"
@@ -48,6 +48,10 @@ type Options struct {
 	Dir string
 	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
 	Model func(stage.Role) string
+	// Notes returns the user's steering notes, as a section of a prompt.
+	Notes func() string
+	// Carrying reports whether the checkout holds uncommitted work.
+	Carrying func() bool
 }
 
 // tries is a first try, two rounds of fixes by the same builder, and one fresh builder.
@@ -65,6 +69,8 @@ type flow struct {
 	// base is the tree that the branch began with, and commits has the commit of each slice built.
 	base    string
 	commits []string
+	// account is what the builder said of its latest slice.
+	account string
 	// open holds the findings that the run went on from.
 	open []string
 }
@@ -100,7 +106,7 @@ func (f *flow) build(ctx context.Context) error {
 
 // slice builds one slice test-first. A bug is a single slice, which the last review judges.
 func (f *flow) slice(ctx context.Context, s Slice) error {
-	inherit := []stage.Role{}
+	var inherit []stage.Role
 	if f.skeleton(s) {
 		inherit = append(inherit, stage.Plan)
 	}
@@ -114,22 +120,21 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 	if err != nil {
 		return err
 	}
-	if f.commits = append(f.commits, green.Commit); f.Kind == Bugfix {
+	f.commits, f.account = append(f.commits, green.Commit), green.Body
+	if f.Kind == Bugfix {
 		return nil
 	}
 	base, err := f.repo.TreeOf(green.Base)
 	if err != nil {
 		return err
 	}
-	gate := f.gate(s, f.critic("slice", s, critic.Options{Base: base, Criteria: len(s.Criteria), Model: "haiku", Throwaway: true}))
+	gate := f.gate(s, f.critic(prompt{Gate: "slice", Slice: s}, critic.Options{Base: base, Criteria: len(s.Criteria), Model: "haiku"}))
 	reviewed, err := f.Run(ctx, gate)
 	if err == nil && reviewed.Result != stage.Pass {
 		f.leaveOpen(gate.Key, s.Title)
 	}
-	if start := f.plan.Commands.Start; err == nil && f.skeleton(s) {
-		if start == "" {
-			start = green.Body
-		}
+	if err == nil && f.skeleton(s) {
+		start := cmp.Or(f.plan.Commands.Start, f.account)
 		f.Say("the walking skeleton is built. To start it, in %s: %s", f.repo.Root, text.Line(start, 400))
 	}
 	return err
@@ -139,8 +144,9 @@ func (f *flow) skeleton(s Slice) bool { return f.Kind == Product && s.Number == 
 
 // gate is a review of committed work. The work itself was the first of the tries.
 func (f *flow) gate(s Slice, until ...stage.Check) stage.Stage {
+	checks := slices.Concat([]stage.Check{f.suite.Passes(), f.suite.Clean()}, f.commitChecks(), []stage.Check{f.consent(f.undone)})
 	return stage.Stage{Key: s.key("review"), Next: f.next(stage.Fix, s, stage.Red, stage.Green, stage.Fix), Until: until, Tries: tries - 1,
-		Checks: append([]stage.Check{f.consent(true), f.suite.Passes(), f.suite.Clean()}, f.commitChecks()...), OnFail: stage.Revert}
+		Checks: checks, OnFail: stage.Revert}
 }
 
 func (f *flow) finish(ctx context.Context) error {
@@ -155,7 +161,8 @@ func (f *flow) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	last := f.critic("last", Slice{}, critic.Options{Base: f.base, Criteria: len(f.plan.Criteria), Model: f.lastReviewer(), Throwaway: true})
+	last := f.critic(prompt{Gate: "last", Open: text.Clip(strings.Join(f.open, "\n"), 16<<10)},
+		critic.Options{Base: f.base, Criteria: len(f.plan.Criteria), Model: f.lastReviewer()})
 	_, err = f.must(ctx, f.gate(Slice{}, f.suite.Clean(), f.verifyClean(), last))
 	return err
 }
@@ -163,13 +170,15 @@ func (f *flow) finish(ctx context.Context) error {
 // must runs a stage that the run cannot go on without.
 func (f *flow) must(ctx context.Context, s stage.Stage) (stage.Entry, error) {
 	name := s.Key
-	if s.Key = f.keyOf(name); s.Tries == 0 {
-		s.Tries = tries
-	}
+	s.Key, s.Tries = f.keyOf(name), cmp.Or(s.Tries, tries)
 	e, err := f.Run(ctx, s)
 	if err == nil && !settled(e) {
+		retreat := "--branch NAME starts over"
+		if e.Role == stage.Green {
+			retreat = fmt.Sprintf("if the tests are wrong, git -C %s stash -u first has them written again", text.Quote(text.Relative(f.repo.Root)))
+		}
 		err = stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", name, s.Tries, cmp.Or(e.Failed().Summary, "see loopty logs")).
-			Hintf("read %s, then run the same command again for more tries (loopty steer adds advice), or with --branch NAME to start over", f.file("report.md"))
+			Hintf("read %s, then run the same command again for more tries (loopty steer adds advice); %s", text.Relative(f.file("report.md")), retreat)
 	}
 	if err == nil && f.base == "" {
 		f.base, err = f.repo.TreeOf(e.Base)
@@ -182,48 +191,34 @@ func settled(e stage.Entry) bool {
 	return e.Result == stage.Pass || e.Result == stage.Fail && e.Role == stage.Plan && e.Failed().Check == critic.Name
 }
 
-// keyOf gives a new key, and so new tries, to a stage that ended an earlier invocation, and to
-// a last review of what is no longer the branch's head.
-func (f *flow) keyOf(name string) string {
-	key := name
-	spent := func(e stage.Entry) bool {
-		return e.Stage == key && e.Result != "" && (!settled(e) || name == Slice{}.key("review") && f.movedSince(e.Tree))
+// keyOf gives a new key, and so new tries, to a step that ended an earlier invocation or whose result is stale.
+func (f *flow) keyOf(step string) string {
+	last := f.lastOf(step)
+	if last.Result == "" || settled(last) && !f.stale(step, last) {
+		return cmp.Or(last.Stage, step)
 	}
-	for round := 2; slices.ContainsFunc(f.earlier, spent); round++ {
-		key = fmt.Sprintf("%s.%d", name, round)
-	}
-	return key
+	return fmt.Sprintf("%s.%d", step, last.Iteration)
 }
 
-func (f *flow) movedSince(tree string) bool {
-	change, err := f.repo.Change(tree, "HEAD")
+// lastOf returns the newest entry that earlier invocations wrote for a step, under any of its keys.
+func (f *flow) lastOf(step string) stage.Entry {
+	for _, e := range slices.Backward(f.earlier) {
+		if name, _, _ := strings.Cut(e.Stage, "."); name == step {
+			return e
+		}
+	}
+	return stage.Entry{}
+}
+
+// stale reports whether what a step passed is gone: RED's tests from the tree before GREEN could
+// commit them, or the head that the last review saw.
+func (f *flow) stale(step string, e stage.Entry) bool {
+	if slice, isRed := strings.CutSuffix(step, "red"); isRed {
+		return !f.Carrying() && !settled(f.lastOf(slice+"green"))
+	}
+	if step != (Slice{}).key("review") {
+		return false
+	}
+	change, err := f.repo.Change(e.Tree, "HEAD")
 	return err != nil || len(change.Files) > 0
-}
-
-// rejection returns the critic's latest verdict in a stage, if it was a rejection.
-func (f *flow) rejection(key string) stage.Verdict {
-	for _, e := range slices.Backward(f.Entries()) {
-		if v := e.Failed(); e.Stage == key && v.Check == critic.Name {
-			return v
-		}
-	}
-	return stage.Verdict{}
-}
-
-// findings lists what a review held against the work.
-func findings(title string, v stage.Verdict) (list []string) {
-	for _, c := range v.Criteria {
-		if c.Verdict != "pass" {
-			list = append(list, fmt.Sprintf("%s: criterion (%s) %s: %s", title, c.Verdict, c.Criterion, c.Evidence))
-		}
-	}
-	for _, finding := range v.Findings {
-		list = append(list, fmt.Sprintf("%s: %s: %s", title, finding.Severity, check.Locate(finding)))
-	}
-	return list
-}
-
-func (f *flow) leaveOpen(key, title string) {
-	f.open = append(f.open, findings(title, f.rejection(key))...)
-	f.Warn("%s: still rejected; the findings go into the report, and the run goes on", title)
 }

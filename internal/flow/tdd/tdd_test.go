@@ -56,6 +56,14 @@ func TestEstimateFollowsTheUsersModel(t *testing.T) {
 	}
 }
 
+func TestPlanAsModelsWriteIt(t *testing.T) {
+	f := new(flow)
+	err := f.adopt("The plan:\n" + `{"spec":"s","criteria":"a","slices":[{"title":"t","criteria":["1"]}],"commands":{"setup":null,"test":" x ","verify":"y"}}`)
+	if c := f.plan.Commands; err != nil || c.Test != "x" || !slices.Equal(c.Verify, []string{"y"}) {
+		t.Errorf("got %+v, %v", f.plan, err)
+	}
+}
+
 func FuzzPlan(f *testing.F) {
 	f.Add(`{"spec":"s","criteria":["a","b"],"slices":[{"title":"t","criteria":[1,2]}],"commands":{"test":"x"}}`)
 	f.Add(`{"spec":"s","criteria":["a"],"slices":[{"title":" ","criteria":[0]}]}`)
