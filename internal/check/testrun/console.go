@@ -20,20 +20,21 @@ type Console struct {
 }
 
 var (
-	goResult   = regexp.MustCompile(`^--- (PASS|FAIL): ([^/ ]+)( |$)`)
+	// What a test printed without a newline stands before its result.
+	goResult   = regexp.MustCompile(`^(?:\S.*)?--- (PASS|FAIL): ([^/ ]+)( |$)`)
 	goPackage  = regexp.MustCompile(`^(?:ok  |FAIL)\t(\S+)(?: \[((?:build|setup) failed)\])?`)
 	rustTest   = regexp.MustCompile(`^---- (.+) stdout ----$`)
 	rustCrash  = regexp.MustCompile("^(not (yet )?implemented|called `|index out of|attempt to |internal error: |(byte|range \\w+) index |Error: )")
 	pySection  = regexp.MustCompile(`^_+ (.*[^_ ].*) _+$`)
 	pySummary  = regexp.MustCompile(`^(FAILED|ERROR) (\S+\.py\b.*?)(?: - (.*))?$`)
 	tapTest    = regexp.MustCompile(`^\s*not ok \d+ - (.*)`)
-	tapField   = regexp.MustCompile(`^\s*(failureType|error|name): '?(.*?)'?$`)
+	tapField   = regexp.MustCompile(`^(failureType|error|name): '?(.*?)'?$`)
 	nodeTest   = regexp.MustCompile(`^✖ (.*?)(?: \([\d.]+ms\))?$`)
 	jestTest   = regexp.MustCompile(`^  ● (.*)`)
 	vitestTest = regexp.MustCompile(`^ FAIL  (.*?)( \[ .* \])?$`)
 
 	// totals matches the last lines of pytest, Jest, Vitest and cargo, and nodeTotal those of node:test.
-	totals    = regexp.MustCompile(`^(=* ?\d+ \w+(, \d+ \w+)* in [\d.]+s|Tests: .*\d+ total$| +Tests  .*\(\d+\)$|test result: )`)
+	totals    = regexp.MustCompile(`^(=* ?\d+ \w+(, \d+ [\w ]+)* in [\d.]+s|Tests: .*\d+ total$| +Tests  .*\(\d+\)$|test result: )`)
 	total     = regexp.MustCompile(`(\d+) (passed|failed)`)
 	nodeTotal = regexp.MustCompile(`^[#ℹ] (pass|fail) (\d+)$`)
 )
@@ -166,16 +167,21 @@ func (c *Console) pyTraceback() func(string) bool {
 	}
 }
 
-// tapBlock reads the YAML that node:test prints under a failed test.
+// tapBlock reads the YAML that node:test prints under a failed test. Deeper lines are the message and the
+// values compared, which may have a name or an error of their own.
 func (c *Console) tapBlock() func(string) bool {
-	fields := map[string]string{}
+	fields, indent := map[string]string{}, ""
 	return func(line string) bool {
+		if indent == "" {
+			indent = strings.TrimSuffix(line, strings.TrimLeft(line, " "))
+		}
+		line = strings.TrimPrefix(line, indent)
 		if m := tapField.FindStringSubmatch(line); m != nil {
 			fields[m[1]] = m[2]
 		} else if fields["error"] == "|-" {
 			fields["error"] = strings.TrimSpace(line)
 		}
-		if strings.TrimSpace(line) != "..." {
+		if line != "..." {
 			return false
 		}
 		if fields["failureType"] != "subtestsFailed" {

@@ -56,7 +56,7 @@ func (r *Report) add(name, reason string, kind Kind) {
 
 // Both patterns hold to the start of an error's first line, since an assertion may quote anything.
 var (
-	assertion = regexp.MustCompile(`^([\w.]*(Assertion|Comparison|Expectation|TestingLibrary)\w*|assert\b|expect[(.]|(Error: )?[Ee]xpect(ed |\()|Error: (Snapshot|promise (resolved|rejected))|Failed: )`)
+	assertion = regexp.MustCompile(`^([\w.]*(Assertion|Comparison|Expectation|TestingLibrary)\w*|assert\b|(TypeError: )?expect[(.]|(Error: )?[Ee]xpect(ed |\()|Error: (Snapshot|promise (resolved|rejected))|Failed: )`)
 	broken    = regexp.MustCompile(`^([\w.]*\.)?((Import|ModuleNotFound|Syntax|Indentation|Name|Reference|NoSuchMethod|NoSuchField|NoClassDefFound|NoMethod|Load)Error|(ClassNotFound|NoSuchMethod|MissingMethod)Exception` +
 		`|AttributeError: (module|type object|'\w+' object)|ArgumentError: wrong number` +
 		`|TypeError\b.*(is not a (function|constructor)|positional argument|keyword(-only)? argument|takes no arguments|multiple values for argument|is not callable)` +

@@ -78,6 +78,9 @@ func TestOtherShapes(t *testing.T) {
 		"pytest, None":     {console("___ test_a ___\nE   AttributeError: 'NoneType' object has no attribute 'x'"), Crash},
 		"should_panic":     {console("---- a stdout ----\nnote: test did not panic as expected"), Assertion},
 		"node, in a suite": {console("    not ok 1 - a\n  name: 'AssertionError'\n  ...\nnot ok 1 - s\n  failureType: 'subtestsFailed'\n  ..."), Assertion},
+		"node, with names": {console("not ok 1 - a\n  ---\n  error: |-\n    ...\n  name: 'AssertionError'\n  actual:\n    name: 'Bob'\n  ..."), Assertion},
+		"go, after output": {console("=== RUN   TestA\nhi--- FAIL: TestA (0.00s)\n    a_test.go:3: --- FAIL: TestB (0.00s)"), Assertion},
+		"Jest, undefined":  {console("  ● a\n\n    TypeError: expect(received).toHaveLength(expected)"), Assertion},
 		"bare failure":     {junit(`<testsuite><testcase name="a"><failure>1 is not 2</failure></testcase></testsuite>`), Assertion},
 		"Java assertion":   {junit(`<testsuite><testcase><failure type="org.opentest4j.AssertionFailedError"/></testcase></testsuite>`), Assertion},
 		"Java signature":   {junit(`<testsuite><testcase><error type="java.lang.NoSuchMethodError"/></testcase></testsuite>`), Broken},
@@ -85,6 +88,14 @@ func TestOtherShapes(t *testing.T) {
 	} {
 		if f := c.report.Failures; len(f) != 1 || f[0].Kind != c.want {
 			t.Errorf("%s: got %+v, want one of kind %d", name, f, c.want)
+		}
+	}
+}
+
+func TestOnePassed(t *testing.T) {
+	for _, s := range []string{"=== RUN   TestA\nhi--- PASS: TestA (0.00s)", "1 passed, 4 deselected, 2 subtests passed in 0.01s"} {
+		if r := console(s); !r.Known || r.Passed != 1 {
+			t.Errorf("%q: got %+v", s, r)
 		}
 	}
 }
