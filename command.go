@@ -29,7 +29,10 @@ type command struct {
 	files bool
 	// unprefixed names the settings whose variables also work without LOOPTY_.
 	unprefixed []string
-	run        func(context.Context, *invocation) error
+	// unused names the loop's settings that this flow has no use for. They are taken, so that one set of
+	// flags serves every flow, but left out of the help.
+	unused []string
+	run    func(context.Context, *invocation) error
 }
 
 // The groups of commands.
@@ -65,6 +68,11 @@ type invocation struct {
 
 func (c command) declare(output *config.Output) config.Set {
 	return config.Declare(append(slices.Clone(c.settings), output)...)
+}
+
+// shown returns the settings for the help, the manual and completions.
+func (c command) shown(settings config.Set) config.Set {
+	return slices.DeleteFunc(settings, func(s *config.Setting) bool { return !s.IsFlag() || slices.Contains(c.unused, s.Name) })
 }
 
 // knownSettings returns the settings of every command.
@@ -110,6 +118,12 @@ func (in *invocation) dispatch(ctx context.Context) error {
 		in.findNotify()
 		if err != nil {
 			return err
+		}
+		for _, name := range in.command.unused {
+			// The switches among them ask for what the flow does anyway.
+			if in.layers.Flags[name] != nil && !in.settings.Find(name).IsSwitch() {
+				in.ui.Warn("--%s has no effect on %s", name, in.command.name)
+			}
 		}
 		return in.command.run(ctx, in)
 	}).Run(line.ordered())

@@ -28,6 +28,9 @@ type workFacts struct {
 
 const goalKey = "goal"
 
+// goalFlowOnly names the loop's settings that mean nothing to a flow with a critic of its own and no wrap-up.
+var goalFlowOnly = []string{"max-turns", "wrapup-timeout", "no-wrapup", "no-spin-check", "critic"}
+
 func runCommand() command {
 	s, g := new(config.Loop), new(config.Goal)
 	return command{name: "run", operands: "[PROMPT_FILE]", group: groupLoop, files: true, settings: []any{g, s},

@@ -14,7 +14,7 @@ const tagline = "run a coding agent in a loop, and keep only what passes your ch
 // help is short for loopty itself, with only what the plain loop needs, and whole for one command.
 func help(line commandLine) string {
 	var b strings.Builder
-	settings := line.command.declare(new(config.Output))
+	settings := line.command.shown(line.command.declare(new(config.Output)))
 	if line.named {
 		fmt.Fprintf(&b, "loopty %s: %s\n\nUsage: loopty %s [flags] %s\n", line.command.name, line.command.summary, line.command.name, line.command.operands)
 		var groups []string
@@ -47,7 +47,7 @@ const helpRow = "  %-26s %s\n"
 func writeFlags(b *strings.Builder, heading string, settings config.Set, wanted func(*config.Setting) bool) {
 	fmt.Fprintf(b, "\n%s\n", heading)
 	for _, s := range settings {
-		if !wanted(s) || !s.IsFlag() {
+		if !wanted(s) {
 			continue
 		}
 		short, about := "    ", s.Help

@@ -58,7 +58,7 @@ and run any command as you.
 
 // ownFlags returns a command's flags, less those of every command.
 func ownFlags(c command) config.Set {
-	return slices.DeleteFunc(config.Declare(c.settings...), func(s *config.Setting) bool { return !s.IsFlag() })
+	return c.shown(config.Declare(c.settings...))
 }
 
 func allFlags(c command) config.Set {

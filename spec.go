@@ -24,6 +24,7 @@ func specCommand() command {
 	own, s := new(spec.Settings), new(config.Loop)
 	return command{name: "spec", operands: "TEXT...", group: groupFlows, files: true, settings: []any{own, s},
 		summary:    "interview, then build until an independent critic accepts",
+		unused:     goalFlowOnly,
 		unprefixed: []string{"max", "stall-limit", "spec-dir", "main-branch", "skip-interview", "model"},
 		run:        func(ctx context.Context, in *invocation) error { return in.runSpec(ctx, s, *own) }}
 }

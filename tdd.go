@@ -37,7 +37,8 @@ func productCommand() command {
 func tddCommand(kind tdd.Kind, summary string) command {
 	t, s := new(tddSettings), new(config.Loop)
 	return command{name: string(kind), summary: summary, operands: "TEXT|FILE...", group: groupFlows, files: true, settings: []any{t, s},
-		run: func(ctx context.Context, in *invocation) error { return in.runTestFirst(ctx, kind, t, s) }}
+		unused: append([]string{"on-fail", "stall-limit", "worktree"}, goalFlowOnly...),
+		run:    func(ctx context.Context, in *invocation) error { return in.runTestFirst(ctx, kind, t, s) }}
 }
 
 func (in *invocation) runTestFirst(ctx context.Context, kind tdd.Kind, t *tddSettings, s *config.Loop) error {
@@ -143,7 +144,9 @@ var fileName = regexp.MustCompile(`^\S+\.(md|txt|rst)$`)
 func (in *invocation) readRequest(ctx context.Context) (request, source string, err error) {
 	request = strings.Join(in.operands, " ")
 	if info, missing := os.Stat(request); request == "-" {
-		request, err = text.Read(os.Stdin, config.MaxGoal)
+		if request, err = in.readStdin(ctx); err != nil {
+			return "", "", err
+		}
 	} else if missing == nil && !info.IsDir() || fileName.MatchString(request) {
 		request, err = text.ReadFile(request, config.MaxGoal)
 	} else if isItem(request) {
