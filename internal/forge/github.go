@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"loopty/internal/rest"
@@ -133,13 +132,4 @@ func (g github) mergeLater(ctx context.Context, mutation string, vars variables)
 		return fmt.Errorf("%w: %s", ErrNotYet, err.Error())
 	}
 	return err
-}
-
-// dropSuperseded leaves out a canceled job that has been run again.
-func dropSuperseded(jobs []Job) []Job {
-	rerun := map[string]bool{}
-	for _, j := range jobs {
-		rerun[j.Name] = rerun[j.Name] || j.Outcome != Canceled
-	}
-	return slices.DeleteFunc(jobs, func(j Job) bool { return j.Outcome == Canceled && rerun[j.Name] })
 }

@@ -100,15 +100,6 @@ func (g github) Poll(ctx context.Context, b Branch, number int) (Pull, error) {
 	return p, g.vouchAll(ctx, p)
 }
 
-func (h *Host) vouchAll(ctx context.Context, p Pull) error {
-	for _, t := range p.Threads {
-		if err := h.vouch(ctx, t.Comments); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(h.vouch(ctx, p.Comments), h.vouch(ctx, p.Reviews))
-}
-
 // add takes in one page, and reports whether another follows.
 func (p *Pull) add(raw graphPull, vars *variables) bool {
 	p.ID, p.URL, p.Title, p.Head, p.Draft, p.State = raw.ID, raw.URL, raw.Title, raw.HeadRefOid, raw.IsDraft, raw.state()

@@ -1,12 +1,10 @@
 package forge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,65 +78,6 @@ type restComment struct {
 	ID   int64  `json:"id"`
 	Body string `json:"body"`
 	User user   `json:"user"`
-}
-
-// Self returns the login that the token belongs to.
-func (h *Host) Self(ctx context.Context) (string, error) {
-	if h.self != "" {
-		return h.self, nil
-	}
-	var reply struct {
-		user
-		Viewer user
-	}
-	var err error
-	if h.Gitea {
-		err = h.API.Get(ctx, "/user", &reply)
-	} else { // REST's /user refuses the tokens of apps and of Actions.
-		err = github{h}.graphQL(ctx, `query Self { viewer { login } }`, variables{}, &reply)
-	}
-	h.self = cmp.Or(reply.Login, reply.Viewer.Login)
-	return h.self, err
-}
-
-// canWrite asks the forge, and forgets after a while so that a long watch sees access withdrawn.
-func (h *Host) canWrite(ctx context.Context, login string) (bool, error) {
-	if time.Since(h.asked) > 10*time.Minute {
-		h.writers, h.asked = map[string]bool{"": false}, time.Now()
-	}
-	if can, known := h.writers[login]; known {
-		return can, nil
-	}
-	var reply struct{ Permission string }
-	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
-	if rest.Status(err) == http.StatusForbidden && h.Gitea {
-		// Gitea shows permissions to admins only, but tells anyone who may be assigned: those with write access.
-		var writers []user
-		if err = h.API.Get(ctx, h.Path("/assignees"), &writers); slices.Contains(writers, user{login}) {
-			reply.Permission = "write"
-		}
-	}
-	if status := rest.Status(err); err != nil && status != http.StatusNotFound && status != http.StatusForbidden {
-		return false, err
-	}
-	h.writers[login] = slices.Contains([]string{"write", "admin", "owner"}, reply.Permission)
-	return h.writers[login], nil
-}
-
-// vouch fills in Trusted and Writer.
-func (h *Host) vouch(ctx context.Context, comments []Comment) error {
-	for i := range comments {
-		c := &comments[i]
-		self, err := h.Self(ctx)
-		if err != nil {
-			return err
-		}
-		if c.Writer, err = h.canWrite(ctx, c.Author); err != nil {
-			return err
-		}
-		c.Trusted = c.Writer || c.Author == self || slices.ContainsFunc(h.Trust, func(login string) bool { return strings.EqualFold(login, c.Author) })
-	}
-	return nil
 }
 
 // Comments returns the conversation of an issue or a pull request, oldest first.
@@ -246,87 +185,4 @@ func notYet(err error) error {
 		return fmt.Errorf("%w: %s", ErrNotYet, err.Error())
 	}
 	return err
-}
-
-// outcome reads the state of a status, or the conclusion of a check run, in either API's spelling.
-func outcome(state string) Outcome {
-	switch strings.ToLower(state) {
-	case "success", "neutral", "skipped", "warning":
-		return Passed
-	case "", "pending", "expected", "action_required":
-		return Pending
-	case "cancelled", "stale": //nolint:misspell // GitHub's spelling.
-		return Canceled
-	}
-	return Failed
-}
-
-// statuses reads the latest commit status of each context.
-func (h *Host) statuses(ctx context.Context, sha string) ([]Job, error) {
-	type page struct {
-		Statuses []struct {
-			Context, Description, State, Status string
-			URL                                 string `json:"target_url"`
-		}
-	}
-	return pages(ctx, h, "/commits/"+sha+"/status", nil, func(p page) (jobs []Job) {
-		for _, s := range p.Statuses {
-			jobs = append(jobs, Job{Name: s.Context, Summary: s.Description, URL: s.URL, Outcome: outcome(cmp.Or(s.State, s.Status))})
-		}
-		return jobs
-	})
-}
-
-// actionsJobs reads the jobs of GitHub's or Gitea's own CI.
-func (h *Host) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
-	type run struct {
-		ID               int64
-		Name, Conclusion string
-		URL              string `json:"html_url"`
-	}
-	type page struct {
-		Runs []run `json:"workflow_runs"`
-		Jobs []run
-	}
-	var jobs []Job
-	runs, err := pages(ctx, h, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []run { return p.Runs })
-	for _, r := range runs {
-		parts, err := pages(ctx, h, fmt.Sprintf("/actions/runs/%d/jobs", r.ID), nil, func(p page) []run { return p.Jobs })
-		if err != nil {
-			return nil, err
-		}
-		// A workflow that is still running may yet start jobs, and one that could not start has none.
-		if r.Conclusion == "" || len(parts) == 0 {
-			jobs = append(jobs, Job{Name: cmp.Or(r.Name, "workflow"), URL: r.URL, Outcome: outcome(r.Conclusion)})
-		}
-		for _, j := range parts {
-			jobs = append(jobs, Job{Name: j.Name, URL: j.URL, Outcome: outcome(j.Conclusion), LogID: j.ID})
-		}
-	}
-	return jobs, err
-}
-
-// Log returns the end of an Actions job's log.
-func (h *Host) Log(ctx context.Context, head string, j Job) string {
-	if h.Gitea && strings.Contains(j.URL, "/actions/runs/") { // There a job shows only as a status that links to it.
-		jobs, _ := h.actionsJobs(ctx, head)
-		if i := slices.IndexFunc(jobs, func(a Job) bool { return a.LogID != 0 && strings.HasSuffix(a.URL, j.URL) }); i >= 0 {
-			j = jobs[i]
-		}
-	}
-	var end tail
-	if j.LogID == 0 || h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.LogID), &end) != nil {
-		return ""
-	}
-	return h.API.Redact(string(end))
-}
-
-// A tail keeps the last bytes written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 64 << 10
-	*t = append(*t, p...)
-	*t = (*t)[max(len(*t)-keep, 0):]
-	return len(p), nil
 }

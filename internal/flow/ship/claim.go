@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
 	"loopty/internal/git"
@@ -196,21 +197,6 @@ func (j *Job) renew(ctx context.Context, lost context.CancelCauseFunc) {
 	}
 }
 
-// Approve opens the gate at which an item waits, for the commit that waits there, and names the gate.
-func (p *Project) Approve(ctx context.Context, ref string) (j *Job, gate string, err error) {
-	if j, err = p.Prepare(ctx, ref, Options{}); err != nil {
-		return nil, "", err
-	}
-	c, err := p.claim(j.ID())
-	if err != nil {
-		return nil, "", err
-	}
-	gate = c.record.Gate
-	return j, gate, c.update(ctx, func(r *record) error {
-		if gate == "" || r.Gate != gate {
-			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", j.ID()).Hintf("`loopty list` shows what each item waits for")
-		}
-		r.Approved = gate
-		return nil
-	})
+func (p *Project) lock(id string) *flock.Flock {
+	return flock.New(filepath.Join(p.repo.CommonDir, "loopty", "ship-"+key(id)+".lock"))
 }

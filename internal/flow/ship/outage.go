@@ -3,14 +3,10 @@ package ship
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"loopty/internal/stage"
-)
-
-const (
-	forkPause    = time.Second
-	forkPatience = 3 * time.Minute
 )
 
 // An outage is the time spent so far on a service that does not answer.
@@ -38,4 +34,9 @@ func (p *Project) persist(ctx context.Context, f func() error) error {
 			return err
 		}
 	}
+}
+
+func isReason(err error, reasons ...stage.Reason) bool {
+	stop, ok := errors.AsType[*stage.Stop](err)
+	return ok && slices.Contains(reasons, stop.Reason)
 }

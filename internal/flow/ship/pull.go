@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -222,35 +221,4 @@ func (j *Job) link() string {
 		return "Closes " + issues.Repo + "#" + j.Item.Name
 	}
 	return "Closes #" + j.Item.Name
-}
-
-// conflicts asks git rather than believe the forge, whose answer is late, and on Gitea ambiguous.
-func (j *Job) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	if j.conflict != "" {
-		return stage.Verdict{Result: stage.Fail, Summary: "conflict in " + text.List(j.conflicted)}, nil
-	}
-	if state := j.pull.State; state == forge.Clean || state == forge.Blocked || j.pull.Queued {
-		return passed, nil
-	}
-	base, err := j.project.upstream.Latest(ctx, j.project.Into)
-	if err != nil || j.tree.IsAncestor(base, j.head()) {
-		return passed, err
-	}
-	if j.pull.State == forge.Unknown {
-		if j.mergeable == j.head()+base {
-			return passed, nil
-		}
-		paths, err := j.tree.BeginMerge(base)
-		if err = cmp.Or(err, j.tree.AbortMerge()); err != nil {
-			return passed, err
-		} else if len(paths) == 0 {
-			j.mergeable = j.head() + base
-			return passed, nil
-		}
-	}
-	if j.tree.Edited() {
-		return passed, stage.Stopf(stage.Blocked, "%s has uncommitted edits, so %s cannot be merged in", j.tree.Root, j.project.Into).Hintf("commit or drop them")
-	}
-	j.behind = base
-	return passed, errCatchUp
 }

@@ -2,9 +2,12 @@
 package ship
 
 import (
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"loopty/internal/stage"
 )
 
 // Place is the settings that say where items, claims and pull requests are.
@@ -69,3 +72,13 @@ sources:
 merge: manual
 `
 )
+
+// Check fails for settings that no one of them can refuse.
+func (s Settings) Check() error {
+	for _, gate := range s.Gates {
+		if !slices.Contains([]string{beforePR, beforeFix, beforeMerge}, gate) {
+			return stage.Stopf(stage.Usage, "--gate: %q is not one of %s, %s, %s", gate, beforePR, beforeFix, beforeMerge).Hintf("repeat --gate for more than one")
+		}
+	}
+	return nil
+}

@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"loopty/internal/backlog"
 	"loopty/internal/forge"
@@ -58,16 +53,6 @@ type Job struct {
 
 // ErrNotMine wraps the reasons for which a job never began.
 var ErrNotMine = errors.New("not taken")
-
-// Check fails for settings that no one of them can refuse.
-func (s Settings) Check() error {
-	for _, gate := range s.Gates {
-		if !slices.Contains([]string{beforePR, beforeFix, beforeMerge}, gate) {
-			return stage.Stopf(stage.Usage, "--gate: %q is not one of %s, %s, %s", gate, beforePR, beforeFix, beforeMerge).Hintf("repeat --gate for more than one")
-		}
-	}
-	return nil
-}
 
 // Prepare reads an item and names its branch. It changes nothing.
 func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, error) {
@@ -119,10 +104,6 @@ func (j *Job) Ship(ctx context.Context) error {
 		j.Warn("the claim on %s was not handed back, and will lapse: %v", j.ID(), failed)
 	}
 	return err
-}
-
-func (p *Project) lock(id string) *flock.Flock {
-	return flock.New(filepath.Join(p.repo.CommonDir, "loopty", "ship-"+key(id)+".lock"))
 }
 
 // take claims the item, unless it is closed and needs no tidying.
@@ -247,101 +228,6 @@ func (j *Job) Flow(ctx context.Context, runner stage.Runner, tree *git.Repo, bui
 	}
 }
 
-func (j *Job) head() string {
-	commit, _ := j.tree.Head()
-	return commit
-}
-
-// errCatchUp leaves the loop for a commit that needs no agent.
-var errCatchUp = errors.New("the branch must catch up")
-
-// catchUp makes the commits that need no agent: others' pushes, a clean merge of the base, and `status: closed`.
-func (j *Job) catchUp(ctx context.Context) error {
-	if j.conflict = ""; j.tree.Edited() {
-		return nil // Work carried from a failed try comes first.
-	}
-	for _, other := range []string{j.claim.get().Head, j.behind} {
-		var err error
-		switch head := j.head(); {
-		case j.tree.IsAncestor(other, head):
-		case j.tree.IsAncestor(head, other) || (other != j.behind && j.tree.IsAncestor(head, j.replaced)):
-			err = j.tree.Follow(other)
-		case other != j.behind && j.inherited: // Another worker has done the same work again since.
-			var ref string
-			if ref, err = j.tree.Pin("refs/loopty/"+key(j.ID())+"/superseded", head+"^{tree}", "Work that another worker did again", head); err == nil {
-				j.runner.Warn("another worker has pushed its own work; this clone's is kept at %s", ref)
-				err = j.tree.Follow(other)
-			}
-		default:
-			err = j.mergeCleanly(ctx, other)
-		}
-		if err != nil || j.conflict != "" {
-			return err
-		}
-	}
-	j.behind, j.inherited = "", false
-	if j.Item.Path == "" || j.tree.Resolve("HEAD:"+j.Item.Path) == "" {
-		return nil
-	}
-	if changed, err := backlog.CloseFile(filepath.Join(j.tree.Root, j.Item.Path)); err != nil || !changed {
-		return err
-	}
-	return j.tree.CommitPaths(ctx, "Close "+j.ID(), j.Item.Path)
-}
-
-func (j *Job) mergeCleanly(ctx context.Context, other string) error {
-	paths, err := j.tree.BeginMerge(other)
-	if err == nil && len(paths) == 0 {
-		if err = j.tree.CommitPaths(ctx, j.mergeSubject(other)); err == nil {
-			j.runner.Say("%s", j.mergeSubject(other))
-		}
-	} else if err == nil {
-		j.conflict, j.conflicted = other, paths
-	}
-	return cmp.Or(err, j.tree.AbortMerge())
-}
-
-func (j *Job) mergeSubject(other string) string {
-	if other == j.claim.get().Head {
-		return "Merge what was pushed to " + j.Branch
-	}
-	return "Merge " + j.project.Into + " into " + j.Branch
-}
-
-// finish closes the item and tidies up. Each step finds its work done if an earlier worker did it.
-func (j *Job) finish(ctx context.Context) error {
-	if err := j.reread(ctx); err != nil {
-		return err
-	}
-	if !j.Item.Closed {
-		if err := j.Item.Source.Close(ctx, j.Item); err != nil {
-			return err
-		}
-	}
-	j.label(ctx, "")
-	if j.pull.State != forge.Merged {
-		return stage.Stopf(stage.Done, "%s was closed elsewhere", j.ID())
-	}
-	if shared := j.project.shared; shared.Name != "" {
-		tip, err := shared.Latest(ctx, j.Branch)
-		if err == nil && tip == j.pull.Head {
-			_, err = shared.Swap(ctx, "refs/heads/"+j.Branch, tip, "")
-		}
-		if err != nil {
-			j.Warn("%s was not deleted on the remote: %v", j.Branch, err)
-		}
-	}
-	return cmp.Or(j.Discard(j.Branch), error(stage.Stopf(stage.Done, "%s is merged into %s and closed", j.ID(), j.project.Into)))
-}
-
-// discardMerged removes what this clone still has of an item that was finished elsewhere.
-func (j *Job) discardMerged() error {
-	if !j.project.repo.HasBranch(j.Branch) {
-		return nil
-	}
-	return j.Discard(j.Branch)
-}
-
 // label leaves at most one of loopty's labels on the ticket. The ref is the claim, so a failure is only a warning.
 func (j *Job) label(ctx context.Context, want string) {
 	for _, label := range []string{claimedLabel, parkedLabel} {
@@ -353,44 +239,4 @@ func (j *Job) label(ctx context.Context, want string) {
 			}
 		}
 	}
-}
-
-// leave hands the claim back as the ending demands: deleted, parked, or open for any worker to carry on.
-func (j *Job) leave(ctx context.Context, ending error) error {
-	if err := j.note(ctx, func(*record) {}); err != nil {
-		return err
-	}
-	r := j.claim.get()
-	switch stop, _ := errors.AsType[*stage.Stop](ending); {
-	case isReason(ending, stage.Done), r.Head+r.Built+r.Gate == "" && (j.runner == nil || isReason(ending, stage.Usage, stage.AgentError)):
-		j.label(ctx, "")
-		r = record{}
-	case j.waiting != "":
-		r.Waiting, r.Seen = j.waiting, j.seen
-	case isReason(ending, stage.Blocked, stage.Partial, stage.Stalled, stage.Stopped):
-		r.Parked, r.Gate = text.Line(strings.ReplaceAll(stop.Message, j.project.repo.Root+string(os.PathSeparator), ""), 300), ""
-		if r.Pull != 0 && j.pull.State != forge.Merged {
-			if err := j.sayParked(ctx, r); err != nil {
-				return err
-			}
-		}
-		j.label(ctx, parkedLabel)
-		stop.Message = j.ID() + " is parked: " + stop.Message
-		stop.Hint = strings.TrimPrefix(stop.Hint+"; resume with `loopty ship "+text.Quote(j.ID())+"`", "; ")
-	}
-	return j.note(ctx, func(now *record) {
-		r.Approved, r.Expires = now.Approved, time.Time{}
-		*now = r
-	})
-}
-
-func (j *Job) sayParked(ctx context.Context, r record) error {
-	if err := j.poll(ctx); err != nil {
-		return err
-	}
-	if err := j.disarm(ctx); err != nil {
-		return err
-	}
-	return j.sayOnce(ctx, j.pull.Comments, marker("parked", text.Hash(r.Head), r.Parks), j.postOnPull,
-		"loopty has parked this pull request: "+text.Cell(r.Parked)+"\n\nTo carry on, run `loopty ship "+text.Quote(j.ID())+"`.")
 }

@@ -1,14 +1,11 @@
 package ship
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"loopty/internal/backlog"
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -70,80 +67,4 @@ func (j *Job) fingerprint(ticket []forge.Comment) string {
 func fingerprint(s Settings, r record, pull forge.Pull, ticket []forge.Comment) string {
 	pull.Comments = slices.DeleteFunc(slices.Concat(pull.Comments, ticket), func(c forge.Comment) bool { return !c.Trusted || markerOf(c) != "" })
 	return text.Hash(fmt.Sprint(s.Merge, s.Gates, s.NoCI, r.Approved, pull))
-}
-
-// gate passes once a person has approved this commit for this step, by `loopty approve` or by a comment.
-func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, error) {
-	token := strings.TrimSpace(fmt.Sprintf("%s at %.12s %s", name, j.head(), step))
-	if err := j.claim.reload(ctx); err != nil || j.claim.get().Approved == token {
-		return passed, err
-	}
-	if j.claim.get().Gate != token {
-		if err := j.note(ctx, func(r *record) { r.Gate = token }); err != nil {
-			return passed, err
-		}
-	}
-	comments, post := j.pull.Comments, j.postOnPull
-	host, number, err := j.project.ticket(j.Item.Source, j.Item.Name, j.claim.get())
-	var ticket []forge.Comment
-	if host != nil {
-		ticket, err = host.Comments(ctx, number)
-		comments, post = ticket, func(ctx context.Context, body string) error { return host.Comment(ctx, number, body) }
-	}
-	if err != nil {
-		return passed, err
-	}
-	// Only a command below the note can be about what the note describes.
-	mark, command := marker("gate", token), "`loopty approve "+text.Quote(j.ID())+"`"
-	if i := slices.IndexFunc(comments, func(c forge.Comment) bool { return markerOf(c) == mark }); i >= 0 && slices.ContainsFunc(comments[i+1:], approves) {
-		return passed, j.note(ctx, func(r *record) { r.Approved = token })
-	}
-	if host != nil || j.pull.Number != 0 {
-		note := fmt.Sprintf("loopty is waiting at the %s gate, on commit %.7s: %s.\n\nAnyone with write access can comment `/loopty approve`, or run %s.", name, j.head(), text.Cell(why), command)
-		if err := j.sayOnce(ctx, comments, mark, post, note); err != nil {
-			return passed, err
-		}
-	}
-	return j.person(fmt.Sprintf("waiting at the %s gate: %s", name, why), "approve it with "+command, ticket)
-}
-
-// ticket returns the issue on which a gate is answered while there is no pull request, if the item is one.
-func (*Project) ticket(source backlog.Source, name string, r record) (*forge.Host, int, error) {
-	issues, ok := source.(*backlog.Issues)
-	if !ok || r.Pull != 0 {
-		return nil, 0, nil
-	}
-	number, _ := strconv.Atoi(name)
-	host, err := issues.Connect()
-	return host, number, err
-}
-
-func approves(c forge.Comment) bool { return c.Writer && markerOf(c) == "" && isCommand(c) }
-
-func isCommand(c forge.Comment) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(text.FirstLine(c.Body)), " "), "/loopty approve")
-}
-
-// A marker ends each of loopty's comments. It cannot go by author, since it may share a person's login.
-func marker(words ...any) string {
-	return "<!-- loopty " + strings.TrimSpace(fmt.Sprintln(words...)) + " -->"
-}
-
-// markerOf ignores strangers, who could otherwise silence a note or pass off a comment as answered.
-func markerOf(c forge.Comment) string {
-	if last := text.LastLine(c.Body); c.Trusted && strings.HasPrefix(last, "<!-- loopty ") {
-		return last
-	}
-	return ""
-}
-
-func (j *Job) postOnPull(ctx context.Context, body string) error {
-	return j.forge.Comment(ctx, j.pull.Number, body)
-}
-
-func (j *Job) sayOnce(ctx context.Context, said []forge.Comment, mark string, post func(context.Context, string) error, body string) error {
-	if slices.ContainsFunc(said, func(c forge.Comment) bool { return markerOf(c) == mark }) {
-		return nil
-	}
-	return post(ctx, text.Clip(j.project.login.Redact(body), maxPost)+"\n\n"+mark)
 }

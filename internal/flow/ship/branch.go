@@ -1,0 +1,105 @@
+package ship
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+
+	"loopty/internal/backlog"
+	"loopty/internal/forge"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+func (j *Job) head() string {
+	commit, _ := j.tree.Head()
+	return commit
+}
+
+// errCatchUp leaves the loop for a commit that needs no agent.
+var errCatchUp = errors.New("the branch must catch up")
+
+// catchUp makes the commits that need no agent: others' pushes, a clean merge of the base, and `status: closed`.
+func (j *Job) catchUp(ctx context.Context) error {
+	if j.conflict = ""; j.tree.Edited() {
+		return nil // Work carried from a failed try comes first.
+	}
+	for _, other := range []string{j.claim.get().Head, j.behind} {
+		var err error
+		switch head := j.head(); {
+		case j.tree.IsAncestor(other, head):
+		case j.tree.IsAncestor(head, other) || (other != j.behind && j.tree.IsAncestor(head, j.replaced)):
+			err = j.tree.Follow(other)
+		case other != j.behind && j.inherited: // Another worker has done the same work again since.
+			var ref string
+			if ref, err = j.tree.Pin("refs/loopty/"+key(j.ID())+"/superseded", head+"^{tree}", "Work that another worker did again", head); err == nil {
+				j.runner.Warn("another worker has pushed its own work; this clone's is kept at %s", ref)
+				err = j.tree.Follow(other)
+			}
+		default:
+			err = j.mergeCleanly(ctx, other)
+		}
+		if err != nil || j.conflict != "" {
+			return err
+		}
+	}
+	j.behind, j.inherited = "", false
+	if j.Item.Path == "" || j.tree.Resolve("HEAD:"+j.Item.Path) == "" {
+		return nil
+	}
+	if changed, err := backlog.CloseFile(filepath.Join(j.tree.Root, j.Item.Path)); err != nil || !changed {
+		return err
+	}
+	return j.tree.CommitPaths(ctx, "Close "+j.ID(), j.Item.Path)
+}
+
+func (j *Job) mergeCleanly(ctx context.Context, other string) error {
+	paths, err := j.tree.BeginMerge(other)
+	if err == nil && len(paths) == 0 {
+		if err = j.tree.CommitPaths(ctx, j.mergeSubject(other)); err == nil {
+			j.runner.Say("%s", j.mergeSubject(other))
+		}
+	} else if err == nil {
+		j.conflict, j.conflicted = other, paths
+	}
+	return cmp.Or(err, j.tree.AbortMerge())
+}
+
+func (j *Job) mergeSubject(other string) string {
+	if other == j.claim.get().Head {
+		return "Merge what was pushed to " + j.Branch
+	}
+	return "Merge " + j.project.Into + " into " + j.Branch
+}
+
+// conflicts asks git rather than believe the forge, whose answer is late, and on Gitea ambiguous.
+func (j *Job) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	if j.conflict != "" {
+		return stage.Verdict{Result: stage.Fail, Summary: "conflict in " + text.List(j.conflicted)}, nil
+	}
+	if state := j.pull.State; state == forge.Clean || state == forge.Blocked || j.pull.Queued {
+		return passed, nil
+	}
+	base, err := j.project.upstream.Latest(ctx, j.project.Into)
+	if err != nil || j.tree.IsAncestor(base, j.head()) {
+		return passed, err
+	}
+	if j.pull.State == forge.Unknown {
+		if j.mergeable == j.head()+base {
+			return passed, nil
+		}
+		paths, err := j.tree.BeginMerge(base)
+		if err = cmp.Or(err, j.tree.AbortMerge()); err != nil {
+			return passed, err
+		} else if len(paths) == 0 {
+			j.mergeable = j.head() + base
+			return passed, nil
+		}
+	}
+	if j.tree.Edited() {
+		return passed, stage.Stopf(stage.Blocked, "%s has uncommitted edits, so %s cannot be merged in", j.tree.Root, j.project.Into).Hintf("commit or drop them")
+	}
+	j.behind = base
+	return passed, errCatchUp
+}

@@ -1,0 +1,88 @@
+package ship
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"loopty/internal/forge"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// finish closes the item and tidies up. Each step finds its work done if an earlier worker did it.
+func (j *Job) finish(ctx context.Context) error {
+	if err := j.reread(ctx); err != nil {
+		return err
+	}
+	if !j.Item.Closed {
+		if err := j.Item.Source.Close(ctx, j.Item); err != nil {
+			return err
+		}
+	}
+	j.label(ctx, "")
+	if j.pull.State != forge.Merged {
+		return stage.Stopf(stage.Done, "%s was closed elsewhere", j.ID())
+	}
+	if shared := j.project.shared; shared.Name != "" {
+		tip, err := shared.Latest(ctx, j.Branch)
+		if err == nil && tip == j.pull.Head {
+			_, err = shared.Swap(ctx, "refs/heads/"+j.Branch, tip, "")
+		}
+		if err != nil {
+			j.Warn("%s was not deleted on the remote: %v", j.Branch, err)
+		}
+	}
+	return cmp.Or(j.Discard(j.Branch), error(stage.Stopf(stage.Done, "%s is merged into %s and closed", j.ID(), j.project.Into)))
+}
+
+// discardMerged removes what this clone still has of an item that was finished elsewhere.
+func (j *Job) discardMerged() error {
+	if !j.project.repo.HasBranch(j.Branch) {
+		return nil
+	}
+	return j.Discard(j.Branch)
+}
+
+// leave hands the claim back as the ending demands: deleted, parked, or open for any worker to carry on.
+func (j *Job) leave(ctx context.Context, ending error) error {
+	if err := j.note(ctx, func(*record) {}); err != nil {
+		return err
+	}
+	r := j.claim.get()
+	switch stop, _ := errors.AsType[*stage.Stop](ending); {
+	case isReason(ending, stage.Done), r.Head+r.Built+r.Gate == "" && (j.runner == nil || isReason(ending, stage.Usage, stage.AgentError)):
+		j.label(ctx, "")
+		r = record{}
+	case j.waiting != "":
+		r.Waiting, r.Seen = j.waiting, j.seen
+	case isReason(ending, stage.Blocked, stage.Partial, stage.Stalled, stage.Stopped):
+		r.Parked, r.Gate = text.Line(strings.ReplaceAll(stop.Message, j.project.repo.Root+string(os.PathSeparator), ""), 300), ""
+		if r.Pull != 0 && j.pull.State != forge.Merged {
+			if err := j.sayParked(ctx, r); err != nil {
+				return err
+			}
+		}
+		j.label(ctx, parkedLabel)
+		stop.Message = j.ID() + " is parked: " + stop.Message
+		stop.Hint = strings.TrimPrefix(stop.Hint+"; resume with `loopty ship "+text.Quote(j.ID())+"`", "; ")
+	}
+	return j.note(ctx, func(now *record) {
+		r.Approved, r.Expires = now.Approved, time.Time{}
+		*now = r
+	})
+}
+
+func (j *Job) sayParked(ctx context.Context, r record) error {
+	if err := j.poll(ctx); err != nil {
+		return err
+	}
+	if err := j.disarm(ctx); err != nil {
+		return err
+	}
+	return j.sayOnce(ctx, j.pull.Comments, marker("parked", text.Hash(r.Head), r.Parks), j.postOnPull,
+		"loopty has parked this pull request: "+text.Cell(r.Parked)+"\n\nTo carry on, run `loopty ship "+text.Quote(j.ID())+"`.")
+}
