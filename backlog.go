@@ -40,15 +40,19 @@ func (in *invocation) warnOffline(err error) {
 	in.ui.Warn("claims and items may be out of date: %s", text.Line(err.Error(), 300))
 }
 
-// configuredBacklog is for the commands that have no flags of ship's. given says that the user has set any of it.
-func (in *invocation) configuredBacklog(ctx context.Context) (p *ship.Project, given bool, err error) {
-	var place ship.Place
+// configuredPlace is for the commands that have no flags of ship's. given says that the user has set any of it.
+func (in *invocation) configuredPlace() (place ship.Place, given bool, err error) {
 	set := config.Declare(&place)
-	if err := set.Load(config.Layers{Config: in.project.file("config.yaml"), Known: knownSettings()}); err != nil {
-		return nil, false, err
+	err = set.Load(config.Layers{Config: in.project.file("config.yaml"), Known: knownSettings()})
+	return place, slices.ContainsFunc(set.Names(), set.Given), err
+}
+
+func (in *invocation) configuredBacklog(ctx context.Context) (p *ship.Project, given bool, err error) {
+	place, given, err := in.configuredPlace()
+	if err == nil {
+		p, err = in.openBacklog(ctx, place, briefWait, true)
 	}
-	p, err = in.openBacklog(ctx, place, briefWait, true)
-	return p, slices.ContainsFunc(set.Names(), set.Given), err
+	return p, given, err
 }
 
 // isItem reports whether an operand names a backlog item: #482, PROJ-7, source:name or a URL.
@@ -68,12 +72,14 @@ func (in *invocation) itemText(ctx context.Context, ref string) (string, error) 
 	return ship.Text(ctx, item)
 }
 
-// backlogDoctor has nothing to say of a project without a backlog.
+// backlogDoctor has nothing to say of a project without a backlog, and asks it for no token.
 func (in *invocation) backlogDoctor(ctx context.Context) []ship.Probe {
-	p, given, err := in.configuredBacklog(ctx)
+	_, given, _ := in.configuredPlace()
 	if files, _ := filepath.Glob(filepath.Join(in.project.dir, "backlog", "*.md")); !given && len(files) == 0 {
 		return nil
-	} else if err != nil {
+	}
+	p, _, err := in.configuredBacklog(ctx)
+	if err != nil {
 		return []ship.Probe{{Name: "backlog", Err: err}}
 	}
 	return p.Doctor(ctx)

@@ -16,12 +16,11 @@ import (
 
 // Issues is the issues of a GitHub or Gitea repository that have a label.
 type Issues struct {
-	Title, Site, Repo string
+	Title, Site string
 	// With no Filter, an issue can be named but none is listed.
 	Filter   string
 	Comments bool
-	// Connect is called when the first issue is needed, and so is the token.
-	Connect func() (*forge.Host, error)
+	Host     *forge.Host
 }
 
 type label struct {
@@ -45,7 +44,7 @@ func (s *Issues) Name() string { return s.Title }
 
 // Match takes #12, owner/repo#12 or the issue's URL.
 func (s *Issues) Match(ref string) string {
-	for _, prefix := range []string{"#", s.Repo + "#", s.Site + "/" + s.Repo + "/issues/"} {
+	for _, prefix := range []string{"#", s.Host.Repo + "#", s.Site + "/" + s.Host.Repo + "/issues/"} {
 		if number, ok := strings.CutPrefix(strings.ToLower(ref), strings.ToLower(prefix)); ok {
 			if number = number[:strings.IndexAny(number+"/", "/#?")]; isNumber(number) {
 				return strings.TrimLeft(number, "0")
@@ -60,15 +59,11 @@ func (s *Issues) List(ctx context.Context, closed bool) ([]*Item, error) {
 	if s.Filter == "" {
 		return nil, nil
 	}
-	host, err := s.Connect()
-	if err != nil {
-		return nil, err
-	}
 	query := url.Values{"labels": {s.Filter}, "state": {"open"}, "sort": {"created"}, "direction": {"asc"}}
 	if closed {
 		query.Set("state", "all")
 	}
-	issues, err := forge.All[issue](ctx, host, "/issues", query)
+	issues, err := forge.All[issue](ctx, s.Host, "/issues", query)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +71,7 @@ func (s *Issues) List(ctx context.Context, closed bool) ([]*Item, error) {
 	var items []*Item
 	for _, raw := range issues {
 		if raw.Pull == nil && slices.ContainsFunc(raw.Labels, named(s.Filter)) {
-			item, err := s.item(ctx, host, raw)
+			item, err := s.item(ctx, raw)
 			if err != nil {
 				return nil, err
 			}
@@ -92,12 +87,8 @@ func named(name string) func(label) bool {
 
 // Get reads one issue. A pull request can be depended on, but is no work item.
 func (s *Issues) Get(ctx context.Context, name string) (*Item, error) {
-	host, err := s.Connect()
-	if err != nil {
-		return nil, err
-	}
 	var raw issue
-	if err := host.API.Get(ctx, host.Path("/issues/%s", name), &raw); rest.Status(err) == http.StatusNotFound || rest.Status(err) == http.StatusGone {
+	if err := s.Host.API.Get(ctx, s.Host.Path("/issues/%s", name), &raw); rest.Status(err) == http.StatusNotFound || rest.Status(err) == http.StatusGone {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -106,10 +97,10 @@ func (s *Issues) Get(ctx context.Context, name string) (*Item, error) {
 	if strconv.Itoa(raw.Number) != name {
 		return &Item{Source: s, Name: name, Title: raw.Title, URL: raw.URL, Closed: raw.State == "closed", Problems: []string{"it has moved to " + raw.URL}}, nil
 	}
-	return s.item(ctx, host, raw)
+	return s.item(ctx, raw)
 }
 
-func (s *Issues) item(ctx context.Context, host *forge.Host, raw issue) (*Item, error) {
+func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 	body := strings.ReplaceAll(raw.Body, "\r\n", "\n")
 	item := &Item{Source: s, Name: strconv.Itoa(raw.Number), Title: raw.Title, Body: body, URL: raw.URL, Closed: raw.State == "closed", Needs: dependsOn(body)}
 	for _, l := range raw.Labels {
@@ -121,7 +112,7 @@ func (s *Issues) item(ctx context.Context, host *forge.Host, raw issue) (*Item, 
 	if raw.Dependencies.Total == 0 || item.Closed {
 		return item, nil
 	}
-	blockers, err := forge.All[issue](ctx, host, fmt.Sprintf("/issues/%d/dependencies/blocked_by", raw.Number), nil)
+	blockers, err := forge.All[issue](ctx, s.Host, fmt.Sprintf("/issues/%d/dependencies/blocked_by", raw.Number), nil)
 	for _, b := range blockers {
 		item.Needs = append(item.Needs, Need{b.URL, b.State == "closed"})
 	}
@@ -133,12 +124,8 @@ func (s *Issues) Discussion(ctx context.Context, item *Item) (said []string, err
 	if !s.Comments {
 		return nil, nil
 	}
-	host, err := s.Connect()
-	if err != nil {
-		return nil, err
-	}
 	number, _ := strconv.Atoi(item.Name)
-	comments, err := host.Comments(ctx, number)
+	comments, err := s.Host.Comments(ctx, number)
 	for _, c := range comments {
 		said = append(said, c.Author+": "+c.Body)
 	}
@@ -146,35 +133,31 @@ func (s *Issues) Discussion(ctx context.Context, item *Item) (said []string, err
 }
 
 // Label adds or removes a label.
-func (s *Issues) Label(ctx context.Context, item *Item, name string, on bool) error {
-	host, err := s.Connect()
-	if err != nil {
-		return err
-	}
+func (s *Issues) Label(ctx context.Context, item *Item, name string, on bool) (err error) {
 	key := url.PathEscape(name)
-	if host.Gitea {
-		if key, err = giteaLabel(ctx, host, name); err != nil {
+	if s.Host.Gitea {
+		if key, err = s.giteaLabel(ctx, name); err != nil {
 			return err
 		}
 	}
 	if on {
-		_, err = host.API.Do(ctx, rest.Request{Method: http.MethodPost, Path: host.Path("/issues/%s/labels", item.Name), Repeatable: true, In: struct {
+		_, err = s.Host.API.Do(ctx, rest.Request{Method: http.MethodPost, Path: s.Host.Path("/issues/%s/labels", item.Name), Repeatable: true, In: struct {
 			Labels []string `json:"labels"`
 		}{[]string{name}}})
-	} else if err = host.API.Call(ctx, http.MethodDelete, host.Path("/issues/%s/labels/%s", item.Name, key), nil, nil); rest.Status(err) == http.StatusNotFound {
+	} else if err = s.Host.API.Call(ctx, http.MethodDelete, s.Host.Path("/issues/%s/labels/%s", item.Name, key), nil, nil); rest.Status(err) == http.StatusNotFound {
 		return nil
 	}
 	return err
 }
 
 // giteaLabel returns a label's id, making it first if need be: Gitea ignores unknown names, and removes by id only.
-func giteaLabel(ctx context.Context, host *forge.Host, name string) (string, error) {
-	labels, err := forge.All[label](ctx, host, "/labels", nil)
+func (s *Issues) giteaLabel(ctx context.Context, name string) (string, error) {
+	labels, err := forge.All[label](ctx, s.Host, "/labels", nil)
 	var found label
 	if i := slices.IndexFunc(labels, named(name)); i >= 0 {
 		found = labels[i]
 	} else if err == nil {
-		err = host.API.Call(ctx, http.MethodPost, host.Path("/labels"), struct {
+		err = s.Host.API.Call(ctx, http.MethodPost, s.Host.Path("/labels"), struct {
 			Name  string `json:"name"`
 			Color string `json:"color"`
 		}{name, "#888888"}, &found)
@@ -184,11 +167,7 @@ func giteaLabel(ctx context.Context, host *forge.Host, name string) (string, err
 
 // Close closes the issue.
 func (s *Issues) Close(ctx context.Context, item *Item) error {
-	host, err := s.Connect()
-	if err != nil {
-		return err
-	}
-	return host.API.Call(ctx, http.MethodPatch, host.Path("/issues/%s", item.Name), struct {
+	return s.Host.API.Call(ctx, http.MethodPatch, s.Host.Path("/issues/%s", item.Name), struct {
 		State string `json:"state"`
 	}{"closed"}, nil)
 }

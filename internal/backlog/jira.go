@@ -20,7 +20,7 @@ type Jira struct {
 	// Done names the transition or the status that closes a ticket. Empty takes one that leads to done.
 	Done            string
 	Cloud, Comments bool
-	Connect         func() (*rest.Client, error)
+	API             *rest.Client
 
 	changed map[string]bool
 }
@@ -64,10 +64,6 @@ func (j *Jira) Match(ref string) string {
 
 // List pages by token on Cloud, and by offset on Data Center.
 func (j *Jira) List(ctx context.Context, _ bool) ([]*Item, error) {
-	api, err := j.Connect()
-	if err != nil {
-		return nil, err
-	}
 	var tickets []ticket
 	query, cloud := url.Values{"jql": {j.JQL}, "fields": {jiraFields}, "maxResults": {"100"}}, j.Cloud
 	for seen := map[string]bool{}; ; {
@@ -84,7 +80,7 @@ func (j *Jira) List(ctx context.Context, _ bool) ([]*Item, error) {
 			return nil, stage.Stopf(stage.Unavailable, "source %s: Jira's pages do not end", j.Title).Hintf("narrow the jql, or try later")
 		}
 		seen[path] = true
-		err := api.Get(ctx, path, &page)
+		err := j.API.Get(ctx, path, &page)
 		// An email does not prove Cloud, nor its absence Data Center; each refuses the other's search.
 		if status := rest.Status(err); len(seen) == 1 && (status == http.StatusGone || status == http.StatusNotFound) {
 			cloud = !cloud
@@ -134,20 +130,12 @@ func (j *Jira) Changed(key string) {
 // Get reads by key, which unlike a search does not lag behind writes.
 func (j *Jira) Get(ctx context.Context, name string) (*Item, error) {
 	var t ticket
-	if err := j.call(ctx, http.MethodGet, name+"?fields="+jiraFields, nil, &t); rest.Status(err) == http.StatusNotFound {
+	if err := j.API.Get(ctx, "/issue/"+name+"?fields="+jiraFields, &t); rest.Status(err) == http.StatusNotFound {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	return j.item(t), nil
-}
-
-func (j *Jira) call(ctx context.Context, method, path string, in, out any) error {
-	api, err := j.Connect()
-	if err != nil {
-		return err
-	}
-	return api.Call(ctx, method, "/issue/"+path, in, out)
 }
 
 func (j *Jira) item(t ticket) *Item {
@@ -178,7 +166,7 @@ func (j *Jira) Discussion(ctx context.Context, item *Item) (said []string, err e
 			Author struct{ DisplayName string }
 		}
 	}
-	err = j.call(ctx, http.MethodGet, item.Name+"/comment?orderBy=-created&maxResults=100", nil, &reply)
+	err = j.API.Get(ctx, "/issue/"+item.Name+"/comment?orderBy=-created&maxResults=100", &reply)
 	for _, c := range slices.Backward(reply.Comments) {
 		said = append(said, c.Author.DisplayName+": "+c.Body)
 	}
@@ -199,7 +187,7 @@ func (j *Jira) Label(ctx context.Context, item *Item, label string, on bool) err
 	if edit.Update.Labels[0] = (change{Remove: label}); on {
 		edit.Update.Labels[0] = change{Add: label}
 	}
-	return j.call(ctx, http.MethodPut, item.Name, edit, nil)
+	return j.API.Call(ctx, http.MethodPut, "/issue/"+item.Name, edit, nil)
 }
 
 // Close never guesses between transitions, since "Won't do" leads to done as well.
@@ -210,7 +198,7 @@ func (j *Jira) Close(ctx context.Context, item *Item) error {
 			To       jiraStatus
 		}
 	}
-	if err := j.call(ctx, http.MethodGet, item.Name+"/transitions", nil, &reply); err != nil {
+	if err := j.API.Get(ctx, "/issue/"+item.Name+"/transitions", &reply); err != nil {
 		return err
 	}
 	var offered, exact, done []string
@@ -232,5 +220,5 @@ func (j *Jira) Close(ctx context.Context, item *Item) error {
 		} `json:"transition"`
 	}
 	move.Transition.ID = append(exact, done...)[0]
-	return j.call(ctx, http.MethodPost, item.Name+"/transitions", move, nil)
+	return j.API.Call(ctx, http.MethodPost, "/issue/"+item.Name+"/transitions", move, nil)
 }

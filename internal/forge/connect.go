@@ -89,8 +89,8 @@ func (l Login) Host(ctx context.Context, kind string, site *url.URL, repo string
 		return nil, stage.Stopf(stage.Usage, "%q is not a repository on %s", repo, site).Hintf("set `repo: owner/name`")
 	}
 	if kind == "gitea" {
-		api, err := l.client(site.String()+"/api/v1", "token", l.Tokens["GITEA_TOKEN"], "set GITEA_TOKEN to a token that may write issues and repositories and read its user")
-		return &Host{API: api, Repo: repo, Gitea: true}, err
+		api := l.client(site.String()+"/api/v1", "token", l.Tokens["GITEA_TOKEN"], "set GITEA_TOKEN to a token that may write issues and repositories and read its user")
+		return &Host{API: api, Repo: repo, Gitea: true}, nil
 	}
 	base, token := site.Scheme+"://api."+site.Host, cmp.Or(l.Tokens["GH_TOKEN"], l.Tokens["GITHUB_TOKEN"])
 	if !dotCom(site.Host) {
@@ -102,29 +102,25 @@ func (l Login) Host(ctx context.Context, kind string, site *url.URL, repo string
 			token = strings.TrimSpace(out.String())
 		}
 	}
-	api, err := l.client(base, "Bearer", token, "set GH_TOKEN, or run `gh auth login`")
+	api := l.client(base, "Bearer", token, "set GH_TOKEN, or run `gh auth login`")
 	api.Header.Set("Accept", "application/vnd.github+json")
 	api.Header.Set("X-GitHub-Api-Version", "2022-11-28")
-	return &Host{API: api, Repo: repo}, err
+	return &Host{API: api, Repo: repo}, nil
 }
 
 // Jira returns a client for Jira Cloud if there is an email, else for Data Center.
-func (l Login) Jira(site *url.URL, email string) (*rest.Client, error) {
+func (l Login) Jira(site *url.URL, email string) *rest.Client {
 	token := cmp.Or(l.Tokens["JIRA_TOKEN"], l.Tokens["JIRA_API_TOKEN"])
-	api, err := l.client(site.String()+"/rest/api/2", "Bearer", token, "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire")
+	api := l.client(site.String()+"/rest/api/2", "Bearer", token, "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire")
 	if email != "" {
 		api.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(email+":"+token)))
 	}
-	return api, err
+	return api
 }
 
-func (l Login) client(base, scheme, token, hint string) (*rest.Client, error) {
-	api := &rest.Client{
+func (l Login) client(base, scheme, token, hint string) *rest.Client {
+	return &rest.Client{
 		Base: base, Secret: token, LoginHint: hint, MaxWait: l.MaxWait, Pause: l.Pause,
 		Header: http.Header{"Authorization": {scheme + " " + token}, "Accept": {"application/json"}},
 	}
-	if token == "" {
-		return api, stage.Stopf(stage.Usage, "no token for %s", base).Hintf("%s", hint)
-	}
-	return api, nil
 }

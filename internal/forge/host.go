@@ -111,12 +111,11 @@ func (h *Host) Comment(ctx context.Context, number int, text string) error {
 
 // A Repository is what the forge says of one.
 type Repository struct {
-	FullName      string `json:"full_name"`
-	DefaultBranch string `json:"default_branch"`
-	HTTP          string `json:"clone_url"`
-	SSH           string `json:"ssh_url"`
-	Parent        *Repository
-	Permissions   *struct{ Push bool }
+	FullName    string `json:"full_name"`
+	HTTP        string `json:"clone_url"`
+	SSH         string `json:"ssh_url"`
+	Parent      *Repository
+	Permissions *struct{ Push bool }
 }
 
 // Repository reads the host's repository.

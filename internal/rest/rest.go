@@ -31,7 +31,7 @@ type Client struct {
 	Base string
 	// Header goes with every request to Base's host, and to no other.
 	Header http.Header
-	// Secret is kept out of errors, and LoginHint says how to replace it.
+	// Secret is kept out of errors. Without one every request fails, and LoginHint says how to get it.
 	Secret, LoginHint string
 	// MaxWait bounds the time that one request waits for rate limits to lift.
 	MaxWait time.Duration
@@ -63,6 +63,14 @@ func Status(err error) int {
 		return e.Status
 	}
 	return 0
+}
+
+// CheckToken fails if there is none.
+func (c *Client) CheckToken() error {
+	if c.Secret == "" {
+		return stage.Stopf(stage.Usage, "no token for %s", c.Base).Hintf("%s", c.LoginHint)
+	}
+	return nil
 }
 
 // Get reads one JSON value.
@@ -110,6 +118,9 @@ func nextQuery(links string) string {
 // Do sends a request, waiting out rate limits and retrying passing faults. A POST that may have
 // taken effect is not sent again: the error is Unavailable, and the caller looks before it retries.
 func (c *Client) Do(ctx context.Context, r Request) (http.Header, error) {
+	if err := c.CheckToken(); err != nil {
+		return nil, err
+	}
 	var waited time.Duration
 	for faults, limits := 0, 0; ; {
 		status, header, body, err := c.send(ctx, r)

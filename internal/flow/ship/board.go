@@ -45,9 +45,6 @@ func (r Row) Settled() bool { return r.Status == Parked || r.claim.Waiting != ""
 
 // Board returns every item in the order of work, with the claimed ones that no source lists any more.
 func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
-	if err := p.reach(ctx, false); err != nil {
-		return nil, err
-	}
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}

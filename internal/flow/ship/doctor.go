@@ -21,7 +21,7 @@ type Probe struct {
 func (p *Project) Doctor(ctx context.Context) []Probe {
 	probes := []Probe{p.probeForge(ctx)}
 	if p.upstream.Name != "" {
-		probes = append(probes, Probe{"remote", p.Remote + " can be fetched", cmp.Or(p.reach(ctx, false), p.refresh(ctx))})
+		probes = append(probes, Probe{"remote", p.Remote + " can be fetched", p.refresh(ctx)})
 	}
 	probes = append(probes, Probe{"base branch", p.Into, cmp.Or(p.scan(), p.checkBase())})
 	for _, source := range p.Backlog {
@@ -47,30 +47,21 @@ func (p *Project) Doctor(ctx context.Context) []Probe {
 
 // probeJira asks who the token is, since a search with a dead one may simply find nothing.
 func probeJira(ctx context.Context, source backlog.Source) error {
-	jira, ok := source.(*backlog.Jira)
-	if !ok {
-		return nil
+	if jira, ok := source.(*backlog.Jira); ok {
+		return jira.API.Get(ctx, "/myself", nil)
 	}
-	api, err := jira.Connect()
-	if err != nil {
-		return err
-	}
-	return api.Get(ctx, "/myself", nil)
+	return nil
 }
 
 func (p *Project) probeForge(ctx context.Context) Probe {
 	if !p.hosted() {
 		return Probe{"forge", p.Forge, p.reach(ctx, true)}
 	}
-	host, err := p.connect()
+	self, err := p.host.Self(ctx)
 	if err != nil {
 		return Probe{"forge", "", err}
 	}
-	self, err := host.Self(ctx)
-	if err != nil {
-		return Probe{"forge", "", err}
-	}
-	repo, err := host.Repository(ctx)
+	repo, err := p.host.Repository(ctx)
 	if err == nil && repo.Permissions != nil && !repo.Permissions.Push && !p.Fork {
 		err = stage.Stopf(stage.Usage, "%s may not push to %s", self, p.Repo).Hintf("ask for write access, or set `fork: yes`")
 	}

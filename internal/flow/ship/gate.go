@@ -25,14 +25,14 @@ func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, 
 		}
 	}
 	comments, post := j.pull.Comments, j.postOnPull
-	host, number, err := j.project.ticket(j.Item.Source, j.Item.Name, j.claim.get())
+	host, number := ticketOf(j.Item, j.claim.get())
 	var ticket []forge.Comment
 	if host != nil {
-		ticket, err = host.Comments(ctx, number)
+		var err error
+		if ticket, err = host.Comments(ctx, number); err != nil {
+			return passed, err
+		}
 		comments, post = ticket, func(ctx context.Context, body string) error { return host.Comment(ctx, number, body) }
-	}
-	if err != nil {
-		return passed, err
 	}
 	// Only a command below the note can be about what the note describes.
 	mark, command := marker("gate", token), "`loopty approve "+text.Quote(j.ID())+"`"
@@ -48,15 +48,14 @@ func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, 
 	return j.person(fmt.Sprintf("waiting at the %s gate: %s", name, why), "approve it with "+command, ticket)
 }
 
-// ticket returns the issue on which a gate is answered while there is no pull request, if the item is one.
-func (*Project) ticket(source backlog.Source, name string, r record) (*forge.Host, int, error) {
-	issues, ok := source.(*backlog.Issues)
+// ticketOf returns the issue on which a gate is answered while there is no pull request, if the item is one.
+func ticketOf(item *backlog.Item, r record) (host *forge.Host, number int) {
+	issues, ok := item.Source.(*backlog.Issues)
 	if !ok || r.Pull != 0 {
-		return nil, 0, nil
+		return nil, 0
 	}
-	number, _ := strconv.Atoi(name)
-	host, err := issues.Connect()
-	return host, number, err
+	number, _ = strconv.Atoi(item.Name)
+	return issues.Host, number
 }
 
 func approves(c forge.Comment) bool { return c.Writer && markerOf(c) == "" && isCommand(c) }

@@ -12,12 +12,11 @@ import (
 	"loopty/internal/backlog"
 	"loopty/internal/forge"
 	"loopty/internal/git"
-	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// A Project is a repository with its backlog and its forge. It asks for a token only when it needs one.
+// A Project is a repository with its backlog and its forge. A missing token is an error only when one is needed.
 type Project struct {
 	Place
 	Backlog backlog.Backlog
@@ -30,11 +29,12 @@ type Project struct {
 	// upstream holds the base branch, and shared the branches and claims. They differ under --fork.
 	upstream, shared git.Remote
 	owner            string
-	reached          bool
-	connect          func() (*forge.Host, error)
+	forked           bool
+	// host is nil unless the forge is GitHub or Gitea.
+	host *forge.Host
 }
 
-// Open reads the settings and the remote's URL. It talks to nobody. dir is the project's folder, from the repository's root.
+// Open reads the settings and the remote's URL. It sends no request. dir is the project's folder, from the repository's root.
 func Open(ctx context.Context, repo *git.Repo, dir string, place Place, login forge.Login) (*Project, error) {
 	p := &Project{Place: place, repo: repo, login: login, upstream: git.Remote{Repo: repo}}
 	p.Into = cmp.Or(p.Into, strings.TrimPrefix(repo.DefaultBranch(), "origin/"))
@@ -57,7 +57,16 @@ func Open(ctx context.Context, repo *git.Repo, dir string, place Place, login fo
 	if err := p.chooseForge(cmp.Or(p.ForgeURL, site), specs); err != nil {
 		return nil, err
 	}
-	p.connect, p.shared = p.connector(ctx, p.Forge, p.site, p.Repo), p.upstream
+	if p.Forge == "github" || p.Forge == "gitea" {
+		if p.host, err = login.Host(ctx, p.Forge, p.site, p.Repo); err != nil {
+			return nil, err
+		}
+		p.host.Trust = p.Trust
+		if token := p.host.API.Secret; token != "" {
+			p.upstream.LendToken(p.site.Scheme+"://"+p.site.Host, token)
+		}
+	}
+	p.shared = p.upstream
 	if p.hosted() && !slices.ContainsFunc(specs, func(s backlog.Spec) bool { return s.Type == p.Forge || s.Name == p.Forge }) {
 		specs = append(specs, backlog.Spec{Type: p.Forge, Name: p.Forge}) // So that #12 always means something.
 	}
@@ -92,36 +101,18 @@ func (p *Project) chooseForge(site string, specs []backlog.Spec) (err error) {
 	return nil
 }
 
-func (p *Project) hosted() bool { return p.Forge == "github" || p.Forge == "gitea" }
+func (p *Project) hosted() bool { return p.host != nil }
 
 // forge takes the title for a local merge's commit.
-func (p *Project) forge(title string) (forge.Forge, error) {
-	if !p.hosted() {
-		return forge.Local{Remote: p.shared, Title: title}, nil
+func (p *Project) forge(title string) forge.Forge {
+	if p.hosted() {
+		return p.host.Forge()
 	}
-	host, err := p.connect()
-	if err != nil {
-		return nil, err
-	}
-	return host.Forge(), nil
+	return forge.Local{Remote: p.shared, Title: title}
 }
 
 func (p *Project) branch(id string) forge.Branch {
 	return forge.Branch{Owner: p.owner, Name: "loop/" + key(id), Base: p.Into}
-}
-
-func (p *Project) connector(ctx context.Context, kind string, site *url.URL, repo string) func() (*forge.Host, error) {
-	var host *forge.Host
-	return func() (*forge.Host, error) {
-		if host == nil {
-			made, err := p.login.Host(ctx, kind, site, repo)
-			if err != nil {
-				return nil, err
-			}
-			host, made.Trust = made, p.Trust
-		}
-		return host, nil
-	}
 }
 
 func (p *Project) source(ctx context.Context, s backlog.Spec) (backlog.Source, error) {
@@ -137,18 +128,17 @@ func (p *Project) source(ctx context.Context, s backlog.Spec) (backlog.Source, e
 	}
 	if s.Type == "jira" {
 		email := cmp.Or(s.Email, os.Getenv("JIRA_EMAIL"))
-		return &backlog.Jira{Title: s.Name, Site: site.String(), JQL: s.JQL, Done: s.Done, Cloud: email != "", Comments: s.Comments,
-			Connect: func() (*rest.Client, error) { return p.login.Jira(site, email) }}, nil
+		return &backlog.Jira{Title: s.Name, Site: site.String(), JQL: s.JQL, Done: s.Done, Cloud: email != "", Comments: s.Comments, API: p.login.Jira(site, email)}, nil
 	}
-	s.Repo = cmp.Or(s.Repo, p.Repo)
-	return &backlog.Issues{Title: s.Name, Site: site.String(), Repo: s.Repo, Filter: s.Label, Comments: s.Comments, Connect: p.connector(ctx, s.Type, site, s.Repo)}, nil
+	issues := &backlog.Issues{Title: s.Name, Site: site.String(), Filter: s.Label, Comments: s.Comments, Host: p.host}
+	if repo := cmp.Or(s.Repo, p.Repo); s.Type != p.Forge || issues.Site != p.site.String() || repo != p.Repo {
+		issues.Host, err = p.login.Host(ctx, s.Type, site, repo)
+	}
+	return issues, err
 }
 
 // Find reads one item as it is now.
 func (p *Project) Find(ctx context.Context, ref string) (*backlog.Item, error) {
-	if err := p.reach(ctx, false); err != nil {
-		return nil, err
-	}
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}

@@ -217,8 +217,8 @@ func (j *Job) link() string {
 		return "Closes " + text.Cell(j.Item.Path)
 	case issues == nil || issues.Site != j.project.site.String():
 		return "Closes " + j.Item.URL
-	case issues.Repo != j.project.Repo:
-		return "Closes " + issues.Repo + "#" + j.Item.Name
+	case issues.Host.Repo != j.project.Repo:
+		return "Closes " + issues.Host.Repo + "#" + j.Item.Name
 	}
 	return "Closes #" + j.Item.Name
 }

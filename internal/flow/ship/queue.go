@@ -107,17 +107,13 @@ func (q *Queue) busy(id string) bool {
 }
 
 // changed spares a waiting run a process, a claim and a notification for each poll.
-func (q *Queue) changed(ctx context.Context, row Row) (bool, error) {
+func (q *Queue) changed(ctx context.Context, row Row) (changed bool, err error) {
 	var pull forge.Pull
 	var ticket []forge.Comment
-	host, number, err := q.ticket(row.item.Source, row.item.Name, row.claim)
-	if host != nil {
+	if host, number := ticketOf(row.item, row.claim); host != nil {
 		ticket, err = host.Comments(ctx, number)
-	} else if err == nil && row.claim.Pull != 0 {
-		var f forge.Forge
-		if f, err = q.forge(""); err == nil {
-			pull, err = f.Poll(ctx, q.branch(row.ID), row.claim.Pull)
-		}
+	} else if row.claim.Pull != 0 {
+		pull, err = q.forge("").Poll(ctx, q.branch(row.ID), row.claim.Pull)
 	}
 	return fingerprint(q.Settings, row.claim, pull, ticket) != row.claim.Seen, err
 }

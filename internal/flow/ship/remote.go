@@ -24,29 +24,26 @@ func (p *Project) reach(ctx context.Context, write bool) error {
 		return stage.Stopf(stage.Usage, "cannot tell what kind of forge %s is", p.site).Hintf("set `forge:` to github, gitea or local in .loopty/config.yaml")
 	case p.Fork && !p.hosted():
 		return stage.Stopf(stage.Usage, "--fork needs GitHub or Gitea").Hintf("leave it out, or set --forge")
-	case !p.hosted() || p.reached:
-		return nil
+	case p.Fork && !p.forked:
+		return p.reachFork(ctx, write)
+	case p.hosted() && write: // Files and claims can be read with git alone.
+		return p.host.API.CheckToken()
 	}
-	host, err := p.connect()
-	if err != nil && !write && !p.Fork {
-		return nil // Files and claims can be read with git alone.
-	} else if err != nil {
-		return err
-	}
-	p.upstream.LendToken(p.site.Scheme+"://"+p.site.Host, host.API.Secret)
-	if p.shared, p.reached = p.upstream, !p.Fork; p.reached {
-		return nil
-	}
-	fork, err := host.Fork(ctx, write)
+	return nil
+}
+
+func (p *Project) reachFork(ctx context.Context, create bool) error {
+	fork, err := p.host.Fork(ctx, create)
 	if err != nil {
 		return err
 	}
 	p.owner, _, _ = strings.Cut(fork.FullName, "/")
-	if p.shared.Name = fork.HTTP; strings.HasPrefix(p.repo.RemoteURL(p.Remote), "ssh:") || strings.HasPrefix(p.repo.RemoteURL(p.Remote), "git@") {
+	p.shared.Name = fork.HTTP
+	if address := p.repo.RemoteURL(p.Remote); strings.HasPrefix(address, "ssh:") || strings.HasPrefix(address, "git@") {
 		p.shared.Name = fork.SSH
 	}
 	// A new fork's git data arrives later.
-	for pause := forkPause; write; pause *= 2 {
+	for pause := forkPause; create; pause *= 2 {
 		if err = p.shared.Fetch(ctx, claims); err == nil || pause > forkPatience {
 			break
 		}
@@ -54,13 +51,16 @@ func (p *Project) reach(ctx context.Context, write bool) error {
 			return err
 		}
 	}
-	p.reached = err == nil && fork.FullName != ""
+	p.forked = err == nil && fork.FullName != ""
 	return err
 }
 
 // refresh fetches the claims and the base branch, and finds the Markdown items again.
 func (p *Project) refresh(ctx context.Context) error {
-	var err error
+	err := p.reach(ctx, false)
+	if err != nil {
+		return err
+	}
 	if base := "refs/heads/" + p.Into; p.shared.Name == p.upstream.Name {
 		err = p.upstream.Fetch(ctx, claims, base)
 	} else {
@@ -99,19 +99,19 @@ func (p *Project) OpenPull(ctx context.Context, branch, title, body string) (str
 	if err := p.CanOpenPull(ctx); err != nil {
 		return "", err
 	}
-	host, _ := p.connect()
+	f := p.host.Forge()
 	head, b := p.repo.Resolve("refs/heads/"+branch), forge.Branch{Owner: p.owner, Name: branch, Base: p.Into}
 	var pull forge.Pull
 	err := p.persist(ctx, func() error {
 		if err := p.shared.Push(ctx, head, branch); err != nil {
 			return err
 		}
-		number, err := host.Forge().Find(ctx, b, head)
+		number, err := f.Find(ctx, b, head)
 		if err == nil && number == 0 {
-			number, err = host.Forge().Create(ctx, b, text.Line(title, 200), text.Clip(body, maxPost), false)
+			number, err = f.Create(ctx, b, text.Line(title, 200), text.Clip(body, maxPost), false)
 		}
 		if err == nil {
-			pull, err = host.Forge().Poll(ctx, b, number)
+			pull, err = f.Poll(ctx, b, number)
 		}
 		return err
 	})

@@ -112,9 +112,7 @@ func (j *Job) take(ctx context.Context) (err error) {
 	if err := cmp.Or(p.repo.CheckIdentity(), p.reach(ctx, true)); err != nil {
 		return err
 	}
-	if j.forge, err = p.forge(j.title()); err != nil {
-		return err
-	}
+	j.forge = p.forge(j.title())
 	if j.claim, err = p.claim(j.ID()); err != nil || (j.Item.Closed && j.claim.commit == "") {
 		return err
 	}
