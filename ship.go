@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
@@ -177,14 +177,11 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 				return err
 			}
 		}
-		// -n limits the building. Fix rounds have limits of their own.
-		limit := s.MaxIters
-		s.MaxIters = 0
-		return job.Flow(ctx, l, l.repo, func() error {
-			defer func() { s.MaxIters = 0 }()
-			s.MaxIters = limit
-			return l.buildItem(ctx, s, job, wish)
-		})
+		if err := job.Build(ctx, l, l.repo, func() error { return l.buildItem(ctx, s, job, wish) }); err != nil {
+			return err
+		}
+		s.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
+		return job.Land(ctx)
 	})
 }
 
@@ -221,7 +218,10 @@ func (p project) retireRun(branch string) error {
 	if len(filesIn(old.journalDir())) == 0 || p.repo.HasBranch(branch) {
 		return nil
 	}
-	retired := p.run(branch + "-until-" + time.Now().Format(timeLayout))
+	retired := old
+	for n := 1; len(filesIn(retired.journalDir())) > 0; n++ {
+		retired = p.run(fmt.Sprintf("%s.old-%d", branch, n))
+	}
 	_ = os.Rename(old.state, retired.state) // A fresh clone has none.
 	return os.Rename(old.record, retired.record)
 }

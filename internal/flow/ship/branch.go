@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"loopty/internal/backlog"
 	"loopty/internal/forge"
@@ -15,6 +16,22 @@ import (
 func (j *Job) head() string {
 	commit, _ := j.tree.Head()
 	return commit
+}
+
+// hasWork reports whether the branch changes any file outside .loopty/.
+func (j *Job) hasWork() bool {
+	start, _ := j.tree.MergeBase(j.head(), j.Base())
+	change, err := j.tree.Change(start, j.head())
+	return err != nil || len(change.Files) > 0
+}
+
+// startAtBase moves up a branch left by a start that failed, which may lack the items that this one depends on.
+func (j *Job) startAtBase() error {
+	begun := slices.ContainsFunc(j.runner.Entries(), func(e stage.Entry) bool { return e.Outcome != stage.Errored })
+	if head := j.head(); begun || head == j.Base() || !j.tree.IsAncestor(head, j.Base()) {
+		return nil
+	}
+	return j.tree.Follow(j.Base())
 }
 
 // errCatchUp leaves the loop for a commit that needs no agent.

@@ -35,6 +35,12 @@ type record struct {
 	// Waiting says what the run was left waiting for, and Seen is a hash of how things stood then.
 	Waiting string `json:"waiting,omitempty"`
 	Seen    string `json:"seen,omitempty"`
+
+	progress
+}
+
+// progress is how far the work has got.
+type progress struct {
 	// Gate names the gate and the commit that wait for approval. Approved is the last that got it.
 	Gate     string `json:"gate,omitempty"`
 	Approved string `json:"approved,omitempty"`

@@ -157,7 +157,9 @@ func (j *Job) push(ctx context.Context, head string) error {
 	if err != nil || (tip == head && r.Head == head) {
 		return err
 	}
-	if tip != "" && tip != head && tip != r.Head && tip != r.Before {
+	// Before the first push, the user may have pushed this very branch to look at it.
+	ours := tip == head || tip == r.Head || tip == r.Before || (r.Head == "" && j.tree.IsAncestor(tip, head))
+	if tip != "" && !ours {
 		return stage.Stopf(stage.Blocked, "someone else pushed to %s", j.Branch).Hintf("resuming takes their commits in")
 	}
 	if !j.tree.IsAncestor(tip, head) {

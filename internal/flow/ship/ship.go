@@ -27,7 +27,7 @@ type Options struct {
 	// Queued is for a job of a Queue. It leaves parked items alone and returns rather than wait for a person.
 	Queued bool
 	Warn   func(format string, args ...any)
-	// Host opens the run in a worktree, whose branch starts at from if it is new, and calls Job.Flow.
+	// Host opens the run in a worktree, whose branch starts at from if it is new, and calls Build and Land.
 	Host func(ctx context.Context, job *Job, from string) error
 	// Discard removes the run's worktree and branch.
 	Discard func(branch string) error
@@ -181,12 +181,17 @@ func (j *Job) drive(ctx context.Context) error {
 // recall finds what an earlier worker left on the remote, and returns the commit to start from.
 func (j *Job) recall(ctx context.Context) (string, error) {
 	p, r := j.project, j.claim.get()
-	if r.Head == "" && !j.resumed {
+	// Before the first push a branch is unfinished work, unless the run parked on finding a person's in its place.
+	displaced := j.resumed && r.Built != "" && p.shared.Name != ""
+	if r.Head == "" && !displaced {
 		return p.base(), nil
 	}
 	tip, err := p.shared.Latest(ctx, j.Branch)
 	if err != nil {
 		return "", err
+	}
+	if j.thrownAway(tip) {
+		return p.base(), j.note(ctx, func(r *record) { r.progress = progress{} })
 	}
 	if err := j.poll(ctx); err != nil {
 		return "", err
@@ -202,25 +207,41 @@ func (j *Job) recall(ctx context.Context) (string, error) {
 	return cmp.Or(p.repo.Resolve(j.claim.get().Head+"^{commit}"), p.base()), err
 }
 
-// Flow builds the item, unless that is done, and sees its pull request through.
-func (j *Job) Flow(ctx context.Context, runner stage.Runner, tree *git.Repo, build func() error) error {
-	j.runner, j.tree = runner, tree
-	if r := j.claim.get(); r.Head == "" && r.Built != j.worker {
-		if err := build(); err != nil {
-			return err
-		}
-		if start, _ := tree.MergeBase(j.head(), j.project.base()); tree.Resolve(start+"^{tree}") == tree.Resolve("HEAD^{tree}") {
-			return stage.Stopf(stage.Partial, "the work changed nothing").Hintf("close the item if it is done, or make it clearer")
-		}
-		if err := j.project.persist(ctx, func() error { return j.note(ctx, func(r *record) { r.Built = j.worker }) }); err != nil {
-			return err
-		}
+// thrownAway reports whether the user has deleted the branch, or reset it to the base, in place of merging it.
+// The local forge would take that for a merge.
+func (j *Job) thrownAway(tip string) bool {
+	p := j.project
+	if p.hosted() || j.Item.Closed || (tip == "" && p.shared.Name != "") {
+		return false
 	}
+	return p.repo.IsAncestor(tip, p.base()) && !p.repo.IsAncestor(j.claim.get().Head, p.base())
+}
+
+// Build calls build, unless the item has been built already.
+func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, build func() error) error {
+	j.runner, j.tree = runner, tree
+	if r := j.claim.get(); r.Head != "" || (r.Built == j.worker && j.hasWork()) {
+		return nil
+	}
+	if err := j.startAtBase(); err != nil {
+		return err
+	}
+	if err := build(); err != nil {
+		return err
+	}
+	if !j.hasWork() {
+		return stage.Stopf(stage.Partial, "the work changed nothing").Hintf("close the item if it is done, or make it clearer")
+	}
+	return j.project.persist(ctx, func() error { return j.note(ctx, func(r *record) { r.Built = j.worker }) })
+}
+
+// Land sees the pull request through, after Build.
+func (j *Job) Land(ctx context.Context) error {
 	for {
 		if err := j.catchUp(ctx); err != nil {
 			return err
 		}
-		if _, err := runner.Run(ctx, j.stage(ctx)); !errors.Is(err, errCatchUp) {
+		if _, err := j.runner.Run(ctx, j.stage(ctx)); !errors.Is(err, errCatchUp) {
 			return err
 		}
 	}
