@@ -150,7 +150,7 @@ func approveCommand() command {
 			if err != nil {
 				return err
 			}
-			return in.tell(in.project.run(job.Branch), "Approved %s: %s. If no worker is waiting, go on with loopty ship %s", job.ID(), gate, text.Quote(job.ID()))
+			return in.tell(in.project.run(job.Branch), "Approved %s: %s. If no worker is waiting, run your ship or watch command again.", job.ID(), gate)
 		}}
 }
 

@@ -85,7 +85,8 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 	if err != nil {
 		return err
 	}
-	o := ship.Options{Settings: s.Settings, Force: force, Queued: os.Getenv(queuedVariable) != "", Discard: in.project.discardRun, Warn: in.ui.Warn,
+	o := ship.Options{Settings: s.Settings, Force: force, NewFlow: len(in.layers.Flags["flow"]) > 0,
+		Queued: os.Getenv(queuedVariable) != "", Discard: in.project.discardRun, Warn: in.ui.Warn,
 		Host: func(ctx context.Context, job *ship.Job, from string) error { return in.hostItem(ctx, s, job, from) }}
 	job, err := p.Prepare(ctx, ref, o)
 	switch {
@@ -149,7 +150,7 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 	// An empty configuration keeps `gh auth token` from answering an agent.
 	o := runOptions{goal: goal, from: from, maxSpawns: s.MaxSpawns, hide: []string{"GH_CONFIG_DIR=" + in.project.run(s.Branch).private("gh")}}
 	wish := spec.Options{Wish: job.Request, OnFail: s.OnFail, Dir: in.project.relative(in.project.dir)}
-	if s.Flow == "spec" {
+	if job.Flow == "spec" {
 		if err := config.Declare(&wish.Settings).Load(in.layers); err != nil {
 			return err
 		}
@@ -186,13 +187,8 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 }
 
 func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o spec.Options) (err error) {
-	switch kind := tdd.Kind(s.Flow); kind {
+	switch kind := tdd.Kind(job.Flow); kind {
 	case tdd.Feature, tdd.Bugfix:
-		if kind == tdd.Bugfix {
-			if s.Test, err = s.TestCommand(l.dir); err != nil {
-				return err
-			}
-		}
 		err = l.runTDD(ctx, job.Request, tddOptions(kind, s.testFirst.Settings, &s.Loop))
 	case "spec":
 		o.Repo, o.Person = l.repo, l.person()

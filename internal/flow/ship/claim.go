@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -35,6 +36,11 @@ type record struct {
 	// Waiting says what the run was left waiting for, and Seen is a hash of how things stood then.
 	Waiting string `json:"waiting,omitempty"`
 	Seen    string `json:"seen,omitempty"`
+
+	// Flow, Into and Gates are the settings that hold for whoever carries the run on.
+	Flow  string   `json:"flow,omitempty"`
+	Into  string   `json:"into,omitempty"`
+	Gates []string `json:"gates,omitempty"`
 
 	progress
 }
@@ -67,6 +73,16 @@ type progress struct {
 }
 
 func (r record) live() bool { return time.Now().Before(r.Expires) }
+
+// gatesWith adds a worker's gates to the run's.
+func (r record) gatesWith(s Settings) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Gates, s.Gates))))
+}
+
+// heldElsewhere reports whether the work waits at its first gate, and so is in another clone alone.
+func (r record) heldElsewhere(self string) bool {
+	return r.Head == "" && r.Gate != "" && r.Worker != self
+}
 
 // key names an item in refs and files. Two ids never share one.
 func key(id string) string {
@@ -174,11 +190,6 @@ func (p *Project) worker(ctx context.Context) (name string, err error) {
 		return nil
 	})
 	return name, err
-}
-
-func takenBy(r record) *stage.Stop {
-	return stage.Stopf(stage.Locked, "%s is claimed by worker %s", r.Item, r.Worker).
-		Hintf("if that worker is dead, its claim lapses at %s", r.Expires.Local().Format(time.TimeOnly))
 }
 
 // note changes the job's record and renews its lease, and so proves that the claim is still its own.

@@ -78,7 +78,9 @@ func (p *Project) Approve(ctx context.Context, ref string) (j *Job, gate string,
 		if gate == "" || r.Gate != gate {
 			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", j.ID()).Hintf("`loopty list` shows what each item waits for")
 		}
-		r.Approved = gate
+		if r.Approved = gate; !r.live() {
+			r.Waiting, r.Seen = "approved, and no worker has it", ""
+		}
 		return nil
 	})
 }

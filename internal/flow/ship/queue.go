@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -76,8 +77,8 @@ func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
 			fresh = append(fresh, row.ID)
 			continue
 		case row.Status == Closed:
-		case r.Head == "" && r.Gate != "" && r.Worker != self:
-			due = false // The work at that gate is in another clone alone.
+		case r.heldElsewhere(self):
+			due = false
 		case r.Seen != "":
 			if due, err = q.changed(ctx, row); err != nil {
 				return plan, err
@@ -94,7 +95,7 @@ func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
 
 // merged looks at a local branch that was left for the user to merge, which is not waited for.
 func (q *Queue) merged(ctx context.Context, row Row) bool {
-	pull, _ := forge.Local{Remote: q.shared}.Poll(ctx, q.branch(row.ID), row.claim.Pull)
+	pull, _ := q.poll(ctx, row.claim)
 	return pull.State == forge.Merged || row.Status == Closed
 }
 
@@ -113,7 +114,13 @@ func (q *Queue) changed(ctx context.Context, row Row) (changed bool, err error) 
 	if host, number := ticketOf(row.item, row.claim); host != nil {
 		ticket, err = host.Comments(ctx, number)
 	} else if row.claim.Pull != 0 {
-		pull, err = q.forge("").Poll(ctx, q.branch(row.ID), row.claim.Pull)
+		pull, err = q.poll(ctx, row.claim)
 	}
 	return fingerprint(q.Settings, row.claim, pull, ticket) != row.claim.Seen, err
+}
+
+func (q *Queue) poll(ctx context.Context, r record) (forge.Pull, error) {
+	b := q.branch(r.Item)
+	b.Base = cmp.Or(r.Into, b.Base)
+	return q.forge("").Poll(ctx, b, r.Pull)
 }

@@ -24,6 +24,8 @@ const (
 type Options struct {
 	Settings
 	Force bool
+	// NewFlow has Flow replace the one that the run began with.
+	NewFlow bool
 	// Queued is for a job of a Queue. It leaves parked items alone and returns rather than wait for a person.
 	Queued bool
 	Warn   func(format string, args ...any)
@@ -116,22 +118,48 @@ func (j *Job) take(ctx context.Context) (err error) {
 	if j.claim, err = p.claim(j.ID()); err != nil || (j.Item.Closed && j.claim.commit == "") {
 		return err
 	}
-	return j.claim.update(ctx, func(r *record) error {
-		switch {
-		case r.live() && r.Worker != j.worker:
-			return errors.Join(takenBy(*r), ErrNotMine)
-		case r.Parked != "" && j.Queued && !j.Item.Closed:
-			return errors.Join(stage.Stopf(stage.Blocked, "%s is parked", r.Item), ErrNotMine)
-		case r.Item == "" && !j.Force && j.Item.Blocked() != "":
-			return errors.Join(stage.Stopf(stage.Blocked, "%s is blocked: %s", j.ID(), j.Item.Blocked()).Hintf("see `loopty list`, or pass --force"), ErrNotMine)
-		case r.Parked != "":
+	err = j.claim.update(ctx, func(r *record) error {
+		if stop := j.barred(*r); stop != nil {
+			return errors.Join(stop, ErrNotMine)
+		}
+		if r.Parked != "" {
 			j.resumed, r.Parked, r.Rounds, r.Since = true, "", nil, time.Now()
 			r.Parks++
 		}
+		if r.Flow == "" || j.NewFlow {
+			r.Flow = j.Flow
+		}
+		r.Into, r.Gates = cmp.Or(r.Into, p.Into), r.gatesWith(j.Settings)
 		j.inherited = j.inherited || r.Worker != j.worker
 		r.Item, r.Worker, r.Expires, r.Waiting, r.Seen = j.ID(), j.worker, time.Now().Add(j.Lease), "", ""
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	r := j.claim.get()
+	if r.Into != p.Into {
+		j.Warn("%s was begun for %s, so it goes there and not into %s", j.ID(), r.Into, p.Into)
+	}
+	j.Flow, j.Gates, p.Into = r.Flow, r.Gates, r.Into
+	return nil
+}
+
+// barred says why this worker may not take the item, or returns nil.
+func (j *Job) barred(r record) *stage.Stop {
+	switch {
+	case r.live() && r.Worker != j.worker:
+		return stage.Stopf(stage.Locked, "%s is claimed by worker %s", r.Item, r.Worker).
+			Hintf("if that worker is dead, its claim lapses at %s", r.Expires.Local().Format(time.TimeOnly))
+	case j.Item.Closed, j.Force && !j.Queued:
+	case r.Parked != "" && j.Queued:
+		return stage.Stopf(stage.Blocked, "%s is parked", r.Item)
+	case r.Item == "" && j.Item.Blocked() != "":
+		return stage.Stopf(stage.Blocked, "%s is blocked: %s", j.ID(), j.Item.Blocked()).Hintf("see `loopty list`, or pass --force")
+	case r.heldElsewhere(j.worker):
+		return stage.Stopf(stage.Blocked, "the work on %s is not pushed yet, and is in another clone", j.ID()).Hintf("go on there, or pass --force to build it again here")
+	}
+	return nil
 }
 
 // Base is the base branch's commit.

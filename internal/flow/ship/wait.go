@@ -66,5 +66,5 @@ func (j *Job) fingerprint(ticket []forge.Comment) string {
 // fingerprint changes when something has happened that a waiting run would act on.
 func fingerprint(s Settings, r record, pull forge.Pull, ticket []forge.Comment) string {
 	pull.Comments = slices.DeleteFunc(slices.Concat(pull.Comments, ticket), func(c forge.Comment) bool { return !c.Trusted || markerOf(c) != "" })
-	return text.Hash(fmt.Sprint(s.Merge, s.Gates, s.NoCI, r.Approved, pull))
+	return text.Hash(fmt.Sprint(s.Merge, r.gatesWith(s), s.NoCI, r.Approved, pull))
 }
