@@ -182,7 +182,10 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 			return err
 		}
 		s.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
-		return job.Land(ctx)
+		if line := s.suite(job.Flow, l.dir); line != "" && !slices.Contains(s.Verify, line) {
+			s.Verify = append(s.Verify, line)
+		}
+		return job.Land(ctx, s.Verify)
 	})
 }
 
@@ -206,6 +209,18 @@ func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o 
 		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
 	}
 	return err
+}
+
+// suite returns the test command of a test-first flow, which later merges and fixes must pass too.
+// It is "" where the flow's plan chose the command.
+func (s *shipSettings) suite(flow, dir string) (line string) {
+	switch tdd.Kind(flow) {
+	case tdd.Bugfix:
+		line, _ = s.TestCommand(dir) // Building has reported it if there is none.
+	case tdd.Feature:
+		line = s.Test
+	}
+	return line
 }
 
 // retireRun renames a run whose branch is gone, or a reopened item would find its stages already passed.

@@ -30,6 +30,12 @@ const (
 	headCheck     = "head"
 )
 
+// The loop's own checks that matter here.
+const (
+	verifyCheck = "verify"
+	hookCheck   = "commit hook"
+)
+
 // limit stops a run that has had all its rounds of one kind.
 func (j *Job) limit(kind string, failed stage.Verdict) error {
 	limit, flag := j.CIFixes, "ci"

@@ -25,8 +25,11 @@ type watch struct {
 	// behind is a commit of the base that the branch must take in, and conflict one that it cannot.
 	behind, conflict string
 	conflicted       []string
-	// mergeable is the last pair of commits found not to conflict, and verified the last head to pass.
+	// mergeable is the last pair of commits found not to conflict, and verified the proof of the last head to pass.
 	mergeable, verified string
+	// commands are those of --verify, and earlier counts the entries of earlier invocations, which may have had others.
+	commands []string
+	earlier  int
 	// jobs is how CI has stood since steady.
 	jobs   string
 	steady time.Time
@@ -72,32 +75,6 @@ func (j *Job) check(name string, judge func(context.Context, stage.Change) (stag
 		}
 		return v, err
 	}}
-}
-
-// verify runs --verify on a head that the loop has not judged, such as a merge of the base.
-func (j *Job) verify(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-	if err := j.keepAnswers(ctx, change.Reply); err != nil {
-		return passed, err
-	}
-	head := j.head()
-	if head == j.verified || head == j.claim.get().Verified || j.conflict != "" {
-		return passed, nil
-	}
-	checks := slices.DeleteFunc(slices.Clone(j.runner.Checks()), func(c stage.Check) bool { return c.Name != "verify" })
-	for _, e := range j.runner.Entries() {
-		if e.Commit == head && e.Failed().Result == "" && len(slices.DeleteFunc(slices.Clone(e.Verdicts), func(v stage.Verdict) bool { return v.Check != "verify" })) >= len(checks) {
-			checks = nil
-		}
-	}
-	for _, c := range checks {
-		v, err := c.Judge(ctx, change)
-		if err != nil || v.Result != stage.Pass {
-			return v, err
-		}
-		j.runner.Say("%s", v.Summary)
-	}
-	j.verified = head
-	return passed, nil
 }
 
 // poll reads the pull request, if there is one, even one that a worker opened as it died.
@@ -169,7 +146,9 @@ func (j *Job) push(ctx context.Context, head string) error {
 	if err := j.disarm(ctx); err != nil {
 		return err
 	}
-	if err := j.note(ctx, func(r *record) { r.Head, r.Before, r.Verified, r.Since, r.Gate = head, tip, head, time.Now(), "" }); err != nil {
+	if err := j.note(ctx, func(r *record) {
+		r.Head, r.Before, r.Verified, r.Since, r.Gate = head, tip, j.proof(head), time.Now(), ""
+	}); err != nil {
 		return err
 	}
 	if err = shared.Push(ctx, head, j.Branch); err == nil && shared.Name != "" {

@@ -247,7 +247,7 @@ func (j *Job) thrownAway(tip string) bool {
 
 // Build calls build, unless the item has been built already.
 func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, build func() error) error {
-	j.runner, j.tree = runner, tree
+	j.runner, j.tree, j.earlier = runner, tree, len(runner.Entries())
 	if r := j.claim.get(); r.Head != "" || (r.Built == j.worker && j.hasWork()) {
 		return nil
 	}
@@ -263,8 +263,9 @@ func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, bu
 	return j.project.persist(ctx, func() error { return j.note(ctx, func(r *record) { r.Built = j.worker }) })
 }
 
-// Land sees the pull request through, after Build.
-func (j *Job) Land(ctx context.Context) error {
+// Land sees the pull request through, after Build. verify has the commands among the runner's checks.
+func (j *Job) Land(ctx context.Context, verify []string) error {
+	j.commands = verify
 	for {
 		if err := j.catchUp(ctx); err != nil {
 			return err
