@@ -120,3 +120,12 @@ func (j *Job) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, err
 	j.behind = base
 	return passed, errCatchUp
 }
+
+// tryNewerBase takes the base in before a resumed run spends a round on red CI, since a person may have mended it there.
+func (j *Job) tryNewerBase() error {
+	if !j.resumed || j.tree.IsAncestor(j.Base(), j.head()) || j.tree.Edited() {
+		return nil
+	}
+	j.resumed, j.behind = false, j.Base()
+	return errCatchUp
+}

@@ -64,6 +64,9 @@ func (j *Job) check(name string, judge func(context.Context, stage.Change) (stag
 			return passed, nil
 		}
 		v, err := judge(ctx, change)
+		if err == nil && v.Result == stage.Fail && roundFor(name) == ciRound {
+			err = j.tryNewerBase()
+		}
 		if err == nil && v.Result == stage.Fail {
 			v, err = j.beforeFix(ctx, name, v)
 		}
