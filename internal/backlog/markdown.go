@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -156,29 +155,26 @@ func (*Markdown) Discussion(context.Context, *Item) ([]string, error) { return n
 // Label does nothing: a file's claim shows in `loopty list`.
 func (*Markdown) Label(context.Context, *Item, string, bool) error { return nil }
 
-// Close is for a file that the merge did not close, because it was never committed.
+// Close is for a file that the merge did not close, because the base branch does not have it.
 func (m *Markdown) Close(_ context.Context, item *Item) error {
-	_, err := CloseFile(filepath.Join(m.Repo.Root, item.Path))
-	return err
-}
-
-// CloseFile sets `status: closed` in a file, if there is one, and reports whether that changed it.
-func CloseFile(file string) (bool, error) {
+	file := filepath.Join(m.Repo.Root, item.Path)
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return nil
 	} else if err != nil {
-		return false, err
+		return err
 	}
+	if data, err = Closed(item.Path, data); err != nil {
+		return err
+	}
+	return renameio.WriteFile(file, data, 0o666, renameio.WithExistingPermissions())
+}
+
+// Closed returns the contents of an item's file with `status: closed`.
+func Closed(file string, data []byte) ([]byte, error) {
 	closed, err := closeText(data)
 	if err != nil {
-		return false, stage.Stopf(stage.Usage, "%s: %v", text.Relative(file), err).Hintf("set `status: closed` there yourself, and run the same command again")
+		return nil, stage.Stopf(stage.Usage, "%s: %v", file, err).Hintf("set `status: closed` there yourself, and run the same command again")
 	}
-	if bytes.Equal(closed, data) {
-		return false, nil
-	}
-	if err := renameio.WriteFile(file, closed, 0o666, renameio.WithExistingPermissions()); err != nil {
-		return false, fmt.Errorf("closing %s: %w", file, err)
-	}
-	return true, nil
+	return closed, nil
 }

@@ -1,10 +1,10 @@
 package ship
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 
 	"loopty/internal/backlog"
@@ -62,13 +62,33 @@ func (j *Job) catchUp(ctx context.Context) error {
 		}
 	}
 	j.behind, j.inherited = "", false
-	if j.Item.Path == "" || j.tree.Resolve("HEAD:"+j.Item.Path) == "" {
+	return j.closeItem()
+}
+
+// closeItem commits `status: closed`. It goes past the hooks, whose rules for messages loopty cannot know,
+// and edits no file first, so that a kill leaves nothing half done.
+func (j *Job) closeItem() error {
+	file, head := j.Item.Path, j.head()
+	if file == "" || j.tree.Resolve(head+":"+file) == "" {
 		return nil
 	}
-	if changed, err := backlog.CloseFile(filepath.Join(j.tree.Root, j.Item.Path)); err != nil || !changed {
+	data, err := j.tree.Show(head + ":" + file)
+	if err != nil {
 		return err
 	}
-	return j.tree.CommitPaths(ctx, "Close "+j.ID(), j.Item.Path)
+	closed, err := backlog.Closed(file, data)
+	if err != nil || bytes.Equal(closed, data) {
+		return err
+	}
+	tree, err := j.tree.Overlay(j.runner.Scratch("close.index"), head, "", nil, map[string]string{file: string(closed)})
+	if err != nil {
+		return err
+	}
+	commit, err := j.tree.Join(tree, "Close "+j.ID(), head)
+	if err != nil {
+		return err
+	}
+	return j.tree.Follow(commit)
 }
 
 func (j *Job) mergeCleanly(ctx context.Context, other string) error {

@@ -115,6 +115,10 @@ func (j *Job) next(ctx context.Context, a stage.Attempt) (try stage.Try, err err
 		j.asked, j.askedAt = j.requests(), j.head()
 		name, try.Subject, data.Comments = "fix-review", "Address review comments", j.asked
 	}
+	if a.Failed.Check == hookCheck { // It may be the subject that the hook will not have.
+		try.Subject = ""
+		data.Rejected += "\n\nThe first line of your reply will be the commit's subject."
+	}
 	if err == nil {
 		try.Prompt, err = j.runner.Template(name, Prompt(name), data)
 	}
