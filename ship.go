@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
 	"loopty/internal/forge"
+	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -86,7 +88,7 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 		return err
 	}
 	o := ship.Options{Settings: s.Settings, Force: force, NewFlow: len(in.layers.Flags["flow"]) > 0,
-		Queued: os.Getenv(queuedVariable) != "", Discard: in.project.discardRun, Warn: in.ui.Warn,
+		Queued: os.Getenv(queuedVariable) != "", Discard: in.discardRun, Warn: in.ui.Warn,
 		Host: func(ctx context.Context, job *ship.Job, from string) error { return in.hostItem(ctx, s, job, from) }}
 	job, err := p.Prepare(ctx, ref, o)
 	switch {
@@ -237,13 +239,46 @@ func (p project) retireRun(branch string) error {
 	return os.Rename(old.record, retired.record)
 }
 
-// discardRun removes a finished run's worktree and branch. Its journal stays, and its last commit is pinned.
-func (p project) discardRun(branch string) error {
+// discardRun removes a finished run's worktree and branch. Its journal stays, and its work is pinned.
+func (in *invocation) discardRun(branch string) error {
+	p := in.project
 	release, err := p.lockWorktrees()
 	if err != nil {
 		return err
 	}
 	defer release()
 	folder := p.run(branch).folder
-	return p.repo.DropWorktree(p.file("worktrees", folder), branch, "refs/loopty/"+folder+"/shipped")
+	dir, refs := p.file("worktrees", folder), "refs/loopty/"+folder
+	ref, err := pinUncommitted(dir, refs+"/uncommitted")
+	if err != nil {
+		return err
+	} else if ref != "" {
+		in.ui.Say("the uncommitted files of its worktree are kept at %s", ref)
+	}
+	return p.repo.DropWorktree(dir, branch, refs+"/shipped")
+}
+
+// pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
+func pinUncommitted(dir, ref string) (string, error) {
+	if _, missing := os.Stat(filepath.Join(dir, ".git")); missing != nil {
+		return "", nil
+	}
+	repo, err := git.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	index, survey, err := repo.NewIndex(filepath.Join(repo.GitDir, "leftover-index"))
+	isSkillLink := func(file string) bool {
+		_, notLink := os.Readlink(filepath.Join(dir, file))
+		return notLink == nil && path.Base(path.Dir(file)) == "skills"
+	}
+	files := slices.Concat(survey.Edited, slices.DeleteFunc(survey.Untracked, isSkillLink))
+	if err != nil || len(files) == 0 {
+		return "", err
+	}
+	tree, err := index.Add("HEAD", files)
+	if err != nil {
+		return "", err
+	}
+	return repo.Pin(ref, tree, "Uncommitted files of a removed worktree", "HEAD")
 }

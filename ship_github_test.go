@@ -201,7 +201,7 @@ var githubCases = map[string]func(*testing.T, *hub){
 		h.playHard()
 		h.comment(h.issue, forgetest.Stranger, "Words of a passer-by")
 		h.write(".git/hooks/pre-commit", "#!/bin/sh\nenv >>\"$HOME/env\"\n")
-		mustContain(t, h.ship(0), "/pull/2", "github:1 is merged into main and closed")
+		mustContain(t, h.ship(0), "/pull/2", "github:1 is merged into origin/main and closed")
 		h.wantHardShipped()
 		h.wantCalls("work fix fix fix")
 		mustContain(t, h.pull().Body, "Closes #1\n", "- Write the code")

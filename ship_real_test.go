@@ -244,7 +244,7 @@ func TestRealGitea(t *testing.T) {
 		t.Fatal("the fork's pull request cannot merge")
 	}
 	g.call("owner", "POST ./pulls/6/merge", `{"Do": "merge"}`)
-	mustContain(t, fork.loopty(0, args...), "merged into main and closed")
+	mustContain(t, fork.loopty(0, args...), "merged into origin/main and closed")
 }
 
 func TestRealParallelExample(t *testing.T) {

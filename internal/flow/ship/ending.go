@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -24,8 +23,11 @@ func (j *Job) finish(ctx context.Context) error {
 		}
 	}
 	j.label(ctx, "")
+	if !j.project.hosted() {
+		j.URL = "" // It was the branch.
+	}
 	if j.pull.State != forge.Merged {
-		return stage.Stopf(stage.Done, "%s was closed elsewhere", j.ID())
+		return j.done("%s was closed elsewhere", j.ID())
 	}
 	if shared := j.project.shared; shared.Name != "" {
 		tip, err := shared.Latest(ctx, j.Branch)
@@ -36,15 +38,17 @@ func (j *Job) finish(ctx context.Context) error {
 			j.Warn("%s was not deleted on the remote: %v", j.Branch, err)
 		}
 	}
-	return cmp.Or(j.Discard(j.Branch), error(stage.Stopf(stage.Done, "%s is merged into %s and closed", j.ID(), j.project.Into)))
+	return j.done("%s is merged into %s and closed", j.ID(), j.project.baseName())
 }
 
-// discardMerged removes what this clone still has of an item that was finished elsewhere.
-func (j *Job) discardMerged() error {
-	if !j.project.repo.HasBranch(j.Branch) {
-		return nil
+// done removes what this clone still has of a closed item.
+func (j *Job) done(format string, args ...any) error {
+	if j.project.repo.HasBranch(j.Branch) {
+		if err := j.Discard(j.Branch); err != nil {
+			return err
+		}
 	}
-	return j.Discard(j.Branch)
+	return stage.Stopf(stage.Done, format, args...)
 }
 
 // leave hands the claim back as the ending demands: deleted, parked, or open for any worker to carry on.

@@ -3,6 +3,7 @@ package ship
 import (
 	"cmp"
 	"context"
+	"path"
 	"strings"
 	"time"
 
@@ -86,6 +87,9 @@ func (p *Project) scan() error {
 
 // base is the base branch's commit at the last fetch.
 func (p *Project) base() string { return p.upstream.Tip("refs/heads/" + p.Into) }
+
+// baseName is the base branch as git commands here know it. With a remote, the user's own copy does not move.
+func (p *Project) baseName() string { return path.Join(p.upstream.Name, p.Into) }
 
 func (p *Project) checkBase() error {
 	if p.base() == "" {

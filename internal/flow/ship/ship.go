@@ -86,7 +86,7 @@ func (j *Job) Ship(ctx context.Context) error {
 		return err
 	}
 	if j.claim.get().Item == "" {
-		return cmp.Or(j.discardMerged(), error(stage.Stopf(stage.Done, "%s is closed already", j.ID())))
+		return j.done("%s is closed already", j.ID())
 	}
 
 	working, lost := context.WithCancelCause(ctx)
