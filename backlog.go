@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -31,7 +30,7 @@ func (in *invocation) openBacklog(ctx context.Context, place ship.Place, maxWait
 		login.MaxWait = min(maxWait, briefWait)
 	}
 	if in.project.repo == nil {
-		return nil, stage.Stopf(stage.Usage, "a backlog needs a git repository").Hintf("run `git init`, then `loopty init --backlog`")
+		return nil, stage.Stopf(stage.Usage, "a backlog needs a git repository, and %s is in none", in.project.dir).Hintf("run `git init`, then `loopty init --backlog`")
 	}
 	return ship.Open(ctx, in.project.repo, in.project.relative(in.project.dir), place, login)
 }
@@ -156,22 +155,30 @@ func approveCommand() command {
 
 // leftOver is how a backlog stands when nothing more can be started.
 func leftOver(rows []ship.Row, message string) *stage.Stop {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r ship.Row) bool { return r.Status == ship.Closed })
+	if len(rows) == 0 {
+		return stage.Stopf(stage.Done, "no item is open")
+	}
 	reason := stage.Done
-	var left []string
 	for _, r := range rows {
 		switch {
-		case r.Status == ship.Closed:
-			continue
 		case r.Status == ship.Parked || r.NeedsPerson():
 			reason = stage.Blocked
 		case r.Status == ship.Claimed && reason == stage.Done:
 			reason = stage.Unavailable
 		}
-		left = append(left, strings.TrimSuffix(fmt.Sprintf("\n  %s is %s: %s", r.ID, r.Status, r.Note), ": "))
 	}
+	return stage.Stopf(reason, "%s\n  %s", message, strings.Join(standing(rows), "\n  ")).Hintf("`loopty list` shows them all")
+}
+
+// standing has a line for each of the first few rows.
+func standing(rows []ship.Row) (lines []string) {
 	const shown = 10
-	if len(left) > shown {
-		left = append(left[:shown], fmt.Sprintf("\n  and %d more", len(left)-shown))
+	for _, r := range rows[:min(len(rows), shown)] {
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", r.ID, r.Status, r.Note), ": "))
 	}
-	return stage.Stopf(reason, "%s%s", message, cmp.Or(strings.Join(left, ""), ", and none is open")).Hintf("`loopty list` shows them all")
+	if len(rows) > shown {
+		lines = append(lines, fmt.Sprintf("and %d more", len(rows)-shown))
+	}
+	return lines
 }

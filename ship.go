@@ -107,11 +107,19 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 	for _, name := range slices.Concat(forge.TokenVariables, []string{queuedVariable}) {
 		_ = os.Unsetenv(name)
 	}
-	in.runName = job.Branch
+	in.runName, in.notify = job.Branch, s.Notify
 	err = job.Ship(ctx)
-	if errors.Is(err, ship.ErrNotMine) && o.Queued {
+	if o.Queued {
+		in.closing = nil // Advice on one run is noise among many.
+	}
+	switch stop := asStop(err); {
+	case errors.Is(err, ship.ErrNotMine) && o.Queued:
 		in.runName = ""
 		return nil
+	case stop.Reason == stage.Locked:
+		in.notify = "" // The worker that has the item has its own to give.
+	case stop.Reason == stage.MaxCost || stop.Reason == stage.MaxTime:
+		stop.Code = stage.ExitShort // The item is not merged.
 	}
 	if job.URL != "" && !in.wantsJSON() {
 		in.ui.Result(job.URL)

@@ -316,7 +316,7 @@ var githubCases = map[string]func(*testing.T, *hub){
 		h.CI = func(*forgetest.Issue) []forgetest.Job { return jobs }
 		mustContain(t, h.ship(75, "--no-watch"), "CI is running: build")
 		h.Do(func() { jobs[0].State = "SUCCESS" })
-		mustContain(t, h.ship(75, "--no-watch", "--require-check=deploy"), "CI is running: deploy")
+		mustContain(t, h.ship(75, "--no-watch", "--require-check=deploy"), "not started what --require-check names: deploy")
 		mustContain(t, h.ship(2, "--ci-timeout=1ms", "--require-check=deploy"), "is parked: CI has not finished")
 		h.ship(0, "--no-watch")
 		h.wantCalls("work")

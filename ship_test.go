@@ -150,11 +150,14 @@ func TestWatchSeveralProjects(t *testing.T) {
 		s.write("../"+name+"/backlog/a.md", "Do it.\n")
 		s.sh("cd ../" + name + " && git init -q && git add -A && git commit -qm Start")
 	}
-	mustContain(t, s.loopty(0, "watch", "../one", "../two"), "no run can go on")
+	mustContain(t, s.loopty(0, "watch", "../one", "../two"), "no run is open")
 
 	watch := s.start("watch", "../one", "../broken", "../two", "--pick", "-j2", "--merge=when-green")
 	if got := s.await("../one/loopbacklog-a") + " " + s.await("../two/loopbacklog-a"); got != "first second" {
 		t.Errorf("the agents were %s", got)
+	}
+	if !waitFor(func() bool { return strings.Contains(watch.stderr.String(), "for an item to become ready") }) {
+		t.Fatalf("it never said that it is idle\n%s", &watch.stderr)
 	}
 	s.write("../two/backlog/b.md", "And this.\n")
 	s.await("../two/loopbacklog-b")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"loopty/internal/config"
@@ -105,7 +106,7 @@ type shipped struct {
 // dispatchItems keeps -j children busy until nothing more can be started, or for ever.
 func (in *invocation) dispatchItems(ctx context.Context, s *shipSettings, lanes []*shipLane, forever bool) error {
 	ended, busy, spent, began := make(chan shipped), 0, 0.0, time.Now()
-	for {
+	for said := ""; ; {
 		pending, pace := forever, time.Hour
 		capped := capReached(tally{spent: spent}, &config.Loop{Limits: s.Limits}, time.Since(began))
 		for _, lane := range lanes {
@@ -133,6 +134,9 @@ func (in *invocation) dispatchItems(ctx context.Context, s *shipSettings, lanes 
 		interrupted := ctx.Done()
 		if busy > 0 {
 			interrupted = nil // The children have had the signal, and are waited for.
+		} else if reason := idleReason(lanes); reason != said {
+			said = reason
+			in.ui.Step(0, "wait", reason)
 		}
 		select {
 		case <-interrupted:
@@ -205,22 +209,38 @@ func (in *invocation) runItem(ctx context.Context, lane *shipLane, id string, li
 	return shipped{lane, id, result.Exit, cost() - before, err}
 }
 
-func endOfLanes(ctx context.Context, s *shipSettings, lanes []*shipLane, capped *stage.Stop) error {
-	ending := context.Cause(ctx)
-	var rows []ship.Row
+// openRows returns the items that the lanes could yet work on, as last planned.
+func openRows(lanes []*shipLane) (rows []ship.Row) {
 	for _, lane := range lanes {
-		ending = cmp.Or(ending, lane.halt)
 		for _, row := range lane.plan.Rows {
-			if row.ID = lane.prefix + row.ID; lane.Pick || row.Status == ship.Claimed || row.Status == ship.Parked {
+			begun := row.Status == ship.Claimed || row.Status == ship.Parked
+			if row.ID = lane.prefix + row.ID; begun || (lane.Pick && row.Status != ship.Closed) {
 				rows = append(rows, row)
 			}
 		}
 	}
+	return rows
+}
+
+// idleReason says what a queue with no child at work is waiting for.
+func idleReason(lanes []*shipLane) string {
+	claimed := slices.DeleteFunc(openRows(lanes), func(r ship.Row) bool { return r.Status != ship.Claimed })
+	return cmp.Or(strings.Join(standing(claimed), "; "), "for an item to become ready")
+}
+
+func endOfLanes(ctx context.Context, s *shipSettings, lanes []*shipLane, capped *stage.Stop) error {
+	ending := context.Cause(ctx)
+	for _, lane := range lanes {
+		ending = cmp.Or(ending, lane.halt)
+	}
+	rows := openRows(lanes)
 	switch {
 	case ending != nil || s.DryRun:
 		return ending
-	case capped != nil && slices.ContainsFunc(rows, func(r ship.Row) bool { return r.Status != ship.Closed }):
+	case capped != nil && len(rows) > 0:
 		return capped
+	case !lanes[0].Pick && len(rows) == 0:
+		return stage.Stopf(stage.Done, "no run is open; `loopty watch --pick` takes new items too")
 	case !lanes[0].Pick:
 		return leftOver(rows, "no run can go on")
 	}

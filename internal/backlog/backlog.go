@@ -19,9 +19,10 @@ type Item struct {
 	Body        string
 	// URL is a ticket's page, and Path a file's place in the repository.
 	URL, Path string
-	Closed    bool
-	Labels    []string
-	Needs     []Need
+	// A Draft is held back on purpose, which is no problem.
+	Closed, Draft bool
+	Labels        []string
+	Needs         []Need
 	// Problems says what is wrong with the item or its references. Any one blocks it.
 	Problems []string
 	// DependsOn has the ids of Needs, and Blockers those of them that are open. Link fills them in.
@@ -40,6 +41,9 @@ func (i *Item) ID() string { return i.Source.Name() + ":" + i.Name }
 // Blocked says why the item cannot be started, or returns "".
 func (i *Item) Blocked() string {
 	reasons := slices.Clone(i.Problems)
+	if i.Draft {
+		reasons = append(reasons, "it is a draft")
+	}
 	if len(i.Blockers) > 0 {
 		reasons = append(reasons, "waits for "+text.List(i.Blockers))
 	}

@@ -70,7 +70,7 @@ var headerCases = map[string]string{
 	"---\n#1 is a comment\nstatus:open\nverify: [a: b]\n---":         " false ",
 	"---\n\n# Only a rule":            " false ",
 	"---\ndepend_on: a\n---\n":        "line 2: depend_on: did you mean depends_on?",
-	"---\nstatus: someday\n---\n":     `line 2: status: "someday" is neither open nor closed`,
+	"---\nstatus: someday\n---\n":     `line 2: status: "someday" is not open, draft or closed`,
 	"---\ncreated: 01/02/2026\n---\n": `line 2: created: "01/02/2026" is not a date such as 2026-01-31`,
 	"\n":                              "the file is empty",
 	"---\ntitle: a\nBody":             "the header has no closing --- line",

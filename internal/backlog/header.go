@@ -64,8 +64,9 @@ func (i *Item) parse(source string) (created time.Time, err error) {
 			}
 		case "status":
 			i.Closed = slices.Contains([]string{"closed", "done", "complete", "completed"}, strings.ToLower(value))
-			if !i.Closed && !slices.Contains([]string{"", "open", "ready", "todo", "to-do", "new"}, text.Key(value)) {
-				wrong = fmt.Errorf("%q is neither open nor closed", value)
+			i.Draft = strings.EqualFold(value, "draft")
+			if !i.Closed && !i.Draft && !slices.Contains([]string{"", "open", "ready", "todo", "to-do", "new"}, text.Key(value)) {
+				wrong = fmt.Errorf("%q is not open, draft or closed", value)
 			}
 		case "depends-on", "dependson", "depends", "dependencies", "blocked-by":
 			i.Needs = append(i.Needs, references(strings.ReplaceAll(value, "\n", ","))...)

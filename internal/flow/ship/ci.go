@@ -22,6 +22,7 @@ func (j *Job) ci(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 	for _, job := range j.pull.Jobs {
 		by[job.Outcome], all = append(by[job.Outcome], job), append(all, job.Name+" "+string(job.Outcome))
 	}
+	running := len(by[forge.Pending]) > 0
 	for _, name := range j.RequireChecks {
 		// A draft may be just what keeps a required job from starting.
 		if !j.pull.Draft && !slices.ContainsFunc(j.pull.Jobs, func(job forge.Job) bool { return job.Name == name }) {
@@ -40,10 +41,12 @@ func (j *Job) ci(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 		return j.red(ctx, by[forge.Failed]), nil
 	case len(by[forge.Pending]) > 0 && age > j.CITimeout:
 		return passed, stage.Stopf(stage.Partial, "CI has not finished in %s: %s", text.Duration(j.CITimeout), names(by[forge.Pending]))
-	case len(by[forge.Pending]) > 0:
+	case running:
 		return j.later("CI is running", ": "+names(by[forge.Pending]))
+	case len(by[forge.Pending]) > 0:
+		return j.later("CI has not started what --require-check names: "+names(by[forge.Pending]), "")
 	case none && !j.NoCI && age < j.CIStart:
-		return j.later("CI has not started", "")
+		return j.later("CI has not started (--no-ci says that there is none)", "")
 	case !none && (changed || unsettled > 0):
 		return j.again(unsettled), nil
 	case len(by[forge.Canceled]) > 0:

@@ -72,7 +72,7 @@ func (j *Job) leave(ctx context.Context, ending error) error {
 		}
 		j.label(ctx, parkedLabel)
 		stop.Message = j.ID() + " is parked: " + stop.Message
-		stop.Hint = strings.TrimPrefix(stop.Hint+"; resume with `loopty ship "+text.Quote(j.ID())+"`", "; ")
+		stop.Hint = j.resumeHint(stop.Hint)
 	}
 	return j.note(ctx, func(now *record) {
 		r.Approved, r.Expires = now.Approved, time.Time{}
@@ -89,4 +89,14 @@ func (j *Job) sayParked(ctx context.Context, r record) error {
 	}
 	return j.sayOnce(ctx, j.pull.Comments, marker("parked", text.Hash(r.Head), r.Parks), j.postOnPull,
 		"loopty has parked this pull request: "+text.Cell(r.Parked)+"\n\nTo carry on, run `loopty ship "+text.Quote(j.ID())+"`.")
+}
+
+// resumeHint names the item, since the same `ship --all` or `watch` would leave it parked.
+func (j *Job) resumeHint(hint string) string {
+	const again = "run the same command again"
+	command := "`loopty ship " + text.Quote(j.ID()) + "`"
+	if strings.Contains(hint, again) {
+		return strings.Replace(hint, again, "run "+command, 1)
+	}
+	return strings.TrimPrefix(hint+"; resume with "+command, "; ")
 }

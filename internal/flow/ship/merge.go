@@ -19,7 +19,7 @@ func (j *Job) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) 
 	switch open := j.disputed(); {
 	case j.Merge == "manual" && !j.project.hosted():
 		return j.depart(stage.Stopf(stage.Blocked, "%s is ready on %s", j.ID(), j.Branch).
-			Hintf("merge it with `loopty ship %s --merge when-green`", text.Quote(j.ID())), j.fingerprint(nil))
+			Hintf("read it with `git diff %s...%s`, and merge it with `loopty ship %s --merge when-green`", j.project.baseName(), j.Branch, text.Quote(j.ID())), j.fingerprint(nil))
 	case j.Merge == "manual":
 		return j.person("waiting for a person to merge "+j.URL, "merge it, then run the same command again to close the item", nil)
 	case pull.Vetoed:

@@ -254,6 +254,9 @@ func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, bu
 	if err := j.startAtBase(); err != nil {
 		return err
 	}
+	if p := j.project; !p.repo.IsAncestor(p.repo.Resolve("refs/heads/"+p.Into), j.Base()) {
+		runner.Warn("%s has commits that are not on %s, and the work starts without them", p.Into, p.baseName())
+	}
 	if err := build(); err != nil {
 		return err
 	}

@@ -6,14 +6,16 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/backlog"
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// pace is the time between polls. With no remote a poll costs nobody anything.
+// pace is the time between polls. With no remote and no tracker a poll costs nobody anything.
 func (p *Project) pace(s Settings) time.Duration {
-	if p.upstream.Name == "" && len(p.Backlog) == 1 && p.Sources.IsZero() {
+	isTracker := func(source backlog.Source) bool { _, files := source.(*backlog.Markdown); return !files }
+	if p.upstream.Name == "" && !slices.ContainsFunc(p.Backlog, isTracker) {
 		return min(s.Poll, time.Second)
 	}
 	return s.Poll
