@@ -88,7 +88,9 @@ func named(name string) func(label) bool {
 // Get reads one issue. A pull request can be depended on, but is no work item.
 func (s *Issues) Get(ctx context.Context, name string) (*Item, error) {
 	var raw issue
-	if err := s.Host.API.Get(ctx, s.Host.Path("/issues/%s", name), &raw); rest.Status(err) == http.StatusNotFound || rest.Status(err) == http.StatusGone {
+	// A queue reads every closed dependency at every poll.
+	_, err := s.Host.API.Do(ctx, rest.Request{Method: http.MethodGet, Path: s.Host.Path("/issues/%s", name), Out: &raw, Keep: true})
+	if rest.Status(err) == http.StatusNotFound || rest.Status(err) == http.StatusGone {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -37,6 +37,14 @@ type Client struct {
 	MaxWait time.Duration
 	// Pause is Sleep, or stands in for it in order to announce a wait or skip it.
 	Pause func(ctx context.Context, d time.Duration, why string) error
+
+	kept map[string]tagged
+}
+
+// A tagged is a reply with its ETag. Asking GitHub whether one has changed costs none of the rate limit.
+type tagged struct {
+	etag string
+	body []byte
 }
 
 // A Request is one call. In and Out are JSON; an Out that is an io.Writer gets the reply as it comes.
@@ -45,6 +53,8 @@ type Request struct {
 	In, Out      any
 	// Repeatable marks a POST that may be sent again when nobody knows whether it took effect.
 	Repeatable bool
+	// Keep marks a GET that is made again and again. It is not for pages, which look the same when another follows.
+	Keep bool
 	// Limited recognises a rate limit reported with status 200.
 	Limited func(body []byte) bool
 }
@@ -174,6 +184,10 @@ func (c *Client) send(ctx context.Context, r Request) (status int, header http.H
 	if r.In != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
+	kept, known := c.kept[r.Path]
+	if known = known && r.Keep; known {
+		req.Header.Set("If-None-Match", kept.etag)
+	}
 	resp, err := (&http.Client{Timeout: 2 * time.Minute, CheckRedirect: redirect}).Do(req)
 	if err != nil {
 		return 0, nil, nil, errors.Unwrap(err) // Without the address, which after a redirect is a signed one.
@@ -183,7 +197,16 @@ func (c *Client) send(ctx context.Context, r Request) (status int, header http.H
 		_, err = io.Copy(w, resp.Body)
 		return resp.StatusCode, resp.Header, nil, err
 	}
+	if known && resp.StatusCode == http.StatusNotModified {
+		return http.StatusOK, resp.Header, kept.body, nil
+	}
 	body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	if err == nil && r.Keep && resp.StatusCode == http.StatusOK && resp.Header.Get("ETag") != "" {
+		if c.kept == nil {
+			c.kept = map[string]tagged{}
+		}
+		c.kept[r.Path] = tagged{resp.Header.Get("ETag"), body}
+	}
 	return resp.StatusCode, resp.Header, body, err
 }
 

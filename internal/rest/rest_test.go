@@ -88,3 +88,16 @@ func TestTokenStaysWithItsHost(t *testing.T) {
 		t.Error("the token went to another port")
 	}
 }
+
+func TestKeptRepliesAreAskedForByTheirTags(t *testing.T) {
+	client, seen, _ := serve(t, reply{200, `ETag: "a"`, "1"}, reply{304, "", ""}, reply{200, `ETag: "b"`, "2"}, reply{304, "", ""})
+	var got []string
+	for i := range 4 {
+		var out int
+		_, err := client.Do(t.Context(), Request{Method: http.MethodGet, Path: "/", Out: &out, Keep: true})
+		got = append(got, fmt.Sprint((*seen)[i].Header.Get("If-None-Match"), out, err))
+	}
+	if want := []string{`1 <nil>`, `"a"1 <nil>`, `"a"2 <nil>`, `"b"2 <nil>`}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
