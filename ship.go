@@ -4,20 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
-	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
 	"loopty/internal/forge"
-	"loopty/internal/git"
 	"loopty/internal/stage"
-	"loopty/internal/text"
 )
 
 // shipSettings is what ship and watch have in common.
@@ -95,11 +90,11 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 	case err != nil:
 		return err
 	case s.DryRun:
-		goal, err := in.project.render("item", ship.Prompt("item"), job)
-		if err == nil && s.Flow == "goal" {
-			goal, err = in.project.workPrompt(1, s.Interval, goal, describeChecks(&s.Loop, new(config.Goal), nil))
+		prompt, err := in.firstPrompt(s, job)
+		if err != nil {
+			return err
 		}
-		return cmp.Or(err, in.printSettings(goal))
+		return in.printSettings(prompt)
 	case s.Detach:
 		return in.detach(ctx, "")
 	}
@@ -145,148 +140,4 @@ func (in *invocation) chooseItem(ctx context.Context, p *ship.Project) (string, 
 		return "", err
 	}
 	return "", leftOver(rows, "no item is ready")
-}
-
-// hostItem opens an item's run, and has the chosen flow build it.
-func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.Job, from string) error {
-	goal, err := in.project.render("item", ship.Prompt("item"), job)
-	if err != nil {
-		return err
-	}
-	s.Branch, s.Worktree = job.Branch, true
-	if err := in.project.retireRun(s.Branch); err != nil {
-		return err
-	}
-	// An empty configuration keeps `gh auth token` from answering an agent.
-	o := runOptions{goal: goal, from: from, maxSpawns: s.MaxSpawns, hide: []string{"GH_CONFIG_DIR=" + in.project.run(s.Branch).private("gh")}}
-	wish := spec.Options{Wish: job.Request, OnFail: s.OnFail, Dir: in.project.relative(in.project.dir)}
-	if job.Flow == "spec" {
-		if err := config.Declare(&wish.Settings).Load(in.layers); err != nil {
-			return err
-		}
-		dir, err := in.project.specDir(wish.SpecDir)
-		if err != nil {
-			return err
-		}
-		wish.Files = spec.FilesFor(dir, filepath.Base(job.Branch))
-		o.outside = wish.Outside(wish.Dir)
-	}
-	links := map[string]string{}
-	for _, skill := range s.Skills {
-		for _, folder := range []string{".claude", ".agents"} {
-			link := in.project.relative(filepath.Join(in.project.dir, folder, "skills", filepath.Base(skill)))
-			if in.project.repo.Resolve(from+":"+link) == "" {
-				links[link], o.outside = skill, append(o.outside, link)
-			}
-		}
-	}
-	return in.runFlow(ctx, &s.Loop, o, func(ctx context.Context, l *loop) error {
-		for link, skill := range links {
-			link = filepath.Join(l.repo.Root, link)
-			_ = os.Remove(link)
-			if err := cmp.Or(os.MkdirAll(filepath.Dir(link), 0o777), os.Symlink(skill, link)); err != nil {
-				return err
-			}
-		}
-		if err := job.Build(ctx, l, l.repo, func() error { return l.buildItem(ctx, s, job, wish) }); err != nil {
-			return err
-		}
-		s.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
-		if line := s.suite(job.Flow, l.dir); line != "" && !slices.Contains(s.Verify, line) {
-			s.Verify = append(s.Verify, line)
-		}
-		return job.Land(ctx, s.Verify)
-	})
-}
-
-func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o spec.Options) (err error) {
-	switch kind := tdd.Kind(job.Flow); kind {
-	case tdd.Feature, tdd.Bugfix:
-		err = l.runTDD(ctx, job.Request, tddOptions(kind, s.testFirst.Settings, &s.Loop))
-	case "spec":
-		o.Repo, o.Person = l.repo, l.person()
-		if o.Base, err = l.repo.MergeBase(job.Base(), "HEAD"); err == nil {
-			_, err = spec.Run(ctx, l, o)
-		}
-	default:
-		var st stage.Stage
-		s.MaxIters = cmp.Or(s.MaxIters, 3)
-		if st, err = l.goalStage(ctx, new(config.Goal)); err == nil {
-			_, err = l.Run(ctx, st)
-		}
-	}
-	if asStop(err).Reason == stage.MaxIters {
-		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
-	}
-	return err
-}
-
-// suite returns the test command of a test-first flow, which later merges and fixes must pass too.
-// It is "" where the flow's plan chose the command.
-func (s *shipSettings) suite(flow, dir string) (line string) {
-	switch tdd.Kind(flow) {
-	case tdd.Bugfix:
-		line, _ = s.TestCommand(dir) // Building has reported it if there is none.
-	case tdd.Feature:
-		line = s.Test
-	}
-	return line
-}
-
-// retireRun renames a run whose branch is gone, or a reopened item would find its stages already passed.
-func (p project) retireRun(branch string) error {
-	old := p.run(branch)
-	if len(filesIn(old.journalDir())) == 0 || p.repo.HasBranch(branch) {
-		return nil
-	}
-	retired := old
-	for n := 1; len(filesIn(retired.journalDir())) > 0; n++ {
-		retired = p.run(fmt.Sprintf("%s.old-%d", branch, n))
-	}
-	_ = os.Rename(old.state, retired.state) // A fresh clone has none.
-	return os.Rename(old.record, retired.record)
-}
-
-// discardRun removes a finished run's worktree and branch. Its journal stays, and its work is pinned.
-func (in *invocation) discardRun(branch string) error {
-	p := in.project
-	release, err := p.lockWorktrees()
-	if err != nil {
-		return err
-	}
-	defer release()
-	folder := p.run(branch).folder
-	dir, refs := p.file("worktrees", folder), "refs/loopty/"+folder
-	ref, err := pinUncommitted(dir, refs+"/uncommitted")
-	if err != nil {
-		return err
-	} else if ref != "" {
-		in.ui.Say("the uncommitted files of its worktree are kept at %s", ref)
-	}
-	return p.repo.DropWorktree(dir, branch, refs+"/shipped")
-}
-
-// pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
-func pinUncommitted(dir, ref string) (string, error) {
-	if _, missing := os.Stat(filepath.Join(dir, ".git")); missing != nil {
-		return "", nil
-	}
-	repo, err := git.Open(dir)
-	if err != nil {
-		return "", err
-	}
-	index, survey, err := repo.NewIndex(filepath.Join(repo.GitDir, "leftover-index"))
-	isSkillLink := func(file string) bool {
-		_, notLink := os.Readlink(filepath.Join(dir, file))
-		return notLink == nil && path.Base(path.Dir(file)) == "skills"
-	}
-	files := slices.Concat(survey.Edited, slices.DeleteFunc(survey.Untracked, isSkillLink))
-	if err != nil || len(files) == 0 {
-		return "", err
-	}
-	tree, err := index.Add("HEAD", files)
-	if err != nil {
-		return "", err
-	}
-	return repo.Pin(ref, tree, "Uncommitted files of a removed worktree", "HEAD")
 }

@@ -151,9 +151,12 @@ func (j *Job) barred(r record) *stage.Stop {
 	case r.live() && r.Worker != j.worker:
 		return stage.Stopf(stage.Locked, "%s is claimed by worker %s", r.Item, r.Worker).
 			Hintf("if that worker is dead, its claim lapses at %s", r.Expires.Local().Format(time.TimeOnly))
-	case j.Item.Closed, j.Force && !j.Queued:
+	case j.Item.Closed:
+		return nil
 	case r.Parked != "" && j.Queued:
 		return stage.Stopf(stage.Blocked, "%s is parked", r.Item)
+	case j.Force:
+		return nil
 	case r.Item == "" && j.Item.Blocked() != "":
 		return stage.Stopf(stage.Blocked, "%s is blocked: %s", j.ID(), j.Item.Blocked()).Hintf("see `loopty list`, or pass --force")
 	case r.heldElsewhere(j.worker):
