@@ -245,6 +245,13 @@ func TestRealGitea(t *testing.T) {
 	}
 	g.call("owner", "POST ./pulls/6/merge", `{"Do": "merge"}`)
 	mustContain(t, fork.loopty(0, args...), "merged into origin/main and closed")
+
+	// Only its refusal to merge says that Gitea wants a branch up to date.
+	g.call("owner", "POST ./branch_protections", `{"rule_name": "main", "enable_push": true, "block_on_outdated_branch": true}`)
+	s.write("../bin/agent", "#!/bin/sh\necho later >later.txt; echo 'LOOPTY: DONE'\n")
+	s.loopty(1, "ship", "2", "--no-ci", "--no-watch")
+	s.sh("cd ../theirs && git pull -q && git commit -q --allow-empty -m Newer && git push -q")
+	mustContain(t, s.loopty(0, "ship", "2", "--no-ci", "--merge=when-green"), "Merge main into loop/gitea-2")
 }
 
 func TestRealParallelExample(t *testing.T) {

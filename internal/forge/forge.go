@@ -4,6 +4,7 @@ package forge
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // A Forge holds pull requests. Its methods act without looking; the caller has just polled.
@@ -26,6 +27,9 @@ type Forge interface {
 
 // ErrNotYet wraps a refusal to merge that a later poll may explain or outlive.
 var ErrNotYet = errors.New("the merge was refused")
+
+// ErrBehind is the ErrNotYet of a forge that wants the base merged in first, and whose polls do not say so.
+var ErrBehind = fmt.Errorf("%w: the branch is behind its base", ErrNotYet)
 
 // A Branch is what a pull request proposes. Owner is that of the repository that holds it.
 type Branch struct{ Owner, Name, Base string }

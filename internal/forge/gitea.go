@@ -159,10 +159,14 @@ func (g gitea) Reply(ctx context.Context, p Pull, t Thread, body string) error {
 func (g gitea) Resolve(context.Context, Thread) error { return errors.ErrUnsupported }
 
 func (g gitea) Merge(ctx context.Context, p Pull, method string) error {
-	return notYet(g.API.Call(ctx, http.MethodPost, g.Path("/pulls/%d/merge", p.Number), struct {
+	err := g.API.Call(ctx, http.MethodPost, g.Path("/pulls/%d/merge", p.Number), struct {
 		Do   string `json:"Do"`
 		Head string `json:"head_commit_id"`
-	}{method, p.Head}, nil))
+	}{method, p.Head}, nil)
+	if err != nil && strings.Contains(err.Error(), "behind the base") {
+		return ErrBehind
+	}
+	return notYet(err)
 }
 
 // AutoMerge is never asked for either, since no poll says Blocked: loopty retries the merge itself.

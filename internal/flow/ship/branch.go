@@ -134,11 +134,16 @@ func (j *Job) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, err
 			return passed, nil
 		}
 	}
+	return passed, j.takeIn(base)
+}
+
+// takeIn leaves the loop to merge a commit of the base into the branch.
+func (j *Job) takeIn(base string) error {
 	if j.tree.Edited() {
-		return passed, stage.Stopf(stage.Blocked, "%s has uncommitted edits, so %s cannot be merged in", j.tree.Root, j.project.Into).Hintf("commit or drop them")
+		return stage.Stopf(stage.Blocked, "%s has uncommitted edits, so %s cannot be merged in", j.tree.Root, j.project.Into).Hintf("commit or drop them")
 	}
 	j.behind = base
-	return passed, errCatchUp
+	return errCatchUp
 }
 
 // tryNewerBase takes the base in before a resumed run spends a round on red CI, since a person may have mended it there.
@@ -146,6 +151,6 @@ func (j *Job) tryNewerBase() error {
 	if !j.resumed || j.tree.IsAncestor(j.Base(), j.head()) || j.tree.Edited() {
 		return nil
 	}
-	j.resumed, j.behind = false, j.Base()
-	return errCatchUp
+	j.resumed = false
+	return j.takeIn(j.Base())
 }

@@ -59,7 +59,7 @@ func (j *Job) ci(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 	}
 	err := j.forge.Ready(ctx, j.pull)
 	if err == nil {
-		j.runner.Say("marked ready for review; %s passed", text.Count(len(j.pull.Jobs), "CI job"))
+		j.runner.Say("marked ready for review; CI jobs passed: %s", cmp.Or(names(j.pull.Jobs), "there are none"))
 	}
 	return j.again(time.Second), err // Ready can start more jobs, so nothing merges on this poll.
 }

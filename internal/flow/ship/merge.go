@@ -60,6 +60,8 @@ func (j *Job) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) 
 	}
 	err = j.forge.Merge(ctx, pull, j.MergeMethod)
 	switch {
+	case errors.Is(err, forge.ErrBehind) && !j.tree.IsAncestor(j.Base(), j.head()):
+		return passed, j.takeIn(j.Base())
 	case errors.Is(err, forge.ErrNotYet):
 		return j.refused(err)
 	case err == nil && pull.Queue:
