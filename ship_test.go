@@ -141,6 +141,25 @@ func TestShipJira(t *testing.T) {
 	}
 }
 
+func TestShipJiraTicketThatDoesNotReachDone(t *testing.T) {
+	t.Parallel()
+	jira := forgetest.NewJira(t, false, &forgetest.Ticket{Key: "APP-1", Summary: "First"})
+	jira.Transitions = []string{forgetest.ToQA, forgetest.NeedsForm}
+	s := newSandbox(t)
+	s.env = append(s.env, "JIRA_TOKEN="+forgetest.JiraToken)
+	s.write("../bin/agent", "#!/bin/sh\necho built >>done.txt; echo 'LOOPTY: DONE'\n")
+	ship := func(want int, done, operand string) string {
+		s.write(".loopty/config.yaml", "sources:\n- {type: jira, url: '"+jira.URL+"', jql: project = APP, done: "+done+"}\n")
+		return s.loopty(want, "ship", operand, "--agent=agent", "--no-wrapup", "--merge=when-green")
+	}
+	mustContain(t, ship(1, forgetest.NeedsForm, "--all"), "is parked: it is merged, but could not be closed", "Resolution is required")
+	mustContain(t, ship(1, forgetest.ToQA, "APP-1"), "is parked: it is merged, but its source still has it open")
+	mustContain(t, ship(0, "In QA", "APP-1"), "merged into main and closed")
+	if got := s.read("done.txt"); got != "built\n" {
+		t.Errorf("the agent wrote %q, want it called once", got)
+	}
+}
+
 func TestWatchSeveralProjects(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -32,9 +32,6 @@ type jiraStatus struct {
 	StatusCategory struct{ Key string }
 }
 
-// done goes by the category, whatever the status is called.
-func (s jiraStatus) done() bool { return s.StatusCategory.Key == "done" }
-
 type ticket struct {
 	Key    string
 	Fields struct {
@@ -46,6 +43,11 @@ type ticket struct {
 			InwardIssue, OutwardIssue *ticket
 		}
 	}
+}
+
+// closed goes by the category, whatever the status is called, or else by the status that the user named.
+func (j *Jira) closed(s jiraStatus) bool {
+	return s.StatusCategory.Key == "done" || (j.Done != "" && strings.EqualFold(s.Name, j.Done))
 }
 
 // Name is the source's part of an id.
@@ -141,7 +143,7 @@ func (j *Jira) Get(ctx context.Context, name string) (*Item, error) {
 func (j *Jira) item(t ticket) *Item {
 	body := strings.ReplaceAll(t.Fields.Description, "\r\n", "\n")
 	item := &Item{Source: j, Name: t.Key, Title: t.Fields.Summary, Body: body, URL: j.Site + "/browse/" + t.Key,
-		Closed: t.Fields.Status.done(), Labels: t.Fields.Labels, Needs: dependsOn(body)}
+		Closed: j.closed(t.Fields.Status), Labels: t.Fields.Labels, Needs: dependsOn(body)}
 	for _, l := range t.Fields.IssueLinks {
 		// "is blocked by" is an inward phrase, but "depends on" an outward one.
 		other, phrase := l.InwardIssue, l.Type.Inward
@@ -149,7 +151,7 @@ func (j *Jira) item(t ticket) *Item {
 			other, phrase = l.OutwardIssue, l.Type.Outward
 		}
 		if phrase = strings.ToLower(phrase); other != nil && (strings.HasSuffix(phrase, "blocked by") || strings.HasPrefix(phrase, "depends")) {
-			item.Needs = append(item.Needs, Need{other.Key, other.Fields.Status.done()})
+			item.Needs = append(item.Needs, Need{other.Key, j.closed(other.Fields.Status)})
 		}
 	}
 	return item
@@ -206,12 +208,12 @@ func (j *Jira) Close(ctx context.Context, item *Item) error {
 		offered = append(offered, t.Name)
 		if want := cmp.Or(j.Done, "Done"); strings.EqualFold(t.Name, want) || strings.EqualFold(t.To.Name, want) {
 			exact = append(exact, t.ID)
-		} else if j.Done == "" && t.To.done() {
+		} else if j.Done == "" && j.closed(t.To) {
 			done = append(done, t.ID)
 		}
 	}
 	if len(exact) == 0 && len(done) != 1 {
-		return stage.Stopf(stage.Blocked, "%s is merged, but no one transition closes it; Jira offers: %s", item.Name, cmp.Or(text.List(offered), "none")).
+		return stage.Stopf(stage.Blocked, "it is merged, but no one transition closes it; Jira offers: %s", cmp.Or(text.List(offered), "none")).
 			Hintf("close it yourself or set `done:` on source %s, then run the same command again", j.Title)
 	}
 	var move struct {

@@ -18,10 +18,16 @@ const (
 	JiraToken = "made-up-jira-token"
 )
 
+// Transitions that do not close a ticket: one leads to the status "In QA", and one is refused for want of a field.
+const (
+	ToQA      = "Hand over"
+	NeedsForm = "Sign off"
+)
+
 // A Ticket's links name other tickets by key.
 type Ticket struct {
 	Key, Summary, Description, Created string
-	Done                               bool
+	Done, InQA                         bool
 	Labels, Comments                   []string
 	BlockedBy, Blocks, DependsOn       []string
 }
@@ -31,7 +37,7 @@ type Jira struct {
 	sync.Mutex
 	URL     string
 	Tickets []*Ticket
-	// Transitions names those on offer, which all lead to done.
+	// Transitions names those on offer, which lead to done, but for ToQA and NeedsForm.
 	Transitions []string
 	Effects     []string
 
@@ -76,9 +82,12 @@ func (j *Jira) find(key string) *Ticket {
 	return nil
 }
 
-func jiraStatus(done bool) object {
-	if done {
+func jiraStatus(t *Ticket) object {
+	switch {
+	case t.Done:
 		return object{"name": "Shipped", "statusCategory": object{"key": "done"}}
+	case t.InQA:
+		return object{"name": "In QA", "statusCategory": object{"key": "indeterminate"}}
 	}
 	return object{"name": "To Do", "statusCategory": object{"key": "new"}}
 }
@@ -87,14 +96,14 @@ func (j *Jira) ticketJSON(t *Ticket) object {
 	links := []object{}
 	add := func(keys []string, side, inward, outward string) {
 		for _, key := range keys {
-			links = append(links, object{"type": object{"inward": inward, "outward": outward}, side: object{"key": key, "fields": object{"status": jiraStatus(j.find(key).Done)}}})
+			links = append(links, object{"type": object{"inward": inward, "outward": outward}, side: object{"key": key, "fields": object{"status": jiraStatus(j.find(key))}}})
 		}
 	}
 	add(t.BlockedBy, "inwardIssue", "is blocked by", "blocks")
 	add(t.Blocks, "outwardIssue", "is blocked by", "blocks")
 	add(t.DependsOn, "outwardIssue", "is depended on by", "depends on")
 	return object{"key": t.Key, "fields": object{"summary": t.Summary, "description": orNull(t.Description), "created": t.Created,
-		"status": jiraStatus(t.Done), "labels": slices.Clone(t.Labels), "issuelinks": links}}
+		"status": jiraStatus(t), "labels": slices.Clone(t.Labels), "issuelinks": links}}
 }
 
 func (j *Jira) search(r *http.Request, cloud bool) object {
@@ -129,9 +138,15 @@ func (j *Jira) ticket(r *http.Request) (int, any) {
 	case "GET comment":
 		return http.StatusOK, object{"comments": each(t.Comments, func(s string) object { return object{"body": s, "author": object{"displayName": Writer}} })}
 	case "GET transitions":
-		return http.StatusOK, object{"transitions": each(j.Transitions, func(s string) object { return object{"id": "id " + s, "name": s, "to": jiraStatus(true)} })}
+		return http.StatusOK, object{"transitions": each(j.Transitions, func(s string) object {
+			return object{"id": "id " + s, "name": s, "to": jiraStatus(&Ticket{Done: s != ToQA, InQA: true})}
+		})}
 	case "POST transitions":
-		t.Done, j.Effects = true, append(j.Effects, key+" "+strings.TrimPrefix(in.Transition.ID, "id "))
+		name := strings.TrimPrefix(in.Transition.ID, "id ")
+		if name == NeedsForm {
+			return http.StatusBadRequest, object{"errors": object{"resolution": "Resolution is required."}}
+		}
+		t.Done, t.InQA, j.Effects = name != ToQA, name == ToQA, append(j.Effects, key+" "+name)
 	case "PUT ":
 		if change := in.Update.Labels[0]; change.Add != "" {
 			t.Labels, j.Effects = append(t.Labels, change.Add), append(j.Effects, key+" +"+change.Add)

@@ -62,12 +62,12 @@ func (j *Job) catchUp(ctx context.Context) error {
 		}
 	}
 	j.behind, j.inherited = "", false
-	return j.closeItem()
+	return j.commitClosed()
 }
 
-// closeItem commits `status: closed`. It goes past the hooks, whose rules for messages loopty cannot know,
+// commitClosed commits `status: closed`. It goes past the hooks, whose rules for messages loopty cannot know,
 // and edits no file first, so that a kill leaves nothing half done.
-func (j *Job) closeItem() error {
+func (j *Job) commitClosed() error {
 	file, head := j.Item.Path, j.head()
 	if file == "" || j.tree.Resolve(head+":"+file) == "" {
 		return nil

@@ -3,24 +3,21 @@ package ship
 import (
 	"context"
 	"errors"
+	"net/http"
 	"os"
 	"strings"
 	"time"
 
 	"loopty/internal/forge"
+	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
 // finish closes the item and tidies up. Each step finds its work done if an earlier worker did it.
 func (j *Job) finish(ctx context.Context) error {
-	if err := j.reread(ctx); err != nil {
+	if err := j.closeAtSource(ctx); err != nil {
 		return err
-	}
-	if !j.Item.Closed {
-		if err := j.Item.Source.Close(ctx, j.Item); err != nil {
-			return err
-		}
 	}
 	j.label(ctx, "")
 	if !j.project.hosted() {
@@ -39,6 +36,23 @@ func (j *Job) finish(ctx context.Context) error {
 		}
 	}
 	return j.done("%s is merged into %s and closed", j.ID(), j.project.baseName())
+}
+
+// closeAtSource parks an item that will not close, which would otherwise be built again or hold up the queue.
+func (j *Job) closeAtSource(ctx context.Context) error {
+	if err := j.reread(ctx); err != nil || j.Item.Closed {
+		return err
+	}
+	err := j.Item.Source.Close(ctx, j.Item)
+	if isReason(err, stage.Usage) && rest.Status(err) != http.StatusUnauthorized {
+		return stage.Stopf(stage.Blocked, "it is merged, but could not be closed: %v", err).Hintf("close it yourself, then run the same command again")
+	} else if err != nil {
+		return err
+	}
+	if err := j.reread(ctx); err != nil || j.Item.Closed {
+		return err
+	}
+	return stage.Stopf(stage.Blocked, "it is merged, but its source still has it open").Hintf("close it yourself, then run the same command again")
 }
 
 // done removes what this clone still has of a closed item.
