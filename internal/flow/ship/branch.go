@@ -91,16 +91,25 @@ func (j *Job) commitClosed() error {
 	return j.tree.Follow(commit)
 }
 
+// mergeCleanly leaves a conflict for a fix round.
 func (j *Job) mergeCleanly(ctx context.Context, other string) error {
+	from := j.head()
 	paths, err := j.tree.BeginMerge(other)
-	if err == nil && len(paths) == 0 {
-		if err = j.tree.CommitPaths(ctx, j.mergeSubject(other)); err == nil {
-			j.runner.Say("%s", j.mergeSubject(other))
-		}
-	} else if err == nil {
+	if len(paths) > 0 {
 		j.conflict, j.conflicted = other, paths
+		return j.tree.AbortMerge()
 	}
-	return cmp.Or(err, j.tree.AbortMerge())
+	if err == nil {
+		err = j.tree.CommitPaths(ctx, j.mergeSubject(other))
+	}
+	if err != nil {
+		return cmp.Or(err, j.tree.AbortMerge())
+	}
+	j.runner.Say("%s", j.mergeSubject(other))
+	if other != j.behind {
+		return nil
+	}
+	return j.carryApproval(ctx, from)
 }
 
 func (j *Job) mergeSubject(other string) string {

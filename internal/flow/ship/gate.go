@@ -13,9 +13,14 @@ import (
 	"loopty/internal/text"
 )
 
+// gateToken names exactly what is approved.
+func gateToken(name, commit, step string) string {
+	return strings.TrimSpace(fmt.Sprintf("%s at %.12s %s", name, commit, step))
+}
+
 // gate passes once a person has approved this commit for this step, by `loopty approve` or by a comment.
 func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, error) {
-	token := strings.TrimSpace(fmt.Sprintf("%s at %.12s %s", name, j.head(), step))
+	token := gateToken(name, j.head(), step)
 	if err := j.claim.reload(ctx); err != nil || j.claim.get().Approved == token {
 		return passed, err
 	}
@@ -46,6 +51,22 @@ func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, 
 		}
 	}
 	return j.person(fmt.Sprintf("waiting at the %s gate: %s", name, why), "approve it with "+command, ticket)
+}
+
+// carryApproval extends an approval to merge over a clean merge of the base, which adds no work of the agent's.
+// Without it, each item that merged would void the approvals of all the others.
+func (j *Job) carryApproval(ctx context.Context, from string) error {
+	was := gateToken(beforeMerge, from, "")
+	if r := j.claim.get(); r.Gate != was && r.Approved != was {
+		return nil
+	}
+	return j.project.persist(ctx, func() error {
+		return j.note(ctx, func(r *record) {
+			if r.Approved == was {
+				r.Approved = gateToken(beforeMerge, j.head(), "")
+			}
+		})
+	})
 }
 
 // ticketOf returns the issue on which a gate is answered while there is no pull request, if the item is one.
