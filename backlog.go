@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"text/tabwriter"
 	"time"
-	"unicode/utf8"
 
 	"loopty/internal/backlog"
 	"loopty/internal/config"
@@ -109,23 +109,20 @@ func (in *invocation) printBoard(rows []ship.Row) error {
 	if len(rows) == 0 {
 		return stage.Stopf(stage.Done, "the backlog is empty; `loopty init --backlog` starts one")
 	}
-	cells, widths := [][]string{{"ID", "STATUS", "TITLE", "DEPENDS ON", ""}}, make([]int, 3)
+	var grid, table strings.Builder
+	w := tabwriter.NewWriter(&grid, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprint(w, "ID\tSTATUS\tTITLE\tDEPENDS ON\n")
 	for _, r := range rows {
-		if strings.HasPrefix(r.Note, "waits for ") && len(r.DependsOn) == 1 {
-			r.Note = "" // The last column says as much.
-		}
-		cells = append(cells, []string{text.Line(r.ID, 300), string(r.Status), text.Line(r.Title, 50), text.Line(text.List(r.DependsOn), 300), text.Line(r.Note, 500)})
+		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", text.Line(r.ID, 300), r.Status, text.Line(r.Title, 50), text.Line(text.List(r.DependsOn), 300))
 	}
-	for _, row := range cells {
-		for i := range widths {
-			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
-		}
-	}
-	var table strings.Builder
-	for _, c := range cells {
-		table.WriteString(strings.TrimRight(fmt.Sprintf("%-*s  %-*s  %-*s  %s", min(widths[0], 40), c[0], widths[1], c[1], widths[2], c[2], c[3]), " ") + "\n")
-		if c[4] != "" {
-			table.WriteString("    " + c[4] + "\n")
+	_ = w.Flush()
+	// Notes go between the rows afterwards, so that they do not break the columns.
+	lines := strings.Split(grid.String(), "\n")
+	table.WriteString(lines[0] + "\n")
+	for i, r := range rows {
+		table.WriteString(strings.TrimRight(lines[i+1], " ") + "\n")
+		if inLastColumn := len(r.DependsOn) == 1 && strings.HasPrefix(r.Note, "waits for "); r.Note != "" && !inLastColumn {
+			table.WriteString("    " + text.Line(r.Note, 500) + "\n")
 		}
 	}
 	in.ui.Result(table.String())
@@ -155,30 +152,24 @@ func approveCommand() command {
 
 // leftOver is how a backlog stands when nothing more can be started.
 func leftOver(rows []ship.Row, message string) *stage.Stop {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r ship.Row) bool { return r.Status == ship.Closed })
-	if len(rows) == 0 {
-		return stage.Stopf(stage.Done, "no item is open")
-	}
 	reason := stage.Done
+	var left []string
 	for _, r := range rows {
 		switch {
+		case r.Status == ship.Closed:
+			continue
 		case r.Status == ship.Parked || r.NeedsPerson():
 			reason = stage.Blocked
 		case r.Status == ship.Claimed && reason == stage.Done:
 			reason = stage.Unavailable
 		}
+		left = append(left, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", r.ID, r.Status, r.Note), ": "))
 	}
-	return stage.Stopf(reason, "%s\n  %s", message, strings.Join(standing(rows), "\n  ")).Hintf("`loopty list` shows them all")
-}
-
-// standing has a line for each of the first few rows.
-func standing(rows []ship.Row) (lines []string) {
 	const shown = 10
-	for _, r := range rows[:min(len(rows), shown)] {
-		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", r.ID, r.Status, r.Note), ": "))
+	if len(left) == 0 {
+		return stage.Stopf(stage.Done, "no item is open")
+	} else if len(left) > shown {
+		left = append(left[:shown], fmt.Sprintf("and %d more", len(left)-shown))
 	}
-	if len(rows) > shown {
-		lines = append(lines, fmt.Sprintf("and %d more", len(rows)-shown))
-	}
-	return lines
+	return stage.Stopf(reason, "%s\n  %s", message, strings.Join(left, "\n  ")).Hintf("`loopty list` shows them all")
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"loopty/internal/config"
@@ -224,8 +223,16 @@ func openRows(lanes []*shipLane) (rows []ship.Row) {
 
 // idleReason says what a queue with no child at work is waiting for.
 func idleReason(lanes []*shipLane) string {
-	claimed := slices.DeleteFunc(openRows(lanes), func(r ship.Row) bool { return r.Status != ship.Claimed })
-	return cmp.Or(strings.Join(standing(claimed), "; "), "for an item to become ready")
+	var claimed []string
+	for _, row := range openRows(lanes) {
+		if row.Status == ship.Claimed {
+			claimed = append(claimed, row.ID)
+		}
+	}
+	if len(claimed) == 0 {
+		return "for an item to become ready"
+	}
+	return "for " + text.List(claimed) + "; `loopty list` says why"
 }
 
 func endOfLanes(ctx context.Context, s *shipSettings, lanes []*shipLane, capped *stage.Stop) error {
