@@ -3,6 +3,7 @@ package ship
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,42 +62,63 @@ func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
 	if plan.Rows, err = q.Board(ctx, false); err != nil {
 		return plan, err
 	}
-	var fresh []string
+	var open, fresh []string
 	for _, row := range plan.Rows {
-		r, due := row.claim, true
-		switch last, again := q.ended[row.ID]; {
-		case row.Status == Parked, r.Item == "" && (row.Status != Ready || !q.Pick):
-			continue
-		case r.live() && (r.Worker != self || q.busy(row.ID)):
-			due = false
-		case again && q.Settings.NoWatch, !q.hosted() && r.Seen != "" && r.Gate == "" && q.Settings.Merge == "manual" && !q.merged(ctx, row):
-			continue
-		case again && time.Since(last) < q.Pace():
-			due = false
-		case r.Item == "":
+		when, err := q.turnOf(ctx, row, self)
+		switch {
+		case err != nil:
+			return plan, err
+		case when == due && row.claim.Item == "":
 			fresh = append(fresh, row.ID)
-			continue
-		case row.Status == Closed:
-		case r.heldElsewhere(self):
-			due = false
-		case r.Seen != "":
-			if due, err = q.changed(ctx, row); err != nil {
-				return plan, err
-			}
+		case when == due:
+			open = append(open, row.ID)
 		}
-		if due {
-			plan.Start = append(plan.Start, row.ID)
-		}
-		plan.Pending = true
+		plan.Pending = plan.Pending || when != never
 	}
-	plan.Start = append(plan.Start, fresh...)
+	plan.Start = slices.Concat(open, fresh)
 	return plan, nil
 }
 
-// merged looks at a local branch that was left for the user to merge, which is not waited for.
-func (q *Queue) merged(ctx context.Context, row Row) bool {
-	pull, _ := q.poll(ctx, row.claim)
-	return pull.State == forge.Merged || row.Status == Closed
+// A turn is when an item can be started.
+type turn int
+
+const (
+	never turn = iota
+	later
+	due
+)
+
+func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) {
+	r := row.claim
+	switch last, ran := q.ended[row.ID]; {
+	case row.Status == Parked, r.Item == "" && (row.Status != Ready || !q.Pick):
+		return never, nil
+	case r.live() && (r.Worker != self || q.busy(row.ID)):
+		return later, nil
+	case ran && q.Settings.NoWatch, q.leftToUser(ctx, row):
+		return never, nil
+	case ran && time.Since(last) < q.Pace():
+		return later, nil
+	case row.Status == Closed:
+		return due, nil
+	case r.heldElsewhere(self):
+		return later, nil
+	case r.Seen != "":
+		if changed, err := q.changed(ctx, row); !changed || err != nil {
+			return later, err
+		}
+	}
+	return due, nil
+}
+
+// leftToUser reports whether the item is a local branch that the user has yet to merge, which is not waited for.
+func (q *Queue) leftToUser(ctx context.Context, row Row) bool {
+	r := row.claim
+	if q.hosted() || q.Settings.Merge != "manual" || r.Seen == "" || r.Gate != "" || row.Status == Closed {
+		return false
+	}
+	pull, _ := q.poll(ctx, r)
+	return pull.State != forge.Merged
 }
 
 // busy reports whether a process of this clone is shipping the item.
