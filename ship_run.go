@@ -26,7 +26,7 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 		return err
 	}
 	s.Branch, s.Worktree = job.Branch, true
-	if err := in.project.retireRun(s.Branch); err != nil {
+	if err := cmp.Or(in.project.retireRun(s.Branch), in.abortKilledMerge(s.Branch)); err != nil {
 		return err
 	}
 	links := in.project.skillLinks(s.Skills, from)
@@ -152,6 +152,32 @@ func (p project) retireRun(branch string) error {
 	return os.Rename(old.record, retired.record)
 }
 
+// abortKilledMerge takes back a merge of the base that a kill cut short. One that an agent was at is the loop's to recover.
+func (in *invocation) abortKilledMerge(branch string) error {
+	r := in.project.run(branch)
+	tree := in.project.worktreeOf(r)
+	if state := r.readLive(); tree == nil || state.Reason != "" || state.Pending != nil || tree.Unfinished() != "merge" {
+		return nil
+	}
+	ref, err := pinUncommitted(tree, "refs/loopty/"+r.folder+"/uncommitted")
+	if err != nil {
+		return err
+	} else if ref != "" {
+		in.ui.Say("a merge that a kill cut short is taken back, and kept at %s", ref)
+	}
+	return tree.AbortMerge()
+}
+
+// worktreeOf returns nil for a run that has none.
+func (p project) worktreeOf(r run) *git.Repo {
+	dir := p.file("worktrees", r.folder)
+	if _, missing := os.Stat(filepath.Join(dir, ".git")); missing != nil {
+		return nil
+	}
+	tree, _ := git.Open(dir)
+	return tree
+}
+
 // discardRun removes a finished run's worktree and branch. Its journal stays, and its work is pinned.
 func (in *invocation) discardRun(branch string) error {
 	p := in.project
@@ -160,29 +186,23 @@ func (in *invocation) discardRun(branch string) error {
 		return err
 	}
 	defer release()
-	folder := p.run(branch).folder
-	dir, refs := p.file("worktrees", folder), "refs/loopty/"+folder
-	ref, err := pinUncommitted(dir, refs+"/uncommitted")
-	if err != nil {
-		return err
-	} else if ref != "" {
-		in.ui.Say("the uncommitted files of its worktree are kept at %s", ref)
+	r := p.run(branch)
+	if tree := p.worktreeOf(r); tree != nil {
+		ref, err := pinUncommitted(tree, "refs/loopty/"+r.folder+"/uncommitted")
+		if err != nil {
+			return err
+		} else if ref != "" {
+			in.ui.Say("the uncommitted files of its worktree are kept at %s", ref)
+		}
 	}
-	return p.repo.DropWorktree(dir, branch, refs+"/shipped")
+	return p.repo.DropWorktree(p.file("worktrees", r.folder), branch, "refs/loopty/"+r.folder+"/shipped")
 }
 
 // pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
-func pinUncommitted(dir, ref string) (string, error) {
-	if _, missing := os.Stat(filepath.Join(dir, ".git")); missing != nil {
-		return "", nil
-	}
-	repo, err := git.Open(dir)
-	if err != nil {
-		return "", err
-	}
+func pinUncommitted(repo *git.Repo, ref string) (string, error) {
 	index, survey, err := repo.NewIndex(filepath.Join(repo.GitDir, "leftover-index"))
 	isSkillLink := func(file string) bool {
-		_, notLink := os.Readlink(filepath.Join(dir, file))
+		_, notLink := os.Readlink(filepath.Join(repo.Root, file))
 		return notLink == nil && path.Base(path.Dir(file)) == "skills"
 	}
 	files := slices.Concat(survey.Edited, slices.DeleteFunc(survey.Untracked, isSkillLink))
@@ -193,5 +213,5 @@ func pinUncommitted(dir, ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return repo.Pin(ref, tree, "Uncommitted files of a removed worktree", "HEAD")
+	return repo.Pin(ref, tree, "Uncommitted files of a worktree", "HEAD")
 }
