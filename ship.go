@@ -82,6 +82,10 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 	if err != nil {
 		return err
 	}
+	if s.TrackJournal && p.MergesHere() {
+		s.TrackJournal = false
+		in.ui.Warn("--track-journal is left out: with no remote, the merge would overwrite the run's own journal")
+	}
 	o := ship.Options{Settings: s.Settings, Force: force, NewFlow: len(in.layers.Flags["flow"]) > 0,
 		Queued: os.Getenv(queuedVariable) != "", Discard: in.discardRun, Warn: in.ui.Warn,
 		Host: func(ctx context.Context, job *ship.Job, from string) error { return in.hostItem(ctx, s, job, from) }}

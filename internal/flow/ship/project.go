@@ -103,6 +103,9 @@ func (p *Project) chooseForge(site string, specs []backlog.Spec) (err error) {
 
 func (p *Project) hosted() bool { return p.host != nil }
 
+// MergesHere reports whether items are merged into this very checkout.
+func (p *Project) MergesHere() bool { return p.upstream.Name == "" }
+
 // forge takes the title for a local merge's commit.
 func (p *Project) forge(title string) forge.Forge {
 	if p.hosted() {
