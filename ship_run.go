@@ -156,7 +156,7 @@ func (p project) retireRun(branch string) error {
 func (in *invocation) abortKilledMerge(branch string) error {
 	r := in.project.run(branch)
 	tree := in.project.worktreeOf(r)
-	if state := r.readLive(); tree == nil || state.Reason != "" || state.Pending != nil || tree.Unfinished() != "merge" {
+	if state := r.readLive(); tree == nil || !state.killed() || state.Pending != nil || tree.Unfinished() != "merge" {
 		return nil
 	}
 	ref, err := pinUncommitted(tree, "refs/loopty/"+r.folder+"/uncommitted")

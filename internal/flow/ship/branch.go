@@ -65,8 +65,7 @@ func (j *Job) catchUp(ctx context.Context) error {
 	return j.commitClosed()
 }
 
-// commitClosed commits `status: closed`. It goes past the hooks, whose rules for messages loopty cannot know,
-// and edits no file first, so that a kill leaves nothing half done.
+// commitClosed commits `status: closed`. It edits no file first, so that a kill leaves nothing half done.
 func (j *Job) commitClosed() error {
 	file, head := j.Item.Path, j.head()
 	if file == "" || j.tree.Resolve(head+":"+file) == "" {
@@ -84,32 +83,49 @@ func (j *Job) commitClosed() error {
 	if err != nil {
 		return err
 	}
-	commit, err := j.tree.Join(tree, "Close "+j.ID(), head)
-	if err != nil {
-		return err
-	}
-	return j.tree.Follow(commit)
+	return j.commit(tree, "Close "+j.ID(), head)
 }
 
 // mergeCleanly leaves a conflict for a fix round.
 func (j *Job) mergeCleanly(ctx context.Context, other string) error {
-	from := j.head()
-	paths, err := j.tree.BeginMerge(other)
-	if len(paths) > 0 {
-		j.conflict, j.conflicted = other, paths
-		return j.tree.AbortMerge()
-	}
-	if err == nil {
-		err = j.tree.CommitPaths(ctx, j.mergeSubject(other))
-	}
+	tree, paths, err := j.trialMerge(other)
 	if err != nil {
-		return cmp.Or(err, j.tree.AbortMerge())
+		return err
+	} else if len(paths) > 0 {
+		j.conflict, j.conflicted = other, paths
+		return nil
 	}
-	j.runner.Say("%s", j.mergeSubject(other))
+	from, subject := j.head(), j.mergeSubject(other)
+	if err := j.commit(tree, subject, from, other); err != nil {
+		return err
+	}
+	j.runner.Say("%s", subject)
 	if other != j.behind {
 		return nil
 	}
 	return j.carryApproval(ctx, from)
+}
+
+// trialMerge returns the merged tree or the paths in conflict, and leaves the files as they were.
+func (j *Job) trialMerge(other string) (tree string, conflicts []string, err error) {
+	defer func() { err = cmp.Or(err, j.tree.AbortMerge()) }()
+	if conflicts, err = j.tree.BeginMerge(other); err != nil || len(conflicts) > 0 {
+		return "", conflicts, err
+	}
+	index, _, err := j.tree.NewIndex(j.runner.Scratch("merge.index"))
+	if err == nil {
+		tree, err = index.Staged()
+	}
+	return tree, nil, err
+}
+
+// commit is for those that hold no agent's work. They go past the hooks, whose rules for messages loopty cannot know.
+func (j *Job) commit(tree, subject string, parents ...string) error {
+	commit, err := j.tree.Join(tree, subject, parents...)
+	if err != nil {
+		return err
+	}
+	return j.tree.Follow(commit)
 }
 
 func (j *Job) mergeSubject(other string) string {
@@ -135,8 +151,7 @@ func (j *Job) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, err
 		if j.mergeable == j.head()+base {
 			return passed, nil
 		}
-		paths, err := j.tree.BeginMerge(base)
-		if err = cmp.Or(err, j.tree.AbortMerge()); err != nil {
+		if _, paths, err := j.trialMerge(base); err != nil {
 			return passed, err
 		} else if len(paths) == 0 {
 			j.mergeable = j.head() + base
