@@ -40,7 +40,7 @@ func (p *Project) Doctor(ctx context.Context) []Probe {
 		if i := slices.IndexFunc(items, func(i *backlog.Item) bool { return len(i.Problems) > 0 }); i >= 0 && err == nil {
 			err = stage.Stopf(stage.Usage, "%s: %s", items[i].ID(), items[i].Problems[0]).Hintf("`loopty list` shows all that is blocked")
 		}
-		probes = append(probes, Probe{source.Name(), text.Count(len(items), "open item"), err})
+		probes = append(probes, Probe{"source", source.Name() + " has " + text.Count(len(items), "open item"), err})
 	}
 	return probes
 }
