@@ -183,6 +183,6 @@ func (l *loop) modelFor(c stage.Call) string {
 
 // environment is what every agent and check gets, and what is kept from them.
 func (l *loop) environment(deadline time.Time) []string {
-	return slices.Concat(git.Unset, l.hide, l.invocation.ownVariables(), []string{l.lock.mark(),
+	return slices.Concat(git.Unset, l.hide, l.ownVariables(), []string{l.lock.mark(),
 		fmt.Sprint("LOOPTY_ITERATION=", l.state.Iteration), fmt.Sprint("LOOPTY_DEADLINE=", deadline.Unix())})
 }

@@ -54,7 +54,7 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, try stage.Try) (stag
 		e.Result = ""
 	}
 	if it.cut == nil && e.Question != "" {
-		it.cut = blocked(e.Question)
+		it.cut = l.blocked(e.Question)
 	}
 	if e.Result == stage.Pass {
 		it.late = nil // No later call has to wait for it.

@@ -128,7 +128,7 @@ func (l *loop) until(ctx context.Context, st stage.Stage, reply string) (stage.E
 		})
 		v := e.Failed()
 		if err == nil && v.Result == stage.Ask {
-			err = blocked(v.Summary)
+			err = l.blocked(v.Summary)
 		}
 		if err != nil || v.Result != stage.Wait {
 			return e, err
@@ -232,6 +232,6 @@ func (l *loop) pause(ctx context.Context, d time.Duration) error {
 
 func stoppedByUser() *stage.Stop { return stage.Stopf(stage.Stopped, "stopped, as asked") }
 
-func blocked(question string) *stage.Stop {
-	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).Hintf(`answer with loopty steer "...", then run the same command again`)
+func (l *loop) blocked(question string) *stage.Stop {
+	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).Hintf(`answer with loopty steer%s "...", then run the same command again`, l.run.flag())
 }

@@ -52,8 +52,12 @@ func (in *invocation) hostItem(ctx context.Context, s *shipSettings, job *ship.J
 			return err
 		}
 		s.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
-		if line := s.suite(job.Flow, l.dir); line != "" && !slices.Contains(s.Verify, line) {
-			s.Verify = append(s.Verify, line)
+		// What a test-first flow held its commits to, later merges and fixes must pass as well.
+		plan, _ := l.journal.whole(l.journal.last(func(e *stage.Entry) bool { return e.Role == stage.Plan && e.Result != "" }))
+		for _, line := range tddOptions(tdd.Kind(job.Flow), s.testFirst.Settings, &s.Loop).Gates(plan.Body, l.dir) {
+			if !slices.Contains(s.Verify, line) {
+				s.Verify = append(s.Verify, line)
+			}
 		}
 		return job.Land(ctx, s.Verify)
 	})
@@ -74,7 +78,7 @@ func (p project) skillLinks(skills []string, commit string) map[string]string {
 
 // wishFor puts an item to the spec flow, whose own settings ship has no flags for.
 func (in *invocation) wishFor(s *shipSettings, job *ship.Job) (spec.Options, error) {
-	wish := spec.Options{Wish: job.Request, OnFail: s.OnFail, Dir: in.project.relative(in.project.dir)}
+	wish := spec.Options{Wish: job.Request, OnFail: s.OnFail, Verify: s.Verify, Dir: in.project.relative(in.project.dir)}
 	if err := config.Declare(&wish.Settings).Load(in.layers); err != nil {
 		return wish, err
 	}
@@ -88,7 +92,9 @@ func (in *invocation) firstPrompt(s *shipSettings, job *ship.Job) (string, error
 	switch kind := tdd.Kind(job.Flow); kind {
 	case tdd.Feature, tdd.Bugfix:
 		o := tddOptions(kind, s.testFirst.Settings, &s.Loop)
-		o.Test = s.suite(job.Flow, in.project.dir)
+		if kind == tdd.Bugfix {
+			o.Test, _ = s.TestCommand(in.project.dir) // A real run reports it if there is none.
+		}
 		return tdd.FirstPrompt(&loop{invocation: in}, job.Request, o)
 	case "spec":
 		wish, err := in.wishFor(s, job)
@@ -124,18 +130,6 @@ func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o 
 		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
 	}
 	return err
-}
-
-// suite returns the test command of a test-first flow, which later merges and fixes must pass too.
-// It is "" where the flow's plan chose the command.
-func (s *shipSettings) suite(flow, dir string) (line string) {
-	switch tdd.Kind(flow) {
-	case tdd.Bugfix:
-		line, _ = s.TestCommand(dir) // Building has reported it if there is none.
-	case tdd.Feature:
-		line = s.Test
-	}
-	return line
 }
 
 // retireRun renames a run whose branch is gone, or a reopened item would find its stages already passed.

@@ -309,6 +309,10 @@ func FuzzEvents(f *testing.F) {
 	for _, path := range paths {
 		events, _ := os.ReadFile(path)
 		f.Add(string(events))
+		// Short seeds are mutated far faster.
+		for line := range strings.Lines(string(events)) {
+			f.Add(line[:min(len(line), 1000)])
+		}
 	}
 	f.Setenv("CLAUDE_CONFIG_DIR", f.TempDir())
 	f.Fuzz(func(t *testing.T, events string) {

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"context"
 	"strings"
 )
 
@@ -52,12 +51,6 @@ func (r *Repo) AbortMerge() error {
 		return nil
 	}
 	_, err := r.run("merge", "--abort")
-	return err
-}
-
-// CommitPaths commits the paths, or with none a merge that was begun, through the hooks.
-func (r *Repo) CommitPaths(ctx context.Context, message string, paths ...string) error {
-	_, err := r.exec(call{ctx: ctx, stdin: message, env: []string{"GIT_LITERAL_PATHSPECS=1"}}, append([]string{"commit", "--quiet", "--file=-", "--"}, paths...)...)
 	return err
 }
 

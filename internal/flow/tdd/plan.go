@@ -72,6 +72,20 @@ func (o Options) unplanned() Plan {
 	return Plan{Commands: Commands{Setup: o.Setup, Test: o.Test, Verify: o.Verify}}
 }
 
+// Gates returns the commands that a finished run's commits passed, given its plan, if it is known, and its folder.
+func (o Options) Gates(plan, dir string) []string {
+	f := &flow{Options: o, plan: Plan{Commands: Commands{Test: o.Test}}}
+	switch o.Kind {
+	case Bugfix:
+		f.plan.Commands.Test, _ = o.TestCommand(dir)
+	case Feature, Product:
+		_ = f.adopt(plan) // Without a plan, the user's own command is all there is.
+	default:
+		return nil
+	}
+	return slices.DeleteFunc(append([]string{f.plan.Commands.Test}, f.plan.Commands.Verify...), func(line string) bool { return line == "" })
+}
+
 // prepare settles the plan and the commands, and readies the checkout.
 func (f *flow) prepare(ctx context.Context) (err error) {
 	f.plan = f.unplanned()
