@@ -95,6 +95,14 @@ func FuzzJournal(f *testing.F) {
 	})
 }
 
+func TestEveryKeyOfFormat1(t *testing.T) {
+	const path = "testdata/formats/entry-1.md"
+	e, err := readEntry(path)
+	if again, _ := withHeader(e, e.Body); err != nil || string(again) != readDoc(t, path) {
+		t.Errorf("%v; it reads back as\n%s", err, again)
+	}
+}
+
 // A run that was killed under format 1 must be recoverable by every later version.
 func TestLiveStateOfFormat1(t *testing.T) {
 	stored, err := os.ReadFile("testdata/formats/live-1.yaml")

@@ -1,9 +1,13 @@
 package ship
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+
+	"loopty/internal/git"
 )
 
 func TestReadAnswers(t *testing.T) {
@@ -32,5 +36,14 @@ func TestKeysAreDistinctAndFitForRefs(t *testing.T) {
 			t.Errorf("%s has the key %q, as has %q", id, k, seen[k])
 		}
 		seen[k] = id
+	}
+}
+
+// Workers of different versions share claims, so every key of format 1 must survive a reading and a writing.
+func TestClaimOfFormat1(t *testing.T) {
+	stored, err := os.ReadFile("../../../testdata/formats/claim-1.json")
+	again, _ := json.MarshalIndent(parseRecord(git.Note{Message: "loopty claim\n\n" + string(stored)}), "", " ")
+	if err != nil || string(again)+"\n" != string(stored) {
+		t.Errorf("%v; it reads back as\n%s", err, again)
 	}
 }
