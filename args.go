@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,9 +128,12 @@ func (l *commandLine) take(args []string, settings config.Set) ([]string, error)
 	return rest, nil
 }
 
+var flagWord = regexp.MustCompile(`^(?:--([\w-]+)(?:=\S*)?|-(\w)(?:=?\d\w*)?)$`)
+
 // isFlag finds the flag that would be taken for a value, as when a script's variable is empty.
 func isFlag(word string, settings config.Set) bool {
-	return strings.HasPrefix(word, "-") && settings.Find(strings.TrimLeft(word, "-")) != nil
+	m := flagWord.FindStringSubmatch(word)
+	return m != nil && settings.Find(m[1]+m[2]) != nil
 }
 
 func (l *commandLine) unknownFlag(word, name string, settings config.Set) error {

@@ -11,7 +11,6 @@ import (
 
 	"loopty/internal/agent"
 	"loopty/internal/git"
-	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -24,9 +23,9 @@ const (
 
 // call runs an agent for the pending entry, waiting out usage limits and outages.
 // A failure of no known kind is left in the reply; an error ends the run.
-func (l *loop) call(ctx context.Context, c stage.Call, budget time.Duration) (agent.Reply, error) {
+func (l *loop) call(ctx context.Context, c stage.Call, allowed time.Duration) (agent.Reply, error) {
 	var waited time.Duration
-	for failures, left := 0, budget; ; failures++ {
+	for failures, left := 0, allowed; ; failures++ {
 		began := time.Now()
 		reply, err := l.callOnce(ctx, c, left)
 		f := reply.Failure
@@ -38,12 +37,13 @@ func (l *loop) call(ctx context.Context, c stage.Call, budget time.Duration) (ag
 		case f.Kind == agent.Fatal:
 			return reply, stage.Stopf(stage.AgentError, "the agent cannot run: %s", f.Message).Hintf("%s", l.agent.Cure(*f))
 		}
-		// Time in which the model answered comes off a worker's budget. Any other was a wait.
-		if worked := reply.Tokens > 0; !worked || !c.Role.Writes() {
-			waited += time.Since(began)
-		} else if left -= time.Since(began); left < budget/10 {
-			reply.Failure, reply.TimedOut, reply.Exit = nil, true, proc.ExitTimeout
-			return reply, nil
+		elapsed := time.Duration(0)
+		if c.Role.Writes() {
+			// A worker that had begun goes on with what was left of its time, or with enough to tidy up.
+			if elapsed = time.Since(l.began); reply.Tokens > 0 || reply.Transcript != "" {
+				left = max(left-time.Since(began), allowed/4)
+			}
+			left = min(left, budget(l.tally, l.settings, elapsed))
 		}
 		pause, reason := backoff(*f, failures, time.Now()), stage.Unavailable
 		if f.Kind == agent.Limit {
@@ -53,7 +53,7 @@ func (l *loop) call(ctx context.Context, c stage.Call, budget time.Duration) (ag
 		if waited += pause; waited > l.settings.MaxWait {
 			return reply, stage.Stopf(reason, "%s; waiting %s more would pass --max-wait", words, text.Duration(pause)).Hintf("run the same command again later")
 		}
-		if stop := capReached(tally{spent: l.tally.spent}, l.settings, 0); stop != nil {
+		if stop := capReached(tally{spent: l.tally.spent, waited: l.tally.waited}, l.settings, elapsed); stop != nil {
 			return reply, stop
 		}
 		l.announceWait(fmt.Sprintf("%s; trying again in %s", words, text.Duration(pause)), time.Now().Add(pause))

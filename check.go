@@ -42,8 +42,10 @@ type shellOnly struct {
 
 func (s shellOnly) Shell(ctx context.Context, c stage.Command) (stage.Output, error) {
 	c.Dir = s.dir
-	return runCheck(ctx, c, append(slices.Clip(s.env), fmt.Sprint("LOOPTY_DEADLINE=", time.Now().Add(s.timeout).Unix())), s.timeout)
+	return runCheck(ctx, c, append(slices.Clip(s.env), runningMark(s.dir, c.Line)+"=1", fmt.Sprint("LOOPTY_DEADLINE=", time.Now().Add(s.timeout).Unix())), s.timeout)
 }
+
+func runningMark(dir, line string) string { return "LOOPTY_CHECK_" + text.Hash(dir+"\n"+line) }
 
 type checkResult struct {
 	Check    string          `json:"check"`
@@ -65,13 +67,13 @@ func (in *invocation) runChecks(ctx context.Context, s *checkSettings) error {
 	if err != nil {
 		return err
 	}
-	// A verify command may itself reach `loopty check`, as through `make ci`, and that one must not start it again.
-	checking := "LOOPTY_CHECKING_" + text.Hash(in.project.dir)
-	if os.Getenv(checking) != "" {
-		s.Verify, s.Minimize, s.Maximize = nil, "", ""
+	// A command may itself reach `loopty check`, as through `make ci`, and that one must not start it again.
+	running := func(line string) bool { return os.Getenv(runningMark(in.project.dir, line)) != "" }
+	if s.Verify = slices.DeleteFunc(s.Verify, running); running(s.Minimize + s.Maximize) {
+		s.Minimize, s.Maximize = "", ""
 	}
 	tools := shellOnly{dir: in.project.dir, timeout: s.CheckTimeout,
-		env: slices.Concat(git.Unset, in.ownVariables(), []string{checking + "=1", "LOOPTY_ITERATION=0", "LOOPTY_BASE=" + change.Base, "LOOPTY_GOAL_FILE=" + in.layers.Prompt.Path})}
+		env: slices.Concat(git.Unset, in.ownVariables(), []string{"LOOPTY_ITERATION=0", "LOOPTY_BASE=" + change.Base, "LOOPTY_GOAL_FILE=" + in.layers.Prompt.Path})}
 	checks := check.Configured(tools, in.project.repo, s.Checks)
 	if head, _ := in.project.repo.Head(); head != "" && head != change.Base && !s.NoSecretCheck {
 		checks = slices.Insert(checks, 0, check.Buried(in.project.repo, head))

@@ -71,9 +71,9 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 func (s live) underWay(after time.Duration) bool {
 	starting := s.Phase == "start" || s.Phase == "baseline"
 	if s.Reason != "" {
-		return !starting || s.Code == stage.ExitOK
+		return s.Code == stage.ExitOK || (!starting && (s.Phase != "until" || s.Reason != stage.Usage))
 	}
-	return !starting || after > 10*time.Second
+	return (!starting && s.Phase != "until") || after > 10*time.Second
 }
 
 // relay passes on what the child has said so far, and returns it.
@@ -97,7 +97,8 @@ func (in *invocation) reportDetached(r run, pid int) error {
 func (in *invocation) reportRefusal(name string, out *os.File, code int) error {
 	if said := "\n" + in.relay(out); in.wantsJSON() {
 		said, _, _ = strings.Cut(said[strings.LastIndex(said, "\nloopty: ")+1:], "\nhint: ")
-		reasons := map[int]stage.Reason{stage.ExitOK: stage.Done, stage.ExitNeedsPerson: stage.Usage, stage.ExitTryLater: stage.Locked}
+		reasons := map[int]stage.Reason{stage.ExitOK: stage.Done, stage.ExitNeedsPerson: stage.Usage, stage.ExitTryLater: stage.Locked,
+			stage.ExitInterrupted: stage.Signalled}
 		in.runName = name
 		in.emit(event{Event: "end", Reason: cmp.Or(reasons[code], stage.Internal), ExitCode: &code, Message: strings.TrimSpace(strings.TrimPrefix(said, "loopty: "))})
 		in.runName = ""

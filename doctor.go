@@ -96,10 +96,10 @@ func (d *doctor) expect(name, detail string, err error) bool {
 }
 
 // probe returns a command's output and exit status, which is 127 if it could not start.
-func (d *doctor) probe(ctx context.Context, args []string, budget time.Duration, env ...string) (string, int) {
+func (d *doctor) probe(ctx context.Context, args []string) (string, int) {
 	out := &text.Buffer{Limit: 4000}
-	result, err := proc.Run(ctx, proc.Cmd{Args: args, Dir: d.in.project.dir, Env: append(agent.OuterVariables(), env...),
-		Stdout: out, Stderr: out, Budget: budget, Sweep: true})
+	result, err := proc.Run(ctx, proc.Cmd{Args: args, Dir: d.in.project.dir, Env: agent.OuterVariables(),
+		Stdout: out, Stderr: out, Budget: probeTimeout, Sweep: true})
 	if err != nil {
 		return err.Error(), 127
 	}
@@ -122,7 +122,7 @@ func (d *doctor) settings() bool {
 	in.layers.Config, in.layers.Known = in.project.file("config.yaml"), knownSettings()
 	err := in.loadPrompt(in.promptPath())
 	if err == nil {
-		err = d.loop.Validate()
+		err = cmp.Or(d.loop.Validate(), in.project.checkPrompts())
 	}
 	if !d.expect("settings", "valid; loopty --dry-run lists them", err) {
 		return false
@@ -144,7 +144,7 @@ func (d *doctor) agent(ctx context.Context) {
 		d.expect("agent", "the shell command "+text.Line(d.loop.Name, 80), err)
 		return
 	}
-	out, exit := d.probe(ctx, version, probeTimeout)
+	out, exit := d.probe(ctx, version)
 	if exit != 0 {
 		d.note("fail", "agent", fmt.Sprintf("%s exited %d: %s", strings.Join(version, " "), exit, out), "install it again, or pass --agent-path")
 		return
@@ -152,7 +152,7 @@ func (d *doctor) agent(ctx context.Context) {
 	d.note("ok", "agent", a.Name()+" "+text.LastLine(out), "")
 	if login == nil {
 		d.note("warn", "login", "not tested: "+a.Name()+" cannot tell without calling a model", "if a run stops at once, "+a.LoginHint())
-	} else if _, exit := d.probe(ctx, login, probeTimeout); exit != 0 {
+	} else if _, exit := d.probe(ctx, login); exit != 0 {
 		d.note("fail", "login", a.Name()+" is not logged in", a.LoginHint())
 	} else {
 		d.note("ok", "login", a.Name()+" has a login or a key; no model was called to try it", "")
@@ -198,13 +198,13 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 	if line == "" || ctx.Err() != nil {
 		return
 	}
-	deadline := time.Now().Add(d.loop.CheckTimeout)
-	d.in.ui.Phase(name, deadline)
-	out, exit := d.probe(ctx, proc.Shell(line), d.loop.CheckTimeout, "LOOPTY_ITERATION=0", "LOOPTY_BASE=HEAD",
-		"LOOPTY_GOAL_FILE="+d.in.promptPath(), fmt.Sprint("LOOPTY_DEADLINE=", deadline.Unix()))
+	d.in.ui.Phase(name, time.Now().Add(d.loop.CheckTimeout))
+	ran, _ := shellOnly{dir: d.in.project.dir, timeout: d.loop.CheckTimeout, env: append(d.in.ownVariables(), "LOOPTY_ITERATION=0", "LOOPTY_BASE=HEAD",
+		"LOOPTY_GOAL_FILE="+d.in.promptPath())}.Shell(ctx, stage.Command{Line: line}) // Its exit status tells what went wrong.
 	d.in.ui.Phase("", time.Time{})
-	_, _, scored := check.LastNumber(out)
-	line, out = text.Line(line, 80), text.Line(text.LastLine(out), 200)
+	_, _, scored := check.LastNumber(cmp.Or(strings.TrimSpace(ran.Stdout), ran.Text))
+	line = text.Line(line, 80)
+	out, exit := text.Line(text.LastLine(ran.Text), 200), ran.Exit
 	switch {
 	case ctx.Err() != nil:
 	case exit == 126 || exit == 127:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"time"
 
@@ -39,8 +40,10 @@ func (in *invocation) emit(e event) {
 	}
 	line, _ := json.Marshal(e)
 	out := &text.Buffer{Limit: 2000}
-	ctx, cancel := proc.UntilHurried(in.signalled)
-	defer cancel()
+	ctx := in.signalled
+	if ctx.Err() != nil {
+		ctx = context.Background() // The signal is the news, and timeout(1) sends two.
+	}
 	result, err := proc.Run(ctx, proc.Cmd{Args: proc.Shell(in.notify), Dir: in.project.dir,
 		Stdin: bytes.NewReader(append(line, '\n')), Stdout: out, Stderr: out, Budget: notifyTimeout})
 	if result.TimedOut {

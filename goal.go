@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -101,15 +102,17 @@ func (in *invocation) chooseGoal(ctx context.Context, s *config.Loop, g *config.
 	return prompt, replaced, cmp.Or(err, prompt.Check())
 }
 
+var oneWord = regexp.MustCompile(`^[\w-]+$`)
+
 // checkNewGoal refuses two slips with -g, either of which would quietly do harm.
 func (in *invocation) checkNewGoal(goal string) error {
 	file := in.layers.Prompt
-	if len(in.operands) > 0 && !file.Missing && !git.IsOurs(file.Path) && len(strings.Fields(goal)) == 1 {
+	if len(in.operands) > 0 && !file.Missing && !git.IsOurs(file.Path) && oneWord.MatchString(goal) {
 		return stage.Stopf(stage.Usage, "this would replace the text of %s with the one word %q", in.operands[0], text.Line(goal, 60)).
 			Hintf(`put the whole goal in quotes, or if you mean it, name the file with --prompt`)
 	}
 	if in.layers.Known.HeadsText(goal) {
-		return stage.Stopf(stage.Usage, "the goal given to -g starts with a header of settings").Hintf("run that file as it is, with loopty FILE")
+		return stage.Stopf(stage.Usage, "the goal given to -g starts with a header of settings").Hintf("if they are settings, save it and run loopty FILE; if not, leave out the first --- line")
 	}
 	return nil
 }
@@ -212,8 +215,12 @@ func describeChecks(s *config.Loop, g *config.Goal, best *float64) string {
 // if there is none, that work is set aside.
 func (l *loop) measureBaseline(ctx context.Context, metric *check.Metric) error {
 	w, last := l.work, l.journal.last(anyEntry)
-	l.metric = text.Hash(metric.Line)
-	if w.carrying() && last.Baseline != nil && last.Measure == l.metric {
+	l.metric = metric
+	recorded := last.Baseline != nil && last.Measure == text.Hash(metric.Line)
+	if recorded && (w.carrying() || check.TimeUnit(last.Unit) > 0) {
+		metric.Unit = &last.Unit
+	}
+	if recorded && w.carrying() {
 		l.best = last.Baseline
 		return nil
 	}

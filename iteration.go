@@ -29,8 +29,7 @@ type iteration struct {
 	astray  bool
 	claimed bool
 	// cut is why the run ends after this iteration: a signal, or an agent or a check that cannot run.
-	// late is the same for the wrap-up, which comes too late to keep the work from landing.
-	cut, late error
+	cut error
 }
 
 // iterate is prompt, work, guard, snapshot, checks, wrap-up, commit and journal.
@@ -56,11 +55,8 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, try stage.Try) (stag
 	if it.cut == nil && e.Question != "" {
 		it.cut = l.blocked(e.Question)
 	}
-	if e.Result == stage.Pass {
-		it.late = nil // No later call has to wait for it.
-	}
 	err := l.end(ctx)
-	return *e, cmp.Or(err, it.cut, it.late)
+	return *e, cmp.Or(err, it.cut)
 }
 
 func (it *iteration) callWorker(ctx context.Context) error {

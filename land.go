@@ -50,6 +50,10 @@ func (it *iteration) land(ctx context.Context) error {
 	if e.Outcome != stage.Kept {
 		return it.setAside()
 	}
+	own := *e
+	if e.CarriedIn {
+		measure(e, it.change.Files) // A commit is one piece of work, however many tries made it.
+	}
 	err := it.commit(ctx)
 	refusal, refused := errors.AsType[*git.Refusal](err)
 	switch {
@@ -63,11 +67,9 @@ func (it *iteration) land(ctx context.Context) error {
 	case err != nil && e.Commit == "" && asStop(err).Reason == stage.Git:
 		it.cut = asStop(err).Hintf("mend that and run the same command again; the work is in the tree")
 	case err != nil || e.Commit != "" || w.noCommit:
-		if e.CarriedIn {
-			measure(e, it.change.Files) // A commit is one piece of work, however many tries made it.
-		}
 		return err
 	}
+	e.FilesChanged, e.Insertions, e.Deletions = own.FilesChanged, own.Insertions, own.Deletions
 	if e.Tree, e.Outcome = w.tree, it.decide(judged && it.cut == nil); e.Outcome == stage.Kept {
 		e.Outcome = stage.Carried
 	}

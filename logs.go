@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"loopty/internal/agent"
 	"loopty/internal/check"
@@ -54,17 +56,24 @@ func logsCommand() command {
 			})
 		}
 		t.endFile()
-		_ = t.out.Flush()
+		if full := t.out.Flush(); errors.Is(full, syscall.ENOSPC) {
+			return full
+		}
 		return err
 	}, &s)
 }
 
-// rejectedValues returns what .env files held in an iteration's work, and in the work carried into it.
+// rejectedValues returns what .env files held in an iteration's work, and in the rejected work before it.
 // A transcript may repeat them.
 func (in *invocation) rejectedValues(r run, e stage.Entry) (values []string) {
+	const mostRead = 20
 	attempts := []stage.Entry{e}
-	if j, err := readJournal(r.journalDir(), func(string, ...any) {}); err == nil && e.CarriedIn {
-		attempts = append(attempts, j.last(func(earlier *stage.Entry) bool { return earlier.File < e.File && earlier.Outcome == stage.Carried }))
+	if j, err := readJournal(r.journalDir(), func(string, ...any) {}); err == nil {
+		for _, earlier := range slices.Backward(j.entries) {
+			if earlier.File < e.File && len(attempts) < mostRead && (earlier.Failed().Check == "secrets" || earlier.Outcome == stage.Carried) {
+				attempts = append(attempts, earlier)
+			}
+		}
 	}
 	for _, attempt := range attempts {
 		if attempt.Ref == "" || in.project.repo == nil {

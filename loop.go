@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"loopty/internal/agent"
+	"loopty/internal/check"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/stage"
@@ -39,9 +40,11 @@ type loop struct {
 	tally     tally
 	// totals covers this invocation; those in memory cover the whole run.
 	totals totals
-	// best is the branch's score, where there is a metric, and metric a hash of its command.
+	// best is the branch's score, where there is a metric.
 	best   *float64
-	metric string
+	metric *check.Metric
+	// late is an ending that a wrap-up met. It waits until Until has been asked.
+	late error
 	// touched is set while something other than the worker may have changed the checkout.
 	touched bool
 	// reviewing is the stage whose Until is being asked, so that its model calls share one entry.
@@ -61,6 +64,7 @@ func (l *loop) Run(ctx context.Context, st stage.Stage) (stage.Entry, error) {
 		return l.journal.whole(e)
 	}
 	defer l.guard.watch(st.Guarded)()
+	l.late = nil
 	var last stage.Entry
 	var unmet stage.Verdict
 	for {
@@ -170,6 +174,8 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last stage.Entry, f
 	}
 	var stop *stage.Stop
 	switch {
+	case l.late != nil:
+		return l.weigh(asStop(l.late), st, failing)
 	case l.tally.errors >= patience:
 		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s", patience, text.Tail(lastWordsOf(last.Body), 2000)).
 			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)

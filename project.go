@@ -56,10 +56,17 @@ func (p project) relative(path string) string {
 }
 
 // anchor rewrites the globs that are absolute paths in the repository, to start from its root.
+// Where /app has a folder app, /app/models already starts there.
 func (p project) anchor(globs []string) {
+	if p.repo == nil || len(globs) == 0 {
+		return
+	}
+	if _, err := os.Lstat(filepath.Join(p.repo.Root, p.repo.Root)); err == nil {
+		return
+	}
 	for i, glob := range globs {
 		dir, _ := filepath.EvalSymlinks(filepath.Dir(glob))
-		if glob = filepath.Join(cmp.Or(dir, filepath.Dir(glob)), filepath.Base(glob)); p.repo != nil && strings.HasPrefix(glob, p.repo.Root+"/") {
+		if glob = filepath.Join(cmp.Or(dir, filepath.Dir(glob)), filepath.Base(glob)); strings.HasPrefix(glob, p.repo.Root+"/") {
 			globs[i] = strings.TrimPrefix(glob, p.repo.Root)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func (l *loop) begin(key string, role stage.Role) *stage.Entry {
 		e.Start, l.memory.seen[start] = start, true
 	}
 	if e.CarriedIn = l.work.carrying(); l.best != nil {
-		e.Baseline, e.Measure = new(*l.best), l.metric
+		e.Baseline, e.Measure, e.Unit = new(*l.best), text.Hash(l.metric.Line), *cmp.Or(l.metric.Unit, new(""))
 	}
 	l.state.Pending, l.state.Iteration = &pending{Entry: e, File: e.File, Began: now, Before: l.work.tree}, e.Iteration
 	return &l.state.Pending.Entry

@@ -90,7 +90,7 @@ func (l *loop) preflight() error {
 		if err := findChecks(l.settings); err != nil {
 			return err
 		}
-		if _, err := l.Template("wrapup", wrapupTemplate, wrapupFacts{}); err != nil {
+		if err := l.project.checkPrompts(); err != nil {
 			return err
 		}
 	}

@@ -44,6 +44,7 @@ func refuseSuspension(out *ui.Printer) {
 	signal.Notify(keys, syscall.SIGTSTP)
 	go func() {
 		for range keys {
+			_ = syscall.Kill(0, syscall.SIGCONT) // The key has stopped the rest of the pipeline.
 			out.Warn("a run cannot be suspended; Ctrl+C stops it, and the same command with --detach goes on in the background")
 		}
 	}()

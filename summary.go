@@ -47,6 +47,7 @@ func (t *totals) add(e stage.Entry) {
 		t.carried.grow(own, 1)
 	case stage.Kept, stage.Undone:
 		t.grow(t.carried, -1) // The commit's size includes it.
+		t.carried = size{}
 	}
 	t.Seconds += *cmp.Or(e.Seconds, new(0))
 	t.Cost = addCost(t.Cost, e.Cost)

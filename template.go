@@ -16,6 +16,13 @@ func (l *loop) Template(name, builtin string, data any) (string, error) {
 	return l.project.render(name, builtin, data)
 }
 
+// checkPrompts finds a fault in the user's versions of the plain loop's prompts.
+func (p project) checkPrompts() error {
+	_, err := p.workPrompt(1, 0, "", "")
+	_, failed := p.render("wrapup", wrapupTemplate, wrapupFacts{})
+	return cmp.Or(err, failed)
+}
+
 // render prefers the user's own template. One that is plain text takes the place of the built-in
 // instructions, or else goes before them, since without the goal or the diff it would be of no use.
 func (p project) render(name, builtin string, data any) (string, error) {

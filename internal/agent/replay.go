@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
+
+	"loopty/internal/text"
 )
 
 // Replay returns a function that takes the lines of one call's log, and writes what they say as a transcript.
@@ -13,7 +16,8 @@ import (
 func (a *Agent) Replay(to io.Writer) func(line string) {
 	r := a.newRun(context.Background(), Call{})
 	var told *Failure
-	midLine := false
+	var said transcript
+	midLine, ended := false, false
 	return func(line string) {
 		if a.cli.event == nil || line == "" || line[0] != '{' || !json.Valid([]byte(line)) {
 			r.transcript.add("\n" + line + "\n")
@@ -24,7 +28,12 @@ func (a *Agent) Replay(to io.Writer) func(line string) {
 			told = f
 			r.transcript.add(fmt.Sprintf("\n! %s\n", f.Message))
 		}
+		if r.done && !ended && len(r.transcript) == 0 && !strings.Contains(said.String(), text.LastLine(text.Clean(r.text.String()))) {
+			r.transcript.add("\n" + r.text.String() + "\n") // A reply that was only in the result.
+		}
+		ended = r.done
 		news := r.transcript
+		said.add(string(news))
 		if len(news) > 0 && news[0] == '\n' && !midLine {
 			news = news[1:]
 		}

@@ -21,9 +21,8 @@ type Metric struct {
 	Line     string
 	Maximize bool
 	MinGain  float64
-
-	// unit is what followed the first score, such as "ms".
-	unit *string
+	// Unit is the one that scores are given in, such as "ms". If nil, the first score sets it.
+	Unit *string
 }
 
 // Measure runs the command. The verdict passes, with a Metric, if it gave a number.
@@ -41,18 +40,21 @@ func (m *Metric) Measure(ctx context.Context) (stage.Verdict, error) {
 	if !ok {
 		return stage.Verdict{Result: stage.Fail, Summary: text.Line(m.Line, 100) + " printed no number, or none that is finite", Output: out.Text}, nil
 	}
-	if m.unit = cmp.Or(m.unit, &unit); unit != *m.unit {
-		from, to := timeUnit(unit), timeUnit(*m.unit)
+	if score != 0 { // Zero is the same in every unit, and often has none.
+		m.Unit = cmp.Or(m.Unit, &unit)
+	}
+	if score != 0 && unit != *m.Unit {
+		from, to := TimeUnit(unit), TimeUnit(*m.Unit)
 		if from == 0 || to == 0 {
-			return stage.Verdict{Result: stage.Fail, Summary: fmt.Sprintf("%s%s cannot be compared with a score in %q; the command must keep to one unit", Number(score), unit, *m.unit)}, nil
+			return stage.Verdict{Result: stage.Fail, Summary: fmt.Sprintf("%s%s cannot be compared with a score in %q; the command must keep to one unit", Number(score), unit, *m.Unit)}, nil
 		}
 		score = score * from / to
 	}
 	return stage.Verdict{Result: stage.Pass, Summary: Number(score), Metric: &score}, nil
 }
 
-// timeUnit returns a unit's length in nanoseconds, or 0 if it is no unit of time.
-func timeUnit(unit string) float64 {
+// TimeUnit returns a unit's length in nanoseconds, or 0 if it is no unit of time.
+func TimeUnit(unit string) float64 {
 	d, _ := time.ParseDuration("1" + unit)
 	return float64(d)
 }
@@ -94,7 +96,7 @@ func Number(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
 // A number may carry a unit (12ms) but not be the end of a word (p99). A time may have several parts (1m30s).
 var numberPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[^\w.])(?:((?:\d+[hm])+[\d.]+[ms])\b|([-+]?(?:(?:\d{1,3}(?:[,_]\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf|infinity)\b)(\pL*))`)
+	return regexp.MustCompile(`(?i)(?:^|[^\w.])(?:((?:\d+[hm])+[\d.]+[ms])\b|([-+]?(?:(?:\d{1,3}(?:[,_]\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf|infinity)\b)( (?:[nuµm]?s|[KMGT]i?B|B)\b|\pL*))`)
 })
 
 // LastNumber returns the last number in s, and the letters that follow it. It is not ok if there is none,
@@ -110,5 +112,5 @@ func LastNumber(s string) (x float64, unit string, ok bool) {
 		return d.Seconds(), "s", err == nil
 	}
 	x, err := strconv.ParseFloat(strings.NewReplacer(",", "", "_", "").Replace(last[2]), 64)
-	return x, last[3], err == nil && !math.IsNaN(x) && !math.IsInf(x, 0)
+	return x, strings.TrimSpace(last[3]), err == nil && !math.IsNaN(x) && !math.IsInf(x, 0)
 }

@@ -35,7 +35,7 @@ func (echo) Shell(_ context.Context, c stage.Command) (stage.Output, error) {
 
 func TestScoresKeepToTheFirstUnit(t *testing.T) {
 	for _, c := range []struct{ first, then, want string }{
-		{"900ms", "1.2s", "1200"}, {"59s", "1m30s", "90"}, {"2ms", "500µs", "0.5"}, {"900K", "1.1M", "1.1M cannot be compared"}, {"5", "4ms", "4ms cannot be compared"},
+		{"900ms", "1.2s", "1200"}, {"900 ms", "1.2 s", "1200"}, {"4.0K", "0", "0"}, {"9 KB", "1 MB", "1MB cannot be compared"}, {"59s", "1m30s", "90"}, {"2ms", "500µs", "0.5"}, {"900K", "1.1M", "1.1M cannot be compared"}, {"5", "4ms", "4ms cannot be compared"},
 	} {
 		m := &Metric{Tools: echo{}, Line: c.first}
 		_, _ = m.Measure(t.Context())

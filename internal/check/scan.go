@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -135,6 +136,12 @@ func allowedNow(repo *git.Repo, tree, path, line string) bool {
 	return strings.Contains(string(now), strings.TrimSpace(line))
 }
 
+// Taking every "production" out of commit subjects would hide nothing.
+var (
+	commonValue = regexp.MustCompile(`^(development|production|staging|testing|localhost|postgres|postgresql|sqlite|default|enabled|disabled|verbose|warning)$`)
+	secretName  = regexp.MustCompile(`(?i)pass|pwd|secret|key|token`)
+)
+
 // EnvValues returns the values that a change puts in .env files, which no pattern would know elsewhere.
 func EnvValues(c stage.Change) (values []string, err error) {
 	const shortest = 6 // Anything shorter is a word such as "true".
@@ -142,9 +149,9 @@ func EnvValues(c stage.Change) (values []string, err error) {
 		return nil, nil
 	}
 	err = c.Added(func(path string, _ int, line string) {
-		_, value, _ := strings.Cut(line, "=")
+		name, value, _ := strings.Cut(line, "=")
 		value, _, _ = strings.Cut(value, " #")
-		if value = strings.Trim(value, " \t\r\"'"); secret.IsEnvFile(path) && len(value) >= shortest {
+		if value = strings.Trim(value, " \t\r\"'"); secret.IsEnvFile(path) && len(value) >= shortest && (!commonValue.MatchString(value) || secretName.MatchString(name)) {
 			values = append(values, value)
 		}
 	})

@@ -2,7 +2,9 @@ package proc
 
 import (
 	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +29,10 @@ func Program(line string) string {
 
 // OffPath reports whether a command line starts with a program that is to be found on PATH, and is not there.
 func OffPath(line string) bool {
+	// A line may have a fallback, and a relative PATH depends on the folder that it runs in.
+	if strings.Contains(line, "||") || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), filepath.IsLocal) {
+		return false
+	}
 	program := Program(line)
 	_, err := exec.LookPath(program)
 	return program != "" && !strings.Contains(program, "/") && errors.Is(err, exec.ErrNotFound)

@@ -116,7 +116,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 		if e.Landed() {
 			lastLanded = i
 		}
-		if e.Landed() || e.Outcome == stage.Carried || e.Outcome == stage.Reverted {
+		if e.Landed() || e.Outcome == stage.Carried || e.Outcome == stage.Reverted || e.Outcome == stage.Undone {
 			lastJudged = i
 		}
 	}
@@ -124,10 +124,10 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 	for i, e := range entries {
 		row := r.add(e)
 		switch lander := repaired[i]; {
-		case lander != nil && lander.Subject == e.Subject:
+		case lander != nil && e.Failed().Result == "": // It was only held, or cut short.
 		case lander != nil:
-			row.Commit, row.FilesChanged, row.Insertions, row.Deletions = line(lander.Commit), nil, nil, nil
-			r.Landed = append(r.Landed, row)
+			row.Why, row.Recover = fmt.Sprintf("%s; iteration %d went on from it, and landed", why(e), lander.Iteration), "git show "+text.Quote(row.Ref)
+			r.Rejected = append(r.Rejected, row)
 		case e.Landed():
 			r.Landed = append(r.Landed, row)
 		case e.Outcome == stage.Undone:
@@ -142,7 +142,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 	return r
 }
 
-// repairs maps each carried entry whose work a later one landed to that one.
+// repairs maps each carried entry to the later one that went on from its work and landed.
 func repairs(entries []stage.Entry) map[int]*stage.Entry {
 	by := map[int]*stage.Entry{}
 	var lander *stage.Entry

@@ -27,13 +27,13 @@ var (
 	slashViews = []string{"status", "logs", "report", "doctor", "stop"}
 	slashFlows = []string{"feature", "bugfix", "product"}
 	// otherOrders are loopty's other commands, and what people try in place of them.
-	otherOrders = strings.Fields("resume help undo wait join init check list ship watch approve spec run version continue cancel abort pause quit kill start")
+	otherOrders = strings.Fields("help wait join init check list ship watch approve spec run version abort pause quit kill start")
 
 	firstWord   = regexp.MustCompile(`(?s)^(\S*)\s*(.*)$`)
 	endInterval = regexp.MustCompile(`(?:^|\s)((?:\d+(?:\.\d+)?[hms])+)$`)
 	endCount    = regexp.MustCompile(`(?:^|\s)(\d+)[x×]$`)
-	// frontOptions is a time or a count before a quoted goal.
-	frontOptions = regexp.MustCompile(`(?s)^((?:\d[\d.hms]*[hmsx×]\s+)+)(["'“].*)$`)
+	// frontOptions is a time or a count before a quoted goal, or both before any.
+	frontOptions = regexp.MustCompile(`(?s)^(?:((?:\d[\d.hms]*[hmsx×]\s+)+)(["'“].*)|((?:\d[\d.hms]*[hmsx×]\s+){2})(.+))$`)
 	// strayOption is a flag or a number after a quoted goal, which would otherwise join the goal.
 	strayOption = regexp.MustCompile(`^(?:"[^"]*"|'[^']*'|“[^”]*”)(?:\s+\d\w*)*\s+(--?[a-zA-Z]\S*|(?:for )?x?\d\w*(?: \w+)?$)`)
 )
@@ -60,7 +60,7 @@ func ParseSlash(words string) (Slash, error) {
 		verb = "run"
 	}
 
-	goal, options := cutOptions(strings.TrimSpace(frontOptions.ReplaceAllString(words, "$2 $1")))
+	goal, options := cutOptions(strings.TrimSpace(frontOptions.ReplaceAllString(words, "$2$4 $1$3")))
 	if stray := strayOption.FindStringSubmatch(goal); stray != nil {
 		return Slash{}, refuse("%q is not a time such as 10m or a count such as 5x; other settings go in .loopty/config.yaml", stray[1])
 	}
@@ -89,6 +89,9 @@ func ParseSlash(words string) (Slash, error) {
 func isOrder(words string) bool {
 	m := firstWord.FindStringSubmatch(words)
 	verb, rest := strings.ToLower(m[1]), m[2]
+	if slices.Contains(strings.Fields("stop resume undo status continue cancel"), verb) {
+		return true // Taken for a goal, these would do the opposite of what was meant.
+	}
 	return slices.Contains(slices.Concat(slashViews, otherOrders), verb) && (len(strings.Fields(rest)) <= 2 || unquote(rest) != rest)
 }
 

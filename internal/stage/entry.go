@@ -72,8 +72,9 @@ type Entry struct {
 	CarriedIn bool `yaml:"carried_in,omitempty"`
 	// Accepted is the last tree that passed, where work is carried under --no-commit.
 	Accepted string `yaml:"accepted,omitempty"`
-	// Measure is a hash of the command that gave Baseline.
+	// Measure is a hash of the command that gave Baseline, and Unit what followed its number.
 	Measure string `yaml:"measure,omitempty"`
+	Unit    string `yaml:"unit,omitempty"`
 	// Stalls counts the iterations in a row, up to this one, that made no progress.
 	Stalls   int       `yaml:"stalls,omitempty"`
 	Verdicts []Verdict `yaml:"verdicts,omitempty"`

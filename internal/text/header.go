@@ -74,7 +74,7 @@ func Mapping(s string) (*yaml.Node, error) {
 	}
 	if err != nil {
 		why := strings.TrimPrefix(err.Error(), "yaml: ")
-		if !strings.HasPrefix(why, "line ") && !strings.Contains(why, "anchor") {
+		if strings.HasPrefix(why, "did not find") || strings.HasPrefix(why, "found ") || strings.HasPrefix(why, "mapping ") {
 			why = "line 1: " + why // The library names every other line.
 		}
 		return nil, errors.New(why)
