@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"loopty/internal/backlog"
@@ -109,23 +108,18 @@ func (in *invocation) printBoard(rows []ship.Row) error {
 	if len(rows) == 0 {
 		return stage.Stopf(stage.Done, "the backlog is empty; `loopty init --backlog` starts one")
 	}
-	var grid, table strings.Builder
-	w := tabwriter.NewWriter(&grid, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprint(w, "ID\tSTATUS\tTITLE\tDEPENDS ON\n")
+	grid := [][]string{{"ID", "STATUS", "TITLE", "DEPENDS ON"}}
 	for _, r := range rows {
-		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", text.Line(r.ID, 300), r.Status, text.Line(r.Title, 50), text.Line(text.List(r.DependsOn), 300))
+		grid = append(grid, []string{text.Line(r.ID, 300), string(r.Status), text.Line(r.Title, 50), text.Line(text.List(r.DependsOn), 300)})
 	}
-	_ = w.Flush()
-	// Notes go between the rows afterwards, so that they do not break the columns.
-	lines := strings.Split(grid.String(), "\n")
-	table.WriteString(lines[0] + "\n")
+	lines := aligned(grid)
 	for i, r := range rows {
-		table.WriteString(strings.TrimRight(lines[i+1], " ") + "\n")
+		lines[i+1] = strings.TrimRight(lines[i+1], " \n") + "\n"
 		if inLastColumn := len(r.DependsOn) == 1 && strings.HasPrefix(r.Note, "waits for "); r.Note != "" && !inLastColumn {
-			table.WriteString("    " + text.Line(r.Note, 500) + "\n")
+			lines[i+1] += "    " + text.Line(r.Note, 500) + "\n"
 		}
 	}
-	in.ui.Result(table.String())
+	in.ui.Result(strings.Join(lines, ""))
 	return nil
 }
 

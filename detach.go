@@ -49,7 +49,7 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 		if p, err := findProject(); err == nil {
 			for _, r := range p.runs() {
 				if state := r.readLive(); state.Process.PID == pid && !slices.Contains(earlier, state.Process) && state.underWay(time.Since(began)) {
-					in.relay(out)
+					relay(out)
 					return in.reportDetached(r, pid)
 				}
 			}
@@ -77,7 +77,7 @@ func (s live) underWay(after time.Duration) bool {
 }
 
 // relay passes on what the child has said so far, and returns it.
-func (in *invocation) relay(out *os.File) string {
+func relay(out *os.File) string {
 	said, _ := io.ReadAll(io.NewSectionReader(out, 0, 1<<20))
 	_, _ = os.Stderr.Write(said)
 	return string(said)
@@ -95,7 +95,7 @@ func (in *invocation) reportDetached(r run, pid int) error {
 
 // reportRefusal passes on what a child said that ended without starting a run.
 func (in *invocation) reportRefusal(name string, out *os.File, code int) error {
-	if said := "\n" + in.relay(out); in.wantsJSON() {
+	if said := "\n" + relay(out); in.wantsJSON() {
 		said, _, _ = strings.Cut(said[strings.LastIndex(said, "\nloopty: ")+1:], "\nhint: ")
 		reasons := map[int]stage.Reason{stage.ExitOK: stage.Done, stage.ExitNeedsPerson: stage.Usage, stage.ExitTryLater: stage.Locked,
 			stage.ExitInterrupted: stage.Signalled}

@@ -207,7 +207,7 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 	out, exit := text.Line(text.LastLine(ran.Text), 200), ran.Exit
 	switch {
 	case ctx.Err() != nil:
-	case exit == 126 || exit == 127:
+	case stage.CannotRun(exit):
 		d.note("fail", name, line+" could not run: "+out, "mend the command, or install it on this PATH: "+os.Getenv("PATH"))
 	case exit == proc.ExitTimeout:
 		d.note("fail", name, line+" ran out of time", "raise --check-timeout")

@@ -153,7 +153,7 @@ func (in *invocation) abortKilledMerge(branch string) error {
 	if state := r.readLive(); tree == nil || !state.killed() || state.Pending != nil || tree.Unfinished() != "merge" {
 		return nil
 	}
-	ref, err := pinUncommitted(tree, "refs/loopty/"+r.folder+"/uncommitted")
+	ref, err := r.pinUncommitted(tree)
 	if err != nil {
 		return err
 	} else if ref != "" {
@@ -182,7 +182,7 @@ func (in *invocation) discardRun(branch string) error {
 	defer release()
 	r := p.run(branch)
 	if tree := p.worktreeOf(r); tree != nil {
-		ref, err := pinUncommitted(tree, "refs/loopty/"+r.folder+"/uncommitted")
+		ref, err := r.pinUncommitted(tree)
 		if err != nil {
 			return err
 		} else if ref != "" {
@@ -193,7 +193,7 @@ func (in *invocation) discardRun(branch string) error {
 }
 
 // pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
-func pinUncommitted(repo *git.Repo, ref string) (string, error) {
+func (r run) pinUncommitted(repo *git.Repo) (string, error) {
 	index, survey, err := repo.NewIndex(filepath.Join(repo.GitDir, "leftover-index"))
 	isSkillLink := func(file string) bool {
 		_, notLink := os.Readlink(filepath.Join(repo.Root, file))
@@ -207,5 +207,5 @@ func pinUncommitted(repo *git.Repo, ref string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return repo.Pin(ref, tree, "Uncommitted files of a worktree", "HEAD")
+	return repo.Pin("refs/loopty/"+r.folder+"/uncommitted", tree, "Uncommitted files of a worktree", "HEAD")
 }

@@ -56,13 +56,12 @@ func (s status) table(r run, entries []stage.Entry, verbose bool) string {
 }
 
 func rows(entries []stage.Entry, scored, verbose bool) string {
-	var grid strings.Builder
-	w := tabwriter.NewWriter(&grid, 0, 0, 2, ' ', 0)
+	var grid [][]string
 	row := func(metric string, cells ...string) {
 		if scored {
 			cells = slices.Insert(cells, len(cells)-1, metric)
 		}
-		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
+		grid = append(grid, cells)
 	}
 	row("METRIC", "#", "OUTCOME", "COMMIT", "CHANGE", "TIME", "COST", "SUBJECT")
 	for _, e := range entries {
@@ -86,15 +85,24 @@ func rows(entries []stage.Entry, scored, verbose bool) string {
 		}
 		row(metric, fmt.Sprint(e.Iteration), text.Line(outcome, 30), cmp.Or(text.Line(shortCommit(e.Commit), 7), "-"), size, took, cost, text.Line(cmp.Or(e.Subject, summaryOf(e)), 60))
 	}
-	_ = w.Flush()
-	// Notes go between the rows afterwards, so that they do not break the columns.
-	lines := strings.SplitAfter(grid.String(), "\n")
+	lines := aligned(grid)
 	for i, e := range entries {
 		for _, note := range notesOn(e, verbose) {
 			lines[i+1] += "     " + strings.ReplaceAll(note, "\n", "\n     ") + "\n"
 		}
 	}
 	return strings.Join(lines, "")
+}
+
+// aligned returns a line for each row, so that notes can go between them without breaking the columns.
+func aligned(grid [][]string) []string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, cells := range grid {
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	_ = w.Flush()
+	return slices.Collect(strings.Lines(out.String()))
 }
 
 func notesOn(e stage.Entry, verbose bool) []string {

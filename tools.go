@@ -45,8 +45,7 @@ func runCheck(ctx context.Context, c stage.Command, env []string, timeout time.D
 	result, err := proc.Run(ctx, proc.Cmd{Args: proc.Shell(c.Line), Dir: c.Dir, Env: env, Stdin: c.Stdin,
 		Stdout: io.MultiWriter(stdout, all), Stderr: all, Budget: timeout, Sweep: true})
 	out := stage.Output{Exit: result.Exit, TimedOut: result.TimedOut, Text: both.String(), Stdout: stdout.String(), Took: time.Since(began)}
-	const notExecutable, notFound = 126, 127
-	if err == nil && (out.Exit == notExecutable || out.Exit == notFound) {
+	if err == nil && stage.CannotRun(out.Exit) {
 		err = cannotRun(c.Line, text.LastLine(out.Text))
 	}
 	return out, cmp.Or(context.Cause(ctx), err)

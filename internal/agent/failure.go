@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -82,12 +83,12 @@ func (a *Agent) Cure(f Failure) string {
 // exitFailure explains a bad exit that no event did. Stdout is shown but never classified: it may be about anything.
 func exitFailure(exit int, stderr, stdout string) *Failure {
 	f := classify(lastLines(stderr), 0)
-	if f.Kind != Unknown && exit != 126 && exit != 127 {
+	if f.Kind != Unknown && !stage.CannotRun(exit) {
 		return f
 	}
 	output := strings.TrimSpace(text.Tail(strings.TrimSpace(stdout), 1000) + "\n" + text.Tail(stderr, 2000))
 	f = &Failure{Message: cmp.Or(text.Clean(output), fmt.Sprintf("exit status %d, with no output", exit))}
-	if exit == 126 || exit == 127 {
+	if stage.CannotRun(exit) {
 		f.Kind = Fatal
 	}
 	return f

@@ -38,11 +38,17 @@ func (r *Repo) Follow(commit string) error {
 func (r *Repo) BeginMerge(commit string) ([]string, error) {
 	_, err := r.run("merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash", commit)
 	if err != nil {
-		if out, _ := r.run("diff", "-z", "--name-only", "--diff-filter=U"); out != "" {
-			return splitNUL(out), nil
+		if conflicts := r.conflicts(); len(conflicts) > 0 {
+			return conflicts, nil
 		}
 	}
 	return nil, err
+}
+
+// conflicts lists the unmerged paths. With none, a failed merge's own error is the one to report.
+func (r *Repo) conflicts() []string {
+	out, _ := r.run("diff", "-z", "--name-only", "--diff-filter=U")
+	return splitNUL(out)
 }
 
 // AbortMerge takes back BeginMerge.
@@ -65,8 +71,7 @@ func (r *Repo) Reverted(scratch, head, base, commit string) (tree string, confli
 	}
 	clone := &Repo{Root: scratch}
 	if _, err := clone.run("merge-recursive", commit, "--", head, base); err != nil {
-		out, _ := clone.run("diff", "-z", "--name-only", "--diff-filter=U")
-		if conflicts = splitNUL(out); len(conflicts) > 0 {
+		if conflicts = clone.conflicts(); len(conflicts) > 0 {
 			return "", conflicts, nil
 		}
 		return "", nil, err

@@ -122,6 +122,9 @@ type Output struct {
 	Took         time.Duration
 }
 
+// CannotRun reports whether an exit status is the shell's, for a program that is missing or not executable.
+func CannotRun(exit int) bool { return exit == 126 || exit == 127 }
+
 // ErrSetup is wrapped by the error of a Checkout whose --setup command failed.
 var ErrSetup = errors.New("the setup command failed")
 

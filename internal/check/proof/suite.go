@@ -83,7 +83,7 @@ func (s *Suite) runIn(ctx context.Context, dir string) (run, error) {
 	before := xmlFiles(dir)
 	out, err := s.Tools.Shell(ctx, stage.Command{Line: goTest.ReplaceAllString(s.Command, "$1 -v$2"), Dir: filepath.Join(dir, s.Within), Stream: lines})
 	// Past the baseline, a command that cannot run is the builder's doing, and the builder's to mend.
-	if err != nil && (ctx.Err() != nil || !CannotRun(out.Exit)) {
+	if err != nil && (ctx.Err() != nil || !stage.CannotRun(out.Exit)) {
 		return run{}, err
 	}
 	lines.Flush()
@@ -109,9 +109,6 @@ func (s *Suite) runIn(ctx context.Context, dir string) (run, error) {
 	}
 	return r, nil
 }
-
-// CannotRun reports whether an exit status is the shell's, for a program that is missing or not executable.
-func CannotRun(exit int) bool { return exit == 126 || exit == 127 }
 
 // xmlFiles maps each file that may be a JUnit report to when it was written, so that a stale one is not read.
 func xmlFiles(dir string) map[string]int64 {
@@ -159,7 +156,7 @@ func (s *Suite) passing(ctx context.Context, rev string) (int, error) {
 // Baseline runs the suite before any builder is paid for, notes the tests that already fail, and says what is amiss.
 func (s *Suite) Baseline(ctx context.Context, tree string) (warning string, err error) {
 	r, err := s.runClean(ctx, tree)
-	if err == nil && CannotRun(r.exit) {
+	if err == nil && stage.CannotRun(r.exit) {
 		err = stage.Stopf(stage.Usage, "%s cannot run in a clean checkout: %s", s.Command, text.LastLine(r.output)).
 			Hintf("install what it needs, prepare each checkout with --setup CMD, or pass another --test CMD")
 	}

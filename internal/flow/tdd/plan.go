@@ -167,10 +167,10 @@ func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, err
 	defer remove()
 	for _, line := range lines {
 		out, err := f.Shell(ctx, stage.Command{Line: f.trial(line), Dir: filepath.Join(dir, f.Within)})
-		if err != nil && !proof.CannotRun(out.Exit) {
+		if err != nil && !stage.CannotRun(out.Exit) {
 			return stage.Verdict{}, err
 		}
-		if proof.CannotRun(out.Exit) || line == c.Setup && out.Exit != 0 {
+		if stage.CannotRun(out.Exit) || line == c.Setup && out.Exit != 0 {
 			return stage.Verdict{Result: stage.Fail, Output: out.Text,
 				Summary: fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: choose another command, or have the set-up provide what it needs", line)}, nil
 		}
