@@ -45,12 +45,12 @@ func (in *invocation) configuredPlace() (place ship.Place, given bool, err error
 	return place, slices.ContainsFunc(set.Names(), set.Given), err
 }
 
-func (in *invocation) configuredBacklog(ctx context.Context) (p *ship.Project, given bool, err error) {
-	place, given, err := in.configuredPlace()
-	if err == nil {
-		p, err = in.openBacklog(ctx, place, briefWait, true)
+func (in *invocation) configuredBacklog(ctx context.Context) (*ship.Project, error) {
+	place, _, err := in.configuredPlace()
+	if err != nil {
+		return nil, err
 	}
-	return p, given, err
+	return in.openBacklog(ctx, place, briefWait, true)
 }
 
 // isItem reports whether an operand names a backlog item: #482, PROJ-7, source:name or a URL.
@@ -58,7 +58,7 @@ func isItem(ref string) bool { return backlog.IsReference(ref) }
 
 // itemText returns an item's title and body.
 func (in *invocation) itemText(ctx context.Context, ref string) (string, error) {
-	p, _, err := in.configuredBacklog(ctx)
+	p, err := in.configuredBacklog(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -72,11 +72,14 @@ func (in *invocation) itemText(ctx context.Context, ref string) (string, error) 
 
 // backlogDoctor has nothing to say of a project without a backlog, and asks it for no token.
 func (in *invocation) backlogDoctor(ctx context.Context) []ship.Probe {
-	_, given, _ := in.configuredPlace()
+	place, given, err := in.configuredPlace()
 	if files, _ := filepath.Glob(filepath.Join(in.project.dir, "backlog", "*.md")); !given && len(files) == 0 {
 		return nil
 	}
-	p, _, err := in.configuredBacklog(ctx)
+	var p *ship.Project
+	if err == nil {
+		p, err = in.openBacklog(ctx, place, briefWait, true)
+	}
 	if err != nil {
 		return []ship.Probe{{Name: "backlog", Err: err}}
 	}

@@ -24,7 +24,7 @@ func joinCommand() command {
 		}
 		state, e := r.readLive(), j.last(func(e *stage.Entry) bool { return e.Session != "" })
 		if len(in.operands) > 0 {
-			if e, err = in.entryOf(r, state, in.operands[0]); err != nil {
+			if e, err = entryOf(j, state, in.operands[0]); err != nil {
 				return err
 			}
 		} else if p := state.Pending; p != nil && e.Session == "" {

@@ -31,7 +31,11 @@ func logsCommand() command {
 		var speaker *agent.Agent
 		following := ""
 		if len(in.operands) > 0 {
-			e, err := in.entryOf(r, state, in.operands[0])
+			j, err := readJournal(r.journalDir(), in.ui.Warn)
+			if err != nil {
+				return err
+			}
+			e, err := entryOf(j, state, in.operands[0])
 			if err != nil {
 				return err
 			}
@@ -39,7 +43,7 @@ func logsCommand() command {
 			if !in.Verbose && !in.wantsJSON() && slices.Contains(agent.Names(), e.Agent) {
 				speaker = agent.New(agent.Options{Name: e.Agent})
 			}
-			private = in.rejectedValues(r, e)
+			private = in.rejectedValues(j, e)
 		}
 		t := &tailer{out: bufio.NewWriter(os.Stdout), json: in.wantsJSON(), private: private, headed: len(in.operands) > 0, speaker: speaker}
 		_ = t.print(files())
@@ -65,14 +69,12 @@ func logsCommand() command {
 
 // rejectedValues returns what .env files held in an iteration's work, and in the rejected work before it.
 // A transcript may repeat them.
-func (in *invocation) rejectedValues(r run, e stage.Entry) (values []string) {
+func (in *invocation) rejectedValues(j *journal, e stage.Entry) (values []string) {
 	const mostRead = 20
 	attempts := []stage.Entry{e}
-	if j, err := readJournal(r.journalDir(), func(string, ...any) {}); err == nil {
-		for _, earlier := range slices.Backward(j.entries) {
-			if earlier.File < e.File && len(attempts) < mostRead && (earlier.Failed().Check == "secrets" || earlier.Outcome == stage.Carried) {
-				attempts = append(attempts, earlier)
-			}
+	for _, earlier := range slices.Backward(j.entries) {
+		if earlier.File < e.File && len(attempts) < mostRead && (earlier.Failed().Check == "secrets" || earlier.Outcome == stage.Carried) {
+			attempts = append(attempts, earlier)
 		}
 	}
 	for _, attempt := range attempts {
@@ -89,14 +91,10 @@ func (in *invocation) rejectedValues(r run, e stage.Entry) (values []string) {
 }
 
 // entryOf finds an iteration, which may be the one under way.
-func (in *invocation) entryOf(r run, state live, word string) (stage.Entry, error) {
+func entryOf(j *journal, state live, word string) (stage.Entry, error) {
 	if p := state.Pending; p != nil && strings.TrimPrefix(word, "#") == strconv.Itoa(p.Entry.Iteration) {
 		p.Entry.File = p.File
 		return p.Entry, nil
-	}
-	j, err := readJournal(r.journalDir(), in.ui.Warn)
-	if err != nil {
-		return stage.Entry{}, err
 	}
 	return j.numbered(word)
 }

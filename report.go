@@ -24,7 +24,7 @@ func reportCommand() command {
 		for i, e := range entries {
 			entries[i].Subject = cmp.Or(e.Subject, text.FirstLine(summaryOf(e)))
 		}
-		story := report.New(r.name, *cmp.Or(status.Goal, new("")), status.shortfall(r.readLive()), entries)
+		story := report.New(r.name, *cmp.Or(status.Goal, new("")), status.shortfall(), entries)
 		switch s.Format {
 		case "json":
 			return in.ui.JSON(story)
@@ -39,14 +39,14 @@ func reportCommand() command {
 }
 
 // shortfall says why a run is not simply finished, or returns "" if it is.
-func (s status) shortfall(state live) string {
+func (s status) shortfall() string {
 	switch last := s.LastRun; {
 	case s.Running != nil:
 		return fmt.Sprintf("The run is still going, at iteration %d.", s.Running.Iteration)
-	case state.killed():
+	case s.state.killed():
 		return "The run was killed; the same command picks up its work."
 	case last != nil && last.Reason != nil && last.ExitCode != nil && *last.ExitCode != stage.ExitOK:
-		return fmt.Sprintf("The run ended with exit %d: %s", *last.ExitCode, cmp.Or(state.Message, string(*last.Reason)))
+		return fmt.Sprintf("The run ended with exit %d: %s", *last.ExitCode, cmp.Or(s.state.Message, string(*last.Reason)))
 	}
 	return ""
 }

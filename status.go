@@ -25,6 +25,9 @@ type status struct {
 	Cumulative  totals        `json:"cumulative"`
 	LastRun     *summary      `json:"last_run,omitempty"`
 	Entries     []statusEntry `json:"entries"`
+
+	// state is the reading that Running came from, so that the table and the report agree with it.
+	state live
 }
 
 type running struct {
@@ -97,7 +100,7 @@ func (in *invocation) readStatus(r run) (status, []stage.Entry, error) {
 		return status{}, nil, err
 	}
 	state := r.readLive()
-	s := status{Version: version, Goal: known(in.goalTitle(r, state)), Iterations: len(j.entries), Entries: make([]statusEntry, 0, len(j.entries))}
+	s := status{Version: version, Goal: known(in.goalTitle(r, state)), Iterations: len(j.entries), Entries: make([]statusEntry, 0, len(j.entries)), state: state}
 	for i, e := range slices.Backward(j.entries) {
 		e.Metric, e.Baseline, e.Cost = report.Finite(e.Metric), report.Finite(e.Baseline), report.Finite(e.Cost)
 		j.entries[i] = e

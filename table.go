@@ -17,10 +17,9 @@ import (
 func (s status) table(r run, entries []stage.Entry, verbose bool) string {
 	var b strings.Builder
 	fact := func(name, value string) { fmt.Fprintf(&b, "%-9s%s\n", name, value) }
-	state := r.readLive()
 	explain := func(wanted bool) {
-		if wanted && state.Message != "" {
-			fact("", state.Message)
+		if wanted && s.state.Message != "" {
+			fact("", s.state.Message)
 		}
 	}
 	if r.name != defaultRun {
@@ -36,7 +35,7 @@ func (s status) table(r run, entries []stage.Entry, verbose bool) string {
 		explain(now.Phase == "wait")
 	} else if last := s.LastRun; last != nil && last.Reason != nil && last.ExitCode != nil {
 		fact("Ended", fmt.Sprintf("%s (exit %d)", *last.Reason, *last.ExitCode))
-		explain(*last.ExitCode != stage.ExitOK && *last.Reason == state.Reason)
+		explain(*last.ExitCode != stage.ExitOK && *last.Reason == s.state.Reason)
 	} else if last != nil && last.Status != nil {
 		fact("Ended", text.Line(*last.Status, 40))
 	}

@@ -77,7 +77,7 @@ func (in *invocation) runTestFirst(ctx context.Context, kind tdd.Kind, t *tddSet
 	}
 	var host *ship.Project
 	if strings.EqualFold(t.Ship, "pr") {
-		if host, _, err = in.configuredBacklog(ctx); err == nil {
+		if host, err = in.configuredBacklog(ctx); err == nil {
 			err = host.CanOpenPull(ctx)
 		}
 		if err != nil {

@@ -46,9 +46,8 @@ func (it *iteration) describe(ctx context.Context) error {
 	if e.Status = stage.Fallback; failed || it.cut != nil {
 		return nil
 	}
-	answer, err := it.wrapUp(ctx)
-	if answer != "" {
-		subject, body := splitWrapup(answer)
+	subject, body, err := it.wrapUp(ctx)
+	if body != "" {
 		e.Status, e.Subject, e.Body = stage.Completed, cmp.Or(subject, e.Subject), body
 	}
 	// The work has been judged, and lands even if the run must end here.
@@ -58,11 +57,11 @@ func (it *iteration) describe(ctx context.Context) error {
 
 const noWrapup = "no wrap-up (%s); loopty wrote the journal from the facts"
 
-// wrapUp returns a usable journal, or "" after a second try. Its error is one that ends the run.
-func (it *iteration) wrapUp(ctx context.Context) (string, error) {
+// wrapUp returns a usable journal, or no body after a second try. Its error is one that ends the run.
+func (it *iteration) wrapUp(ctx context.Context) (subject, body string, err error) {
 	prompt, err := it.Template("wrapup", wrapupTemplate, it.wrapupFacts())
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	call, why := stage.Call{Role: stage.Wrapup, Prompt: prompt, Model: "haiku"}, ""
 	for range 2 {
@@ -72,27 +71,26 @@ func (it *iteration) wrapUp(ctx context.Context) (string, error) {
 		}
 		it.touched = true
 		reply, err := it.call(ctx, call, it.settings.WrapupTimeout)
-		answer := text.Clip(it.safe(reply.Text), maxBody)
-		_, body := splitWrapup(answer)
+		subject, body = splitWrapup(text.Clip(it.safe(reply.Text), maxBody))
 		switch summary, _ := section(body, attempted); {
 		case err != nil && (reply.Failure == nil || reply.Failure.Kind != agent.Fatal):
 			if ctx.Err() == nil {
 				it.Warn(noWrapup, text.Line(err.Error(), 200))
 			}
-			return "", err
+			return "", "", err
 		case reply.Failure != nil:
 			why, call.Model = text.Line(reply.Failure.Message, 200), "" // The cheap model may not be on offer.
 		case reply.TimedOut || reply.Idle:
 			why = "it ran out of time"
 		case summary != "":
-			return answer, nil
+			return subject, body, nil
 		default:
 			why = "its reply had no section `## " + attempted + "`"
 			call.Prompt = prompt + "\nYour last reply was not usable: " + why + ". Reply again in the form asked for.\n"
 		}
 	}
 	it.Warn(noWrapup, why)
-	return "", nil
+	return "", "", nil
 }
 
 // wrapupFacts stays small, since it is paid for in every iteration.
