@@ -1,5 +1,7 @@
 // Package config declares each setting once, and reads it from flags, variables, the prompt file's
 // header and .loopty/config.yaml, which win in that order.
+//
+// A setting is a struct field with tags, which [Setting] explains. Its help tag is also its meaning.
 package config
 
 import (
@@ -10,9 +12,11 @@ import (
 
 // Output is the settings of every command.
 type Output struct {
-	Format  string `flag:"format" default:"text" oneof:"text|json" file:"no" help:"print results as text or as json"`
-	Quiet   bool   `flag:"quiet,q" basic:"yes" help:"print only warnings, errors and results"`
-	Verbose bool   `flag:"verbose,V" basic:"yes" help:"print more detail"`
+	Format string `flag:"format" default:"text" oneof:"text|json" file:"no" help:"print results as text or as json"`
+
+	Quiet bool `flag:"quiet,q" basic:"yes" help:"print only warnings, errors and results"`
+
+	Verbose bool `flag:"verbose,V" basic:"yes" help:"print more detail"`
 }
 
 // Selection is the setting of the commands that look at a run.
@@ -31,68 +35,116 @@ type Loop struct {
 
 // Basics is what the plain loop needs.
 type Basics struct {
-	MaxIters      int           `flag:"max-iters,n" basic:"yes" help:"iterations in this invocation; 0 is no limit"`
-	Interval      time.Duration `flag:"interval,i" basic:"yes" default:"15m" bare:"60" help:"the work agent's time budget"`
-	Model         string        `flag:"model,m" basic:"yes" arg:"MODEL" help:"the model for every role but the wrap-up"`
-	WorkTurns     int           `flag:"work-turns,w" basic:"yes" help:"the work agent's turn limit; 0 is none"`
-	MaxTurns      int           `flag:"max-turns,t" basic:"yes" default:"5" min:"1" help:"the wrap-up's turn limit"`
-	WrapupTimeout time.Duration `flag:"wrapup-timeout" basic:"yes" default:"120s" bare:"30" help:"the wrap-up's time budget"`
-	NoWrapup      bool          `flag:"no-wrapup" help:"use the work agent's last reply as the journal"`
-	Cooldown      time.Duration `flag:"cooldown" basic:"yes" default:"0s" help:"pause between iterations"`
-	NoCooldown    bool          `flag:"no-cooldown" basic:"yes" rival:"cooldown" help:"ignore a configured cooldown"`
-	NoCommit      bool          `flag:"no-commit" basic:"yes" help:"leave the work uncommitted"`
-	NoSpinCheck   bool          `flag:"no-spin-check" basic:"yes" help:"go on when iterations make no progress"`
-	Resume        bool          `flag:"resume" basic:"yes" help:"say where the run goes on from"`
-	DryRun        bool          `flag:"dry-run" basic:"yes" file:"no" help:"print the settings and the first prompt, and start nothing"`
+	MaxIters int `flag:"max-iters,n" basic:"yes" help:"iterations in this invocation; 0 is no limit"`
+
+	Interval time.Duration `flag:"interval,i" basic:"yes" default:"15m" bare:"60" help:"the work agent's time budget"`
+
+	Model string `flag:"model,m" basic:"yes" arg:"MODEL" help:"the model for every role but the wrap-up"`
+
+	WorkTurns int `flag:"work-turns,w" basic:"yes" help:"the work agent's turn limit; 0 is none"`
+
+	MaxTurns int `flag:"max-turns,t" basic:"yes" default:"5" min:"1" help:"the wrap-up's turn limit"`
+
+	WrapupTimeout time.Duration `flag:"wrapup-timeout" basic:"yes" default:"120s" bare:"30" help:"time for the wrap-up"`
+
+	NoWrapup bool `flag:"no-wrapup" help:"use the work agent's last reply as the journal"`
+
+	Cooldown time.Duration `flag:"cooldown" basic:"yes" default:"0s" help:"pause between iterations"`
+
+	NoCooldown bool `flag:"no-cooldown" basic:"yes" rival:"cooldown" help:"ignore a configured cooldown"`
+
+	NoCommit bool `flag:"no-commit" basic:"yes" help:"leave the work uncommitted"`
+
+	NoSpinCheck bool `flag:"no-spin-check" basic:"yes" help:"go on when iterations make no progress"`
+
+	Resume bool `flag:"resume" basic:"yes" help:"say where the run goes on from"`
+
+	DryRun bool `flag:"dry-run" basic:"yes" file:"no" help:"print the settings and the first prompt, and start nothing"`
 }
 
 // Goal is the settings of the plain loop alone.
 type Goal struct {
-	Goal     string  `flag:"goal,g" basic:"yes" arg:"TEXT" file:"no" help:"write the goal to the prompt file; - reads stdin"`
-	Prompt   string  `flag:"prompt" arg:"FILE" file:"no" help:"the prompt file, in place of .loopty/prompt.md"`
-	Until    string  `flag:"until" group:"Checks" arg:"CMD" help:"the goal is met when this exits 0"`
-	Minimize string  `flag:"minimize" rival:"maximize" group:"Checks" arg:"CMD" help:"keep only work that lowers the last number this prints"`
-	Maximize string  `flag:"maximize" rival:"minimize" group:"Checks" arg:"CMD" help:"keep only work that raises the last number this prints"`
-	MinGain  float64 `flag:"min-gain" group:"Checks" arg:"X" help:"the number must improve by more than this"`
+	Goal string `flag:"goal,g" basic:"yes" arg:"TEXT" file:"no" help:"write the goal to the prompt file; - reads stdin"`
+
+	Prompt string `flag:"prompt" arg:"FILE" file:"no" help:"the prompt file, in place of .loopty/prompt.md"`
+
+	Target `group:"Checks"`
+}
+
+// Target is the settings that say when a goal is met, or what counts as progress toward it.
+type Target struct {
+	Until string `flag:"until" arg:"CMD" help:"the goal is met when this exits 0"`
+
+	Minimize string `flag:"minimize" rival:"maximize" arg:"CMD" help:"keep only work that lowers the last number printed"`
+
+	Maximize string `flag:"maximize" rival:"minimize" arg:"CMD" help:"keep only work that raises the last number printed"`
+
+	MinGain float64 `flag:"min-gain" arg:"X" help:"the number must improve by more than this"`
 }
 
 // Checks is the settings of the model-free checks.
 type Checks struct {
-	Verify        []string      `flag:"verify" basic:"yes" arg:"CMD" adds:"yes" help:"must exit 0 for work to reach the branch"`
-	Protect       []string      `flag:"protect" arg:"GLOB" adds:"yes" help:"paths that the agent may not change"`
-	StrictTests   bool          `flag:"strict-tests" help:"reject weakened tests instead of warning"`
-	NoSecretCheck bool          `flag:"no-secret-check" help:"let added keys and tokens through"`
-	CheckTimeout  time.Duration `flag:"check-timeout" default:"10m" help:"the time limit of each check"`
+	Verify []string `flag:"verify" basic:"yes" arg:"CMD" adds:"yes" help:"must exit 0 for work to reach the branch"`
+
+	Protect []string `flag:"protect" arg:"GLOB" adds:"yes" help:"paths that the agent may not change"`
+
+	StrictTests bool `flag:"strict-tests" help:"reject weakened tests instead of warning"`
+
+	NoSecretCheck bool `flag:"no-secret-check" help:"let added keys and tokens through"`
+
+	CheckTimeout time.Duration `flag:"check-timeout" default:"10m" help:"the time limit of each check"`
 }
 
 // Agent is the settings of the workers and the reviewers.
 type Agent struct {
-	Name      string       `flag:"agent" arg:"NAME|CMD" default:"claude" help:"claude, codex, gemini, opencode, cursor, or any shell command"`
-	Path      string       `flag:"agent-path" arg:"FILE" help:"another binary for the agent"`
-	Args      []string     `flag:"agent-arg" arg:"ARG" help:"an extra argument for the agent"`
-	Allow     []string     `flag:"allow" arg:"RULE" help:"Claude's approved tools, in place of every command"`
-	RoleModel []string     `flag:"role-model" arg:"ROLE=MODEL" adds:"yes" help:"the model for one role"`
-	Review    []string     `flag:"review" group:"Checks" arg:"CMD" adds:"yes" help:"gets the diff on stdin after verify; exit 0 accepts"`
-	Critic    bool         `flag:"critic" group:"Checks" help:"have a fresh model review each change"`
-	OnFail    stage.Policy `flag:"on-fail" group:"Checks" default:"carry" oneof:"carry|revert|commit" help:"what becomes of failing work; with a metric, revert"`
+	Name string `flag:"agent" arg:"NAME|CMD" default:"claude" help:"claude, codex, gemini, opencode, cursor or a command"`
+
+	Path string `flag:"agent-path" arg:"FILE" help:"another binary for the agent"`
+
+	Args []string `flag:"agent-arg" arg:"ARG" help:"an extra argument for the agent"`
+
+	Allow []string `flag:"allow" arg:"RULE" help:"Claude's approved tools, in place of every command"`
+
+	RoleModel []string `flag:"role-model" arg:"ROLE=MODEL" adds:"yes" help:"the model for one role"`
+
+	Reviews `group:"Checks"`
+}
+
+// Reviews is the settings of the checks that read a change, and of what follows a failure.
+type Reviews struct {
+	Review []string `flag:"review" arg:"CMD" adds:"yes" help:"gets the diff on stdin after verify; exit 0 accepts"`
+
+	Critic bool `flag:"critic" help:"have a fresh model review each change"`
+
+	OnFail stage.Policy `flag:"on-fail" default:"carry" oneof:"carry|revert|commit" help:"what becomes of failing work"`
 }
 
 // Limits is the settings that end a run.
 type Limits struct {
-	StallLimit  int           `flag:"stall-limit" default:"5" min:"1" help:"stop after this many iterations without progress; with a metric, 20"`
-	MaxCost     float64       `flag:"max-cost" arg:"USD" help:"stop when this invocation has spent this much"`
-	MaxTime     time.Duration `flag:"max-time" default:"0s" help:"stop when this invocation has worked this long"`
-	MaxWait     time.Duration `flag:"max-wait" default:"6h" min:"0" help:"the longest wait for a usage limit or an outage"`
+	StallLimit int `flag:"stall-limit" default:"5" min:"1" help:"stop after N tries without progress; 20 with a metric"`
+
+	MaxCost float64 `flag:"max-cost" arg:"USD" help:"stop when this invocation has spent this much"`
+
+	MaxTime time.Duration `flag:"max-time" default:"0s" help:"stop when this invocation has worked this long"`
+
+	MaxWait time.Duration `flag:"max-wait" default:"6h" min:"0" help:"the longest wait for a usage limit or an outage"`
+
 	IdleTimeout time.Duration `flag:"idle-timeout" default:"0s" help:"end an agent that prints nothing for this long"`
 }
 
 // Place is the settings for where and how a run takes place.
 type Place struct {
-	Branch       string `flag:"branch" arg:"NAME" help:"work on this branch, which is made if need be"`
-	Worktree     bool   `flag:"worktree" help:"work in a checkout of its own, under .loopty/worktrees/"`
-	Setup        string `flag:"setup" arg:"CMD" help:"prepares each new checkout"`
-	IncludeDirty bool   `flag:"include-dirty" help:"first commit your edits and untracked files"`
-	TrackJournal bool   `flag:"track-journal" help:"commit the journal too; on where it is tracked already"`
-	Notify       string `flag:"notify" arg:"CMD" help:"gets the JSON event when the run ends, waits or needs a person"`
-	Detach       bool   `flag:"detach" file:"no" help:"run in the background"`
+	Branch string `flag:"branch" arg:"NAME" help:"work on this branch, which is made if need be"`
+
+	Worktree bool `flag:"worktree" help:"work in a checkout of its own, under .loopty/worktrees/"`
+
+	Setup string `flag:"setup" arg:"CMD" help:"prepares each new checkout"`
+
+	IncludeDirty bool `flag:"include-dirty" help:"first commit your edits and untracked files"`
+
+	TrackJournal bool `flag:"track-journal" help:"commit the journal too; on where it is tracked already"`
+
+	Notify string `flag:"notify" arg:"CMD" help:"gets the JSON event when the run ends, waits or needs a person"`
+
+	Detach bool `flag:"detach" file:"no" help:"run in the background"`
 }
