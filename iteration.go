@@ -165,7 +165,10 @@ func (it *iteration) check(ctx context.Context) error {
 	case !it.gated:
 		ctx = context.WithoutCancel(ctx) // These checks run no command, and interrupted work must pass them to land.
 	}
-	if since := it.failingSince(); failing && since != "" {
+	if since, landedFailing := it.memory.failingSince[it.stage.Key]; failing && landedFailing {
+		if since == "" {
+			since, _ = it.work.TreeOf("") // The first of them was the repository's first commit.
+		}
 		change, err := it.work.Change(since, it.work.tree)
 		if err != nil {
 			return err
@@ -174,18 +177,6 @@ func (it *iteration) check(ctx context.Context) error {
 	}
 	it.runChecks(ctx, cmp.Or(it.commits, it.work.head))
 	return nil
-}
-
-// failingSince returns the commit before those that landed failing, whose changes are yet to pass.
-func (it *iteration) failingSince() (commit string) {
-	for _, e := range slices.Backward(it.journal.entries) {
-		if e.Outcome == stage.Kept && (e.Failed().Result == "" || e.Stage != it.stage.Key || e.Commit == "") {
-			break
-		} else if e.Outcome == stage.Kept {
-			commit = e.Base
-		}
-	}
-	return commit
 }
 
 func (it *iteration) runChecks(ctx context.Context, head string) {

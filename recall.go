@@ -28,6 +28,8 @@ type memory struct {
 	deadEnds, undone []string
 	tries            map[string]int
 	totals           totals
+	// failingSince holds, for the stage whose latest commits landed failing, the commit before the first of them.
+	failingSince map[string]string
 }
 
 func newMemory(goal string, entries []stage.Entry) *memory {
@@ -40,6 +42,16 @@ func newMemory(goal string, entries []stage.Entry) *memory {
 
 func (m *memory) add(e stage.Entry) {
 	m.totals.add(e)
+	if e.Outcome == stage.Kept {
+		since, failing := m.failingSince[e.Stage]
+		if !failing {
+			since = e.Base
+		}
+		m.failingSince = nil
+		if e.Failed().Result != "" && e.Commit != "" {
+			m.failingSince = map[string]string{e.Stage: since}
+		}
+	}
 	if !e.Void && e.Role != stage.Review {
 		m.tries[e.Stage]++
 	}

@@ -117,10 +117,14 @@ func (l *loop) store(e stage.Entry) error {
 func (l *loop) forgetOlder() {
 	entries := l.journal.entries
 	old := max(len(entries)-recalled, 0)
+	// The latest verdict says whether the branch is failing, however many tries were cut short since.
+	judged := l.journal.last(func(e *stage.Entry) bool {
+		return e.Stage == goalKey && e.Role != stage.Review && (len(e.Verdicts) > 0 || e.Outcome == stage.Kept)
+	})
 	kept := entries[:0]
 	for _, e := range entries[:old] {
 		delete(l.guard.files, filepath.Join(l.journal.dir, e.File))
-		if e.Stage != "" && (e.Stage != goalKey || e.Result != "") {
+		if e.Stage != "" && (e.Stage != goalKey || e.Result != "" || e.File == judged.File) {
 			e.Body = ""
 			kept = append(kept, e)
 		}
