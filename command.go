@@ -176,7 +176,7 @@ func (in *invocation) load() (err error) {
 	if in.ui.Quiet = in.Quiet; !in.command.files {
 		return nil
 	}
-	if err := in.project.run(defaultRun).restoreAfterKill(in.ui); err != nil {
+	if err := in.project.restoreAfterKills(in.ui); err != nil {
 		return err
 	}
 	in.layers.Config, in.layers.Known = in.project.file("config.yaml"), knownSettings()

@@ -146,23 +146,41 @@ func (r run) readGuardCopy() (map[string]original, error) {
 	}
 }
 
-// restoreAfterKill puts back what an agent changed before loopty was killed. A later change is the user's.
+// restoreAfterKills puts back what an agent changed before loopty was killed, in any of the project's runs.
+func (p project) restoreAfterKills(out *ui.Printer) error {
+	for _, r := range p.runs() {
+		if err := r.restoreAfterKill(out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restoreAfterKill acts once for each kill. A later change is the user's.
 func (r run) restoreAfterKill(out *ui.Printer) error {
-	if state := r.readLive(); !state.killed() || state.Pending == nil {
+	state := r.readLive()
+	holder := fmt.Sprint(state.Process)
+	if restored, _ := os.ReadFile(r.private("restored")); !state.killed() || state.Pending == nil || string(restored) == holder {
 		return nil
 	}
 	originals, _ := r.readGuardCopy()
+	// The copy may have come along with a repository that was moved, and then names the files of another.
+	if _, isOurs := originals[r.summaryFile()]; !isOurs {
+		maps.DeleteFunc(originals, func(path string, _ original) bool { return !strings.HasPrefix(path, r.record+"/") })
+	}
 	died := r.lastAlive().Add(2 * pulse)
 	maps.DeleteFunc(originals, func(path string, _ original) bool {
 		info, err := os.Stat(path)
-		// The copy may have come along with a repository that was moved.
-		return (err == nil && info.ModTime().After(died)) || !strings.HasPrefix(path, r.record+"/")
+		return err == nil && info.ModTime().After(died)
 	})
 	warning, err := r.restore(originals)
 	if warning != "" {
 		out.Warn("%s", warning)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(r.private("restored"), []byte(holder), 0o600)
 }
 
 func (r run) restore(originals map[string]original) (warning string, err error) {
