@@ -140,7 +140,7 @@ func (p project) noWorse(tools shellOnly, s *checkSettings) stage.Check {
 			before, err = metric.Measure(ctx)
 		}
 		if before.Metric == nil {
-			return now, cmp.Or(err, error(stage.Stopf(stage.Usage, "there is no baseline at %s: %s", shortCommit(c.Base), before.Summary).
+			return now, cmp.Or(err, error(stage.Stopf(stage.Usage, "there is no baseline at %s: %s", text.ShortCommit(c.Base), before.Summary).
 				Hintf("it is measured in a fresh checkout; --setup can prepare that")))
 		}
 		if now.Summary += ", from " + before.Summary; metric.Beats(*before.Metric, *now.Metric) {

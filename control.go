@@ -35,7 +35,7 @@ func (r run) post(name, content string) error {
 	if err := os.MkdirAll(r.inbox(), 0o700); err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(r.inbox(), name), []byte(content))
+	return text.WriteFile(filepath.Join(r.inbox(), name), []byte(content))
 }
 
 func stopCommand() command {

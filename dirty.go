@@ -93,7 +93,7 @@ func (l *loop) commitTheirs(ctx context.Context) error {
 		return stage.Stopf(stage.Git, "a hook refused to commit your edits: %s", refusal.Output).Hintf("commit them yourself, or pass --worktree")
 	}
 	if err == nil {
-		l.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), shortCommit(w.head))
+		l.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), text.ShortCommit(w.head))
 	}
 	return err
 }

@@ -89,7 +89,7 @@ func (d *doctor) expect(name, detail string, err error) bool {
 	if err == nil {
 		d.note("ok", name, detail, "")
 	} else {
-		stop := asStop(err)
+		stop := stage.AsStop(err)
 		d.note("fail", name, stop.Message, stop.Hint)
 	}
 	return err == nil
@@ -129,7 +129,7 @@ func (d *doctor) settings() bool {
 	}
 	if prompt := in.layers.Prompt; prompt.Missing {
 		// Only the plain loop needs a goal file.
-		stop := asStop(prompt.Check())
+		stop := stage.AsStop(prompt.Check())
 		d.note("warn", "goal", stop.Message, stop.Hint)
 	} else {
 		d.expect("goal", text.Line(prompt.Title(), 80), prompt.Check())

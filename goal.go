@@ -122,7 +122,7 @@ func (in *invocation) writeGoal(p config.Prompt) error {
 	note := ""
 	if old, err := os.ReadFile(p.Path); err == nil && string(old) != p.String() {
 		kept := in.project.file("old-goals", time.Now().Format(timeLayout)+"-"+text.Hash(string(old))+".md")
-		if err := writeFile(kept, old); err != nil {
+		if err := text.WriteFile(kept, old); err != nil {
 			return err
 		}
 		note = "; the old one is in " + text.Relative(kept)
@@ -131,7 +131,7 @@ func (in *invocation) writeGoal(p config.Prompt) error {
 	if err != nil {
 		path = p.Path
 	}
-	if err := cmp.Or(in.project.hideRecord(), writeFile(path, []byte(p.String()))); err != nil {
+	if err := cmp.Or(in.project.hideRecord(), text.WriteFile(path, []byte(p.String()))); err != nil {
 		return err
 	}
 	in.ui.Step(0, "goal", "written to "+text.Relative(p.Path)+note)

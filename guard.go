@@ -196,7 +196,7 @@ func (r run) restore(originals map[string]original) (warning string, err error) 
 			if savedIn == "" {
 				savedIn = r.private("changed", time.Now().Format(timeLayout+".000"))
 			}
-			if err := writeFile(filepath.Join(savedIn, filepath.Base(path)), changed); err != nil {
+			if err := text.WriteFile(filepath.Join(savedIn, filepath.Base(path)), changed); err != nil {
 				return "", err
 			}
 		}
@@ -236,7 +236,7 @@ func (o original) putBack(aside string) error {
 		return os.RemoveAll(o.Path)
 	}
 	if o.Link == "" {
-		return writeFile(o.Path, o.Data)
+		return text.WriteFile(o.Path, o.Data)
 	}
 	if err := errors.Join(os.RemoveAll(o.Path), os.MkdirAll(filepath.Dir(o.Path), 0o777), os.Symlink(o.Link, o.Path)); err != nil {
 		return err

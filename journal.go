@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 const (
@@ -92,7 +93,7 @@ func (j *journal) next(now time.Time) stage.Entry {
 func (j *journal) write(e stage.Entry) ([]byte, error) {
 	data, err := withHeader(e, e.Body)
 	if err == nil {
-		err = writeFile(filepath.Join(j.dir, e.File), data)
+		err = text.WriteFile(filepath.Join(j.dir, e.File), data)
 	}
 	if err != nil {
 		return nil, err

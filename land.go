@@ -64,8 +64,8 @@ func (it *iteration) land(ctx context.Context) error {
 		if err := w.scan(); err != nil { // A hook may have reformatted files.
 			return err
 		}
-	case err != nil && e.Commit == "" && asStop(err).Reason == stage.Git:
-		it.cut = asStop(err).Hintf("mend that and run the same command again; the work is in the tree")
+	case err != nil && e.Commit == "" && stage.AsStop(err).Reason == stage.Git:
+		it.cut = stage.AsStop(err).Hintf("mend that and run the same command again; the work is in the tree")
 	case err != nil || e.Commit != "" || w.noCommit:
 		return err
 	}

@@ -175,7 +175,7 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last stage.Entry, f
 	var stop *stage.Stop
 	switch {
 	case l.late != nil:
-		return l.weigh(asStop(l.late), st, failing)
+		return l.weigh(stage.AsStop(l.late), st, failing)
 	case l.tally.errors >= patience:
 		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s", patience, text.Tail(lastWordsOf(last.Body), 2000)).
 			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)

@@ -30,7 +30,7 @@ func (p project) hideRecord() error {
 	if _, err := os.Lstat(p.file(".gitignore")); err == nil {
 		return nil
 	}
-	return writeFile(p.file(".gitignore"), []byte(recordIgnores))
+	return text.WriteFile(p.file(".gitignore"), []byte(recordIgnores))
 }
 
 // checkPlace refuses what git would refuse later.
@@ -192,7 +192,7 @@ func (l *loop) findTrackedRecord() error {
 		for _, rel := range tracked {
 			path := filepath.Join(l.project.repo.Root, rel)
 			if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) && l.settings.Worktree {
-				if err := copyFile(filepath.Join(l.repo.Root, rel), path); err != nil {
+				if err := text.CopyFile(filepath.Join(l.repo.Root, rel), path); err != nil {
 					return err
 				}
 			}

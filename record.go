@@ -86,7 +86,7 @@ func (l *loop) end(ctx context.Context) error {
 }
 
 func outcomeLine(e stage.Entry) string {
-	parts := []string{strings.TrimSpace(shortCommit(e.Commit) + " " + e.Subject)}
+	parts := []string{strings.TrimSpace(text.ShortCommit(e.Commit) + " " + e.Subject)}
 	if e.FilesChanged != nil && *e.FilesChanged > 0 {
 		parts = append(parts, fmt.Sprintf("%s +%d -%d", text.Count(*e.FilesChanged, "file"), *e.Insertions, *e.Deletions))
 	}
@@ -98,8 +98,6 @@ func outcomeLine(e stage.Entry) string {
 	}
 	return strings.Join(parts, "  ")
 }
-
-func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
 
 // store writes an entry, new or revised, and guards it from then on.
 func (l *loop) store(e stage.Entry) error {
@@ -148,7 +146,7 @@ func (l *loop) commitRecord(ctx context.Context, subject string) error {
 	for _, path := range l.unrecorded {
 		rel := l.project.relative(path)
 		if paths = append(paths, rel); w.Root != l.project.repo.Root {
-			if err := copyFile(path, filepath.Join(w.Root, rel)); err != nil {
+			if err := text.CopyFile(path, filepath.Join(w.Root, rel)); err != nil {
 				return err
 			}
 		}

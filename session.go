@@ -61,7 +61,7 @@ func (in *invocation) runFlow(ctx context.Context, s *config.Loop, o runOptions,
 		return in.detach(ctx, o.goal)
 	}
 	if err := l.takePlace(); err != nil {
-		if asStop(err).Reason == stage.Locked {
+		if stage.AsStop(err).Reason == stage.Locked {
 			in.notify = "" // The run that holds the lock has its own to give.
 		}
 		return err
@@ -74,11 +74,11 @@ func (in *invocation) runFlow(ctx context.Context, s *config.Loop, o runOptions,
 	if err := l.open(ctx, cancel, previous); err != nil {
 		return l.abandon(previous, err)
 	}
-	err := contain(func() error { return flow(ctx, l) })
+	err := stage.Contain(func() error { return flow(ctx, l) })
 	if o.aside {
 		return l.abandon(previous, err)
 	}
-	return l.close(ctx, asStop(err))
+	return l.close(ctx, stage.AsStop(err))
 }
 
 // preflight finds what would stop the run, before anything is started or changed.
@@ -255,7 +255,7 @@ func (l *loop) close(ctx context.Context, stop *stage.Stop) error {
 		err = l.commitRecord(ctx, "Record the end of the run")
 	}
 	if err != nil && stop.Code != stage.ExitInternal {
-		stop = asStop(err)
+		stop = stage.AsStop(err)
 	}
 	l.ui.Phase("", time.Time{})
 	l.closing = append(l.lastScreen(stop), l.closing...)

@@ -111,7 +111,7 @@ func (in *invocation) shipOne(ctx context.Context, s *shipSettings, force bool) 
 	if o.Queued {
 		in.closing = nil // Advice on one run is noise among many.
 	}
-	switch stop := asStop(err); {
+	switch stop := stage.AsStop(err); {
 	case errors.Is(err, ship.ErrNotMine) && o.Queued:
 		in.runName = ""
 		return nil

@@ -126,7 +126,7 @@ func (l *loop) buildItem(ctx context.Context, s *shipSettings, job *ship.Job, o 
 			_, err = l.Run(ctx, st)
 		}
 	}
-	if asStop(err).Reason == stage.MaxIters {
+	if stage.AsStop(err).Reason == stage.MaxIters {
 		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
 	}
 	return err

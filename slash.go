@@ -64,7 +64,7 @@ func answerSaved(ctx context.Context, in *invocation) error {
 func answerSlash(ctx context.Context, words string) string {
 	slash, err := setup.ParseSlash(words)
 	if err != nil {
-		return "loopty: " + err.Error() + "\nhint: " + asStop(err).Hint
+		return "loopty: " + err.Error() + "\nhint: " + stage.AsStop(err).Hint
 	}
 	if slash.Args == nil {
 		return setup.SlashHelp

@@ -94,7 +94,7 @@ func (l *loop) writeSummary(stop *stage.Stop) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(l.run.summaryFile(), data)
+	return text.WriteFile(l.run.summaryFile(), data)
 }
 
 // lastScreen says what the invocation did, and what to type next.
@@ -109,7 +109,7 @@ func (l *loop) lastScreen(stop *stage.Stop) []string {
 	}
 	suggest("loopty status"+which, "every iteration")
 	if first := l.firstHead; first != "" && first != l.work.head {
-		suggest(fmt.Sprintf("git log -p %s..%s", shortCommit(first), shortCommit(l.work.head)), "what landed")
+		suggest(fmt.Sprintf("git log -p %s..%s", text.ShortCommit(first), text.ShortCommit(l.work.head)), "what landed")
 	}
 	if last := l.journal.last(anyEntry); last.Ref != "" && last.Outcome != stage.Kept {
 		suggest("git show "+text.Quote(last.Ref), "the last attempt, which did not land")

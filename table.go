@@ -82,7 +82,7 @@ func rows(entries []stage.Entry, scored, verbose bool) string {
 				metric += fmt.Sprintf(" (%+.6g)", *e.Metric-*e.Baseline)
 			}
 		}
-		row(metric, fmt.Sprint(e.Iteration), text.Line(outcome, 30), cmp.Or(text.Line(shortCommit(e.Commit), 7), "-"), size, took, cost, text.Line(cmp.Or(e.Subject, summaryOf(e)), 60))
+		row(metric, fmt.Sprint(e.Iteration), text.Line(outcome, 30), cmp.Or(text.Line(text.ShortCommit(e.Commit), 7), "-"), size, took, cost, text.Line(cmp.Or(e.Subject, summaryOf(e)), 60))
 	}
 	lines := aligned(grid)
 	for i, e := range entries {

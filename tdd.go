@@ -85,7 +85,7 @@ func (in *invocation) runTestFirst(ctx context.Context, kind tdd.Kind, t *tddSet
 		}
 	}
 	r := in.project.run(s.Branch)
-	options := runOptions{goal: request, maxSpawns: t.MaxSpawns, prepare: func() error { return writeFile(r.requestFile(), []byte(id)) }}
+	options := runOptions{goal: request, maxSpawns: t.MaxSpawns, prepare: func() error { return text.WriteFile(r.requestFile(), []byte(id)) }}
 	// A token given for the forge or the backlog is for loopty, not for the agents. A detached run still needs it.
 	if (host != nil || source != request) && !s.Detach {
 		options.hide = []string{"GH_CONFIG_DIR=" + r.private("gh")}

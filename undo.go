@@ -52,7 +52,7 @@ func undoCommand() command {
 			if err := l.undo(ctx, e, strings.Join(in.operands[1:], " ")); err != nil {
 				return err
 			}
-			return in.tell(r, "Undid iteration %d in %s. Later agents are told not to make that change again.", e.Iteration, shortCommit(l.work.head))
+			return in.tell(r, "Undid iteration %d in %s. Later agents are told not to make that change again.", e.Iteration, text.ShortCommit(l.work.head))
 		})
 		if stop, ok := errors.AsType[*stage.Stop](err); ok && strings.Contains(stop.Hint, "--include-dirty") {
 			stop.Hint = "commit or stash them first" // Those flags are the loop's.
@@ -70,7 +70,7 @@ func (l *loop) undo(ctx context.Context, e stage.Entry, reason string) error {
 		return stage.Stopf(stage.Usage, "the tree holds work that has not passed its checks; nothing was changed").Hintf("let another iteration finish it, or commit it yourself")
 	}
 	if !w.IsAncestor(e.Commit, w.head) {
-		return stage.Stopf(stage.Git, "iteration %d's commit %s is not on this branch", e.Iteration, shortCommit(e.Commit)).Hintf("switch to the branch that has it")
+		return stage.Stopf(stage.Git, "iteration %d's commit %s is not on this branch", e.Iteration, text.ShortCommit(e.Commit)).Hintf("switch to the branch that has it")
 	}
 	tree, err := l.treeWithout(e)
 	if err != nil {
@@ -110,7 +110,7 @@ func (l *loop) treeWithout(e stage.Entry) (string, error) {
 	tree, conflicts, err := l.work.Reverted(scratch, l.work.head, base, e.Commit)
 	if len(conflicts) > 0 {
 		return "", stage.Stopf(stage.Git, "undoing iteration %d conflicts with later work in %s; nothing was changed", e.Iteration, text.List(conflicts)).
-			Hintf("undo the later iterations first, or run git revert %s and resolve it", shortCommit(e.Commit))
+			Hintf("undo the later iterations first, or run git revert %s and resolve it", text.ShortCommit(e.Commit))
 	}
 	return tree, err
 }

@@ -1,6 +1,12 @@
 package stage
 
-import "fmt"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"syscall"
+)
 
 // Exit codes. The last three follow sysexits.h and the shell.
 const (
@@ -55,9 +61,12 @@ func (r Reason) Code() int {
 // A Stop ends a command on purpose. Any other error that reaches main is a fault, exit 70.
 type Stop struct {
 	Reason Reason
-	Code   int
-	// Message says what happened, and Hint what to do about it.
-	Message, Hint string
+	// Code is the exit code.
+	Code int
+	// Message says what happened.
+	Message string
+	// Hint says what to do about it.
+	Hint string
 }
 
 func (s *Stop) Error() string { return s.Message }
@@ -71,4 +80,52 @@ func Stopf(reason Reason, format string, args ...any) *Stop {
 func (s *Stop) Hintf(format string, args ...any) *Stop {
 	s.Hint = fmt.Sprintf(format, args...)
 	return s
+}
+
+// FellShort is how a cap or a request to stop becomes exit 2, when the job is not finished.
+// It returns a copy whose message gives the reason, if there is one. Any other ending stays as it is.
+func (s *Stop) FellShort(why string) *Stop {
+	if s.Code != ExitOK {
+		return s
+	}
+
+	short := *s
+	short.Code = ExitShort
+	if why != "" {
+		short.Message += ", but " + why
+		short.Hint = "run the same command again to go on"
+	}
+	return &short
+}
+
+// AsStop gives every ending a reason and an exit code.
+func AsStop(err error) *Stop {
+	if stop, ok := errors.AsType[*Stop](err); ok {
+		return stop
+	}
+
+	diskIsFull := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+	switch {
+	case err == nil:
+		return Stopf(Done, "")
+	case errors.Is(err, context.Canceled):
+		return Stopf(Signalled, "interrupted")
+	case errors.Is(err, ErrSetup):
+		return Stopf(Usage, "%v", err).Hintf("fix --setup, which runs in each new checkout")
+	case diskIsFull:
+		return Stopf(Internal, "%v", err).
+			Hintf("free some disk space and run the same command again; the work is in the tree")
+	}
+	return Stopf(Internal, "%v", err).Hintf("fix that and run the same command again")
+}
+
+// Contain turns a panic into an error, so that the run is closed and the exit code is 70.
+func Contain(f func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = Stopf(Internal, "panic: %v\n%s", fault, debug.Stack()).
+				Hintf("this is a bug in loopty; your work is in the tree")
+		}
+	}()
+	return f()
 }
