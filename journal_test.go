@@ -78,7 +78,7 @@ func TestRecallIsBounded(t *testing.T) {
 }
 
 func FuzzJournal(f *testing.F) {
-	samples, _ := filepath.Glob("testdata/formats/*/journal/*.md")
+	samples, _ := filepath.Glob("e2e/testdata/formats/*/journal/*.md")
 	for _, path := range samples {
 		data, _ := os.ReadFile(path)
 		f.Add(string(data))
@@ -96,16 +96,20 @@ func FuzzJournal(f *testing.F) {
 }
 
 func TestEveryKeyOfFormat1(t *testing.T) {
-	const path = "testdata/formats/entry-1.md"
+	const path = "e2e/testdata/formats/entry-1.md"
+	stored, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
 	e, err := readEntry(path)
-	if again, _ := withHeader(e, e.Body); err != nil || string(again) != readDoc(t, path) {
+	if again, _ := withHeader(e, e.Body); err != nil || string(again) != string(stored) {
 		t.Errorf("%v; it reads back as\n%s", err, again)
 	}
 }
 
 // A run that was killed under format 1 must be recoverable by every later version.
 func TestLiveStateOfFormat1(t *testing.T) {
-	stored, err := os.ReadFile("testdata/formats/live-1.yaml")
+	stored, err := os.ReadFile("e2e/testdata/formats/live-1.yaml")
 	var state live
 	if err == nil {
 		err = yaml.Unmarshal(stored, &state)

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"loopty/internal/modeltest"
+	"loopty/e2e/modeltest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -1,6 +1,6 @@
 //go:build real
 
-package main
+package e2e
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"loopty/internal/modeltest"
+	"loopty/e2e/modeltest"
 )
 
 // tddModel scripts a model for the whole flow. In a step that writes, it runs the command that work gives.

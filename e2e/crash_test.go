@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"bufio"
@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"loopty/internal/stage"
 )
 
 // crashAgent stands in for Claude Code. Each call notes in a ledger that it was charged, and each worker
@@ -76,16 +74,13 @@ func (c *crashSite) audit() {
 	t := c.t
 	t.Helper()
 	c.ended(c.start(c.args...))
-	j, err := readJournal(filepath.Join(c.dir, ".loopty", "journal"), t.Errorf)
-	if err != nil {
-		t.Fatal(err)
-	}
+	entries := c.journal()
 	charged := map[string]float64{}
 	for _, n := range strings.Fields(c.read("../charged")) {
 		charged[n]++
 	}
 	var commits []string
-	for i, e := range j.entries {
+	for i, e := range entries {
 		if e.Iteration != i+1 {
 			t.Fatalf("journal %d is of iteration %d", i+1, e.Iteration)
 		}
@@ -94,7 +89,7 @@ func (c *crashSite) audit() {
 		if e.Cost != nil {
 			recorded = *e.Cost
 		}
-		if recorded != owed && (e.Status != stage.Interrupted || recorded != owed-1) {
+		if recorded != owed && (e.Status != "interrupted" || recorded != owed-1) {
 			t.Errorf("iteration %d (%s) was charged $%v, and $%v is recorded", e.Iteration, e.Status, owed, recorded)
 		}
 		if e.Commit != "" {
@@ -106,7 +101,7 @@ func (c *crashSite) audit() {
 	}
 	saved, worked := strings.Fields(c.sh("git log --all --name-only --format=")), strings.Fields(c.read("../worked"))
 	for i, n := range worked {
-		if number, _ := strconv.Atoi(n); number > len(j.entries) || slices.Contains(worked[:i], n) || !slices.Contains(saved, "work-"+n) {
+		if number, _ := strconv.Atoi(n); number > len(entries) || slices.Contains(worked[:i], n) || !slices.Contains(saved, "work-"+n) {
 			t.Errorf("the work of iteration %s has no journal, was done twice or is lost", n)
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"encoding/json"
@@ -11,11 +11,14 @@ import (
 // awkwardGoal holds all that a shell, or Claude Code's own expansion, would act on.
 const awkwardGoal = "Say \"hello\", it's $(touch spliced) !`touch spliced` $HOME \\n\n  then a second line; ünï"
 
+// savedWords is where the skill leaves what the user typed.
+const savedWords = ".loopty/slash-words"
+
 // slash sends words as Claude Code's hook does, and returns the answer.
 func (s *sandbox) slash(words string) string {
 	s.t.Helper()
 	quoted, _ := json.Marshal(words)
-	shim, _ := filepath.Abs("plugin/slash.sh")
+	shim := inSource("plugin/slash.sh")
 	cmd := s.command("sh", shim)
 	cmd.Stdin = strings.NewReader(`{"command_args":` + string(quoted) + `}`)
 	out, err := cmd.Output()
@@ -63,7 +66,7 @@ func TestSlash(t *testing.T) {
 func TestSlashWithoutLooptySaysHowToInstall(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	shim, _ := filepath.Abs("plugin/slash.sh")
+	shim := inSource("plugin/slash.sh")
 	s.sh(`ln -s "$(command -v dirname)" "$(command -v grep)" ../bin/`)
 	s.env = append(s.env, "PATH="+filepath.Join(s.home, "bin"))
 	out, err := s.command("/bin/sh", shim).CombinedOutput()
@@ -73,6 +76,6 @@ func TestSlashWithoutLooptySaysHowToInstall(t *testing.T) {
 }
 
 func TestPluginHasTheProgramsVersion(t *testing.T) {
-	manifest, _ := os.ReadFile("plugin/.claude-plugin/plugin.json")
-	mustContain(t, string(manifest), `"version": "`+version+`"`)
+	manifest, _ := os.ReadFile(inSource("plugin/.claude-plugin/plugin.json"))
+	mustContain(t, string(manifest), `"version": "`+newSandbox(t).status().Version+`"`)
 }

@@ -1,6 +1,6 @@
 //go:build real
 
-package main
+package e2e
 
 import (
 	"bytes"
@@ -262,7 +262,7 @@ func TestRealParallelExample(t *testing.T) {
 	for _, name := range []string{"item-1", "item-2"} {
 		s.write("backlog/"+name+".md", "Do it.\n")
 	}
-	example, _ := filepath.Abs("examples/parallel.sh")
+	example := inSource("examples/parallel.sh")
 	if got := s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && cd .. && " + example + " origin.git 2 >/dev/null 2>&1 && sort calls"); got != "1\n2" {
 		t.Errorf("built %q, want each item once", got)
 	}

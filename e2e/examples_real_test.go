@@ -1,6 +1,6 @@
 //go:build real
 
-package main
+package e2e
 
 import (
 	"os"
@@ -11,7 +11,7 @@ import (
 )
 
 func TestRealExampleWorkflowsPassActionlint(t *testing.T) {
-	workflows, _ := filepath.Glob("examples/*.yml")
+	workflows, _ := filepath.Glob(inSource("examples/*.yml"))
 	if out, err := exec.Command("actionlint", workflows...).CombinedOutput(); err != nil || len(workflows) == 0 {
 		t.Errorf("%q: %v\n%s", workflows, err, out)
 	}
@@ -20,7 +20,7 @@ func TestRealExampleWorkflowsPassActionlint(t *testing.T) {
 func TestRealScheduledExamplesRun(t *testing.T) {
 	command := regexp.MustCompile(`(?m)(?:\* |env |run: )(loopty -.*)$`)
 	for _, name := range []string{"crontab", "loopty.service", "github-nightly.yml"} {
-		example, _ := os.ReadFile(filepath.Join("examples", name))
+		example, _ := os.ReadFile(inSource("examples/" + name))
 		s := newSandbox(t)
 		s.serveModel(runsThenReplies("echo line >>lines"))
 		s.sh("ln -s repo ../project && " + filepath.Dir(binary) + "/" + string(command.FindSubmatch(example)[1]))

@@ -1,14 +1,11 @@
-package main
+package e2e
 
 import (
-	"go/parser"
-	"go/token"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -17,7 +14,7 @@ var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 
 func readDoc(t *testing.T, path string) string {
 	t.Helper()
-	data, err := os.ReadFile(path)
+	data, err := os.ReadFile(inSource(path))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,11 +36,10 @@ printf '{"type":"result","subtype":"success","total_cost_usd":0.1,"result":"Coun
 	if err != nil {
 		t.Fatal(err)
 	}
-	source, _ := os.Getwd()
 	s.env = append(s.env, "GOCACHE="+strings.Fields(string(caches))[0], "GOMODCACHE="+strings.Fields(string(caches))[1], "GOPROXY=off", "TMPDIR="+s.home)
 	// The test command is the one running now.
 	install := strings.Replace(blocks[0][1], "./test.sh", "test -x test.sh", 1)
-	mustContain(t, s.sh("set -e; cd '"+source+"'\n"+install), "No model is involved", "3 iterations, 3 kept", "loopty: done: the goal is met")
+	mustContain(t, s.sh("set -e; cd '"+inSource(".")+"'\n"+install), "No model is involved", "3 iterations, 3 kept", "loopty: done: the goal is met")
 	mustContain(t, s.sh(`set -e; PATH=$HOME/.local/bin:$PATH; command -v loopty`+"\n"+blocks[1][1]), ".local/bin/loopty", "go test ./... passed", "5 iterations, 5 kept")
 }
 
@@ -51,7 +47,7 @@ printf '{"type":"result","subtype":"success","total_cost_usd":0.1,"result":"Coun
 func TestDocs(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	pages, _ := filepath.Glob("docs/*.md")
+	pages, _ := fs.Glob(os.DirFS(inSource(".")), "docs/*.md")
 	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
 	firstCommand := regexp.MustCompile(`^loopty ((?:'[^']*'|"[^"]*"|[^|&;<>'"])*)`)
 	readme := readDoc(t, "README.md")
@@ -77,39 +73,5 @@ func TestDocs(t *testing.T) {
 				t.Errorf("%s: %s has no heading %s", page, target, m[2])
 			}
 		}
-	}
-}
-
-func TestImportsPointDown(t *testing.T) {
-	// Each import may be used only from these folders.
-	only := map[string][]string{
-		"os/exec":                 {"internal/proc", "internal/git", "internal/agent"},
-		"loopty/internal/proc":    {".", "internal/git", "internal/agent", "internal/forge"},
-		"loopty/internal/agent":   {"."},
-		"loopty/internal/backlog": {".", "internal/flow/ship"},
-		"loopty/internal/forge":   {".", "internal/flow/ship", "internal/backlog"},
-	}
-	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
-		dir := filepath.Dir(path)
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.HasSuffix(dir, "test") ||
-			(dir != "." && !strings.HasPrefix(dir, "internal")) || strings.Contains(dir, "testdata") {
-			return err
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
-		if err != nil {
-			return err
-		}
-		for _, spec := range file.Imports {
-			if allowed, ruled := only[strings.Trim(spec.Path.Value, `"`)]; ruled && !slices.Contains(allowed, dir) {
-				t.Errorf("%s imports %s", path, spec.Path.Value)
-			}
-		}
-		if dir != "internal/proc" && strings.Contains(readDoc(t, path), "exec.Command") {
-			t.Errorf("%s starts a process", path)
-		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"loopty/internal/forgetest"
+	"loopty/e2e/forgetest"
 )
 
 // tddSandbox holds the project and the scripted agent of testdata/tdd.

@@ -1,6 +1,6 @@
 //go:build real
 
-package main
+package e2e
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"loopty/internal/modeltest"
+	"loopty/e2e/modeltest"
 	"loopty/internal/text"
 )
 
@@ -82,7 +82,7 @@ esac`))
 			var sum float64
 			st := s.status()
 			for _, e := range slices.Backward(st.Entries) {
-				if outcomes = append(outcomes, fmt.Sprint(e.Status, " ", *e.Outcome)); e.Cost == nil || *e.Cost <= 0 {
+				if outcomes = append(outcomes, fmt.Sprint(e.Status, " ", e.Outcome)); e.Cost == nil || *e.Cost <= 0 {
 					t.Fatalf("iteration %d has no cost", e.Iteration)
 				}
 				sum += *e.Cost
@@ -199,7 +199,7 @@ func (s *sandbox) typeInClaude(prompt string) string {
 }
 
 func TestRealSlashCommand(t *testing.T) {
-	source, _ := os.Getwd()
+	source := inSource(".")
 	goEnv, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
 	if err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -14,10 +14,9 @@ import (
 	"github.com/creack/pty"
 
 	"loopty/internal/proc"
-	"loopty/internal/stage"
 )
 
-// The faults that need processes, signals or terminals. The rest are in testdata/script/fault-*.
+// These tests need processes, signals or terminals, which a script cannot handle.
 
 const count = `echo $LOOPTY_ITERATION >n; `
 
@@ -31,35 +30,26 @@ func (s *sandbox) mustBeGone(pidFiles ...string) {
 	}
 }
 
-func (s *sandbox) latest() stage.Entry {
-	s.t.Helper()
-	j, err := readJournal(filepath.Join(s.dir, ".loopty", "journal"), s.t.Errorf)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	return j.last(anyEntry)
-}
-
-func (s *sandbox) mustEndAs(status stage.Status, outcome stage.Outcome) {
+func (s *sandbox) mustEndAs(status, outcome string) {
 	s.t.Helper()
 	if e := s.latest(); e.Status != status || e.Outcome != outcome {
 		s.t.Errorf("iteration %d is %s and %s, want %s and %s", e.Iteration, e.Status, e.Outcome, status, outcome)
 	}
 }
 
-func TestFault01AgentIgnoresSignals(t *testing.T) {
+func TestAgentThatIgnoresSignalsIsKilled(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.loopty(0, "-n1", "-i2s", "--no-wrapup", "--verify", "test -f n", "--agent",
 		`trap 'echo INT >>../signals' INT; trap 'echo TERM >>../signals' TERM; echo $$ >../pid; `+count+`while :; do sleep 0.1; done`)
 	s.mustBeGone("../pid")
-	s.mustEndAs(stage.Completed, stage.Kept)
+	s.mustEndAs("completed", "kept")
 	if exit, signals := *s.latest().Exit, s.read("../signals"); exit != 124 || signals != "INT\nTERM\n" {
 		t.Errorf("exit %d after the signals %q", exit, signals)
 	}
 }
 
-func TestFault03ChildrenAreEndedAndNoOthers(t *testing.T) {
+func TestChildrenAreEndedAndNoOthers(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux can find every descendant")
@@ -92,7 +82,7 @@ env -i /bin/sh -c "setsid sh -c 'trap \"\" TERM; sleep 300 & echo \$! >../$1-set
 	}
 }
 
-func TestFault04NothingReadsTheTerminal(t *testing.T) {
+func TestNothingReadsTheTerminal(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	cmd := s.command(binary, "-n1", "-q", "--no-wrapup", "--agent", count+"read x </dev/tty || echo no >../agent",
@@ -108,7 +98,7 @@ func TestFault04NothingReadsTheTerminal(t *testing.T) {
 	}
 }
 
-func TestFault05FloodOfOutput(t *testing.T) {
+func TestFloodOfOutputTakesBoundedMemoryAndDisk(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	const flood = `yes "a line of output" | head -c 500000000; head -c 70000000 /dev/zero | tr '\0' x >&2; head -c 70000000 /dev/zero | tr '\0' x; echo; `
@@ -128,19 +118,19 @@ func TestFault05FloodOfOutput(t *testing.T) {
 	mustContain(t, s.sh("tail -c 100 .git/loopty/runs/default/logs/*_000002*work.out"), "total_cost_usd")
 }
 
-func TestFault06Signals(t *testing.T) {
+func TestSignalEndsTheRunAndKeepsTheWork(t *testing.T) {
 	t.Parallel()
 	const hang = "echo $$ >../pid; exec sleep 300"
 	for name, c := range map[string]struct {
 		signal  syscall.Signal
 		args    []string
-		outcome stage.Outcome
+		outcome string
 	}{
-		"work":         {syscall.SIGINT, []string{"--agent", count + hang}, stage.Kept},
-		"checked work": {syscall.SIGHUP, []string{"--agent", count + hang, "--verify", "true"}, stage.Carried},
-		"verify":       {syscall.SIGTERM, []string{"--agent", count, "--verify", hang}, stage.Carried},
-		"quit key":     {syscall.SIGQUIT, []string{"--agent", count + hang}, stage.Kept},
-		"wrap-up":      {syscall.SIGINT, []string{"--agent", count + "test $LOOPTY_ROLE = work || { " + hang + "; }"}, stage.Kept},
+		"work":         {syscall.SIGINT, []string{"--agent", count + hang}, "kept"},
+		"checked work": {syscall.SIGHUP, []string{"--agent", count + hang, "--verify", "true"}, "carried"},
+		"verify":       {syscall.SIGTERM, []string{"--agent", count, "--verify", hang}, "carried"},
+		"quit key":     {syscall.SIGQUIT, []string{"--agent", count + hang}, "kept"},
+		"wrap-up":      {syscall.SIGINT, []string{"--agent", count + "test $LOOPTY_ROLE = work || { " + hang + "; }"}, "kept"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -150,7 +140,7 @@ func TestFault06Signals(t *testing.T) {
 			_ = p.Process.Signal(c.signal)
 			p.exits(130)
 			s.mustBeGone("../pid")
-			s.mustEndAs(stage.Interrupted, c.outcome)
+			s.mustEndAs("interrupted", c.outcome)
 			s.loopty(0, "-n1", "--agent", "true", "--no-wrapup", "--verify", "true")
 			mustContain(t, s.sh("git show HEAD:n"), "1")
 		})
@@ -165,7 +155,7 @@ func TestFault06Signals(t *testing.T) {
 		p.says("interrupt again")
 		s.write("../go", "")
 		p.exits(130)
-		s.mustEndAs(stage.Interrupted, stage.Kept)
+		s.mustEndAs("interrupted", "kept")
 	})
 	t.Run("Ctrl+Z is refused", func(t *testing.T) {
 		t.Parallel()
@@ -199,14 +189,14 @@ func TestFault06Signals(t *testing.T) {
 		s.await("../asked")
 		_ = p.Process.Signal(syscall.SIGINT)
 		p.exits(130)
-		s.mustEndAs(stage.Interrupted, stage.Kept)
+		s.mustEndAs("interrupted", "kept")
 		if s.read("../graced") != "" {
 			t.Error("the agent had its grace")
 		}
 	})
 }
 
-func TestFault07ClosedOutput(t *testing.T) {
+func TestClosedOutputDoesNotStopTheRun(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	r, w, err := os.Pipe()
@@ -225,7 +215,7 @@ func TestFault07ClosedOutput(t *testing.T) {
 	}
 }
 
-func TestFault08Killed(t *testing.T) {
+func TestNextRunTakesOverFromAKilledOne(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("mine", "untracked\n")
@@ -262,7 +252,7 @@ func TestStopEndsWhatAKilledRunLeft(t *testing.T) {
 	s.mustBeGone("../pid")
 }
 
-func TestFault24DiskFull(t *testing.T) {
+func TestFullDiskLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.loopty(0, "-n1", "--no-wrapup", "--agent", count)
@@ -280,7 +270,7 @@ func TestFault24DiskFull(t *testing.T) {
 	}
 }
 
-func TestFault25TenAtOnce(t *testing.T) {
+func TestOnlyOneOfTenRunsGetsTheLock(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	ended := make(chan *started)
@@ -301,7 +291,7 @@ func TestFault25TenAtOnce(t *testing.T) {
 	}
 }
 
-func TestFault26StaleAndForeignLocks(t *testing.T) {
+func TestStaleLockIsTakenAndLiveScriptLockIsRespected(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("../bin/loopty.sh", "#!/bin/sh\necho $$ >../started; read -r _\n")

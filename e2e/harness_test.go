@@ -1,4 +1,5 @@
-package main
+// Package e2e tests loopty from outside: it builds the binary and runs it in real git repositories.
+package e2e
 
 import (
 	"bytes"
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "loopty-test-")
 	if err == nil {
 		binary = filepath.Join(dir, "loopty")
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, ".")
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "..")
 		build.Stderr = os.Stderr
 		err = errors.Join(build.Run(), os.Chmod(dir, 0o755))
 	}
@@ -36,6 +37,16 @@ func TestMain(m *testing.M) {
 	code := m.Run()
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
+}
+
+// inSource returns the absolute path of a file of the project.
+func inSource(name string) string {
+	path, err := filepath.Abs(filepath.Join("..", name))
+	if err != nil {
+		panic(err)
+	}
+
+	return path
 }
 
 // patient is how long a test waits for something that should happen at once, on a machine under load.
@@ -57,8 +68,13 @@ func privateEnv(home string) ([]string, error) {
 //	eventually SHELL      wait until a shell command succeeds
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	runScripts(t, "script")
+}
+
+// runScripts runs each script in a folder of testdata as a parallel subtest.
+func runScripts(t *testing.T, folder string) {
 	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join("testdata", "script"), UpdateScripts: os.Getenv("UPDATE") != "",
+		Dir: filepath.Join("testdata", folder), UpdateScripts: os.Getenv("UPDATE") != "",
 		Setup: func(e *testscript.Env) error {
 			env, err := privateEnv(e.WorkDir)
 			e.Vars = append(e.Vars, env...)

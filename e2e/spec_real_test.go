@@ -1,6 +1,6 @@
 //go:build real
 
-package main
+package e2e
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"loopty/internal/modeltest"
+	"loopty/e2e/modeltest"
 )
 
 // TestRealSpec takes Claude Code, with a scripted model, through a rejection to an acceptance.

@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"loopty/internal/forgetest"
+	"loopty/e2e/forgetest"
 )
 
 // Item N needs items N/2 and N/3, and its agent fails unless their files are there.

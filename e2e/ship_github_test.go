@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"encoding/json"
@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"loopty/internal/forgetest"
+	"loopty/e2e/forgetest"
 )
 
 // shipAgent writes a fault first, then mends whatever its prompt is about.
