@@ -11,20 +11,26 @@ import (
 // Describe writes a verdict out for an agent or a person.
 func Describe(v stage.Verdict) string {
 	var b strings.Builder
+
 	fmt.Fprintf(&b, "%s: %s\n", v.Check, v.Summary)
+
 	for _, f := range v.Findings {
 		if strings.Contains(v.Output, f.Evidence) {
 			continue // A reviewer's output lists its findings already.
 		}
+
 		fmt.Fprintf(&b, "- %s", Locate(f))
 		if f.Fix != "" {
 			fmt.Fprintf(&b, " (fix: %s)", f.Fix)
 		}
+
 		b.WriteString("\n")
 	}
+
 	if strings.TrimSpace(v.Output) != "" {
 		b.WriteString(text.Fence(v.Output) + "\n")
 	}
+
 	return b.String()
 }
 
@@ -36,5 +42,6 @@ func Locate(f stage.Finding) string {
 	case f.Line == 0:
 		return f.File + ": " + f.Evidence
 	}
+
 	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Evidence)
 }
