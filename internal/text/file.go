@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -19,14 +20,16 @@ const MaxFile = 1 << 20
 // ReadFile returns the file's text as Read does. Errors name the file.
 func ReadFile(path string, limit int) (string, error) {
 	// Without O_NONBLOCK, opening a named pipe would wait for a writer for ever.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = f.Close() }()
-	s, err := Read(f, limit)
-	if _, named := errors.AsType[*os.PathError](err); err != nil && !named {
-		err = fmt.Errorf("%s: %w", path, err)
+	defer func() { _ = file.Close() }()
+
+	s, err := Read(file, limit)
+	_, namesFile := errors.AsType[*os.PathError](err)
+	if err != nil && !namesFile {
+		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return s, err
 }
@@ -40,28 +43,36 @@ func Read(r io.Reader, limit int) (string, error) {
 	if len(data) > limit {
 		return "", fmt.Errorf("larger than the limit of %d KiB", limit>>10)
 	}
-	if order, ok := utf16Order(data); ok {
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return "", err
-		}
+
+	data, err = Encoding(data).NewDecoder().Bytes(data)
+	if err != nil {
+		return "", fmt.Errorf("decoding the text: %w", err)
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", errors.New("not text: it holds NUL bytes")
 	}
-	s := strings.ReplaceAll(strings.TrimLeft(string(data), "\ufeff"), "\r\n", "\n")
+
+	s := strings.TrimLeft(string(data), "\ufeff")
+	s = strings.ReplaceAll(s, "\r\n", "\n")
+
+	// A lone carriage return ends a line only in a file that has no other line ends.
 	if !strings.Contains(strings.TrimSuffix(s, "\n"), "\n") {
 		s = strings.ReplaceAll(s, "\r", "\n")
 	}
 	return s, nil
 }
 
-// utf16Order knows UTF-16 by its byte order mark, or by the zero halves of two ASCII characters.
-func utf16Order(b []byte) (unicode.Endianness, bool) {
+// Encoding returns how a file's bytes stand for its text. It knows UTF-16 by its byte order mark, or by
+// the zero halves of two ASCII characters. The mark stays in the text, so that encoding gives the bytes back.
+func Encoding(data []byte) encoding.Encoding {
+	zerosSecond := len(data) >= 4 && data[0] != 0 && data[1] == 0 && data[2] != 0 && data[3] == 0
+	zerosFirst := len(data) >= 4 && data[0] == 0 && data[1] != 0 && data[2] == 0 && data[3] != 0
+
 	switch {
-	case bytes.HasPrefix(b, []byte{0xff, 0xfe}), len(b) >= 4 && b[0] != 0 && b[1] == 0 && b[2] != 0 && b[3] == 0:
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(b, []byte{0xfe, 0xff}), len(b) >= 4 && b[0] == 0 && b[1] != 0 && b[2] == 0 && b[3] != 0:
-		return unicode.BigEndian, true
+	case zerosSecond, bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case zerosFirst, bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	return unicode.BigEndian, false
+	return encoding.Nop
 }

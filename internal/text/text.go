@@ -1,8 +1,6 @@
 package text
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,8 +8,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 var escapeSequence = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)?)`)
@@ -21,12 +17,21 @@ func Clean(s string) string {
 	if strings.IndexByte(s, '\x1b') >= 0 {
 		s = escapeSequence.ReplaceAllString(s, "")
 	}
+
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r))) {
+		if isObeyed(r) {
 			return -1
 		}
 		return r
 	}, s)
+}
+
+func isObeyed(r rune) bool {
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	reordersText := r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+	return unicode.IsControl(r) || reordersText
 }
 
 // Line returns s as one clean line of at most width characters.
@@ -71,44 +76,6 @@ func Tail(s string, limit int) string {
 	return "…" + strings.ToValidUTF8(s[len(s)-limit:], "")
 }
 
-var markdownEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", "&lt;", "[", `\[`, "`", "\\`", "*", `\*`)
-
-// Cell makes s plain text on one line of Markdown, in a table or out of one.
-func Cell(s string) string { return markdownEscapes.Replace(Line(s, 2000)) }
-
-// Fence wraps s in a Markdown code fence that nothing in s can close.
-func Fence(s string) string {
-	longest, run := 2, 0
-	for i := range len(s) {
-		if run++; s[i] != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + strings.TrimRight(s, "\n") + "\n" + fence
-}
-
-// Hash returns a short name for s.
-func Hash(s string) string {
-	sum := sha256.Sum256([]byte(s))
-	return hex.EncodeToString(sum[:6])
-}
-
-// Slug turns a title in any script into a name fit for a file and a branch.
-// A title that is cut short, or has no letters, ends in a hash so that it stays distinct.
-func Slug(title string) string {
-	const maxBytes = 48
-	slug := strings.Join(strings.FieldsFunc(norm.NFC.String(strings.ToLower(title)), func(r rune) bool {
-		return !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mn, unicode.Mc) || unicode.Is(unicode.Variation_Selector, r)
-	}), "-")
-	if slug != "" && len(slug) <= maxBytes {
-		return slug
-	}
-	kept := strings.ToValidUTF8(slug[:min(len(slug), maxBytes-7)], "")
-	return strings.TrimLeft(strings.TrimRight(kept, "-")+"-"+Hash(title)[:6], "-")
-}
-
 // Count returns "1 file" or "2 files".
 func Count(n int, noun string) string {
 	if n == 1 {
@@ -135,12 +102,16 @@ func Dollars(usd float64) string {
 
 // Relative shortens a path that is below the current folder.
 func Relative(path string) string {
-	if here, err := os.Getwd(); err == nil {
-		if rel, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(rel) {
-			return rel
-		}
+	here, err := os.Getwd()
+	if err != nil {
+		return path
 	}
-	return path
+
+	relative, err := filepath.Rel(here, path)
+	if err != nil || !filepath.IsLocal(relative) {
+		return path
+	}
+	return relative
 }
 
 // List names the first few items and counts the rest.
@@ -154,47 +125,12 @@ func List(items []string) string {
 
 // Quote makes s one word for a shell, for commands that are shown to the user.
 func Quote(s string) string {
-	if s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		return !unicode.In(r, unicode.Letter, unicode.Number) && !strings.ContainsRune("-_./:=@,+", r)
-	}) {
+	if s != "" && !strings.ContainsFunc(s, needsQuotes) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
-// Nearest returns the name that word is probably a slip for, or "".
-func Nearest(word string, names []string) string {
-	best, limit := "", 1+min(len(word)/6, 1)
-	for _, name := range names {
-		if len(word) > len(name)+limit {
-			continue
-		}
-		if d := distance(word, name); d <= limit {
-			best, limit = name, d-1
-		}
-	}
-	return best
-}
-
-// distance counts the insertions, deletions, changes and swaps that turn a into b.
-func distance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			if i == 0 || j == 0 {
-				d[i][j] = i + j
-				continue
-			}
-			change := 1
-			if a[i-1] == b[j-1] {
-				change = 0
-			}
-			d[i][j] = min(d[i-1][j]+1, d[i][j-1]+1, d[i-1][j-1]+change)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
-			}
-		}
-	}
-	return d[len(a)][len(b)]
+func needsQuotes(r rune) bool {
+	return !unicode.In(r, unicode.Letter, unicode.Number) && !strings.ContainsRune("-_./:=@,+", r)
 }

@@ -15,12 +15,20 @@ func TestReadGivesOneResult(t *testing.T) {
 		s, _ := unicode.UTF16(order, bom).NewEncoder().String(strings.ReplaceAll(want, "\n", "\r\n"))
 		return s
 	}
-	for _, saved := range []string{want, "\ufeff" + want, strings.ReplaceAll(want, "\n", "\r"),
-		utf16(unicode.LittleEndian, unicode.UseBOM), utf16(unicode.BigEndian, unicode.UseBOM), utf16(unicode.LittleEndian, unicode.IgnoreBOM)} {
+
+	for _, saved := range []string{
+		want,
+		"\ufeff" + want,
+		strings.ReplaceAll(want, "\n", "\r"),
+		utf16(unicode.LittleEndian, unicode.UseBOM),
+		utf16(unicode.BigEndian, unicode.UseBOM),
+		utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+	} {
 		if got, err := Read(strings.NewReader(saved), 100); got != want {
 			t.Errorf("Read(%q) = %q, %v", saved, got, err)
 		}
 	}
+
 	for _, bad := range []string{"\x7fELF\x00\x00", strings.Repeat("a", 101)} {
 		if _, err := Read(strings.NewReader(bad), 100); err == nil {
 			t.Errorf("Read(%q) was accepted", bad)
@@ -34,6 +42,7 @@ func TestSplit(t *testing.T) {
 		{"---\na: 1\n---\nbody", "\na: 1\n", "body"},
 		{"\n\n---\na: 1\n---", "\n\n\na: 1\n", ""},
 		{"---\na: |\n  ---\n  b\n---\nbody", "\na: |\n  ---\n  b\n", "body"},
+		{"---\na: 1\n---\n  ---\nbody", "\na: 1\n", "  ---\nbody"},
 		{"---\n# verify: make\n---\nbody", "\n# verify: make\n", "body"},
 		{"---\nJust a rule.\n---\nbody", "", "---\nJust a rule.\n---\nbody"},
 		{"---\n# A heading\n---\nbody", "", "---\n# A heading\n---\nbody"},
@@ -74,7 +83,9 @@ func FuzzBuffer(f *testing.F) {
 		if got, want := b.String(), Clip(s, 30); got != want {
 			t.Errorf("streamed %q, clipped %q", got, want)
 		}
-		if slug := Slug(s); slug == "" || len(slug) > 48 || !utf8.ValidString(slug) || strings.ContainsAny(slug, "./ ") {
+
+		slug := Slug(s)
+		if slug == "" || len(slug) > 48 || !utf8.ValidString(slug) || strings.ContainsAny(slug, "./ ") {
 			t.Errorf("Slug(%q) = %q", s, slug)
 		}
 	})
