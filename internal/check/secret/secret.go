@@ -10,33 +10,40 @@ import (
 )
 
 const (
-	allow    = "loopty:allow"
-	redacted = "[redacted]"
-	keyBegin = `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`
-	keyEnd   = `-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`
+	// Allow clears the line that it stands on.
+	Allow = "loopty:allow"
+
+	redacted   = "[redacted]"
+	privateKey = "private key"
+	keyBegin   = `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`
+	keyEnd     = `-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----`
 )
 
-// A token's hints are cheap to look for, and spare nearly all text its pattern.
-type token struct {
-	kind    string
-	hints   []string
-	pattern func() *regexp.Regexp
-}
+// A pattern is compiled on first use, which keeps the program's start quick.
+type pattern func() *regexp.Regexp
 
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+func lazy(expression string) pattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // word matches a value that starts a word, or follows an escape such as \n, %20 or a colour code.
-// The first group is what precedes the value.
-func word(value string) func() *regexp.Regexp {
+func word(value string) pattern {
 	return lazy(`(^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)(?:` + value + `)`)
+}
+
+// A token is one provider's kind of secret.
+type token struct {
+	kind    string   // what a finding calls it
+	hints   []string // cheap to look for, so that nearly all text is spared the pattern
+	pattern pattern  // its first group is what precedes the value
 }
 
 var tokens = []token{
 	{"AWS access key", []string{"AKIA", "ASIA"}, word(`A[KS]IA[A-Z0-9]{16}\b`)},
-	{"AWS secret key", []string{"ccess_key", "CCESS_KEY", "ccessKey"}, lazy(`((?i:secret_?access_?key)[\\"' ]*[:=][\\"' ]*)[A-Za-z0-9/+]{40,}`)},
-	{"GitHub token", []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"}, word(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{50,}`)},
+	{"AWS secret key", []string{"ccess_key", "CCESS_KEY", "ccessKey"},
+		lazy(`((?i:secret_?access_?key)[\\"' ]*[:=][\\"' ]*)[A-Za-z0-9/+]{40,}`)},
+	{"GitHub token", []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"},
+		word(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{50,}`)},
 	{"GitLab token", []string{"glpat-"}, word(`glpat-[\w-]{20,}(?:\.\w+)*`)},
 	{"Anthropic key", []string{"sk-ant-"}, word(`sk-ant-[a-z]+\d\d-[\w-]{20,}`)},
 	{"OpenAI key", []string{"sk-"}, word(`sk-(?:proj|svcacct|admin)-[\w-]{40,}|sk-[A-Za-z0-9]{48,}`)},
@@ -58,8 +65,10 @@ func (t token) hinted(s string) bool {
 var (
 	keyHeader  = lazy(keyBegin)
 	base64Line = lazy(`^[A-Za-z0-9+/]+=*$`)
+
 	// Code that reads keys names the header as a whole argument: startsWith("…"), replace("…", "").
 	keyMention = lazy(keyBegin + `["'](?:\)|, *(?:""|''))`)
+
 	// A key that was cut off is known by its long runs of base64, whatever prefixes or escapes lie between them.
 	keyBlock = lazy(keyBegin + `(?s:.*?)` + keyEnd +
 		`|` + keyBegin + `(?:(?s:.{0,120}?)[A-Za-z0-9+/=]{40,})*(?:(?:\r?\n|\\+[nr])+[-+ ]*[A-Za-z0-9+/=]+)?`)
@@ -68,12 +77,14 @@ var (
 
 // Match reports whether a line holds a secret, and of what kind. A line that says loopty:allow holds none.
 func Match(line string) (kind string, found bool) {
-	if strings.Contains(line, allow) {
+	if strings.Contains(line, Allow) {
 		return "", false
 	}
-	if strings.Contains(line, "PRIVATE KEY") && keyHeader().MatchString(keyMention().ReplaceAllString(line, "")) {
-		return "private key", true
+
+	if opensKey(line) {
+		return privateKey, true
 	}
+
 	for _, t := range tokens {
 		if t.hinted(line) && t.pattern().MatchString(line) {
 			return t.kind, true
@@ -82,22 +93,40 @@ func Match(line string) (kind string, found bool) {
 	return "", false
 }
 
+// opensKey reports whether a line holds the header of a private key, and does not merely name it.
+func opensKey(line string) bool {
+	if !strings.Contains(line, "PRIVATE KEY") {
+		return false
+	}
+	return keyHeader().MatchString(keyMention().ReplaceAllString(line, ""))
+}
+
+// templateWords mark a .env file as one for people to copy and fill in.
+var templateWords = []string{"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
+
 // IsEnvFile reports whether a path names a file of environment variables, and not a template for one.
 func IsEnvFile(file string) bool {
 	name := strings.ToLower(path.Base(file))
 	if name != ".env" && !strings.HasPrefix(name, ".env.") {
 		return false
 	}
-	templates := []string{"example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
-	return !slices.ContainsFunc(strings.Split(name, "."), func(part string) bool { return slices.Contains(templates, part) })
+
+	marksTemplate := func(part string) bool { return slices.Contains(templateWords, part) }
+	return !slices.ContainsFunc(strings.Split(name, "."), marksTemplate)
 }
 
 // isKeyLine is for callers that print a line at a time, and so never see a key's header with its body.
 func isKeyLine(s string) bool {
 	s = strings.TrimSpace(s)
+
 	full := len(s) >= 64 && len(s) <= 77 // The usual widths, with or without a diff's plus sign.
 	last := len(s) >= 12 && len(s) < 77 && strings.HasSuffix(s, "=")
-	return (full || last) && s != strings.ToLower(s) && s != strings.ToUpper(s) && base64Line().MatchString(s)
+	if !full && !last {
+		return false
+	}
+
+	mixedCase := s != strings.ToLower(s) && s != strings.ToUpper(s)
+	return mixedCase && base64Line().MatchString(s)
 }
 
 // Redact replaces every secret in s, whether or not its line is allowed.
@@ -105,23 +134,28 @@ func Redact(s string) string {
 	if isKeyLine(s) {
 		return redacted
 	}
+
 	if strings.Contains(s, "PRIVATE KEY") {
 		s = keyBlock().ReplaceAllString(s, redacted)
 		s = keyTail().ReplaceAllString(s, redacted)
 	}
+
 	for _, t := range tokens {
-		if !t.hinted(s) {
-			continue
+		if t.hinted(s) {
+			s = t.redact(s)
 		}
-		// Line by line, so that one hint in megabytes of output costs one match.
-		var out strings.Builder
-		for line := range strings.Lines(s) {
-			if t.hinted(line) {
-				line = t.pattern().ReplaceAllString(line, "${1}"+redacted)
-			}
-			out.WriteString(line)
-		}
-		s = out.String()
 	}
 	return s
+}
+
+// redact works line by line, so that one hint in megabytes of output costs one match.
+func (t token) redact(s string) string {
+	var out strings.Builder
+	for line := range strings.Lines(s) {
+		if t.hinted(line) {
+			line = t.pattern().ReplaceAllString(line, "${1}"+redacted)
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }

@@ -32,19 +32,26 @@ const (
 	end   = "-----END RSA PRIVATE" + " KEY-----"
 )
 
+// surroundings is what may stand before and after a token.
+var surroundings = [][2]string{
+	{"", ""}, {`key = "`, `"`}, {`{"a":"x\n`, `\n"}`}, {"\x1b[31m", "\x1b[0m"}, {"+KEY_", " "},
+}
+
 func leaks(s string) bool { return strings.Contains(strings.ToLower(s), "q7zx") }
 
 func TestEveryTokenIsFoundAndRedacted(t *testing.T) {
 	for _, token := range tokens {
 		value := samples[token.kind]
-		for _, around := range [][2]string{{"", ""}, {`key = "`, `"`}, {`{"a":"x\n`, `\n"}`}, {"\x1b[31m", "\x1b[0m"}, {"+KEY_", " "}} {
+		for _, around := range surroundings {
 			line := around[0] + value + around[1]
 			if kind, found := Match(line); !found || kind != token.kind {
 				t.Errorf("Match(%q) = %q, %v; want %q", line, kind, found, token.kind)
 			}
+
 			if _, found := Match(line + " # loopty:allow"); found {
 				t.Errorf("%q is found on an allowed line", line)
 			}
+
 			got := Redact(line + "\n" + line + " " + line)
 			if leaks(got) || !strings.HasPrefix(got, around[0]) || !strings.HasSuffix(got, redacted+around[1]) {
 				t.Errorf("Redact of %q = %q", line, got)
@@ -56,12 +63,14 @@ func TestEveryTokenIsFoundAndRedacted(t *testing.T) {
 func TestOrdinaryLines(t *testing.T) {
 	for _, line := range []string{
 		"", "task-" + filler(60), "ASIA and EURASIA", "export ANTHROPIC_API_KEY=sk-ant-...", "npm_config_cache=/tmp",
-		"-----BEGIN PUBLIC KEY-----", "-----BEGIN CERTIFICATE-----", "secret_access_key = os.environ['KEY']", "h1:" + filler(43) + "=",
+		"-----BEGIN PUBLIC KEY-----", "-----BEGIN CERTIFICATE-----",
+		"secret_access_key = os.environ['KEY']", "h1:" + filler(43) + "=",
 	} {
 		if kind, found := Match(line); found || Redact(line) != line {
 			t.Errorf("%q: kind %q, redacted to %q", line, kind, Redact(line))
 		}
 	}
+
 	for line, want := range map[string]bool{
 		begin: true, `key := "` + begin + `\n" +`: true, `"` + begin + `",`: true,
 		`pem.replace("` + begin + `", "")`: false, `strings.HasPrefix(s, "` + begin + `")`: false,
@@ -74,15 +83,19 @@ func TestOrdinaryLines(t *testing.T) {
 
 func TestRedactPrivateKeys(t *testing.T) {
 	body := strings.Repeat(filler(64)+"\n", 5) + filler(10) + "==\n"
+	encryption := "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00112233445566778899AABBCCDDEEFF\n\n"
+
 	for name, key := range map[string]string{
 		"whole":             begin + "\n" + body + end,
 		"no end":            begin + "\n" + body[:150],
 		"cut in first line": begin + "\n" + body[:20],
 		"no beginning":      body[48:] + end,
-		"encrypted, no end": begin + "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00112233445566778899AABBCCDDEEFF\n\n" + body[:150],
+		"encrypted, no end": begin + encryption + body[:150],
 		"two":               begin + "\n" + body + end + "\n" + begin + "\n" + body[:150],
 	} {
-		for _, form := range []string{key, strings.ReplaceAll(key, "\n", "\n+"), strings.ReplaceAll(key, "\n", "\r\n"), strconv.Quote(key), strconv.Quote(strconv.Quote(key))} {
+		inDiff := strings.ReplaceAll(key, "\n", "\n+")
+		withCRLF := strings.ReplaceAll(key, "\n", "\r\n")
+		for _, form := range []string{key, inDiff, withCRLF, strconv.Quote(key), strconv.Quote(strconv.Quote(key))} {
 			got := Redact("before: " + form + " (after)")
 			if leaks(got) || !strings.HasPrefix(got, "before: ") || !strings.HasSuffix(got, " (after)") {
 				t.Errorf("%s: %q became %q", name, form, got)
@@ -105,7 +118,8 @@ func TestRedactAKeyLineByLine(t *testing.T) {
 func TestIsEnvFile(t *testing.T) {
 	for file, want := range map[string]bool{
 		".env": true, "api/.env.local": true, ".env.production": true,
-		".env.example": false, ".env.local.sample": false, ".env.template": false, ".envrc": false, "env.go": false, ".env/bin/python": false,
+		".env.example": false, ".env.local.sample": false, ".env.template": false,
+		".envrc": false, "env.go": false, ".env/bin/python": false,
 	} {
 		if IsEnvFile(file) != want {
 			t.Errorf("IsEnvFile(%q) = %v", file, !want)
