@@ -92,6 +92,8 @@ type Checks struct {
 
 	NoSecretCheck bool `flag:"no-secret-check" help:"let added keys and tokens through"`
 
+	AllowSecret []string `flag:"allow-secret" arg:"GLOB" adds:"yes" help:"paths that may hold test keys or .env files"`
+
 	CheckTimeout time.Duration `flag:"check-timeout" default:"10m" help:"the time limit of each check"`
 }
 

@@ -3,6 +3,7 @@ package git
 import (
 	"bytes"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,9 +99,10 @@ func parseFiles(fields []string) []stage.File {
 }
 
 // addedLines reads a patch made with -U0, so that every line in a hunk starts with +, - or \.
+// No line is cut short, since a token can stand at the end of a minified bundle.
 func addedLines(visit func(path string, line int, text string)) io.Writer {
 	path, number, inHunk := "", 0, false
-	return &text.Lines{Limit: 4 << 20, Each: func(b []byte) {
+	return &text.Lines{Limit: math.MaxInt, Each: func(b []byte) {
 		switch line := string(b); {
 		case strings.HasPrefix(line, "diff "):
 			inHunk = false

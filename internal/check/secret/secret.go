@@ -62,6 +62,36 @@ func (t token) hinted(s string) bool {
 	return slices.ContainsFunc(t.hints, func(hint string) bool { return strings.Contains(s, hint) })
 }
 
+// standsIn reports whether a line holds a token of this kind that is not an example.
+func (t token) standsIn(line string) bool {
+	if !t.hinted(line) {
+		return false
+	}
+
+	for _, match := range t.pattern().FindAllStringSubmatch(line, -1) {
+		value := match[0][len(match[1]):]
+		if !isExample(value) {
+			return true
+		}
+	}
+	return false
+}
+
+// exampleEndings end the values that providers print in their manuals: two of AWS, and GitHub's.
+var exampleEndings = []string{"EXAMPLE", "EXAMPLEKEY", "_16C7e42F292c6912E7710c838347Ae178B4a"}
+
+// isExample reports whether a value comes from a manual, or is a placeholder such as ghp_xxxx….
+func isExample(value string) bool {
+	if slices.ContainsFunc(exampleEndings, func(ending string) bool { return strings.HasSuffix(value, ending) }) {
+		return true
+	}
+
+	// What is left of a placeholder is its prefix, which is too short to hold a secret.
+	const longestPrefix = 13
+	filler := strings.Count(value, "x") + strings.Count(value, "X") + strings.Count(value, "0")
+	return filler >= 16 && len(value)-filler <= longestPrefix
+}
+
 var (
 	keyHeader  = lazy(keyBegin)
 	base64Line = lazy(`^[A-Za-z0-9+/]+=*$`)
@@ -86,7 +116,7 @@ func Match(line string) (kind string, found bool) {
 	}
 
 	for _, t := range tokens {
-		if t.hinted(line) && t.pattern().MatchString(line) {
+		if t.standsIn(line) {
 			return t.kind, true
 		}
 	}

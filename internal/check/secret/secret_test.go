@@ -136,3 +136,52 @@ func FuzzRedact(f *testing.F) {
 		}
 	})
 }
+
+func TestExamplesAndPlaceholdersPass(t *testing.T) {
+	for _, example := range []string{
+		"AKIAIOSFODNN7EXAMPLE",
+		"aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
+		"gho_16C7e42F292c6912E7710c838347Ae178B4a",
+		"hooks.slack.com/services/T00000000/B00000000/" + strings.Repeat("X", 24),
+		"ghp_" + strings.Repeat("x", 36),
+		"sk-ant-api03-" + strings.Repeat("X", 40),
+		"AKIA" + strings.Repeat("0", 16),
+	} {
+		if kind, found := Match(example); found {
+			t.Errorf("%q was taken for a %s", example, kind)
+		}
+
+		for kind, value := range samples {
+			if _, found := Match(example + " " + value); !found {
+				t.Errorf("%q hides a %s on its line", example, kind)
+			}
+		}
+	}
+
+	if _, found := Match(samples["GitHub token"] + strings.Repeat("x", 500)); !found {
+		t.Error("padding made a placeholder of a token")
+	}
+}
+
+func TestANewBodyUnderAnOldHeader(t *testing.T) {
+	old := strings.Repeat("Ab3d", 16)
+	fresh := filler(64)
+	isNew := func(line string) bool { return strings.Contains(line, fresh) }
+
+	for name, c := range map[string]struct {
+		lines []string
+		want  int // the line of the only hit, or 0
+	}{
+		"plain":          {[]string{begin, old, fresh, fresh, end}, 3},
+		"encrypted":      {[]string{begin, "Proc-Type: 4,ENCRYPTED", "", fresh, end}, 4},
+		"in code":        {[]string{`key := "` + begin + `\n" +`, `	"` + fresh + `\n" +`, `"` + end + `"`}, 2},
+		"in YAML":        {[]string{"key: |\r", "  " + begin + "\r", "  " + fresh + "\r"}, 3},
+		"allowed header": {[]string{begin + " # loopty:allow", fresh, end}, 0},
+		"certificate":    {[]string{begin, old, end, "-----BEGIN CERTIFICATE-----", fresh}, 0},
+	} {
+		hits := InFile(strings.Join(c.lines, "\n"), isNew)
+		if len(hits) != min(c.want, 1) || len(hits) == 1 && hits[0].Line != c.want {
+			t.Errorf("%s: got %v, want line %d", name, hits, c.want)
+		}
+	}
+}
