@@ -182,11 +182,20 @@ func (x *Index) Restore(from, to string) error {
 	if err := x.Load(from); err != nil {
 		return err
 	}
-	x.tree = ""
-	_, _ = x.git("", "update-index", "-q", "--refresh") // It fails for files that differ, which the merge then names.
-	if _, err := x.git("", "read-tree", "-m", "-u", "--recurse-submodules", from, to); err != nil {
+	deltas, err := x.deltas(from, to)
+	if err != nil {
 		return err
 	}
+	// git's own recursion into submodules would discard what is uncommitted there.
+	if err := x.moveSubmodules(deltas); err != nil {
+		return err
+	}
+	x.tree = ""
+	_, _ = x.git("", "update-index", "-q", "--refresh") // It fails for files that differ, which the merge then names.
+	if _, err := x.git("", "read-tree", "-m", "-u", "--no-recurse-submodules", from, to); err != nil {
+		return err
+	}
+	x.fillSubmodules(deltas)
 	x.tree = to
 	return nil
 }

@@ -1,0 +1,55 @@
+package git
+
+import (
+	"slices"
+	"strings"
+)
+
+// The modes that git gives to a path that is absent, and to a submodule.
+const (
+	modeAbsent    = "000000"
+	modeSubmodule = "160000"
+)
+
+// An entry is what a tree or an index holds at one path.
+type entry struct {
+	mode string // six octal digits
+	id   string // a blob, or a submodule's commit
+}
+
+func (e entry) absent() bool      { return e.mode == modeAbsent }
+func (e entry) isSubmodule() bool { return e.mode == modeSubmodule }
+
+// record is the input with which `update-index -z --index-info` puts the entry at a path.
+func (e entry) record(path string) string { return e.mode + " " + e.id + "\t" + path + "\x00" }
+
+// A delta is one path at which two trees differ, or a tree and an index.
+type delta struct {
+	path     string
+	old, new entry
+	unmerged bool // the index holds a conflict here
+}
+
+// rawDiff are the options that make a diff command print what parseDeltas reads.
+var rawDiff = []string{"-z", "--raw", "--no-renames", "--ignore-submodules=none"}
+
+func parseDeltas(out string) []delta {
+	var deltas []delta
+	for pair := range slices.Chunk(splitNUL(out), 2) {
+		// The fields are two modes, two ids and a letter.
+		fields := strings.Fields(strings.TrimPrefix(pair[0], ":"))
+		deltas = append(deltas, delta{
+			path:     pair[1],
+			old:      entry{mode: fields[0], id: fields[2]},
+			new:      entry{mode: fields[1], id: fields[3]},
+			unmerged: fields[4] == "U",
+		})
+	}
+	return deltas
+}
+
+// deltas lists the paths at which two trees differ.
+func (r *Repo) deltas(from, to string) ([]delta, error) {
+	out, err := r.run(slices.Concat([]string{"diff-tree", "-r"}, rawDiff, []string{from, to})...)
+	return parseDeltas(out), err
+}
