@@ -3,9 +3,11 @@ package git
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -153,8 +155,29 @@ func (x *Index) Load(tree string) error {
 	if _, err := x.git("", "read-tree", "--reset", tree); err != nil {
 		return err
 	}
+	if err := x.markOffDisk(); err != nil {
+		return err
+	}
 	x.tree = tree
 	return nil
+}
+
+// markOffDisk sets the skip-worktree bit that git gives to a file outside a sparse checkout. read-tree
+// leaves it off for a path that is new to the index, which would then look deleted.
+func (x *Index) markOffDisk() error {
+	if !x.isSparse() {
+		return nil
+	}
+	missing, err := x.git("", "ls-files", "-z", "--deleted")
+	if err != nil {
+		return err
+	}
+	off, err := x.offDisk(splitNUL(missing))
+	if err != nil || len(off) == 0 {
+		return err
+	}
+	_, err = x.git(joinNUL(slices.Collect(maps.Keys(off))), "update-index", "--skip-worktree", "-z", "--stdin")
+	return err
 }
 
 // Add returns base with the named working files in it, whether hidden, ignored or not.

@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -28,6 +29,11 @@ func (x *Index) ScanChange(base string, agentStages bool) (stage.Change, error) 
 	if agentStages && err == nil {
 		var followed bool
 		followed, err = x.followAgent(base)
+		changed = changed || followed
+	}
+	if agentStages && err == nil {
+		var followed bool
+		followed, err = x.followOffDisk(base)
 		changed = changed || followed
 	}
 	tree := base
@@ -121,6 +127,36 @@ func (x *Index) followAgent(base string) (changed bool, err error) {
 	}
 	x.tree = ""
 	return true, x.update(added, untracked)
+}
+
+// followOffDisk copies from git's own index the changes outside a sparse checkout, as a merge makes them.
+func (x *Index) followOffDisk(base string) (bool, error) {
+	if !x.isSparse() {
+		return false, nil
+	}
+	out, err := x.run(slices.Concat([]string{"diff-index", "--cached"}, rawDiff, []string{base})...)
+	if err != nil {
+		return false, err
+	}
+	entries := map[string]entry{}
+	for _, d := range parseDeltas(out) {
+		if !d.unmerged && !x.Hidden(d.path) {
+			entries[d.path] = d.new
+		}
+	}
+	off, err := x.offDisk(slices.Collect(maps.Keys(entries)))
+	if err != nil || len(off) == 0 {
+		return false, err
+	}
+	var records strings.Builder
+	for path := range off {
+		records.WriteString(entries[path].record(path))
+	}
+	x.tree = ""
+	if _, err := x.git(records.String(), "update-index", "-z", "--index-info"); err != nil {
+		return false, err
+	}
+	return true, x.markOffDisk()
 }
 
 // update takes out what is gone first, since a link may now stand where its folder was.
