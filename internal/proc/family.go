@@ -14,14 +14,17 @@ import (
 
 // A process is one row of the system's process table.
 type process struct {
-	pid, parent, session int
-	// started tells a process from a later one with the same pid.
-	started uint64
-	zombie  bool
+	pid     int
+	parent  int    // the parent's pid
+	session int    // the pid of the session's leader
+	started uint64 // tells the process from a later one with the same pid
+	zombie  bool   // it has exited, and nobody has collected its status
 }
 
-// spareMark is in the environment of what loopty starts and never ends, such as git's daemons.
-func spareMark() string { return fmt.Sprintf("LOOPTY_SPARE=%d", os.Getpid()) }
+func (p process) id() ID { return ID{PID: p.pid, Started: p.started} }
+
+// spareMark is in the environment of what a loopty starts and never ends, such as git's daemons.
+func spareMark(loopty int) string { return fmt.Sprintf("LOOPTY_SPARE=%d", loopty) }
 
 // running holds the pids that os/exec is waiting for, which nothing else may reap.
 var running struct {
@@ -37,6 +40,7 @@ func start(cmd *exec.Cmd) (<-chan struct{}, error) {
 		return nil, err
 	}
 	running.pids = append(running.pids, cmd.Process.Pid)
+
 	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // ProcessState says how it ended.
@@ -56,8 +60,8 @@ func isRunning(pid int) bool {
 
 // A family is one child and all that descends from it.
 type family struct {
-	cmd  *exec.Cmd
-	mark string
+	cmd  *exec.Cmd // the child
+	mark string    // a variable that its descendants inherit
 	// elders were there before the child, like the reader in `loopty > >(tee log)`.
 	elders map[int]bool
 }
@@ -65,12 +69,17 @@ type family struct {
 // adopt makes loopty the parent of the child's orphans, where the system can, so that neither
 // setsid nor a double fork hides them. Elsewhere they are known by their session or their mark.
 func adopt(cmd *exec.Cmd) *family {
-	f := &family{cmd: cmd, mark: fmt.Sprintf("LOOPTY_CALL=%d.%d", os.Getpid(), time.Now().UnixNano()), elders: map[int]bool{}}
+	f := &family{
+		cmd:    cmd,
+		mark:   fmt.Sprintf("LOOPTY_CALL=%d.%d", os.Getpid(), time.Now().UnixNano()),
+		elders: map[int]bool{},
+	}
 	if hasChildren() {
 		for _, p := range processes() {
 			f.elders[p.pid] = true
 		}
 	}
+
 	cmd.Env = append(cmd.Env, f.mark)
 	interruptWithParent(cmd.SysProcAttr)
 	setSubreaper(true)
@@ -88,7 +97,7 @@ func (f *family) owns(p process) bool {
 	case p.parent != os.Getpid():
 		return false
 	}
-	return !isRunning(p.pid) && !slices.Contains(environ(p.pid), spareMark())
+	return !isRunning(p.pid) && !slices.Contains(environ(p.pid), spareMark(os.Getpid()))
 }
 
 // reap collects orphans that have exited, which their starter would otherwise take for alive.
@@ -103,11 +112,13 @@ func (f *family) reap() {
 	}
 }
 
+// sweep ends what is left of the family once the child has exited.
 func (f *family) sweep(ctx context.Context) {
 	defer setSubreaper(false)
 	if f.cmd.Process == nil || !hasChildren() {
 		return
 	}
+
 	grace := terminateGrace / 2
 	select {
 	case <-hurried(ctx):
@@ -132,11 +143,13 @@ func EndMarked(mark string) int {
 
 // AwaitSpared waits, up to limit, for the git commands that a killed loopty left running.
 func AwaitSpared(pid int, limit time.Duration) {
-	mark := fmt.Sprintf("LOOPTY_SPARE=%d", pid)
+	mark := spareMark(pid)
 	busy := func(p process) bool {
 		return !p.zombie && p.session == p.pid && slices.Contains(environ(p.pid), mark)
 	}
-	for began := time.Now(); time.Since(began) < limit && slices.ContainsFunc(processes(), busy); {
+
+	began := time.Now()
+	for time.Since(began) < limit && slices.ContainsFunc(processes(), busy) {
 		time.Sleep(tick / 5)
 	}
 }
@@ -145,21 +158,24 @@ func AwaitSpared(pid int, limit time.Duration) {
 // It looks again until none is left, since one may fork as it dies.
 func endAll(chosen func(process) bool, grace time.Duration) int {
 	const patience = 2 * time.Second // For a process that may not be signalled, or is stuck in the kernel.
-	asked := map[process]bool{}
-	key := func(p process) process { return process{pid: p.pid, started: p.started} }
-	for began := time.Now(); time.Since(began) < grace+patience; time.Sleep(tick / 10) {
-		victims := descend(processes(), func(p process) bool { return asked[key(p)] || chosen(p) })
-		if len(victims) == 0 {
+	asked := map[ID]bool{}
+
+	began := time.Now()
+	for time.Since(began) < grace+patience {
+		left := descend(processes(), func(p process) bool { return asked[p.id()] || chosen(p) })
+		if len(left) == 0 {
 			break
 		}
-		for _, p := range victims {
+
+		for _, p := range left {
 			if time.Since(began) >= grace {
 				_ = syscall.Kill(p.pid, syscall.SIGKILL)
-			} else if !asked[key(p)] {
+			} else if !asked[p.id()] {
 				_ = syscall.Kill(p.pid, syscall.SIGTERM)
 			}
-			asked[key(p)] = true
+			asked[p.id()] = true
 		}
+		time.Sleep(tick / 10)
 	}
 	return len(asked)
 }
@@ -179,6 +195,7 @@ func descend(table []process, chosen func(process) bool) []process {
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}
+
 	for len(queue) > 0 {
 		found = append(found, queue[0])
 		queue = append(queue[1:], children[queue[0].pid]...)
@@ -195,7 +212,7 @@ type ID struct {
 // Self returns loopty's own ID.
 func Self() ID {
 	p, _ := lookup(os.Getpid())
-	return ID{os.Getpid(), p.started}
+	return ID{PID: os.Getpid(), Started: p.started}
 }
 
 // Alive reports whether the process is still running.

@@ -16,35 +16,53 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 // plumbing holds a child's pipes. os/exec's own would wait for end-of-file, which never comes
 // while a stray descendant holds the other end.
 type plumbing struct {
-	theirs, outputs []*os.File
-	input           *os.File
-	copying         sync.WaitGroup
-	printed         atomic.Bool
+	childEnds []*os.File     // the ends that the child inherits
+	input     *os.File       // loopty's end of the child's stdin
+	outputs   []*os.File     // loopty's ends of its stdout and stderr
+	copying   sync.WaitGroup // counts the goroutines that read the outputs
+	printed   atomic.Bool    // set by any output, and cleared by whoever watches for silence
 }
 
-func (p *plumbing) connect(cmd *exec.Cmd, c Cmd) (err error) {
+func (p *plumbing) connect(cmd *exec.Cmd, c Cmd) error {
 	if c.Stdin != nil {
-		r, w, err := os.Pipe()
+		stdin, err := p.feed(c.Stdin)
 		if err != nil {
 			return err
 		}
-		cmd.Stdin, p.input, p.theirs = r, w, append(p.theirs, r)
-		go func() {
-			_, _ = io.Copy(w, c.Stdin) // A child need not read it all.
-			_ = w.Close()
-		}()
+		cmd.Stdin = stdin
 	}
-	if cmd.Stdout, err = p.output(c.Stdout); err != nil {
+
+	stdout, err := p.output(c.Stdout)
+	if err != nil {
 		return err
 	}
+	cmd.Stdout = stdout
+
 	if c.Stderr == c.Stdout {
-		cmd.Stderr = cmd.Stdout
+		cmd.Stderr = stdout
 		return nil
 	}
 	cmd.Stderr, err = p.output(c.Stderr)
 	return err
 }
 
+// feed returns the child's end of a pipe that is filled from a reader.
+func (p *plumbing) feed(from io.Reader) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p.input = w
+	p.childEnds = append(p.childEnds, r)
+
+	go func() {
+		_, _ = io.Copy(w, from) // A child need not read it all.
+		_ = w.Close()
+	}()
+	return r, nil
+}
+
+// output returns the child's end of a pipe that is emptied into a writer.
 func (p *plumbing) output(to io.Writer) (io.Writer, error) {
 	if to == nil {
 		return nil, nil
@@ -53,7 +71,9 @@ func (p *plumbing) output(to io.Writer) (io.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.theirs, p.outputs = append(p.theirs, w), append(p.outputs, r)
+	p.childEnds = append(p.childEnds, w)
+	p.outputs = append(p.outputs, r)
+
 	p.copying.Go(func() { p.copy(to, r) })
 	return w, nil
 }
@@ -64,7 +84,9 @@ func (p *plumbing) copy(to io.Writer, from *os.File) {
 	defer func() { _ = from.Close() }()
 	pooled := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(pooled)
-	for buf := pooled[:]; ; {
+
+	buf := pooled[:]
+	for {
 		n, err := from.Read(buf)
 		if n > 0 {
 			p.printed.Store(true)
@@ -97,15 +119,16 @@ func drain(to io.Writer, from *os.File, buf []byte) {
 	})
 }
 
-func (p *plumbing) started() {
-	for _, f := range p.theirs {
+func (p *plumbing) closeChildEnds() {
+	for _, f := range p.childEnds {
 		_ = f.Close()
 	}
-	p.theirs = nil
+	p.childEnds = nil
 }
 
+// finish closes the pipes, and returns once all that the child printed has been passed on.
 func (p *plumbing) finish() {
-	p.started()
+	p.closeChildEnds()
 	if p.input != nil {
 		_ = p.input.Close()
 	}

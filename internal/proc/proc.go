@@ -24,26 +24,30 @@ const (
 
 // A Cmd describes a child.
 type Cmd struct {
-	Args []string
-	Dir  string
+	Args []string // the program and its arguments
+	Dir  string   // the working folder
 	// Env changes loopty's own environment: NAME=value sets, and a bare NAME removes.
 	Env []string
-	// Stdin, Stdout and Stderr are /dev/null when nil. One writer for both streams keeps their order.
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-	// Budget limits the child's time, and Idle how long it may print nothing. Zero is no limit.
-	Budget, Idle time.Duration
+
+	// A stream that is nil is /dev/null. One writer for both outputs keeps their order.
+	Stdin  io.Reader
+	Stdout io.Writer
+	Stderr io.Writer
+
+	Budget time.Duration // how long the child may run; zero is no limit
+	Idle   time.Duration // how long it may print nothing; zero is no limit
+	Grace  time.Duration // how long it has after SIGINT, if that is longer than usual
+
 	// Sweep ends every descendant after the call. Only one such call may run at a time.
 	Sweep bool
-	// Grace, if set, is how long the child has after SIGINT.
-	Grace time.Duration
 }
 
-// A Result is how a child ended. Exit is 128+N after signal N.
+// A Result is how a child ended.
 type Result struct {
-	Exit int
-	// Why loopty ended the child, if it did.
-	TimedOut, Idle, Canceled bool
+	Exit     int  // the exit status, or 128+N after signal N
+	TimedOut bool // loopty ended it because its budget ran out
+	Idle     bool // loopty ended it because it printed nothing for too long
+	Canceled bool // loopty ended it because the context was done
 }
 
 type hurryKey struct{}
@@ -77,28 +81,32 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	cmd := command(c)
 	// A session of its own has no terminal: reading /dev/tty fails at once, and Ctrl+C reaches loopty alone.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+
 	var streams plumbing
 	defer streams.finish()
 	if err := streams.connect(cmd, c); err != nil {
 		return Result{}, err
 	}
+
 	var family *family
 	if c.Sweep {
 		family = adopt(cmd)
 		defer family.sweep(ctx)
 	} else {
-		cmd.Env = append(cmd.Env, spareMark())
+		cmd.Env = append(cmd.Env, spareMark(os.Getpid()))
 	}
+
 	exited, err := start(cmd)
 	if err != nil {
 		return Result{}, err
 	}
-	streams.started()
+	streams.closeChildEnds()
 
 	result := watch(ctx, c, exited, &streams, family)
-	if result != (Result{}) {
+	if result.TimedOut || result.Idle || result.Canceled {
 		end(ctx, cmd.Process.Pid, c.Grace, exited)
 	}
+
 	result.Exit = exitStatus(cmd.ProcessState)
 	if result.TimedOut || result.Idle {
 		result.Exit = ExitTimeout
@@ -114,7 +122,9 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for heard := time.Now(); ; {
+
+	lastOutput := time.Now()
+	for {
 		select {
 		case <-exited:
 			return Result{}
@@ -127,8 +137,9 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 				family.reap()
 			}
 			if streams.printed.Swap(false) {
-				heard = now
-			} else if c.Idle > 0 && now.Sub(heard) > c.Idle {
+				lastOutput = now
+			}
+			if c.Idle > 0 && now.Sub(lastOutput) > c.Idle {
 				return Result{Idle: true}
 			}
 		}
@@ -138,10 +149,14 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 // end signals the child's process group ever harder. SIGINT comes first because agents answer it
 // with a last report of what they spent.
 func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct{}) {
-	for _, step := range []struct {
+	steps := []struct {
 		signal syscall.Signal
 		grace  time.Duration
-	}{{syscall.SIGINT, max(grace, interruptGrace)}, {syscall.SIGTERM, terminateGrace}} {
+	}{
+		{syscall.SIGINT, max(grace, interruptGrace)},
+		{syscall.SIGTERM, terminateGrace},
+	}
+	for _, step := range steps {
 		_ = syscall.Kill(-pid, step.signal)
 		select {
 		case <-exited:
@@ -150,6 +165,7 @@ func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct
 		case <-time.After(step.grace):
 		}
 	}
+
 	_ = syscall.Kill(-pid, syscall.SIGKILL)
 	<-exited
 }
@@ -168,6 +184,7 @@ func command(c Cmd) *exec.Cmd {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
 	cmd.Env = cmd.Environ() // With PWD set to Dir, which some agents trust over the real folder.
+
 	for _, change := range c.Env {
 		name, _, set := strings.Cut(change, "=")
 		cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
@@ -182,7 +199,9 @@ func command(c Cmd) *exec.Cmd {
 func Attach(c Cmd) (int, error) {
 	cmd := command(c)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		return 0, err
 	}
 	return exitStatus(cmd.ProcessState), nil
@@ -199,6 +218,7 @@ func Detach(c Cmd, stdin, out *os.File) (int, <-chan int, error) {
 	if err := cmd.Start(); err != nil {
 		return 0, nil, err
 	}
+
 	exit := make(chan int, 1)
 	go func() {
 		_ = cmd.Wait()

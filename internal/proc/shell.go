@@ -13,7 +13,9 @@ import (
 // plainWord matches a command line's first word where the shell would take it as it stands.
 var plainWord = regexp.MustCompile(`^([\w./+-]+)(?:$|[\s;|&<>])`)
 
-const builtins = ". alias case cd command echo eval exec exit export false for hash if kill local printf pwd read readonly set shift source test time trap true type ulimit umask unset until wait while"
+// builtins are the words that the shell runs itself.
+var builtins = strings.Fields(`. alias case cd command echo eval exec exit export false for hash if kill local printf
+	pwd read readonly set shift source test time trap true type ulimit umask unset until wait while`)
 
 // Shell returns the arguments that run a command line.
 func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
@@ -21,19 +23,30 @@ func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
 // Program returns the program that a command line starts with, or "" if only the shell can tell.
 func Program(line string) string {
 	m := plainWord.FindStringSubmatch(line)
-	if m == nil || slices.Contains(strings.Fields(builtins), m[1]) || strings.HasPrefix(strings.TrimSpace(line[len(m[1]):]), "(") {
+	if m == nil {
 		return ""
 	}
-	return m[1]
+
+	word := m[1]
+	definesFunction := strings.HasPrefix(strings.TrimSpace(line[len(word):]), "(")
+	if definesFunction || slices.Contains(builtins, word) {
+		return ""
+	}
+	return word
 }
 
 // OffPath reports whether a command line starts with a program that is to be found on PATH, and is not there.
 func OffPath(line string) bool {
-	// A line may have a fallback, and a relative PATH depends on the folder that it runs in.
-	if strings.Contains(line, "||") || slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), filepath.IsLocal) {
+	hasFallback := strings.Contains(line, "||")
+	dependsOnFolder := slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), filepath.IsLocal)
+	if hasFallback || dependsOnFolder {
 		return false
 	}
+
 	program := Program(line)
+	if program == "" || strings.Contains(program, "/") {
+		return false
+	}
 	_, err := exec.LookPath(program)
-	return program != "" && !strings.Contains(program, "/") && errors.Is(err, exec.ErrNotFound)
+	return errors.Is(err, exec.ErrNotFound)
 }

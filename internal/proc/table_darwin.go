@@ -36,8 +36,13 @@ func fromRow(row *unix.KinfoProc) process {
 	const zombie = 5 // SZOMB in sys/proc.h
 	pid := int(row.Proc.P_pid)
 	session, _ := unix.Getsid(pid)
-	return process{pid: pid, parent: int(row.Eproc.Ppid), session: session,
-		started: uint64(row.Proc.P_starttime.Nano()), zombie: row.Proc.P_stat == zombie}
+	return process{
+		pid:     pid,
+		parent:  int(row.Eproc.Ppid),
+		session: session,
+		started: uint64(row.Proc.P_starttime.Nano()),
+		zombie:  row.Proc.P_stat == zombie,
+	}
 }
 
 // procArgs reads a count, the program's path, that many arguments and then the environment.

@@ -62,7 +62,10 @@ func lookup(pid int) (process, bool) {
 	if len(fields) < 20 {
 		return process{}, false
 	}
-	p := process{pid: pid, zombie: fields[0] == "Z" && fields[17] == "1"}
+
+	// A process whose first thread has exited shows as a zombie while its other threads run on.
+	state, threads := fields[0], fields[17]
+	p := process{pid: pid, zombie: state == "Z" && threads == "1"}
 	p.parent, _ = strconv.Atoi(fields[1])
 	p.session, _ = strconv.Atoi(fields[3])
 	p.started, _ = strconv.ParseUint(fields[19], 10, 64)
