@@ -16,6 +16,7 @@ import (
 type process struct {
 	pid     int
 	parent  int    // the parent's pid
+	group   int    // the pid of the process group's leader
 	session int    // the pid of the session's leader
 	started uint64 // tells the process from a later one with the same pid
 	zombie  bool   // it has exited, and nobody has collected its status
@@ -64,6 +65,8 @@ type family struct {
 	mark string    // a variable that its descendants inherit
 	// elders were there before the child, like the reader in `loopty > >(tee log)`.
 	elders map[int]bool
+	// seen holds the descendants that tend has met, on a system that cannot adopt orphans.
+	seen map[ID]bool
 }
 
 // adopt makes loopty the parent of the child's orphans, where the system can, so that neither
@@ -73,6 +76,7 @@ func adopt(cmd *exec.Cmd) *family {
 		cmd:    cmd,
 		mark:   fmt.Sprintf("LOOPTY_CALL=%d.%d", os.Getpid(), time.Now().UnixNano()),
 		elders: map[int]bool{},
+		seen:   map[ID]bool{},
 	}
 	if hasChildren() {
 		for _, p := range processes() {
@@ -90,7 +94,7 @@ func (f *family) owns(p process) bool {
 	switch {
 	case f.elders[p.pid]:
 		return false
-	case p.session == f.cmd.Process.Pid:
+	case p.session == f.cmd.Process.Pid, f.seen[p.id()]:
 		return true
 	case !canAdopt:
 		return slices.Contains(environ(p.pid), f.mark)
@@ -98,6 +102,24 @@ func (f *family) owns(p process) bool {
 		return false
 	}
 	return !isRunning(p.pid) && !slices.Contains(environ(p.pid), spareMark(os.Getpid()))
+}
+
+// tend is called at every tick while the child runs.
+func (f *family) tend() {
+	if canAdopt {
+		f.reap()
+	} else {
+		f.remember()
+	}
+}
+
+// remember notes the descendants while their parents live. macOS hides the environment of its own
+// programs, such as bash and sleep, so the mark would not find one that has left the session.
+func (f *family) remember() {
+	isKnown := func(p process) bool { return p.session == f.cmd.Process.Pid || f.seen[p.id()] }
+	for _, p := range descend(processes(), isKnown) {
+		f.seen[p.id()] = true
+	}
 }
 
 // reap collects orphans that have exited, which their starter would otherwise take for alive.

@@ -78,6 +78,17 @@ func (p *plumbing) output(to io.Writer) (io.Writer, error) {
 	return w, nil
 }
 
+// lifeline gives the child, as descriptor 3, a pipe that reaches end-of-file when cut is called or loopty dies.
+func (p *plumbing) lifeline(cmd *exec.Cmd) (cut func(), err error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p.childEnds = append(p.childEnds, r)
+	cmd.ExtraFiles = []*os.File{r}
+	return func() { _ = w.Close() }, nil
+}
+
 // copy reads until end-of-file or until finish sets a deadline. It ignores the writer's errors,
 // so that a full log never blocks the child.
 func (p *plumbing) copy(to io.Writer, from *os.File) {

@@ -40,6 +40,11 @@ type Cmd struct {
 
 	// Sweep ends every descendant after the call. Only one such call may run at a time.
 	Sweep bool
+
+	// Untrusted marks a child that can run the agent's code. It runs in the sandbox, if there is one.
+	Untrusted bool
+	// Writable lists the folders that this child alone may change there.
+	Writable []string
 }
 
 // A Result is how a child ended.
@@ -78,6 +83,7 @@ func hurried(ctx context.Context) <-chan struct{} {
 
 // Run runs a child to its end, or ends it when ctx is done. An error means that it could not start.
 func Run(ctx context.Context, c Cmd) (Result, error) {
+	c, supervised := confine(c)
 	cmd := command(c)
 	// A session of its own has no terminal: reading /dev/tty fails at once, and Ctrl+C reaches loopty alone.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -96,6 +102,14 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 		cmd.Env = append(cmd.Env, spareMark(os.Getpid()))
 	}
 
+	if supervised && c.Sweep {
+		cut, err := streams.lifeline(cmd)
+		if err != nil {
+			return Result{}, err
+		}
+		defer cut()
+	}
+
 	exited, err := start(cmd)
 	if err != nil {
 		return Result{}, err
@@ -104,7 +118,7 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 
 	result := watch(ctx, c, exited, &streams, family)
 	if result.TimedOut || result.Idle || result.Canceled {
-		end(ctx, cmd.Process.Pid, c.Grace, exited)
+		end(ctx, group{leader: cmd.Process.Pid, supervised: supervised}, c.Grace, exited)
 	}
 
 	result.Exit = exitStatus(cmd.ProcessState)
@@ -134,7 +148,7 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 			return Result{TimedOut: true}
 		case now := <-ticker.C:
 			if family != nil {
-				family.reap()
+				family.tend()
 			}
 			if streams.printed.Swap(false) {
 				lastOutput = now
@@ -148,7 +162,7 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 
 // end signals the child's process group ever harder. SIGINT comes first because agents answer it
 // with a last report of what they spent.
-func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct{}) {
+func end(ctx context.Context, child group, grace time.Duration, exited <-chan struct{}) {
 	steps := []struct {
 		signal syscall.Signal
 		grace  time.Duration
@@ -157,7 +171,7 @@ func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct
 		{syscall.SIGTERM, terminateGrace},
 	}
 	for _, step := range steps {
-		_ = syscall.Kill(-pid, step.signal)
+		child.signal(step.signal)
 		select {
 		case <-exited:
 			return
@@ -166,7 +180,7 @@ func end(ctx context.Context, pid int, grace time.Duration, exited <-chan struct
 		}
 	}
 
-	_ = syscall.Kill(-pid, syscall.SIGKILL)
+	child.signal(syscall.SIGKILL)
 	<-exited
 }
 

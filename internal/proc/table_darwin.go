@@ -39,6 +39,7 @@ func fromRow(row *unix.KinfoProc) process {
 	return process{
 		pid:     pid,
 		parent:  int(row.Eproc.Ppid),
+		group:   int(row.Eproc.Pgid),
 		session: session,
 		started: uint64(row.Proc.P_starttime.Nano()),
 		zombie:  row.Proc.P_stat == zombie,

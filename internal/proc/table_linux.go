@@ -67,6 +67,7 @@ func lookup(pid int) (process, bool) {
 	state, threads := fields[0], fields[17]
 	p := process{pid: pid, zombie: state == "Z" && threads == "1"}
 	p.parent, _ = strconv.Atoi(fields[1])
+	p.group, _ = strconv.Atoi(fields[2])
 	p.session, _ = strconv.Atoi(fields[3])
 	p.started, _ = strconv.ParseUint(fields[19], 10, 64)
 	return p, true
