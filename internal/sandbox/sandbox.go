@@ -1,0 +1,125 @@
+// Package sandbox confines the programs that run the agent's code: agents, checks, --setup and commit hooks.
+//
+// The whole file system is read-only. Rules make some paths writable and hide others, and the rule for the
+// longest path wins. The network stays open. Linux uses bubblewrap, and macOS uses sandbox-exec.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"loopty/internal/proc"
+)
+
+// A Policy says what one run's sandbox allows. Its paths are absolute.
+type Policy struct {
+	// Tree is the root of the checkout that the run works in.
+	Tree string
+	// GitDirs are the repository's own folder, and that of each worktree in use.
+	GitDirs []string
+	// ReadOnly paths stay so even inside a writable folder, as loopty's own state does.
+	ReadOnly []string
+	// Writable paths are those that the user named. They win over any other rule for the same path.
+	Writable []string
+	// State lists where agents keep their state. A folder ends in a slash, and is made if it is missing.
+	State []string
+	// Clouds are the clouds whose logins an agent needs to reach its model.
+	Clouds []Cloud
+	// TempPrefix starts the names of the run's folders in the system's temporary folder.
+	// A command that starts in one of them, such as a throwaway checkout, may change it.
+	TempPrefix string
+}
+
+// A Box is a sandbox that has been shown to work. It implements proc.Sandbox.
+type Box struct {
+	tool       tool     // the system's sandbox program
+	program    string   // where that is
+	rules      []rule   // what holds for every command
+	unset      []string // the variables that hold hidden logins
+	temp       string   // the private temporary folder, which lasts until Close
+	tempPrefix string   // the path that the run's temporary folders start with
+}
+
+// A tool is the part of a sandbox that differs from one system to the next.
+type tool struct {
+	name       string // its program
+	install    string // the cure if that is missing
+	supervises bool   // as in proc.Sandbox
+	// command returns the tool's arguments, and the temporary folder as the confined command sees it.
+	command func(rules []rule, temp string, c proc.Cmd) (args []string, tempInside string)
+}
+
+// Open makes a sandbox, and proves that it confines a command. If it does not, the error is a *stage.Stop
+// with the cause and the cure.
+func Open(ctx context.Context, policy Policy) (*Box, error) {
+	box := &Box{tool: bubblewrap}
+	if runtime.GOOS == "darwin" {
+		box.tool = seatbelt
+	}
+	program, err := box.tool.find()
+	if err != nil {
+		return nil, err
+	}
+	box.program = program
+
+	tempPrefix := policy.TempPrefix
+	if tempPrefix == "" {
+		tempPrefix = "loopty-sandbox-"
+	}
+	temp, err := os.MkdirTemp("", tempPrefix+"tmp-")
+	if err != nil {
+		return nil, fmt.Errorf("making the sandbox's temporary folder: %w", err)
+	}
+	box.temp = resolve(temp)
+	box.tempPrefix = filepath.Join(filepath.Dir(box.temp), tempPrefix)
+
+	hiddenPaths, hiddenVariables := hiddenLogins(policy)
+	box.unset = hiddenVariables
+	box.rules = slices.Concat(
+		rulesFor(writable, provide(slices.Concat(caches(), policy.State))...),
+		checkoutRules(policy.Tree),
+		gitRules(policy.GitDirs...),
+		rulesFor(readOnly, policy.ReadOnly...),
+		rulesFor(readOnly, program), // It may lie in a cache.
+		rulesFor(hidden, hiddenPaths...),
+		rulesFor(writable, policy.Writable...),
+	)
+
+	if err := box.prove(ctx, policy.Tree); err != nil {
+		box.Close()
+		return nil, err
+	}
+	return box, nil
+}
+
+// Close removes the private temporary folder.
+func (b *Box) Close() { _ = os.RemoveAll(b.temp) }
+
+// Supervises implements proc.Sandbox.
+func (b *Box) Supervises() bool { return b.tool.supervises }
+
+// Wrap implements proc.Sandbox.
+func (b *Box) Wrap(c proc.Cmd) proc.Cmd { return b.wrap(c, nil) }
+
+func (b *Box) wrap(c proc.Cmd, extra []rule) proc.Cmd {
+	rules := slices.Concat(b.rules, b.throwawayRules(c.Dir), rulesFor(writable, c.Writable...), extra)
+	args, temp := b.tool.command(inForce(rules), b.temp, c)
+
+	c.Args = slices.Concat([]string{b.program}, args, c.Args)
+	c.Env = slices.Concat(c.Env, b.unset, []string{"TMPDIR=" + temp, "CLAUDE_CODE_TMPDIR=" + temp})
+	return c
+}
+
+// throwawayRules opens the run's temporary checkout that holds dir, if there is one.
+func (b *Box) throwawayRules(dir string) []rule {
+	top := entryOf(filepath.Dir(b.tempPrefix), resolve(dir))
+	if !strings.HasPrefix(top, b.tempPrefix) {
+		return nil
+	}
+	return checkoutRules(top)
+}
