@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"golang.org/x/term"
-	"golang.org/x/text/width"
 
 	"loopty/internal/check/secret"
 	"loopty/internal/text"
@@ -22,28 +21,30 @@ import (
 
 // A Printer is safe for concurrent use.
 type Printer struct {
+	// Quiet leaves out progress and the live line.
 	Quiet bool
 
-	mu sync.Mutex
 	// styled allows colour and the live line.
 	styled bool
-	copies []io.Writer
-	live   live
-	drawn  bool
-	ticker *time.Timer
-	lost   error
-}
 
-// live is what the last line of a terminal shows while a phase lasts.
-type live struct {
-	phase, activity string
-	deadline        time.Time
-	spend           float64
+	// mu guards the fields below, and keeps lines whole.
+	mu sync.Mutex
+	// copies also get every line of progress.
+	copies []io.Writer
+	// live is what the live line says.
+	live live
+	// redraw is set while the live line is on the screen. It keeps the time left up to date.
+	redraw *time.Timer
+	// lost is the error of a result that did not fit on the disk.
+	lost error
 }
 
 // New returns a Printer for the process's own streams.
 func New() *Printer {
-	return &Printer{styled: term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	onTerminal := term.IsTerminal(int(os.Stderr.Fd()))
+	wantsPlain := os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"
+
+	return &Printer{styled: onTerminal && !wantsPlain}
 }
 
 // Safe makes text fit to print or to store.
@@ -53,6 +54,7 @@ func Safe(s string) string { return secret.Redact(text.Clean(s)) }
 func (p *Printer) CopyTo(copies ...io.Writer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+
 	p.copies = copies
 }
 
@@ -65,21 +67,27 @@ func (p *Printer) Result(s string) {
 func (p *Printer) Lost() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+
 	return p.lost
 }
 
 // JSON prints a value to stdout on one line.
 func (p *Printer) JSON(v any) error {
 	var line strings.Builder
+
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
+
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
+
 	p.write(os.Stdout, line.String())
+
 	return nil
 }
 
+// The terminal's codes for colours.
 const (
 	red    = "31"
 	green  = "32"
@@ -87,7 +95,14 @@ const (
 	dim    = "2"
 )
 
-var wordColours = map[string]string{"kept": green, "carried": yellow, "reverted": yellow, "warning": yellow, "error": red, "": dim}
+var wordColours = map[string]string{
+	"kept":     green,
+	"carried":  yellow,
+	"reverted": yellow,
+	"warning":  yellow,
+	"error":    red,
+	"":         dim,
+}
 
 // Step prints a timestamped line of progress. Iteration 0 is the run itself.
 func (p *Printer) Step(iteration int, word, detail string) {
@@ -95,7 +110,10 @@ func (p *Printer) Step(iteration int, word, detail string) {
 	if iteration > 0 {
 		number = fmt.Sprintf("#%d ", iteration)
 	}
-	line := fmt.Sprintf("%s %s%-8s %s", time.Now().Format(time.TimeOnly), number, word, strings.ReplaceAll(Safe(detail), "\n", "\n    "))
+
+	indented := strings.ReplaceAll(Safe(detail), "\n", "\n    ")
+	line := fmt.Sprintf("%s %s%-8s %s", time.Now().Format(time.TimeOnly), number, word, indented)
+
 	p.say(line, wordColours[word], word == "warning")
 }
 
@@ -112,6 +130,7 @@ func (p *Printer) Warn(format string, args ...any) {
 // Error prints what failed, and what to do about it.
 func (p *Printer) Error(message, hint string) {
 	p.say("loopty: "+Safe(message), red, true)
+
 	if hint != "" {
 		p.say("hint: "+Safe(hint), "", true)
 	}
@@ -123,9 +142,11 @@ func (p *Printer) say(line, colour string, always bool) {
 		_, _ = io.WriteString(w, line+"\n")
 	}
 	p.mu.Unlock()
+
 	if p.styled && colour != "" {
 		line = "\x1b[" + colour + "m" + line + "\x1b[0m"
 	}
+
 	if always || !p.Quiet {
 		p.write(os.Stderr, line+"\n")
 	}
@@ -134,71 +155,13 @@ func (p *Printer) say(line, colour string, always bool) {
 func (p *Printer) write(to *os.File, s string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+
 	p.erase()
-	if _, err := to.WriteString(s); to == os.Stdout && errors.Is(err, syscall.ENOSPC) {
+
+	_, err := to.WriteString(s)
+	if to == os.Stdout && errors.Is(err, syscall.ENOSPC) {
 		p.lost = err
 	}
+
 	p.draw()
-}
-
-// Phase starts the live line anew. An empty phase removes it, and a zero deadline is none.
-func (p *Printer) Phase(phase string, deadline time.Time) {
-	p.update(func(l *live) { l.phase, l.deadline, l.activity = phase, deadline, "" })
-}
-
-// Activity sets what the live line says the agent last did.
-func (p *Printer) Activity(s string) {
-	p.update(func(l *live) { l.activity = text.Line(Safe(s), 200) })
-}
-
-// Spend sets the live line's dollars.
-func (p *Printer) Spend(usd float64) { p.update(func(l *live) { l.spend = usd }) }
-
-func (p *Printer) update(change func(*live)) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change(&p.live)
-	p.erase()
-	p.draw()
-}
-
-func (p *Printer) erase() {
-	if p.drawn {
-		p.ticker.Stop()
-		_, _ = os.Stderr.WriteString("\r\x1b[K")
-		p.drawn = false
-	}
-}
-
-func (p *Printer) draw() {
-	if !p.styled || p.Quiet || p.live.phase == "" {
-		return
-	}
-	line := p.live.phase
-	if !p.live.deadline.IsZero() {
-		line += "  " + text.Duration(max(time.Until(p.live.deadline), 0).Round(time.Second)) + " left"
-	}
-	if p.live.spend > 0 {
-		line += "  " + text.Dollars(p.live.spend)
-	}
-	columns, _, _ := term.GetSize(int(os.Stderr.Fd()))
-	if columns <= 0 {
-		columns = 80
-	}
-	_, _ = os.Stderr.WriteString("\x1b[1m" + fit(line+"  "+p.live.activity, columns-1) + "\x1b[0m")
-	p.drawn = true
-	p.ticker = time.AfterFunc(time.Second, func() { p.update(func(*live) {}) })
-}
-
-// fit cuts s to a number of columns, since a line that wraps cannot be erased.
-func fit(s string, columns int) string {
-	for i, r := range s {
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			columns--
-		}
-		if columns--; columns < 0 {
-			return s[:i]
-		}
-	}
-	return s
 }

@@ -12,66 +12,88 @@ import (
 
 // A span is a run of lines that hold code.
 type span struct {
-	from, to int
-	ran      bool
+	// from is its first line.
+	from int
+	// to is its last line.
+	to int
+	// ran is set if a test ran it.
+	ran bool
 }
 
-// A report has the spans of each file, named as its writer saw it.
+// A report is the content of a coverage file.
 type report struct {
+	// files has the spans of each file, named as the report's writer saw it.
 	files map[string][]span
 	// sources are the folders that Cobertura's names start from.
 	sources []string
 }
 
 func parse(data []byte) (report, error) {
-	r := report{files: map[string][]span{}}
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	var err error
+
 	switch {
 	case bytes.HasPrefix(data, []byte("mode:")):
-		err = r.goProfile(data)
+		return parseGoProfile(data)
 	case bytes.HasPrefix(data, []byte("<")):
-		err = r.cobertura(data)
+		return parseCobertura(data)
 	case bytes.Contains(data, []byte("SF:")):
-		err = r.lcov(data)
-	default:
-		err = errors.New("it is not a Go, LCOV or Cobertura report")
+		return parseLCOV(data)
 	}
-	return r, err
+
+	return report{}, errors.New("it is not a Go, LCOV or Cobertura report")
 }
 
-func (r *report) goProfile(data []byte) error {
+func parseGoProfile(data []byte) (report, error) {
 	profiles, err := cover.ParseProfilesFromReader(bytes.NewReader(data))
-	for _, p := range profiles {
-		for _, b := range p.Blocks {
-			if b.NumStmt > 0 {
-				r.files[p.FileName] = append(r.files[p.FileName], span{b.StartLine, b.EndLine, b.Count > 0})
+	if err != nil {
+		return report{}, err
+	}
+
+	files := map[string][]span{}
+
+	for _, profile := range profiles {
+		for _, block := range profile.Blocks {
+			if block.NumStmt > 0 {
+				lines := span{from: block.StartLine, to: block.EndLine, ran: block.Count > 0}
+				files[profile.FileName] = append(files[profile.FileName], lines)
 			}
 		}
 	}
-	return err
+
+	return report{files: files}, nil
 }
 
-func (r *report) lcov(data []byte) error {
+func parseLCOV(data []byte) (report, error) {
+	files := map[string][]span{}
 	file := ""
+
 	for line := range strings.Lines(string(data)) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ":"); key {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+
+		switch key {
 		case "SF":
 			file = value
-			r.files[file] = append(r.files[file], nil...)
+
+			// A file with no lines of code is listed all the same.
+			if _, listed := files[file]; !listed {
+				files[file] = nil
+			}
 		case "DA":
 			var number int
 			var hits float64
+
 			if _, err := fmt.Sscanf(value, "%d,%g", &number, &hits); err != nil {
-				return fmt.Errorf("DA:%.40s is not a line and a count", value)
+				return report{}, fmt.Errorf("DA:%.40s is not a line and a count", value)
 			}
-			r.files[file] = append(r.files[file], span{number, number, hits > 0})
+
+			files[file] = append(files[file], span{from: number, to: number, ran: hits > 0})
 		}
 	}
-	return nil
+
+	return report{files: files}, nil
 }
 
-func (r *report) cobertura(data []byte) error {
+func parseCobertura(data []byte) (report, error) {
 	var doc struct {
 		XMLName xml.Name `xml:"coverage"`
 		Sources []string `xml:"sources>source"`
@@ -83,14 +105,21 @@ func (r *report) cobertura(data []byte) error {
 			} `xml:"lines>line"`
 		} `xml:"packages>package>classes>class"`
 	}
-	err := xml.Unmarshal(data, &doc)
-	r.sources = doc.Sources
-	for _, c := range doc.Classes {
-		spans := r.files[c.File]
-		for _, l := range c.Lines {
-			spans = append(spans, span{l.Number, l.Number, l.Hits > 0})
-		}
-		r.files[c.File] = spans
+
+	if err := xml.Unmarshal(data, &doc); err != nil {
+		return report{}, err
 	}
-	return err
+
+	files := map[string][]span{}
+
+	for _, class := range doc.Classes {
+		spans := files[class.File]
+		for _, line := range class.Lines {
+			spans = append(spans, span{from: line.Number, to: line.Number, ran: line.Hits > 0})
+		}
+
+		files[class.File] = spans
+	}
+
+	return report{files: files, sources: doc.Sources}, nil
 }
