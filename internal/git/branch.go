@@ -2,7 +2,6 @@ package git
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -12,26 +11,36 @@ import (
 // HasBranch reports whether a local branch exists.
 func (r *Repo) HasBranch(name string) bool { return r.Resolve("refs/heads/"+name) != "" }
 
+// Branches lists the local branches that match a glob, in order of name.
+func (r *Repo) Branches(glob string) ([]string, error) {
+	out, err := r.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+glob)
+	return strings.Fields(out), err
+}
+
 // CheckBranchName fails for a name that git would refuse or would read as something else.
 func (r *Repo) CheckBranchName(name string) error {
-	if name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || !r.ok("check-ref-format", "refs/heads/"+name) {
-		return stage.Stopf(stage.Usage, "%q cannot be a branch's name", name).Hintf("use letters, digits, - and /, as in loop/coverage")
+	misread := name == "HEAD" || name == "@" || strings.HasPrefix(name, "-")
+	if misread || !r.ok("check-ref-format", "refs/heads/"+name) {
+		return stage.Stopf(stage.Usage, "%q cannot be a branch's name", name).
+			Hintf("use letters, digits, - and /, as in loop/coverage")
 	}
 	return nil
 }
 
 // DefaultBranch returns origin's default branch, else the usual one that exists, else the current one.
 func (r *Repo) DefaultBranch() string {
-	remote, _ := r.run("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
-	configured, _ := r.run("config", "init.defaultBranch")
+	remote := r.ask("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
+	configured := r.ask("config", "init.defaultBranch")
 	for _, name := range []string{strings.TrimPrefix(remote, "origin/"), configured, "main", "master"} {
 		if name != "" && r.HasBranch(name) {
 			return name
 		}
 	}
+
 	if remote != "" {
 		return remote
 	}
+
 	_, current := r.Head()
 	return current
 }
@@ -41,14 +50,15 @@ func (r *Repo) fetched(branch string) string { return r.Resolve("refs/remotes/or
 
 // Switch checks a branch out, first making it at from ("" is origin's, else HEAD) if no such branch exists.
 func (r *Repo) Switch(branch, from string) error {
-	args := []string{"switch", "--quiet", branch}
+	target := []string{branch}
 	if !r.HasBranch(branch) {
-		args = []string{"switch", "--quiet", "--no-track", "--create", branch}
-		if from = cmp.Or(from, r.fetched(branch)); from != "" {
-			args = append(args, from)
+		target = []string{"--no-track", "--create", branch}
+		if start := cmp.Or(from, r.fetched(branch)); start != "" {
+			target = append(target, start)
 		}
 	}
-	_, err := r.run(args...)
+
+	_, err := r.run(append([]string{"switch", "--quiet"}, target...)...)
 	return err
 }
 
@@ -57,51 +67,18 @@ func (r *Repo) EnsureCommit() error {
 	if head, _ := r.Head(); head != "" {
 		return nil
 	}
+
 	tree, err := r.TreeOf("")
 	if err != nil {
 		return err
 	}
+
 	commit, err := r.commitTree(nil, tree, "Start the repository\n")
-	if err == nil {
-		_, err = r.run("update-ref", "HEAD", commit, "")
+	if err != nil {
+		return err
 	}
-	return err
-}
 
-// AddWorktree returns the worktree at dir, first making it and its branch if need be.
-func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
-	if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-		return Open(dir)
-	}
-	// A worktree whose folder was deleted by hand still holds its branch.
-	_, _ = r.run("worktree", "remove", "--force", dir)
-	args := []string{"worktree", "add", "--quiet", dir, branch}
-	if !r.HasBranch(branch) {
-		from = cmp.Or(from, r.fetched(branch), "HEAD")
-		args = []string{"worktree", "add", "--quiet", "--no-track", "-b", branch, dir, from}
-	}
-	if _, err := r.run(args...); err != nil {
-		return nil, err
-	}
-	return Open(dir)
-}
-
-// Clone makes dir a repository of its own with this one's history, detached at commit.
-// It has no remote, so nothing done there can reach this one.
-func (r *Repo) Clone(dir, commit string) error {
-	clone := &Repo{Root: dir}
-	if _, err := r.run("clone", "--quiet", "--shared", "--no-checkout", r.CommonDir, dir); err != nil {
-		return err
-	}
-	// A shallow repository is copied instead of shared, and then lacks what no branch reaches.
-	objects := filepath.Join(r.CommonDir, "objects") + "\n"
-	if err := os.WriteFile(filepath.Join(dir, ".git", "objects", "info", "alternates"), []byte(objects), 0o666); err != nil {
-		return err
-	}
-	if _, err := clone.run("remote", "remove", "origin"); err != nil {
-		return err
-	}
-	_, err := clone.run("checkout", "--quiet", "--detach", commit)
+	_, err = r.run("update-ref", "HEAD", commit, "")
 	return err
 }
 
@@ -111,65 +88,51 @@ func (r *Repo) MoveHead(branch, commit string) error {
 		_, err := r.run("update-ref", "--no-deref", "-m", "loopty: put back", "HEAD", commit)
 		return err
 	}
-	args := []string{"update-ref", "-m", "loopty: put back", "refs/heads/" + branch, commit}
+
+	ref := "refs/heads/" + branch
+	move := []string{"update-ref", "-m", "loopty: put back", ref, commit}
 	if commit == "" {
-		args = []string{"update-ref", "-d", "refs/heads/" + branch}
+		move = []string{"update-ref", "-d", ref}
 	}
-	if _, err := r.run(args...); err != nil {
+	if _, err := r.run(move...); err != nil {
 		return err
 	}
-	_, err := r.run("symbolic-ref", "HEAD", "refs/heads/"+branch)
+
+	_, err := r.run("symbolic-ref", "HEAD", ref)
 	return err
 }
 
+// operations are the git commands that can stop half way, each with the file that shows it.
 var operations = []struct{ sign, command string }{
-	{"rebase-apply/applying", "am"}, {"rebase-apply", "rebase"}, {"rebase-merge", "rebase"},
-	{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+	{"rebase-apply/applying", "am"},
+	{"rebase-apply", "rebase"},
+	{"rebase-merge", "rebase"},
+	{"MERGE_HEAD", "merge"},
+	{"CHERRY_PICK_HEAD", "cherry-pick"},
+	{"REVERT_HEAD", "revert"},
 }
 
 // Unfinished names the git command that is half done here, or returns "".
 func (r *Repo) Unfinished() string {
-	for _, op := range operations {
-		if _, err := os.Stat(filepath.Join(r.GitDir, op.sign)); err == nil {
-			return op.command
+	for _, operation := range operations {
+		if exists(filepath.Join(r.GitDir, operation.sign)) {
+			return operation.command
 		}
 	}
 	return ""
 }
 
-// Quit forgets what is half done, touching no file.
+// Quit forgets what is half done, touching no file. One operation may have stopped within another.
 func (r *Repo) Quit() error {
 	for range operations {
-		if command := r.Unfinished(); command != "" {
-			if _, err := r.run(command, "--quit"); err != nil {
-				return err
-			}
+		command := r.Unfinished()
+		if command == "" {
+			break
+		}
+
+		if _, err := r.run(command, "--quit"); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// Branches lists the local branches that match a glob, in order of name.
-func (r *Repo) Branches(glob string) ([]string, error) {
-	out, err := r.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+glob)
-	return strings.Fields(out), err
-}
-
-// DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
-func (r *Repo) DropWorktree(dir, branch, keep string) error {
-	if head := r.Resolve("refs/heads/" + branch); head != "" {
-		if _, err := r.run("update-ref", "--create-reflog", keep, head); err != nil {
-			return err
-		}
-	}
-	if _, err := r.run("worktree", "remove", "--force", "--force", dir); err != nil {
-		if _, statErr := os.Stat(filepath.Join(dir, ".git")); statErr == nil {
-			return err
-		}
-	}
-	if !r.HasBranch(branch) {
-		return nil
-	}
-	_, err := r.run("branch", "--quiet", "-D", "--", branch)
-	return err
 }

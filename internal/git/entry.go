@@ -18,6 +18,7 @@ type entry struct {
 }
 
 func (e entry) absent() bool      { return e.mode == modeAbsent }
+func (e entry) isFile() bool      { return strings.HasPrefix(e.mode, "100") }
 func (e entry) isSubmodule() bool { return e.mode == modeSubmodule }
 
 // record is the input with which `update-index -z --index-info` puts the entry at a path.
@@ -48,8 +49,8 @@ func parseDeltas(out string) []delta {
 	return deltas
 }
 
-// deltas lists the paths at which two trees differ.
-func (r *Repo) deltas(from, to string) ([]delta, error) {
-	out, err := r.run(slices.Concat([]string{"diff-tree", "-r"}, rawDiff, []string{from, to})...)
+// deltas lists the paths at which two trees differ, all of them or those under the given ones.
+func (r *Repo) deltas(from, to string, under ...string) ([]delta, error) {
+	out, err := r.run(slices.Concat([]string{"diff-tree", "-r"}, rawDiff, []string{from, to, "--"}, under)...)
 	return parseDeltas(out), err
 }

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,25 +16,27 @@ import (
 
 // A Remote is where branches and claims are shared. With no Name, that is the repository itself.
 type Remote struct {
-	Repo *Repo
-	// Name is a remote's name or a URL. Env and Config are added when git talks to it.
-	Name        string
-	Env, Config []string
+	Repo   *Repo
+	Name   string   // a remote's name, or a URL
+	Env    []string // variables to set when git talks to it
+	Config []string // options to put before those commands
 }
 
 // RemoteURL returns a remote's URL as it is configured, or "".
-func (r *Repo) RemoteURL(name string) string {
-	out, _ := r.run("config", "--get", "remote."+name+".url")
-	return out
-}
+func (r *Repo) RemoteURL(name string) string { return r.ask("config", "--get", "remote."+name+".url") }
+
+// tokenHelper is a credential helper that answers with the token in the environment.
+const tokenHelper = `!f() { echo username=x-access-token; echo "password=$LOOPTY_GIT_TOKEN"; }; f`
 
 // LendToken lets git use a token on a site for which the user has no credential helper.
 // It travels in the environment, so it is in no URL, argument or file.
 func (m *Remote) LendToken(site, token string) {
-	if helper, _ := m.Repo.run("config", "--get-urlmatch", "credential.helper", site); helper == "" {
-		m.Env = append(slices.Clip(m.Env), "LOOPTY_GIT_TOKEN="+token)
-		m.Config = []string{"-c", "credential." + site + `.helper=!f() { echo username=x-access-token; echo "password=$LOOPTY_GIT_TOKEN"; }; f`}
+	if m.Repo.ask("config", "--get-urlmatch", "credential.helper", site) != "" {
+		return
 	}
+
+	m.Env = append(slices.Clip(m.Env), "LOOPTY_GIT_TOKEN="+token)
+	m.Config = []string{"-c", "credential." + site + ".helper=" + tokenHelper}
 }
 
 // Alone runs f while no other process of this clone is within Alone, since git's own locks fail instead of waiting.
@@ -44,30 +45,40 @@ func (r *Repo) Alone(ctx context.Context, f func() error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+
 	lock := flock.New(filepath.Join(dir, "git.lock"))
 	defer func() { _ = lock.Close() }()
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return err
 	}
+
 	return f()
 }
 
+// signsOfOutage are git's words for a failure that may be gone when the command is tried again.
+var signsOfOutage = []string{
+	"not resolve host", "Failed to connect", "timed out", "returned error: 5", "returned error: 429",
+	"Connection re", "unreachable", "early EOF", "cannot lock ref",
+}
+
+// talk runs a command that reaches the remote, and tells an outage from a refusal.
 func (m Remote) talk(ctx context.Context, args ...string) error {
-	_, err := m.Repo.exec(call{ctx: ctx, env: append([]string{"LC_ALL=C"}, m.Env...), budget: 30 * time.Minute}, slices.Concat(m.Config, args)...)
-	stop, ok := errors.AsType[*stage.Stop](err)
+	c := call{ctx: ctx, env: append([]string{"LC_ALL=C"}, m.Env...), budget: 30 * time.Minute}
+	_, err := m.Repo.exec(c, slices.Concat(m.Config, args)...)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if !ok || stop.Reason != stage.Git {
+
+	words := gitSaid(err)
+	if words == "" {
 		return err
 	}
-	_, words, _ := strings.Cut(stop.Message, ": ")
-	for _, sign := range []string{"not resolve host", "Failed to connect", "timed out", "returned error: 5", "returned error: 429", "Connection re", "unreachable", "early EOF", "cannot lock ref"} {
-		if strings.Contains(words, sign) {
-			return stage.Stopf(stage.Unavailable, "git %s: %s", args[0], words).Hintf("try later")
-		}
+
+	if mentions(words, signsOfOutage) {
+		return stage.Stopf(stage.Unavailable, "git %s: %s", args[0], words).Hintf("try later")
 	}
-	return stage.Stopf(stage.Git, "git %s: %s", args[0], words).Hintf("check that `git %s %s` works here without a prompt", args[0], m.Name)
+	return stage.Stopf(stage.Git, "git %s: %s", args[0], words).
+		Hintf("check that `git %s %s` works here without a prompt", args[0], m.Name)
 }
 
 // seen is where the remote's ref is copied to.
@@ -83,10 +94,15 @@ func (m Remote) Fetch(ctx context.Context, prefixes ...string) error {
 	if m.Name == "" {
 		return nil
 	}
-	args := []string{"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--", m.Name}
+
+	args := []string{
+		"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules",
+		"--", m.Name,
+	}
 	for _, prefix := range prefixes {
 		args = append(args, "+"+prefix+"*:"+m.seen(prefix)+"*")
 	}
+
 	return m.Repo.Alone(ctx, func() error { return m.talk(ctx, args...) })
 }
 
@@ -102,17 +118,24 @@ func (m Remote) Latest(ctx context.Context, branch string) (string, error) {
 }
 
 // A Note is a commit that is there for its message.
-type Note struct{ Commit, Message string }
+type Note struct {
+	Commit  string
+	Message string
+}
 
 // Notes returns the fetched ref, or all those below it.
 func (m Remote) Notes(ref string) ([]Note, error) {
 	out, err := m.Repo.run("for-each-ref", "--format=%(objectname) %(contents)%00", m.seen(ref))
+	if err != nil {
+		return nil, err
+	}
+
 	var notes []Note
 	for _, record := range splitNUL(out) {
 		commit, message, _ := strings.Cut(strings.TrimSpace(record), " ")
-		notes = append(notes, Note{commit, message})
+		notes = append(notes, Note{Commit: commit, Message: message})
 	}
-	return notes, err
+	return notes, nil
 }
 
 // Push moves a branch forward, through the user's pre-push hook.
@@ -129,7 +152,8 @@ func (m Remote) Swap(ctx context.Context, ref, old, next string) (bool, error) {
 	var err error
 	switch {
 	case m.Name != "":
-		err = m.talk(ctx, "push", "--quiet", "--no-verify", "--no-follow-tags", "--force-with-lease="+ref+":"+old, "--", m.Name, next+":"+ref)
+		err = m.talk(ctx, "push", "--quiet", "--no-verify", "--no-follow-tags", "--force-with-lease="+ref+":"+old,
+			"--", m.Name, next+":"+ref)
 	case next == "":
 		_, err = m.Repo.run("update-ref", "-d", ref, old)
 	default:
@@ -138,11 +162,14 @@ func (m Remote) Swap(ctx context.Context, ref, old, next string) (bool, error) {
 	if err == nil {
 		return true, nil
 	}
+
 	// The push may have lost a race, or have taken effect with its answer lost.
-	if m.Fetch(ctx, ref) == nil {
-		if tip := m.Tip(ref); tip != old {
-			return tip == next, nil
-		}
+	if m.Fetch(ctx, ref) != nil {
+		return false, err
+	}
+
+	if tip := m.Tip(ref); tip != old {
+		return tip == next, nil
 	}
 	return false, err
 }

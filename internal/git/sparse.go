@@ -9,12 +9,7 @@ import (
 
 // isSparse reports whether this is a sparse checkout, which keeps some tracked files off the disk.
 func (r *Repo) isSparse() bool {
-	if _, err := os.Stat(filepath.Join(r.GitDir, "info", "sparse-checkout")); err != nil {
-		return false
-	}
-
-	setting, _ := r.run("config", "--type=bool", "core.sparseCheckout") // It fails when unset.
-	return setting == "true"
+	return exists(filepath.Join(r.GitDir, "info", "sparse-checkout")) && r.enabled("core.sparseCheckout")
 }
 
 // offDisk returns those of the paths that a sparse checkout leaves out and that are indeed not on the disk.
@@ -30,7 +25,7 @@ func (r *Repo) offDisk(paths []string) (map[string]bool, error) {
 
 	off := map[string]bool{}
 	for _, path := range outside {
-		if _, err := os.Lstat(filepath.Join(r.Root, path)); err != nil {
+		if !exists(filepath.Join(r.Root, path)) {
 			off[path] = true
 		}
 	}
@@ -56,7 +51,7 @@ func (r *Repo) outsidePatterns(paths []string) ([]string, error) {
 		records.WriteString(entry{mode: "100644", id: empty}.record(path))
 	}
 
-	trial := &Repo{Root: scratch}
+	trial := at(scratch)
 	env := []string{"GIT_DIR=" + r.GitDir, "GIT_WORK_TREE=" + scratch, "GIT_INDEX_FILE=" + scratch + "/.git-index"}
 	if _, err := trial.exec(call{env: env, stdin: records.String()}, "update-index", "-z", "--index-info"); err != nil {
 		return nil, err
