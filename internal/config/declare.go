@@ -1,12 +1,9 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"math"
 	"reflect"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -27,14 +24,28 @@ import (
 //	rival    a setting that cancels this one from a higher layer
 //	file     "no" for a setting that cannot be in a file, "only" for a yaml.Node that config.yaml alone sets
 type Setting struct {
-	Name, Short, Arg, Help, Default, Group string
-	Basic                                  bool
-	// Origin says where the value came from.
+	// Name is the long flag without its dashes, and the key in a file.
+	Name string
+	// Short is the flag's letter, if it has one.
+	Short string
+	// Arg names the value in the help, such as CMD. A switch has none.
+	Arg string
+	// Help says in one line what the setting does.
+	Help string
+	// Default is the value as a user would type it.
+	Default string
+	// Group is the heading under which the help lists the setting.
+	Group string
+	// Basic puts the setting in the short help.
+	Basic bool
+	// Origin tells the user where the value came from.
 	Origin string
 
-	// layer counts up from the default, 0, to the flag.
-	layer int
-	tag   reflect.StructTag
+	// layer is the highest layer that gave a value.
+	layer layer
+	// tag has the rules that the value must keep.
+	tag reflect.StructTag
+	// value is the struct field itself.
 	value reflect.Value
 }
 
@@ -44,53 +55,79 @@ type Set []*Setting
 // Declare returns the settings in some pointers to structs. Of two with one name, the first counts.
 func Declare(structs ...any) Set {
 	var set Set
-	for _, s := range structs {
-		set.declare(reflect.ValueOf(s).Elem(), "")
+	for _, pointer := range structs {
+		set = set.withFields(reflect.ValueOf(pointer).Elem(), "")
 	}
 	return set
 }
 
-func (set *Set) declare(v reflect.Value, group string) {
-	for field, value := range v.Fields() {
-		name, short, _ := strings.Cut(field.Tag.Get("flag"), ",")
-		own := group
-		if g := field.Tag.Get("group"); g != "" {
-			own = g
-		}
+// withFields adds a struct's settings. A field with no group of its own is in the struct's.
+func (set Set) withFields(settings reflect.Value, outerGroup string) Set {
+	for field, value := range settings.Fields() {
+		group := cmp.Or(field.Tag.Get("group"), outerGroup)
+
 		if field.Anonymous && value.Kind() == reflect.Struct {
-			set.declare(value, own)
+			set = set.withFields(value, group)
 		}
-		if name == "" || set.Find(name) != nil {
-			continue
+
+		setting := newSetting(field.Tag, value, group)
+		if setting.Name != "" && set.Find(setting.Name) == nil {
+			set = append(set, setting)
 		}
-		s := &Setting{Name: name, Short: short, Arg: field.Tag.Get("arg"), Help: field.Tag.Get("help"), Group: own,
-			Default: field.Tag.Get("default"), Basic: field.Tag.Get("basic") != "", Origin: "default", tag: field.Tag, value: value}
-		switch {
-		case s.Arg != "" || s.IsSwitch():
-		case field.Tag.Get("oneof") != "":
-			s.Arg = field.Tag.Get("oneof")
-		case field.Type == reflect.TypeFor[time.Duration]():
-			s.Arg = "TIME"
-		default:
-			s.Arg = "N"
-		}
-		*set = append(*set, s)
 	}
+	return set
+}
+
+func newSetting(tag reflect.StructTag, value reflect.Value, group string) *Setting {
+	name, short, _ := strings.Cut(tag.Get("flag"), ",")
+	s := &Setting{
+		Name:    name,
+		Short:   short,
+		Arg:     tag.Get("arg"),
+		Help:    tag.Get("help"),
+		Default: tag.Get("default"),
+		Group:   group,
+		Basic:   tag.Get("basic") != "",
+		Origin:  defaultOrigin,
+		tag:     tag,
+		value:   value,
+	}
+
+	switch {
+	case s.Arg != "" || s.IsSwitch():
+	case tag.Get("oneof") != "":
+		s.Arg = tag.Get("oneof")
+	case value.Type() == reflect.TypeFor[time.Duration]():
+		s.Arg = "TIME"
+	default:
+		s.Arg = "N"
+	}
+	return s
 }
 
 // Find returns the setting with that name or letter, or nil.
 func (set Set) Find(name string) *Setting {
-	i := slices.IndexFunc(set, func(s *Setting) bool { return s.Name == name || (s.Short != "" && s.Short == name) })
-	if i < 0 {
+	for _, s := range set {
+		if s.Name == name || (s.Short != "" && s.Short == name) {
+			return s
+		}
+	}
+	return nil
+}
+
+// named returns the setting with that name, or nil. A file cannot name a setting by its letter.
+func (set Set) named(name string) *Setting {
+	s := set.Find(name)
+	if s == nil || s.Name != name {
 		return nil
 	}
-	return set[i]
+	return s
 }
 
 // Given reports whether the user set a value, in any layer.
 func (set Set) Given(name string) bool {
 	s := set.Find(name)
-	return s != nil && s.Origin != "default"
+	return s != nil && s.Origin != defaultOrigin
 }
 
 // Names lists the settings' names.
@@ -111,10 +148,15 @@ func (s *Setting) IsList() bool { return s.value.Kind() == reflect.Slice }
 // IsFlag reports whether the setting has a flag and a variable.
 func (s *Setting) IsFlag() bool { return s.tag.Get("file") != "only" }
 
-// Variable is the setting's name in the environment.
-func (s *Setting) Variable() string { return "LOOPTY_" + shout(s.Name) }
+// isKey reports whether a file may hold the setting.
+func (s *Setting) isKey() bool { return s.tag.Get("file") != "no" }
 
-func shout(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+// Variable is the setting's name in the environment.
+func (s *Setting) Variable() string { return "LOOPTY_" + variableCase(s.Name) }
+
+func variableCase(name string) string {
+	return strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
 
 // Values returns the value as a user would type it, one string for each item of a list.
 func (s *Setting) Values() []string {
@@ -128,82 +170,4 @@ func (s *Setting) Values() []string {
 	default:
 		return []string{fmt.Sprint(v)}
 	}
-}
-
-// set applies one layer, which wins over those applied before it.
-func (s *Setting) set(layer int, origin string, values ...string) error {
-	if list, ok := s.value.Addr().Interface().(*[]string); ok {
-		if s.tag.Get("adds") == "" {
-			*list = nil
-		} else if len(*list) > 0 {
-			origin = s.Origin + ", " + origin
-		}
-		for _, v := range values {
-			if s.tag.Get("adds") == "" || (strings.TrimSpace(v) != "" && !slices.Contains(*list, v)) {
-				*list = append(*list, v)
-			}
-		}
-	} else if len(values) > 1 {
-		return errors.New("takes one value, not a list")
-	} else if len(values) == 0 {
-		return nil
-	} else if err := s.parse(values[0]); err != nil {
-		return err
-	}
-	s.Origin, s.layer = origin, layer
-	return nil
-}
-
-func (s *Setting) parse(raw string) error {
-	word := strings.TrimSpace(raw)
-	lowest, _ := strconv.Atoi(s.tag.Get("min"))
-	switch v := s.value.Addr().Interface().(type) {
-	case *bool:
-		on, err := text.Bool(word)
-		*v = on
-		return err
-	case *time.Duration:
-		d, err := s.duration(word)
-		*v = d
-		return err
-	case *int:
-		n, err := strconv.Atoi(word)
-		if *v = n; err != nil || n < lowest {
-			return fmt.Errorf("%q is not a whole number of %d or more", word, lowest)
-		}
-	case *float64:
-		x, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimPrefix(word, "$"), "%"), 64)
-		if *v = x; err != nil || math.IsNaN(x) || math.IsInf(x, 0) || x < 0 || (s.Name == "min-gain" && strings.HasSuffix(word, "%")) {
-			return fmt.Errorf("%q is not a number of 0 or more, such as 2.5", word)
-		}
-	default:
-		if allowed := s.tag.Get("oneof"); allowed != "" {
-			if raw = strings.ToLower(word); !slices.Contains(strings.Split(allowed, "|"), raw) {
-				return fmt.Errorf("%q is not one of %s", word, strings.ReplaceAll(allowed, "|", ", "))
-			}
-		}
-		s.value.SetString(raw)
-	}
-	return nil
-}
-
-func (s *Setting) duration(word string) (time.Duration, error) {
-	spelled := strings.ToLower(strings.ReplaceAll(word, " ", ""))
-	if spelled == "off" || spelled == "none" {
-		spelled = "0"
-	}
-	if seconds, err := strconv.Atoi(spelled); err == nil {
-		if lowest, _ := strconv.Atoi(s.tag.Get("bare")); seconds > 0 && seconds < lowest {
-			return 0, fmt.Errorf("%d needs a unit: %ds or %dm?", seconds, seconds, seconds) //nolint:staticcheck // It is a question.
-		}
-		spelled += "s"
-	}
-	d, err := time.ParseDuration(spelled)
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%q is not a time such as 90s, 10m or 1h30m", word)
-	}
-	if d == 0 && s.Default != "" && s.Default != "0s" && s.tag.Get("min") != "0" {
-		return 0, errors.New("must be more than 0")
-	}
-	return d, nil
 }

@@ -28,9 +28,13 @@ type Layers struct {
 	Known Set
 }
 
+const defaultOrigin = "default"
+
+type layer int
+
 // The layers, lowest first.
 const (
-	fromDefault = iota
+	fromDefault layer = iota
 	fromConfig
 	fromHeader
 	fromVariable
@@ -83,7 +87,7 @@ func (set Set) Load(layers Layers) error {
 
 // loadOutside applies the variables and the flag.
 func (s *Setting) loadOutside(layers Layers) error {
-	apply := func(layer int, origin string, values ...string) error {
+	apply := func(layer layer, origin string, values ...string) error {
 		if err := s.set(layer, origin, values...); err != nil {
 			return stage.Stopf(stage.Usage, "%s: %v", origin, err).Hintf("--%s %s: %s", s.Name, s.Arg, s.Help)
 		}
@@ -91,7 +95,7 @@ func (s *Setting) loadOutside(layers Layers) error {
 	}
 	name := s.Variable()
 	if slices.Contains(layers.Unprefixed, s.Name) && os.Getenv(name) == "" {
-		name = shout(s.Name)
+		name = variableCase(s.Name)
 	}
 	flag, flagged := layers.Flags[s.Name]
 	if value := os.Getenv(name); value != "" && s.IsFlag() && (!flagged || s.IsList()) {
@@ -106,7 +110,7 @@ func (s *Setting) loadOutside(layers Layers) error {
 }
 
 // loadYAML applies a file. A header may hold other tools' keys, so there only a near miss is an error.
-func (set Set) loadYAML(file, source string, known Set, layer int) error {
+func (set Set) loadYAML(file, source string, known Set, layer layer) error {
 	if source == "" {
 		return nil
 	}
@@ -140,7 +144,7 @@ func (set Set) loadYAML(file, source string, known Set, layer int) error {
 	return nil
 }
 
-func (s *Setting) loadNode(layer int, origin string, n *yaml.Node, source string) error {
+func (s *Setting) loadNode(layer layer, origin string, n *yaml.Node, source string) error {
 	if !s.IsFlag() {
 		s.value.Set(reflect.ValueOf(*n))
 		s.Origin = origin
@@ -170,37 +174,4 @@ func (s *Setting) loadNode(layer int, origin string, n *yaml.Node, source string
 		return errors.New("put quotes around a command that starts with a bracket, or YAML takes it for a list")
 	}
 	return s.set(layer, origin, values...)
-}
-
-// Validate checks what no one setting can.
-func (l *Loop) Validate() error {
-	if l.NoCooldown {
-		l.Cooldown = 0
-	}
-	if l.Cooldown >= l.Interval {
-		return stage.Stopf(stage.Usage, "the cooldown (%s) is not less than the interval (%s)", text.Duration(l.Cooldown), text.Duration(l.Interval)).
-			Hintf("lower --cooldown, or raise --interval")
-	}
-	for _, pair := range l.RoleModel {
-		if role, model, _ := strings.Cut(pair, "="); model == "" || !slices.Contains(stage.Roles, stage.Role(role)) {
-			return stage.Stopf(stage.Usage, "--role-model: %q is not ROLE=MODEL", pair).Hintf("the roles are %s", strings.Trim(fmt.Sprint(stage.Roles), "[]"))
-		}
-	}
-	if l.NoCommit && l.IncludeDirty {
-		return stage.Stopf(stage.Usage, "--include-dirty makes a commit, which --no-commit forbids").Hintf("drop --include-dirty: --no-commit does not mind edits")
-	}
-	return nil
-}
-
-// ModelFor returns the model that the user chose for a role, or "".
-func (l *Loop) ModelFor(role stage.Role) string {
-	for _, pair := range slices.Backward(l.RoleModel) {
-		if model, ok := strings.CutPrefix(pair, string(role)+"="); ok {
-			return model
-		}
-	}
-	if role == stage.Wrapup {
-		return ""
-	}
-	return l.Model
 }
