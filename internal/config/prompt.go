@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"loopty/internal/plan"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -16,85 +17,127 @@ const MaxGoal = 512 << 10
 
 // A Prompt is a prompt file: an optional header of settings, then the goal.
 type Prompt struct {
-	Path, Header, Goal string
-	Missing            bool
+	// Path is where the file is, or would be.
+	Path string
+	// Goal is what the agent is given: the body, then the header's keys that are not loopty's.
+	Goal string
+	// Missing is set if there is no such file.
+	Missing bool
+
+	// settings is the header's keys that are loopty's, each on the line that it has in the file.
+	settings string
 }
 
 var standardStream = regexp.MustCompile(`^/(dev/(std|fd/)|proc/[^/]+/fd/)`)
 
 // ReadPrompt reads a prompt file, which may be missing.
 func ReadPrompt(path string, known Set) (Prompt, error) {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() && (!info.Mode().IsRegular() || standardStream.MatchString(path)) {
-		return Prompt{Path: path}, stage.Stopf(stage.Usage, "%s is not an ordinary file, so it cannot be guarded", text.Relative(path)).Hintf("pipe a goal to -g -")
+	prompt := Prompt{Path: path}
+
+	if isStream(path) {
+		return prompt, stage.Stopf(stage.Usage, "%s is not an ordinary file, so it cannot be guarded", text.Relative(path)).
+			Hintf("pipe a goal to -g -")
 	}
+
 	source, err := text.ReadFile(path, text.MaxFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Prompt{Path: path, Missing: true}, nil
+		prompt.Missing = true
+		return prompt, nil
 	}
 	if err != nil {
-		return Prompt{Path: path}, stage.Stopf(stage.Usage, "%v", err).Hintf("a goal is a text file of at most %d KiB; have it name other files for the agent to read", MaxGoal>>10)
+		return prompt, stage.Stopf(stage.Usage, "%v", err).
+			Hintf("a goal is a text file of at most %d KiB; have it name other files for the agent to read", MaxGoal>>10)
 	}
-	p := Prompt{Path: path}
-	p.Header, p.Goal, err = text.Split(source)
-	if err != nil && hasKey(strings.SplitN(strings.TrimSpace(source), "\n\n", 2)[0], known) {
-		return p, stage.Stopf(stage.Usage, "%s: %v", text.Relative(path), err).Hintf("end the settings with a line of three dashes")
+
+	header := &promptHeader{known: known}
+	body, err := text.DecodeHeader(source, header)
+	if err != nil && opensWithSettings(source, known) {
+		return prompt, stage.Stopf(stage.Usage, "%s: %v", text.Relative(path), err).
+			Hintf("end the settings with a line of three dashes")
 	}
-	if err != nil || (!hasKey(p.Header, known) && isProse(p.Header, p.Goal)) {
-		p.Header, p.Goal = "", source
+	if err != nil || header.isProse(body) {
+		prompt.Goal = source
+		return prompt, nil
 	}
-	return p, nil
+
+	settings, others := header.sorted()
+	prompt.settings = settings
+	prompt.Goal = withOtherKeys(body, others)
+	return prompt, nil
+}
+
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || info.IsDir() {
+		return false
+	}
+	return !info.Mode().IsRegular() || standardStream.MatchString(path)
+}
+
+// opensWithSettings reports whether a file's first paragraph has a setting, as a header that was never closed does.
+func opensWithSettings(source string, known Set) bool {
+	paragraph, _, _ := strings.Cut(strings.TrimSpace(source), "\n\n")
+	return known.HeadsText(paragraph + "\n---\n")
+}
+
+// withOtherKeys puts the keys after the body, so that the goal's first line stays its own.
+func withOtherKeys(body, keys string) string {
+	if keys == "" {
+		return body
+	}
+	if strings.TrimSpace(body) == "" {
+		return keys
+	}
+	return strings.TrimRight(body, "\n") + "\n\nThe header of the goal's file also says:\n\n" + text.Fence(keys) + "\n"
 }
 
 // HeadsText reports whether a text starts with a header that holds any of the settings.
 func (set Set) HeadsText(source string) bool {
-	header, _, _ := text.Split(source)
-	return hasKey(header, set)
-}
-
-// hasKey reports whether any line starts with a setting's name, or a slip for one.
-func hasKey(header string, known Set) bool {
-	for line := range strings.Lines(header) {
-		if key, _, ok := strings.Cut(line, ":"); ok {
-			if near := text.Nearest(text.Key(key), known.Names()); near != "" && known.Find(near).tag.Get("file") != "no" {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isProse tells text between two rules, such as "Note: ...", from another tool's header.
-func isProse(header, body string) bool {
-	first := text.FirstLine(header)
-	if first == "" || first[0] == '#' {
-		return false
-	}
-	_, err := text.Mapping(header)
-	return err != nil || first[0] < 'a' || strings.HasPrefix(first, "goal:") || strings.TrimSpace(body) == ""
+	header := &promptHeader{known: set}
+	_, err := text.DecodeHeader(source, header)
+	return err == nil && header.hasSettings()
 }
 
 // Check refuses a goal that is missing, empty or too large.
 func (p Prompt) Check() error {
-	switch file := text.Relative(p.Path); {
+	file := text.Relative(p.Path)
+
+	switch {
 	case p.Missing:
-		return stage.Stopf(stage.Usage, "there is no goal: %s does not exist", file).Hintf(`write one there, pass -g "your goal", or run loopty init`)
+		return stage.Stopf(stage.Usage, "there is no goal: %s does not exist", file).
+			Hintf(`write one there, pass -g "your goal", or run loopty init`)
 	case strings.TrimSpace(p.Goal) == "":
-		return stage.Stopf(stage.Usage, "the goal is empty (%s)", file).Hintf(`say there what the agent should achieve, or pass -g "your goal"`)
+		return stage.Stopf(stage.Usage, "the goal is empty (%s)", file).
+			Hintf(`say there what the agent should achieve, or pass -g "your goal"`)
 	case len(p.Goal) > MaxGoal:
-		return stage.Stopf(stage.Usage, "%s: the goal is larger than the limit of %d KiB", file, MaxGoal>>10).Hintf("have the goal name other files for the agent to read")
+		return stage.Stopf(stage.Usage, "%s: the goal is larger than the limit of %d KiB", file, MaxGoal>>10).
+			Hintf("have the goal name other files for the agent to read")
 	}
 	return nil
 }
 
-// Title is the goal's first line.
+// Title is the goal's first line, by which the goal is known. A tick does not change it, and neither a
+// rule nor the bracket that opens a JSON document counts as a line.
 func (p Prompt) Title() string {
-	return text.FirstLine(strings.TrimPrefix(strings.TrimSpace(p.Goal), "---\n"))
+	for line := range strings.Lines(plan.Unticked(p.Goal)) {
+		if strings.Trim(line, "-{[ \t\n") != "" {
+			return strings.TrimSpace(line)
+		}
+	}
+	return text.FirstLine(p.Goal)
 }
 
-// String is the prompt as a file.
+// String is the prompt as a file: loopty's settings, then the goal.
 func (p Prompt) String() string {
-	if p.Header == "" {
+	settings := strings.Trim(p.settings, "\n")
+	if settings == "" {
 		return p.Goal
 	}
-	return "---\n" + strings.TrimLeft(p.Header, "\n") + "---\n" + p.Goal
+	return "---\n" + settings + "\n---\n" + p.Goal
+}
+
+// InHeader reports whether a setting has its value from the prompt file's header.
+func (set Set) InHeader(name string) bool {
+	s := set.Find(name)
+	return s != nil && s.layer == fromHeader
 }
