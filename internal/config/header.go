@@ -52,7 +52,7 @@ func (h *promptHeader) UnmarshalHeader(source string) error {
 		match := keyStart.FindStringSubmatch(line)
 		if match != nil && (indent < 0 || len(match[1]) <= indent) {
 			indent = len(match[1])
-			h.keys = append(h.keys, headerKey{name: settingName(match[2])})
+			h.keys = append(h.keys, headerKey{name: SettingName(match[2])})
 		}
 		h.keys[len(h.keys)-1].lines += line
 	}

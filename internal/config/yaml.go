@@ -38,7 +38,7 @@ func (f yamlFile) load(set, known Set) error {
 	lineOf := map[string]int{}
 	for pair := range slices.Chunk(root.Content, 2) {
 		key, value := pair[0], pair[1]
-		name := settingName(key.Value)
+		name := SettingName(key.Value)
 		origin := fmt.Sprintf("%s:%d", text.Relative(f.path), key.Line)
 
 		// A header keeps another tool's key only for the anchor in it.
@@ -70,8 +70,8 @@ func holdsAnchor(value *yaml.Node) bool {
 	return value.Anchor != "" || slices.ContainsFunc(value.Content, holdsAnchor)
 }
 
-// settingName gives the one spelling of a key. Other loop runners call the cap max_iterations.
-func settingName(key string) string {
+// SettingName gives the one spelling of a key. Other loop runners call the cap max_iterations.
+func SettingName(key string) string {
 	name := text.Key(key)
 	if name == "max-iterations" {
 		return "max-iters"
@@ -81,7 +81,7 @@ func settingName(key string) string {
 
 // checkKey refuses a key that no file may hold.
 func checkKey(key, origin string, known Set) error {
-	name := settingName(key)
+	name := SettingName(key)
 
 	if s := known.named(name); s != nil {
 		if !s.isKey() {
