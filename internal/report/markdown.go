@@ -15,7 +15,14 @@ const (
 )
 
 // A forge would take these for a mention, a reference, an entity or emphasis.
-var forgeEscapes = strings.NewReplacer("@", "@&#8288;", "#", "#&#8288;", "&lt;", "&lt;", "&", "&amp;", "_", `\_`, "~", `\~`)
+var forgeEscapes = strings.NewReplacer(
+	"@", "@&#8288;",
+	"#", "#&#8288;",
+	"&lt;", "&lt;",
+	"&", "&amp;",
+	"_", `\_`,
+	"~", `\~`,
+)
 
 func plain(s string) string { return forgeEscapes.Replace(text.Cell(s)) }
 
@@ -28,65 +35,100 @@ func code(s string) string {
 
 // Markdown is fit for the body of a pull request.
 func (r Report) Markdown() string {
-	summary := fmt.Sprintf("%s: %d landed, %d rejected.", text.Count(r.Iterations, "iteration"), len(r.Landed), len(r.Rejected))
+	iterations := text.Count(r.Iterations, "iteration")
+	counts := fmt.Sprintf("%s: %d landed, %d rejected.", iterations, len(r.Landed), len(r.Rejected))
 	if r.Metric != nil {
-		summary += fmt.Sprintf(" Metric: %s.", r.Metric)
+		counts += fmt.Sprintf(" Metric: %s.", r.Metric)
 	}
-	return fmt.Sprintf("# %s\n\n%s\n\n%s", plain(r.Title()), summary, r.Sections())
+	return fmt.Sprintf("# %s\n\n%s\n\n%s", plain(r.Title()), counts, r.Sections())
 }
 
 // Sections is the Markdown below the title and summary, for a document that has its own.
 func (r Report) Sections() string {
-	var b strings.Builder
-	b.WriteString("## Open problems\n\n")
-	for i, p := range r.Problems {
-		if b.Len() > budget {
-			fmt.Fprintf(&b, "- And %d more; %s.\n", len(r.Problems)-i, seeAll)
-			break
-		}
-		if b.WriteString("- "); p.Iteration != nil {
-			fmt.Fprintf(&b, "Iteration %d: ", *p.Iteration)
-		}
-		if b.WriteString(plain(p.Text) + "\n"); p.Output != "" {
-			b.WriteString("\n  " + strings.ReplaceAll(text.Fence(p.Output), "\n", "\n  ") + "\n\n")
-		}
-	}
-	if len(r.Problems) == 0 {
-		b.WriteString("None.\n")
-	}
-	var landed, rejected, checks [][]string
-	for _, row := range r.Landed {
-		landed = append(landed, []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(short(row.Commit)), row.Size(), row.Score()})
-	}
-	for _, row := range r.Rejected {
-		rejected = append(rejected, []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(row.Why), code(row.Recover)})
-	}
-	for _, t := range r.Checks {
-		checks = append(checks, []string{plain(t.Check), strconv.Itoa(t.Passed), strconv.Itoa(t.Failed), plain(t.Last)})
-	}
-	columns := []string{"Iteration", "Subject", "Commit", "Size", "Metric"}
-	if r.Metric == nil {
-		columns = columns[:4]
-	}
-	table(&b, "What landed", "Nothing.", columns, landed)
-	table(&b, "What was rejected", "Nothing.", []string{"Iteration", "Subject", "Why", "To get it back"}, rejected)
-	table(&b, "Checks", "No check was recorded.", []string{"Check", "Passed", "Failed", "Last result"}, checks)
-	fmt.Fprintf(&b, "\n## Spend\n\n%s\n", r.Spend())
-	return b.String()
+	return strings.Join([]string{
+		"## Open problems\n\n" + problemList(r.Problems),
+		"## What landed\n\n" + landedTable(r.Landed, r.Metric != nil),
+		"## What was rejected\n\n" + rejectedTable(r.Rejected),
+		"## Checks\n\n" + checksTable(r.Checks),
+		"## Spend\n\n" + r.Spend() + "\n",
+	}, "\n")
 }
 
-// table keeps to the latest rows that fit.
-func table(b *strings.Builder, heading, empty string, columns []string, rows [][]string) {
-	if fmt.Fprintf(b, "\n## %s\n\n", heading); len(rows) == 0 {
-		b.WriteString(empty + "\n")
-		return
+func problemList(problems []Problem) string {
+	if len(problems) == 0 {
+		return "None.\n"
 	}
-	body, left := "", len(rows)
-	for ; left > 0 && len(body) < budget; left-- {
-		body = "| " + strings.Join(rows[left-1][:len(columns)], " | ") + " |\n" + body
+
+	var list strings.Builder
+	for i, p := range problems {
+		if list.Len() > budget {
+			fmt.Fprintf(&list, "- And %d more; %s.\n", len(problems)-i, seeAll)
+			break
+		}
+
+		list.WriteString("- ")
+		if p.Iteration != nil {
+			fmt.Fprintf(&list, "Iteration %d: ", *p.Iteration)
+		}
+		list.WriteString(plain(p.Text) + "\n")
+
+		if p.Output != "" {
+			list.WriteString("\n  " + strings.ReplaceAll(text.Fence(p.Output), "\n", "\n  ") + "\n\n")
+		}
 	}
-	fmt.Fprintf(b, "| %s |\n|%s\n%s", strings.Join(columns, " | "), strings.Repeat(" --- |", len(columns)), body)
-	if left > 0 {
-		fmt.Fprintf(b, "\n%s left out; %s.\n", text.Count(left, "earlier row"), seeAll)
+	return list.String()
+}
+
+func landedTable(landed []Row, withMetric bool) string {
+	columns := []string{"Iteration", "Subject", "Commit", "Size"}
+	if withMetric {
+		columns = append(columns, "Metric")
 	}
+
+	var rows [][]string
+	for _, row := range landed {
+		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(short(row.Commit)), row.Size(), row.Score()}
+		rows = append(rows, cells[:len(columns)])
+	}
+	return markdownTable(columns, rows, "Nothing.")
+}
+
+func rejectedTable(rejected []Row) string {
+	var rows [][]string
+	for _, row := range rejected {
+		rows = append(rows, []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(row.Why), code(row.Recover)})
+	}
+	return markdownTable([]string{"Iteration", "Subject", "Why", "To get it back"}, rows, "Nothing.")
+}
+
+func checksTable(checks []Tally) string {
+	var rows [][]string
+	for _, t := range checks {
+		rows = append(rows, []string{plain(t.Check), strconv.Itoa(t.Passed), strconv.Itoa(t.Failed), plain(t.Last)})
+	}
+	return markdownTable([]string{"Check", "Passed", "Failed", "Last result"}, rows, "No check was recorded.")
+}
+
+// markdownTable keeps to the latest rows that fit. With no rows, it is the sentence ifEmpty.
+func markdownTable(columns []string, rows [][]string, ifEmpty string) string {
+	if len(rows) == 0 {
+		return ifEmpty + "\n"
+	}
+
+	body := ""
+	leftOut := len(rows)
+	for leftOut > 0 && len(body) < budget {
+		leftOut--
+		body = markdownRow(rows[leftOut]) + body
+	}
+
+	table := markdownRow(columns) + "|" + strings.Repeat(" --- |", len(columns)) + "\n" + body
+	if leftOut > 0 {
+		table += fmt.Sprintf("\n%s left out; %s.\n", text.Count(leftOut, "earlier row"), seeAll)
+	}
+	return table
+}
+
+func markdownRow(cells []string) string {
+	return "| " + strings.Join(cells, " | ") + " |\n"
 }

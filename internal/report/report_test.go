@@ -14,11 +14,30 @@ import (
 func minimized(scores ...float64) (entries []stage.Entry) {
 	best := 1000.0
 	for i, score := range scores {
-		e := stage.Entry{Iteration: i + 1, Subject: fmt.Sprint("Try ", score), Metric: &score, Baseline: new(best), Cost: new(0.25), Seconds: new(60),
-			FilesChanged: new(1), Insertions: new(2), Deletions: new(3), Outcome: stage.Reverted, Ref: fmt.Sprint("refs/loopty/default/", i+1),
-			Verdicts: []stage.Verdict{{Check: "verify", Result: stage.Pass, Summary: "make test passed (4s)"}, {Check: "metric", Result: stage.Fail, Summary: "no gain"}}}
+		e := stage.Entry{
+			Iteration:    i + 1,
+			Subject:      fmt.Sprint("Try ", score),
+			Metric:       &score,
+			Baseline:     new(best),
+			Cost:         new(0.25),
+			Seconds:      new(60),
+			FilesChanged: new(1),
+			Insertions:   new(2),
+			Deletions:    new(3),
+			Outcome:      stage.Reverted,
+			Ref:          fmt.Sprint("refs/loopty/default/", i+1),
+			Verdicts: []stage.Verdict{
+				{Check: "verify", Result: stage.Pass, Summary: "make test passed (4s)"},
+				{Check: "metric", Result: stage.Fail, Summary: "no gain"},
+			},
+		}
+
 		if score < best {
-			best, e.Outcome, e.Ref, e.Commit, e.Verdicts[1].Result = score, stage.Kept, "", "a1b2c3d4e5", stage.Pass
+			best = score
+			e.Outcome = stage.Kept
+			e.Ref = ""
+			e.Commit = "a1b2c3d4e5"
+			e.Verdicts[1].Result = stage.Pass
 		}
 		entries = append(entries, e)
 	}
@@ -40,7 +59,8 @@ func TestMarkdownInOrder(t *testing.T) {
 		"# Lower it", "6 iterations: 2 landed, 4 rejected. Metric: 1000 → 800 (-20%).", "## Open problems\n\nNone.",
 		"## What landed", "| 5 | Try 800 | a1b2c3d | 1 file +2 -3 | 800 |",
 		"## What was rejected", "| 2 | Try 950 | metric: no gain | `git merge --squash refs/loopty/default/2` |",
-		"## Checks", "| verify: make test | 6 | 0 | passed (4s) |", "| metric | 2 | 4 |", "## Spend", "6 iterations in 6m, $1.50.",
+		"## Checks", "| verify: make test | 6 | 0 | passed (4s) |", "| metric | 2 | 4 |",
+		"## Spend", "6 iterations in 6m, $1.50.",
 	} {
 		_, after, found := strings.Cut(rest, want)
 		if !found {
@@ -60,18 +80,22 @@ func TestAnUndoneGainIsTakenBack(t *testing.T) {
 
 func TestOnlyOpenProblemsAreListed(t *testing.T) {
 	failure := []stage.Verdict{{Check: "verify", Result: stage.Fail, Summary: "broken"}}
-	carried, failing := stage.Entry{Outcome: stage.Carried, Ref: "r", Verdicts: failure}, stage.Entry{Outcome: stage.Kept, Commit: "c", Verdicts: failure}
-	kept, idle := stage.Entry{Outcome: stage.Kept, Commit: "c"}, stage.Entry{Outcome: stage.Unchanged}
+	carried := stage.Entry{Outcome: stage.Carried, Ref: "r", Verdicts: failure}
+	failing := stage.Entry{Outcome: stage.Kept, Commit: "c", Verdicts: failure}
+	kept := stage.Entry{Outcome: stage.Kept, Commit: "c"}
+	idle := stage.Entry{Outcome: stage.Unchanged}
 	asked := stage.Entry{Outcome: stage.Unchanged, Question: "which?"}
+	const inTree = "its work is in the working tree, not on the branch: verify: broken"
+
 	for name, c := range map[string]struct {
 		entries []stage.Entry
 		want    string
 	}{
-		"carried":          {[]stage.Entry{carried, carried, idle}, "its work is in the working tree, not on the branch: verify: broken"},
+		"carried":          {[]stage.Entry{carried, carried, idle}, inTree},
 		"repaired":         {[]stage.Entry{carried, kept}, ""},
 		"landed failing":   {[]stage.Entry{failing, idle}, "it landed, but verify: broken"},
-		"mended":           {[]stage.Entry{failing, kept}, ""},
-		"uncommitted":      {[]stage.Entry{{Outcome: stage.Kept}}, "the work was kept under --no-commit, so it is in the working tree and not on the branch"},
+		"fixed":            {[]stage.Entry{failing, kept}, ""},
+		"uncommitted":      {[]stage.Entry{{Outcome: stage.Kept}}, uncommitted},
 		"asked":            {[]stage.Entry{asked}, "a question waits for an answer: which?"},
 		"answered":         {[]stage.Entry{asked, kept}, ""},
 		"warning landed":   {[]stage.Entry{{Outcome: stage.Kept, Warnings: []string{"skip"}}, kept}, "skip"},
@@ -92,15 +116,20 @@ func TestTextStaysText(t *testing.T) {
 	odd := "<script>x</script> | ![a](b) @team #12 \x1b[31m\n# Heading " + token
 	entries := minimized(900, 950)
 	for i := range entries {
-		entries[i].Subject, entries[i].Warnings, entries[i].Verdicts = odd, []string{odd}, []stage.Verdict{{Check: odd, Result: stage.Fail, Summary: odd}}
+		entries[i].Subject = odd
+		entries[i].Warnings = []string{odd}
+		entries[i].Verdicts = []stage.Verdict{{Check: odd, Result: stage.Fail, Summary: odd}}
 	}
+
 	r := New("default", odd, odd, entries)
 	for _, bad := range []string{"<script", "> | !", "![a]", "@team", "#12", "\x1b", "\n# Heading", token} {
 		if strings.Contains(r.Markdown(), bad) {
 			t.Errorf("the Markdown holds %q", bad)
 		}
 	}
-	if page := html(t, r); strings.Contains(page, "<script") || strings.Contains(page, token) || !strings.Contains(page, "&lt;script&gt;") {
+
+	page := html(t, r)
+	if strings.Contains(page, "<script") || strings.Contains(page, token) || !strings.Contains(page, "&lt;script&gt;") {
 		t.Errorf("the page does not show it as text:\n%s", page)
 	}
 }
@@ -136,7 +165,9 @@ func TestLongRunFitsAPullRequest(t *testing.T) {
 	for i := range entries {
 		entries[i].Warnings = []string{"a new skip"}
 	}
-	if got := New("default", "", "", entries).Markdown(); len(got) > 60<<10 || !strings.Contains(got, "| 3000 |") || !strings.Contains(got, "earlier rows left out") {
+
+	got := New("default", "", "", entries).Markdown()
+	if len(got) > 60<<10 || !strings.Contains(got, "| 3000 |") || !strings.Contains(got, "earlier rows left out") {
 		t.Errorf("%d bytes, ending %s", len(got), got[len(got)-500:])
 	}
 }

@@ -1,0 +1,68 @@
+package report
+
+import (
+	"strings"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A Problem still needs a person.
+type Problem struct {
+	// Iteration is nil for a problem of the run as a whole.
+	Iteration *int `json:"iteration"`
+	// Text says in one line what is wrong.
+	Text string `json:"text"`
+	// Output is the end of what the failing check printed.
+	Output string `json:"output,omitempty"`
+}
+
+// problems lists what is still open. A later entry may have fixed a failure or answered a question.
+func problems(ending string, entries []stage.Entry) []Problem {
+	list := []Problem{}
+	if ending != "" {
+		list = append(list, Problem{Text: line(ending)})
+	}
+
+	lastLanded := lastIndex(entries, stage.Entry.Landed)
+	lastWithWork := lastIndex(entries, func(e stage.Entry) bool {
+		return e.Landed() || e.Outcome == stage.Carried || wasTakenOut(e)
+	})
+
+	for i, e := range entries {
+		isLast := i == len(entries)-1
+		failed := e.Failed()
+
+		switch {
+		case isLast && e.Question != "":
+			list = append(list, newProblem(e, "a question waits for an answer: "+e.Question, ""))
+		case i == lastWithWork && e.Outcome == stage.Carried:
+			list = append(list, newProblem(e, "its work is in the working tree, not on the branch: "+why(e), failed.Output))
+		case i == lastLanded && failed.Result == stage.Fail:
+			list = append(list, newProblem(e, "it landed, but "+why(e), failed.Output))
+		case i == lastLanded && e.Outcome == stage.Kept && e.Commit == "":
+			list = append(list, newProblem(e, uncommitted, ""))
+		}
+
+		if e.Landed() || (isLast && !wasTakenOut(e)) {
+			for _, warning := range e.Warnings {
+				list = append(list, newProblem(e, warning, ""))
+			}
+		}
+	}
+	return list
+}
+
+const uncommitted = "the work was kept under --no-commit, so it is in the working tree and not on the branch"
+
+func wasTakenOut(e stage.Entry) bool {
+	return e.Outcome == stage.Reverted || e.Outcome == stage.Undone
+}
+
+func newProblem(e stage.Entry, what, output string) Problem {
+	return Problem{
+		Iteration: &e.Iteration,
+		Text:      line(what),
+		Output:    strings.TrimSpace(text.Tail(redacted(output), 1500)),
+	}
+}
