@@ -1,0 +1,64 @@
+package memory
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A Note is something that an agent wants a person to look at.
+type Note struct {
+	// Iteration is the latest that said so.
+	Iteration int `json:"iteration"`
+	// Text is one line.
+	Text string `json:"text"`
+}
+
+// WithNotes adds an entry's notes for the user to a list, oldest first. A note that is repeated stands once.
+func WithNotes(notes []Note, e stage.Entry) []Note {
+	const mostNotes = 200
+
+	for _, item := range itemsUnder(e.Body, "For the user") {
+		note := Note{Iteration: e.Iteration, Text: text.Line(item, 1000)}
+		notes = slices.DeleteFunc(notes, func(known Note) bool { return known.Text == note.Text })
+		notes = append(notes, note)
+	}
+	return slices.Delete(notes, 0, max(len(notes)-mostNotes, 0))
+}
+
+// fillers are the words that may follow "None" in a section that has nothing to say.
+var fillers = strings.Fields(`a add apparent dead encountered ends evident facts far for found identified in iteration
+	new note noted notes observed of record recorded remembering report reported shown so the this time to user was
+	were worth yet`)
+
+// IsNothing reports whether a section only says that it is empty, as "None recorded." does.
+// "None of the tests need a database" says more.
+func IsNothing(section string) bool {
+	words := strings.FieldsFunc(strings.ToLower(section), func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Number)
+	})
+	if len(words) == 0 {
+		return true
+	}
+
+	denies := slices.Contains([]string{"none", "nothing", "no", "n"}, words[0]) // The last is that of n/a.
+	saysMore := slices.ContainsFunc(words[1:], func(word string) bool { return !slices.Contains(fillers, word) })
+	return denies && !saysMore
+}
+
+// itemsUnder returns the items of a journal's section, less any that say there are none.
+func itemsUnder(body, heading string) []string {
+	section, _ := text.Section(body, text.Titled(heading))
+
+	// Where the journal is the worker's own reply, the done or blocked line follows its last section.
+	if at := signalLine.FindStringIndex(section); at != nil {
+		section = section[:at[0]]
+	}
+	return slices.DeleteFunc(text.Items(section), IsNothing)
+}
+
+var signalLine = regexp.MustCompile("(?m)^[*` ]*LOOPTY: ")
