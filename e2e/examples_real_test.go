@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -11,39 +10,65 @@ import (
 )
 
 func TestRealExampleWorkflowsPassActionlint(t *testing.T) {
-	workflows, _ := filepath.Glob(inSource("examples/*.yml"))
-	if out, err := exec.Command("actionlint", workflows...).CombinedOutput(); err != nil || len(workflows) == 0 {
+	workflows, err := filepath.Glob(inSource("examples/*.yml"))
+	if err != nil || len(workflows) == 0 {
+		t.Fatalf("found no workflows: %v", err)
+	}
+
+	if out, err := exec.Command("actionlint", workflows...).CombinedOutput(); err != nil {
 		t.Errorf("%q: %v\n%s", workflows, err, out)
 	}
 }
 
+// scheduledCommand finds loopty's command line in a crontab, a systemd unit or a workflow.
+var scheduledCommand = regexp.MustCompile(`(?m)(?:\* |env |run: )(loopty -.*)$`)
+
 func TestRealScheduledExamplesRun(t *testing.T) {
-	command := regexp.MustCompile(`(?m)(?:\* |env |run: )(loopty -.*)$`)
 	for _, name := range []string{"crontab", "loopty.service", "github-nightly.yml"} {
-		example, _ := os.ReadFile(inSource("examples/" + name))
+		found := scheduledCommand.FindStringSubmatch(readDoc(t, "examples/"+name))
+		if found == nil {
+			t.Fatalf("%s does not run loopty", name)
+		}
+
 		s := newSandbox(t)
 		s.serveModel(runsThenReplies("echo line >>lines"))
-		s.sh("ln -s repo ../project && " + filepath.Dir(binary) + "/" + string(command.FindSubmatch(example)[1]))
-		if n := s.status().Completed; n != 5 {
-			t.Errorf("%s: %d iterations", name, n)
+		s.sh("ln -s repo ../project && " + found[1])
+
+		if completed := s.status().Completed; completed != 5 {
+			t.Errorf("%s: %d iterations", name, completed)
 		}
 	}
 }
 
-func TestRealCompletions(t *testing.T) {
-	s := newSandbox(t)
-	s.write("../complete", `#!/bin/sh
+// completeIn prints what the shell in $1 offers for the words in $2.
+const completeIn = `#!/bin/sh
 loopty manual "$1" >../completions
 case $1 in
-bash) bash -c '. ../completions; COMP_WORDS=($0); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _loopty; echo "${COMPREPLY[@]}"' "$2" ;;
-fish) fish -c 'source ../completions; complete -C $argv[1]' "$2" ;;
-# zsh completes only on a terminal, so compadd is stood in for.
-zsh) zsh -c 'words=(${=0}); CURRENT=$#words; PREFIX=$words[-1]; compadd() { print -- ${(M)@:#$PREFIX*} }; . ../completions' "$2" ;;
+bash)
+	bash -c '. ../completions; COMP_WORDS=($0); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+		_loopty; echo "${COMPREPLY[@]}"' "$2" ;;
+fish)
+	fish -c 'source ../completions; complete -C $argv[1]' "$2" ;;
+zsh)
+	# zsh completes only on a terminal, so a function stands in for compadd.
+	zsh -c 'words=(${=0}); CURRENT=$#words; PREFIX=$words[-1]
+		compadd() { print -- ${(M)@:#$PREFIX*} }; . ../completions' "$2" ;;
 esac
-`)
+`
+
+func TestRealCompletions(t *testing.T) {
+	s := newSandbox(t)
+	s.write("../complete", completeIn)
+	completions := map[string]string{
+		"loopty doc":      "doctor",
+		"loopty --max-i":  "--max-iters",
+		"loopty stop --n": "--now",
+	}
+
 	for _, shell := range []string{"bash", "zsh", "fish"} {
-		for typed, want := range map[string]string{"loopty doc": "doctor", "loopty --max-i": "--max-iters", "loopty stop --n": "--now"} {
-			if got := s.sh("../complete " + shell + " '" + typed + "' | head -n 1 | cut -f 1"); got != want {
+		for typed, want := range completions {
+			got := s.sh("../complete " + shell + " '" + typed + "' | head -n 1 | cut -f 1")
+			if got != want {
 				t.Errorf("%s completes %q as %q, want %q", shell, typed, got, want)
 			}
 		}

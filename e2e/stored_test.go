@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -84,4 +85,28 @@ func (s *sandbox) latest() entry {
 	}
 
 	return entries[len(entries)-1]
+}
+
+// status runs `loopty status --format json`.
+func (s *sandbox) status(args ...string) status {
+	s.t.Helper()
+
+	p := s.start(append([]string{"status", "--format", "json"}, args...)...)
+	p.exits(0)
+
+	var st status
+	if err := json.Unmarshal([]byte(p.stdout.String()), &st); err != nil {
+		s.t.Fatalf("reading the status: %v\n%s", err, &p.stdout)
+	}
+
+	return st
+}
+
+// mustEndAs checks the status and the outcome of the newest entry.
+func (s *sandbox) mustEndAs(status, outcome string) {
+	s.t.Helper()
+
+	if e := s.latest(); e.Status != status || e.Outcome != outcome {
+		s.t.Errorf("iteration %d is %s and %s, want %s and %s", e.Iteration, e.Status, e.Outcome, status, outcome)
+	}
 }
