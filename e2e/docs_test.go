@@ -6,72 +6,181 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+var (
+	shellBlock   = regexp.MustCompile("(?s)```sh\n(.*?)```")
+	localLink    = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
+	headingLine  = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchors = regexp.MustCompile(`[^\pL\pN _-]`)
 
+	// looptyCommand matches from the word loopty to the end of its arguments.
+	looptyCommand = regexp.MustCompile(`(?m)(?:^|&& )(loopty(?: (?:'[^']*'|"[^"]*"|[^|&;<>'"#\n])*|$))`)
+
+	// needsAService matches a command that would talk to a forge, or that never ends. The tests of ship run those.
+	needsAService = regexp.MustCompile(`://|--forge|--repo\b|--ship|--pick|'#\d+'`)
+)
+
+// readDoc returns the text of a file of the project.
 func readDoc(t *testing.T, path string) string {
 	t.Helper()
+
 	data, err := os.ReadFile(inSource(path))
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	return string(data)
 }
 
-func TestReadmeCommands(t *testing.T) {
+// docPages lists the pages under docs/.
+func docPages(t *testing.T) []string {
+	t.Helper()
+
+	pages, err := fs.Glob(os.DirFS(inSource(".")), "docs/*.md")
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("found no pages: %v", err)
+	}
+
+	return pages
+}
+
+// countingClaude stands in for Claude Code, and changes one file in every iteration.
+const countingClaude = `#!/bin/sh
+[ "$LOOPTY_ROLE" = wrapup ] || echo "$LOOPTY_ITERATION" >n
+printf '{"type":"result","subtype":"success","total_cost_usd":0.1,'
+printf '"result":"Count\\n## What was attempted\\nCounting."}\n'
+`
+
+// shareGoCaches lets go build in the sandbox with what this machine has compiled and downloaded.
+func shareGoCaches(s *sandbox) {
+	s.t.Helper()
+
+	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
+		path, err := exec.Command("go", "env", name).Output()
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		s.env = append(s.env, name+"="+strings.TrimSpace(string(path)))
+	}
+
+	s.env = append(s.env, "GOPROXY=off", "TMPDIR="+s.home)
+}
+
+func TestReadmeCommandsInstallAndRun(t *testing.T) {
 	t.Parallel()
-	blocks := shellBlock.FindAllStringSubmatch(readDoc(t, "README.md"), -1)
 	s := newSandbox(t)
 	s.write("go.mod", "module example\n\ngo 1.21\n")
 	s.write("example.go", "package example\n")
+	s.write("../bin/claude", countingClaude)
 	s.sh("git rm -qr .loopty && git add -A && git commit -qm Go")
-	s.write("../bin/claude", `#!/bin/sh
-[ "$LOOPTY_ROLE" = wrapup ] || echo "$LOOPTY_ITERATION" >n
-printf '{"type":"result","subtype":"success","total_cost_usd":0.1,"result":"Count\\n## What was attempted\\nCounting."}\n'
-`)
-	caches, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.env = append(s.env, "GOCACHE="+strings.Fields(string(caches))[0], "GOMODCACHE="+strings.Fields(string(caches))[1], "GOPROXY=off", "TMPDIR="+s.home)
+	shareGoCaches(s)
+	blocks := captures(shellBlock, 1, readDoc(t, "README.md"))
+
 	// The test command is the one running now.
-	install := strings.Replace(blocks[0][1], "./test.sh", "test -x test.sh", 1)
-	mustContain(t, s.sh("set -e; cd '"+inSource(".")+"'\n"+install), "No model is involved", "3 iterations, 3 kept", "loopty: done: the goal is met")
-	mustContain(t, s.sh(`set -e; PATH=$HOME/.local/bin:$PATH; command -v loopty`+"\n"+blocks[1][1]), ".local/bin/loopty", "go test ./... passed", "5 iterations, 5 kept")
+	install := strings.Replace(blocks[0], "./test.sh", "test -x test.sh", 1)
+	out := s.sh("set -e; cd '" + inSource(".") + "'\n" + install)
+	mustContain(t, out, "No model is involved", "3 iterations, 3 kept", "loopty: done")
+
+	out = s.sh("set -e; PATH=$HOME/.local/bin:$PATH; command -v loopty\n" + blocks[1])
+	mustContain(t, out, ".local/bin/loopty", "go test ./... passed", "5 iterations, 5 kept")
 }
 
-// Every loopty command in the docs must parse, and every link must lead somewhere.
-func TestDocs(t *testing.T) {
+// anchors lists what a link can name in a page, by GitHub's rule.
+func anchors(page string) []string {
+	var found []string
+	for _, heading := range captures(headingLine, 1, page) {
+		words := notInAnchors.ReplaceAllString(strings.ToLower(heading), "")
+		found = append(found, strings.ReplaceAll(words, " ", "-"))
+	}
+
+	return found
+}
+
+func TestDocsLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t)
-	pages, _ := fs.Glob(os.DirFS(inSource(".")), "docs/*.md")
-	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
-	firstCommand := regexp.MustCompile(`^loopty ((?:'[^']*'|"[^"]*"|[^|&;<>'"])*)`)
+
+	for _, page := range append(docPages(t), "README.md") {
+		for _, link := range localLink.FindAllStringSubmatch(readDoc(t, page), -1) {
+			file, anchor := link[1], link[2]
+
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+
+			if _, err := os.Stat(inSource(target)); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(readDoc(t, target)), anchor) {
+				t.Errorf("%s: %s has no heading %s", page, target, anchor)
+			}
+		}
+	}
+}
+
+func TestDocsAreAllListedInTheReadme(t *testing.T) {
+	t.Parallel()
 	readme := readDoc(t, "README.md")
-	for _, page := range append(pages, "README.md") {
-		doc := readDoc(t, page)
-		if page != "README.md" && !strings.Contains(readme, "("+page+")") {
+
+	for _, page := range docPages(t) {
+		if !strings.Contains(readme, "("+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}
-		for _, block := range shellBlock.FindAllStringSubmatch(doc, -1) {
-			for line := range strings.Lines(strings.ReplaceAll(block[1], "\\\n", " ")) {
-				if words := firstCommand.FindStringSubmatch(line); words != nil {
-					s.sh("loopty --help " + words[1])
+	}
+}
+
+// TestDocsCommandsRun runs the loopty commands of each sh block, in order, in the project that
+// testdata/docs-project.sh makes. Each must exit 0, or get as far as starting the agent, which shows that its flags,
+// its operands and the programs that it names were all accepted.
+func TestDocsCommandsRun(t *testing.T) {
+	t.Parallel()
+	project := newSandbox(t)
+	project.sh("sh '" + inSource("e2e/testdata/docs-project.sh") + "'")
+
+	for _, page := range docPages(t) {
+		for _, block := range captures(shellBlock, 1, readDoc(t, page)) {
+			commands := captures(looptyCommand, 1, strings.ReplaceAll(block, "\\\n", " "))
+			if len(commands) == 0 {
+				continue
+			}
+
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				t.Parallel()
+				s := newEmptySandbox(t)
+				project.sh("cp -R ../. '" + s.home + "'")
+
+				for _, command := range commands {
+					runDocumented(s, command)
 				}
-			}
+			})
 		}
-		for _, m := range link.FindAllStringSubmatch(doc, -1) {
-			target := page
-			if m[1] != "" {
-				target = filepath.Join(filepath.Dir(page), m[1])
-			}
-			headings := strings.NewReplacer(" ", "-", "`", "", ",", "").Replace(strings.ToLower(readDoc(t, target)))
-			if m[2] != "" && !strings.Contains(headings, "#-"+m[2]+"\n") {
-				t.Errorf("%s: %s has no heading %s", page, target, m[2])
-			}
-		}
+	}
+}
+
+// runDocumented runs one command from the docs, and waits for what it starts in the background.
+func runDocumented(s *sandbox, command string) {
+	s.t.Helper()
+
+	if needsAService.MatchString(command) {
+		s.t.Logf("only parsed: %s", command)
+		s.sh(strings.Replace(command, "loopty", "loopty --help", 1))
+		return
+	}
+
+	s.sh("rm -f ../called")
+	out, err := s.command("sh", "-c", command).CombinedOutput()
+	code := exitCode(err)
+
+	if strings.Contains(command, "--detach") {
+		_ = s.command(binary, "wait").Run()
+	}
+
+	// The agent is no real one, so the run may well need a person or fall short.
+	reachedAgent := s.exists("../called") && (code == 1 || code == 2)
+	if code != 0 && !reachedAgent {
+		s.t.Errorf("%s: exit %d\n%s", command, code, out)
 	}
 }
