@@ -1,13 +1,14 @@
 #!/bin/sh
 # Runs loopty's tests.
 #
-#   ./test.sh           the tests that need only Go and git
+#   ./test.sh           the quick tests, in about two minutes; they need only Go and git
+#   ./test.sh long      the sweeps of kills, floods, long runs and the upgrade from the last release
 #   ./test.sh lint      golangci-lint, go vet and shellcheck
 #   ./test.sh real      the real agent CLIs, test runners and Gitea, on loopback
 #   ./test.sh release   builds the archives, installs one and a clone, and runs a loop with each
 #
 # lint and real install pinned tools into $LOOPTY_TOOLS, with go, npm and micromamba.
-# Arguments after real, or in place of a word, go to `go test`.
+# Arguments after long or real, or in place of a word, go to `go test`.
 set -eu
 cd "$(dirname "$0")"
 LOOPTY_TOOLS=${LOOPTY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/loopty-tools}
@@ -21,6 +22,16 @@ need() {
 	done
 }
 
+# Go's test cache cannot see the source of the binary that e2e/ builds, so -count=1 turns it off.
+# Many of those tests mostly wait, so more of them run at once than there are cores.
+suite() {
+	set -- -count=1 -timeout=30m -parallel "$(($(getconf _NPROCESSORS_ONLN) * 3))" "$@" ./...
+	case " $* " in
+	*" -v "* | *" -json "*) go test "$@" ;;
+	*) go run ./scripts/progress "$@" ;;
+	esac
+}
+
 lint() {
 	golangci=$LOOPTY_TOOLS/golangci-lint-2.15.0
 	shellcheck=$LOOPTY_TOOLS/shellcheck-0.11.0
@@ -29,7 +40,7 @@ lint() {
 		need micromamba
 		micromamba create -y -q -p "$shellcheck" -c conda-forge shellcheck=0.11.0
 	fi
-	go vet -tags real ./...
+	go vet -tags real,long ./...
 	"$golangci/golangci-lint" run --allow-parallel-runners ./...
 	git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go' ':!*.md' | xargs "$shellcheck/bin/shellcheck"
 	echo "lint: clean"
@@ -50,12 +61,13 @@ real() {
 
 need go git
 case ${1:-} in
+long) shift && suite -tags long -run '^TestLong' "$@" ;;
 lint) lint ;;
 real) shift && real "$@" ;;
 release) sh scripts/test-release.sh ;;
-'' | -*) go test -timeout=30m "$@" ./... ;;
+'' | -*) suite "$@" ;;
 *)
-	echo "usage: test.sh [lint | real | release]" >&2
+	echo "usage: test.sh [long | lint | real | release]" >&2
 	exit 1
 	;;
 esac
