@@ -26,7 +26,7 @@ for program in cargo gitleaks go jq mail make node npm npx pytest; do
 	chmod +x "$HOME/bin/$program"
 done
 cp "$HOME/bin/make" size.sh
-cp "$HOME/bin/make" my-agent
+cp "$HOME/bin/claude" my-agent
 
 mkdir -p docs/wishes
 for file in spec.md docs/wishes/export.md; do
