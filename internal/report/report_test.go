@@ -151,7 +151,9 @@ func TestChartsDrawEveryIteration(t *testing.T) {
 func TestUnknownIsNotZero(t *testing.T) {
 	r := New("default", "", "", []stage.Entry{{Iteration: 1, Cost: new(math.NaN())}})
 	data, err := json.Marshal(r)
-	if err != nil || !strings.Contains(string(data), `"cost_usd":null`) || strings.Contains(r.Markdown()+html(t, r), "$0") {
+
+	showsZero := strings.Contains(r.Markdown()+html(t, r), "$0")
+	if err != nil || !strings.Contains(string(data), `"cost_usd":null`) || showsZero {
 		t.Errorf("%s, %v\n%s", data, err, r.Markdown())
 	}
 }
