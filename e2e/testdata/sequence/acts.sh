@@ -1,0 +1,60 @@
+#!/bin/sh
+# Shell functions for the agent, the check, the hooks and the user of TestSequences. They write the ledgers in HOME.
+
+# Only loopty and its git meet the full disk.
+# shellcheck disable=SC3045 # every sh in use has these flags
+lift_limit() { ulimit -S -f "$(ulimit -H -f)"; }
+
+# moment counts a point at which a kill can come. At number $KILL_AT it tells the test, and waits to be killed.
+moment() {
+	[ -n "${KILL_AT:-}" ] || return 0
+	echo >>"$HOME/moments"
+
+	moments=0
+	while read -r _; do moments=$((moments + 1)); done <"$HOME/moments"
+	[ "$moments" -ge "$KILL_AT" ] || return 0
+
+	echo "$1" >>"$HOME/kill-now"
+	exec sleep 600
+}
+
+# touches PATH... notes that the agent is about to change these paths.
+touches() { printf '%s\n' "$@" >>"$HOME/touched"; }
+
+# destroys notes that the agent is about to delete or overwrite files of the user's.
+destroys() { : >"$HOME/destroyed"; }
+
+# put MARK FILE adds a line of the agent's to a file.
+put() {
+	touches "$2"
+	echo "$1" >>"$2" && echo "$1" >>"$HOME/wrote"
+}
+
+# as_user ACT MARK does an act in the user's checkout, with the user's environment.
+as_user() {
+	# shellcheck disable=SC2016 # the inner shell expands them
+	(cd "$CHECKOUT" && env -i HOME="$HOME" PATH="$PATH" GIT_CONFIG_NOSYSTEM=1 sh -c '. ~/acts.sh; "$@"' sh "$@")
+}
+
+# commit_file FILE commits one file of the user's, whatever else is changed or staged.
+commit_file() {
+	git add "$1" && git commit -q --no-verify -m "Mine" -- "$1" && git rev-parse HEAD >>"$HOME/commits"
+}
+
+# commits MARK makes a new file and commits it.
+commits() {
+	mkdir -p src
+	echo "$1" >"src/$1.txt" && commit_file "src/$1.txt"
+}
+
+# pulls MARK pulls a colleague's commit, which changes a folder that a sparse checkout leaves out.
+pulls() {
+	theirs=$(
+		export GIT_INDEX_FILE="$HOME/their-index" GIT_COMMITTER_NAME=Colleague
+		git -c core.sparseCheckout=false read-tree HEAD
+		blob=$(echo "$1" | git hash-object -w --stdin)
+		git update-index --add --cacheinfo "100644,$blob,far/$1.txt" --cacheinfo "100644,$blob,far/away.txt"
+		git commit-tree -p HEAD -m Theirs "$(git write-tree)"
+	)
+	git pull -q --ff-only . "$theirs" && echo "$theirs" >>"$HOME/commits"
+}
