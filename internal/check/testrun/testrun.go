@@ -1,7 +1,12 @@
-// Package testrun reads what test runners print, to tell a failed assertion from a test that never ran.
+// Package testrun runs a project's tests and reads their result, to tell a failed assertion from a test that
+// never ran, and an old failure from a new one.
 package testrun
 
-import "strings"
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
 
 // A Kind says why a test failed.
 type Kind int
@@ -9,7 +14,7 @@ type Kind int
 const (
 	// Assertion means that the test ran and did not get what it expected.
 	Assertion Kind = iota
-	// Crash is any other exception or panic.
+	// Crash is any other exception or panic, or the runner's own time limit.
 	Crash
 	// Broken is an import, compile or signature error: the code under test was never reached.
 	Broken
@@ -17,8 +22,10 @@ const (
 
 // A Failure is one failed test, or a file that did not load.
 type Failure struct {
-	Name, Reason string
-	Kind         Kind
+	Name   string // As the runner gives it.
+	Where  string // The package that it is in, where the name does not say.
+	Reason string // The first line of the error, if that is known.
+	Kind   Kind
 }
 
 // A Report is what one run of a test command showed.
@@ -26,8 +33,9 @@ type Report struct {
 	// Known is false when nothing looked like a test result.
 	Known bool
 	// Counted is false when the runner does not say how many tests passed, as with go test without -v.
-	Counted        bool
-	Passed, Failed int
+	Counted bool
+	Passed  int
+	Failed  int
 	// Failures holds the first maxFailures.
 	Failures []Failure
 }
@@ -35,7 +43,8 @@ type Report struct {
 const maxFailures = 5000
 
 // Of returns the failures of one kind.
-func (r Report) Of(kind Kind) (found []Failure) {
+func (r Report) Of(kind Kind) []Failure {
+	var found []Failure
 	for _, f := range r.Failures {
 		if f.Kind == kind {
 			found = append(found, f)
@@ -44,9 +53,106 @@ func (r Report) Of(kind Kind) (found []Failure) {
 	return found
 }
 
-func (r *Report) add(name, reason string, kind Kind) {
-	r.Known = true
-	if len(r.Failures) < maxFailures {
-		r.Failures = append(r.Failures, Failure{strings.TrimSpace(name), strings.TrimSpace(reason), kind})
+// NewSince returns the failures that an earlier run did not have. Each old failure excuses one new one, since two
+// tests may share a name. A test that ran before and cannot be loaded now is a new failure.
+func (r Report) NewSince(before Report) []Failure {
+	type identity struct {
+		name   string
+		where  string
+		broken bool
 	}
+	identify := func(f Failure) identity { return identity{f.Name, f.Where, f.Kind == Broken} }
+
+	old := map[identity]int{}
+	for _, f := range before.Failures {
+		old[identify(f)]++
+	}
+
+	var fresh []Failure
+	for _, f := range r.Failures {
+		if old[identify(f)] == 0 {
+			fresh = append(fresh, f)
+			continue
+		}
+		old[identify(f)]--
+	}
+	return fresh
+}
+
+// Names lists the failures' names.
+func Names(failures []Failure) []string {
+	var names []string
+	for _, f := range failures {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// A noted is a failure in a Report, about which later lines may say more. The zero value stands for none.
+type noted struct {
+	report *Report
+	index  int
+}
+
+// add notes a failure. Runners name a test before they explain it, and the output may end in between.
+func (r *Report) add(name, reason string, kind Kind) noted {
+	r.Known = true
+	if len(r.Failures) >= maxFailures {
+		return noted{}
+	}
+
+	r.Failures = append(r.Failures, Failure{Name: strings.TrimSpace(name), Reason: strings.TrimSpace(reason), Kind: kind})
+	return noted{r, len(r.Failures) - 1}
+}
+
+func (n noted) exists() bool { return n.report != nil }
+
+// failure returns the failure to edit. Edits to one that does not exist are lost.
+func (n noted) failure() *Failure {
+	if !n.exists() {
+		return &Failure{}
+	}
+	return &n.report.Failures[n.index]
+}
+
+func (n noted) explain(reason string, kind Kind) {
+	f := n.failure()
+	f.Reason = strings.TrimSpace(reason)
+	f.Kind = kind
+}
+
+// count adds to the totals.
+func (r *Report) count(passed, failed int) {
+	r.Known = true
+	r.Counted = true
+	r.Passed += passed
+	r.Failed += failed
+}
+
+var total = regexp.MustCompile(`(\d+) (passed|failed)`)
+
+// countTotals reads a line such as "2 passed, 1 failed", with which most runners end.
+func (r *Report) countTotals(line string) {
+	for _, m := range total.FindAllStringSubmatch(line, -1) {
+		if m[2] == "passed" {
+			r.count(number(m[1]), 0)
+		} else {
+			r.count(0, number(m[1]))
+		}
+	}
+}
+
+// number reads digits. It keeps them small, so that no sum overflows.
+func number(digits string) int {
+	n, _ := strconv.ParseUint(digits, 10, 24)
+	return int(n)
+}
+
+// merge adds the result of another runner.
+func (r *Report) merge(other Report) {
+	r.Known = r.Known || other.Known
+	r.Counted = r.Counted || other.Counted
+	r.Passed += other.Passed
+	r.Failed += other.Failed
+	r.Failures = append(r.Failures, other.Failures...)
 }

@@ -20,22 +20,30 @@ func junit(output string) (r Report) {
 	return r
 }
 
-// checkCase holds the output of a project with two tests to what the case's name says of the second.
+// shows reports whether the result of a project with two tests is what a case's name says of the second.
+func shows(r Report, name string) bool {
+	allAre := func(kind Kind) bool { return r.Known && len(r.Failures) > 0 && len(r.Of(kind)) == len(r.Failures) }
+
+	switch name {
+	case "pass":
+		return r.Counted && r.Passed == 2 && r.Failed == 0 && len(r.Failures) == 0
+	case "assertion", "quoting":
+		oneOfEach := r.Counted && r.Passed == 1 && r.Failed == 1 && len(r.Failures) == 1
+		return oneOfEach && allAre(Assertion) && strings.Contains(strings.ToLower(r.Failures[0].Name), "fresh")
+	case "crash":
+		return allAre(Crash)
+	}
+	return allAre(Broken)
+}
+
 func checkCase(t *testing.T, runner, name, output string) {
 	t.Helper()
 	r := console(output)
 	if strings.HasPrefix(runner, "junit") {
 		r = junit(output)
 	}
-	want := map[string]Kind{"assertion": Assertion, "quoting": Assertion, "crash": Crash, "import": Broken, "syntax": Broken, "signature": Broken}[name]
-	ok := len(r.Failures) > 0 && len(r.Of(want)) == len(r.Failures)
-	switch {
-	case name == "pass":
-		ok = r.Counted && r.Passed == 2 && r.Failed == 0 && len(r.Failures) == 0
-	case want == Assertion:
-		ok = ok && len(r.Failures) == 1 && r.Counted && r.Passed == 1 && r.Failed == 1 && strings.Contains(strings.ToLower(r.Failures[0].Name), "fresh")
-	}
-	if !ok || !r.Known {
+
+	if !shows(r, name) {
 		t.Errorf("got %+v from:\n%s", r, output)
 	}
 }
@@ -67,24 +75,50 @@ func TestRecorded(t *testing.T) {
 	}
 }
 
+func TestAWorkspacesPrefixesAreTakenOff(t *testing.T) {
+	recorded := fixtures(t)
+	for _, prefix := range []string{"@app/web:test: ", "[web]: ", "[0] "} {
+		var mixed []string
+		for line := range strings.SplitSeq(recorded["jest-assertion"], "\n") {
+			mixed = append(mixed, prefix+line, "[other] TypeError: x is not a function")
+		}
+		checkCase(t, "jest", "assertion", strings.Join(mixed, "\n"))
+	}
+}
+
 func TestOtherShapes(t *testing.T) {
+	inSuite := func(testCase string) Report {
+		return junit("<testsuite><testcase>" + testCase + "</testcase></testsuite>")
+	}
+
 	for name, c := range map[string]struct {
-		report Report
 		want   Kind
+		report Report
 	}{
-		"go without -v":    {console("--- FAIL: TestA (0.00s)\n    a_test.go:3: no\nFAIL\nFAIL\ta\t0.1s"), Assertion},
-		"pytest --tb=no":   {console("FAILED t.py::test_a[x y] - assert 1 == 2"), Assertion},
-		"pytest, chained":  {console("___ test_a ___\nE   NameError: x\nDuring handling\nE   assert 0\n--- Captured stdout ---\nE   KeyError"), Assertion},
-		"pytest, None":     {console("___ test_a ___\nE   AttributeError: 'NoneType' object has no attribute 'x'"), Crash},
-		"should_panic":     {console("---- a stdout ----\nnote: test did not panic as expected"), Assertion},
-		"node, in a suite": {console("    not ok 1 - a\n  name: 'AssertionError'\n  ...\nnot ok 1 - s\n  failureType: 'subtestsFailed'\n  ..."), Assertion},
-		"node, with names": {console("not ok 1 - a\n  ---\n  error: |-\n    ...\n  name: 'AssertionError'\n  actual:\n    name: 'Bob'\n  ..."), Assertion},
-		"go, after output": {console("=== RUN   TestA\nhi--- FAIL: TestA (0.00s)\n    a_test.go:3: --- FAIL: TestB (0.00s)"), Assertion},
-		"Jest, undefined":  {console("  ● a\n\n    TypeError: expect(received).toHaveLength(expected)"), Assertion},
-		"bare failure":     {junit(`<testsuite><testcase name="a"><failure>1 is not 2</failure></testcase></testsuite>`), Assertion},
-		"Java assertion":   {junit(`<testsuite><testcase><failure type="org.opentest4j.AssertionFailedError"/></testcase></testsuite>`), Assertion},
-		"Java signature":   {junit(`<testsuite><testcase><error type="java.lang.NoSuchMethodError"/></testcase></testsuite>`), Broken},
-		"Java exception":   {junit(`<testsuite><testcase><error type="java.lang.NullPointerException"/></testcase></testsuite>`), Crash},
+		"go without -v": {Assertion, console("--- FAIL: TestA (0.00s)\n    a_test.go:3: no\nFAIL\nFAIL\ta\t0.1s")},
+		"go, after output": {Assertion,
+			console("=== RUN   TestA\nhi--- FAIL: TestA (0.00s)\n    a_test.go:3: --- FAIL: TestB (0.00s)")},
+		"go, a printed panic": {Assertion,
+			console("panic: no\n--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\ta\t0.1s")},
+		"go, out of time": {Crash, console("=== RUN   TestA\npanic: test timed out after 1s\nFAIL\ta\t1s")},
+		"pytest --tb=no":  {Assertion, console("FAILED t.py::test_a[x y] - assert 1 == 2")},
+		"pytest, chained": {Assertion,
+			console("___ test_a ___\nE   NameError: x\nDuring handling\nE   assert 0\n--- Captured stdout ---\nE   KeyError")},
+		"pytest, None": {Crash, console("___ test_a ___\nE   AttributeError: 'NoneType' object has no attribute 'x'")},
+		"should_panic": {Assertion, console("---- a stdout ----\nnote: test did not panic as expected")},
+		"node, in a suite": {Assertion, console("    not ok 1 - a\n      ---\n      name: 'AssertionError'\n      ...\n" +
+			"not ok 1 - s\n  ---\n  failureType: 'subtestsFailed'\n  error: '1 subtest failed'\n  ...")},
+		"node, with names": {Assertion,
+			console("not ok 1 - a\n  ---\n  error: |-\n    ...\n  name: 'AssertionError'\n  actual:\n    name: 'Bob'\n  ...")},
+		"bare TAP":        {Assertion, console("1..3\nok 1 a\nnot ok 2 b\n# (in test file a.bats)\nnot ok 3 c # TODO")},
+		"Jest, undefined": {Assertion, console("  ● a\n\n    TypeError: expect(received).toHaveLength(expected)")},
+		"Jest, repeated": {Assertion,
+			console("  ● a\n    expect(1)\nSummary of all failing tests\n  ● a\n    expect(1)\n  ●  TCPSERVERWRAP\n  x")},
+		"AVA, out of time": {Crash, console("  ✘ Timed out while running tests")},
+		"bare failure":     {Assertion, inSuite(`<failure>1 is not 2</failure>`)},
+		"Java assertion":   {Assertion, inSuite(`<failure type="org.opentest4j.AssertionFailedError"/>`)},
+		"Java signature":   {Broken, inSuite(`<error type="java.lang.NoSuchMethodError"/>`)},
+		"Java exception":   {Crash, inSuite(`<error type="java.lang.NullPointerException"/>`)},
 	} {
 		if f := c.report.Failures; len(f) != 1 || f[0].Kind != c.want {
 			t.Errorf("%s: got %+v, want one of kind %d", name, f, c.want)
@@ -93,7 +127,12 @@ func TestOtherShapes(t *testing.T) {
 }
 
 func TestOnePassed(t *testing.T) {
-	for _, s := range []string{"=== RUN   TestA\nhi--- PASS: TestA (0.00s)", "1 passed, 4 deselected, 2 subtests passed in 0.01s"} {
+	for _, s := range []string{
+		"=== RUN   TestA\nhi--- PASS: TestA (0.00s)",
+		"1 passed, 4 deselected, 2 subtests passed in 0.01s",
+		"1..2\nok 1 a\nok 2 b # skip",
+		"Ran 3 tests in 0.001s\n\nOK (skipped=1, expected failures=1)",
+	} {
 		if r := console(s); !r.Known || r.Passed != 1 {
 			t.Errorf("%q: got %+v", s, r)
 		}
@@ -101,9 +140,37 @@ func TestOnePassed(t *testing.T) {
 }
 
 func TestNoResult(t *testing.T) {
-	for _, s := range []string{"", "all tests passed", "sh: 1: pytest: not found", "<project><testcase/></project>", "?   \ta\t[no test files]"} {
+	for _, s := range []string{
+		"",
+		"all tests passed",
+		"sh: 1: pytest: not found",
+		"<project><testcase/></project>",
+		"?   \ta\t[no test files]",
+		"Ran 0 tests in 0.000s\n\nOK",
+	} {
 		if console(s).Known || junit(s).Known {
 			t.Errorf("%q was taken for a result", s)
+		}
+	}
+}
+
+func TestAnOldFailureExcusesOnlyItself(t *testing.T) {
+	const table = "--- FAIL: TestTable (0.00s)\n    --- FAIL: TestTable/old (0.00s)\n"
+	for name, c := range map[string]struct {
+		before string
+		after  string
+		want   string
+	}{
+		"the same":           {table + "FAIL\ta\t1s", table + "FAIL\ta\t2s", ""},
+		"another subtest":    {table, table + "    --- FAIL: TestTable/new (0.00s)", "TestTable/new"},
+		"another package":    {table + "FAIL\ta\t1s", table + "FAIL\tb\t1s", "TestTable/old"},
+		"a second of a name": {"not ok 1 works", "not ok 1 works\nnot ok 2 works", "works"},
+		"no longer loads":    {"not ok 1 a", "not ok 1 a\n  SyntaxError: no", "a"},
+		"AVA gains a file":   {"  ✘ [fail]: db\n  db", "  ✘ [fail]: old › db\n  old › db", ""},
+	} {
+		fresh := console(c.after).NewSince(console(c.before))
+		if got := strings.Join(Names(fresh), " "); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
