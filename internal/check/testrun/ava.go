@@ -33,7 +33,7 @@ func (a *avaReader) read(line string) {
 	case avaFailed.MatchString(line) && len(a.announced) < maxFailures:
 		a.announced = append(a.announced, avaFailed.FindStringSubmatch(line)[1])
 	case strings.HasPrefix(line, "  ✘ ") && avaExited.MatchString(line):
-		a.report.add(avaExited.FindStringSubmatch(line)[1], strings.TrimPrefix(title, "✘ "), Broken)
+		a.report.addUnloaded(avaExited.FindStringSubmatch(line)[1], strings.TrimPrefix(title, "✘ "))
 	case line == "  ✘ Timed out while running tests":
 		a.report.add("an AVA test", "it timed out", Crash)
 	case avaTotal.MatchString(line):

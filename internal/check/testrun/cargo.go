@@ -35,7 +35,7 @@ func (c *cargoReader) read(line string) {
 		c.test = cargoTest.FindStringSubmatch(line)[1]
 		c.panicked = false
 	case strings.HasPrefix(line, "error: could not compile "):
-		c.report.add("cargo", line, Broken)
+		c.report.addUnloaded("cargo", line)
 	case strings.HasPrefix(line, "test result: "):
 		c.report.countTotals(line)
 	case c.test != "":

@@ -33,6 +33,9 @@ var (
 		`failed on setup`,
 	)
 
+	// node:test and pytest give these reasons for a whole file.
+	wholeFile = startsWith(`'?test failed'?$`, `collection failure`)
+
 	// These are as often the program's own faults: a nil value, or input that is not JSON.
 	notBroken = startsWith(`AttributeError: 'NoneType'`, `SyntaxError\b.*JSON`)
 )

@@ -42,7 +42,7 @@ func (g *goReader) read(line string) {
 		m := goPackage.FindStringSubmatch(line)
 		g.endPackage(m[2], m[1] == "FAIL", m[3])
 	case goPanic.MatchString(line) && justFailed:
-		g.latest.explain(line, Crash)
+		g.latest.explainUnloaded(line, Crash)
 	case goPanic.MatchString(line):
 		g.stray = line
 	case strings.HasPrefix(line, "=== RUN "):
@@ -59,7 +59,7 @@ func (g *goReader) readResult(name string, passed bool) {
 	}
 	g.report.Failed++
 	g.test = name
-	g.fail(name, "", Assertion)
+	g.fail(name)
 }
 
 func (g *goReader) readSubtest(line string) {
@@ -73,17 +73,17 @@ func (g *goReader) readSubtest(line string) {
 		parent.Name = m[1]
 		return
 	}
-	g.fail(m[1], "", Assertion)
+	g.fail(m[1])
 }
 
 func (g *goReader) endPackage(name string, failed bool, buildError string) {
 	g.report.Known = true
 
 	if buildError != "" {
-		g.fail(name, buildError, Broken)
+		g.fail(name).explainUnloaded(buildError, Broken)
 	}
 	if failed && g.stray != "" {
-		g.fail("a Go test", g.stray, Crash)
+		g.fail("a Go test").explainUnloaded(g.stray, Crash)
 	}
 
 	for _, n := range g.failures {
@@ -93,9 +93,10 @@ func (g *goReader) endPackage(name string, failed bool, buildError string) {
 	g.stray = ""
 }
 
-func (g *goReader) fail(name, reason string, kind Kind) {
-	g.latest = g.report.add(name, reason, kind)
+func (g *goReader) fail(name string) noted {
+	g.latest = g.report.add(name, "", Assertion)
 	if g.latest.exists() {
 		g.failures = append(g.failures, g.latest)
 	}
+	return g.latest
 }

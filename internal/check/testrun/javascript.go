@@ -90,6 +90,7 @@ func (j *jestReader) wait(name, file string, kind Kind) {
 	n := j.report.add(name, "", kind)
 	if n.exists() {
 		n.failure().Where = file
+		n.failure().Unloaded = kind == Broken
 		j.waiting = append(j.waiting, n)
 	}
 }
@@ -124,7 +125,7 @@ type mochaReader struct {
 func (m *mochaReader) read(line string) {
 	switch {
 	case strings.HasPrefix(line, " Exception during run: "):
-		m.report.add("mocha", line, Broken)
+		m.report.addUnloaded("mocha", line)
 	case mochaPassing.MatchString(line):
 		m.report.count(number(mochaPassing.FindStringSubmatch(line)[1]), 0)
 	case mochaFailing.MatchString(line):

@@ -97,7 +97,11 @@ func (r *Report) addCase(test testCase) {
 			kind = Assertion
 		}
 		r.Failed++
-		r.add(name, reason, kind)
+		failure := r.add(name, reason, kind)
+		// Vitest makes a test case of a file that did not load.
+		if kind == Broken && test.Class == test.Name {
+			failure.explainUnloaded(reason, kind)
+		}
 	default:
 		r.Passed++
 	}

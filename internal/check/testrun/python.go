@@ -68,6 +68,7 @@ func (p *pytestReader) readTraceback(line string) {
 		p.failure = p.runs.report.add(p.test, "", kind)
 	}
 	p.failure.explain(reason, kind)
+	p.failure.failure().Unloaded = strings.HasPrefix(p.test, "ERROR collecting ")
 	p.sawTracebacks = true
 }
 
@@ -77,11 +78,15 @@ func (p *pytestReader) readSummary(line string) {
 		return
 	}
 
-	kind := classify(m[3])
-	if m[1] == "ERROR" {
-		kind = Broken
+	word, name, reason := m[1], m[2], m[3]
+	switch {
+	case word == "FAILED":
+		p.runs.report.add(name, reason, classify(reason))
+	case strings.Contains(name, "::"):
+		p.runs.report.add(name, reason, Broken)
+	default:
+		p.runs.report.addUnloaded(name, reason)
 	}
-	p.runs.report.add(m[2], m[3], kind)
 }
 
 var (
@@ -127,7 +132,7 @@ func (u *unittestReader) readHeading(m []string) {
 	case word == "FAIL":
 		u.report.add(test+parameters, "", Assertion)
 	case strings.Contains(test, "unittest.loader._FailedTest"):
-		u.report.add(method, "the test module could not be imported", Broken)
+		u.report.addUnloaded(method, "the test module could not be imported")
 	default:
 		u.erred = u.report.add(test+parameters, "", Crash)
 	}

@@ -57,8 +57,7 @@ func Run(ctx context.Context, tools stage.Tools, c stage.Command, also ...string
 	pytestFile := filepath.Join(os.TempDir(), "loopty-pytest-"+rand.Text()+".xml")
 	defer func() { _ = os.Remove(pytestFile) }()
 
-	folders := append([]string{c.Dir}, also...)
-	before := xmlFiles(folders)
+	ownReports := WatchJUnit(append([]string{c.Dir}, also...)...)
 	trustStatus := !hidesStatus.MatchString(strings.TrimSpace(c.Line))
 
 	c = askForReports(c, pytestFile)
@@ -82,7 +81,7 @@ func Run(ctx context.Context, tools stage.Tools, c stage.Command, also ...string
 	}
 
 	if !report.Counted {
-		if own := readOwnJUnit(folders, before, out.Stdout); own.Known {
+		if own := ownReports.Read(out.Stdout); own.Known {
 			report = own
 		}
 	}
@@ -105,11 +104,22 @@ func askForReports(c stage.Command, pytestFile string) stage.Command {
 	return c
 }
 
-// readOwnJUnit reads the reports that the command wrote or printed unasked.
-func readOwnJUnit(folders []string, before map[string]int64, stdout string) Report {
+// A JUnitWatch finds the reports that a command writes unasked.
+type JUnitWatch struct {
+	folders []string
+	before  map[string]int64
+}
+
+// WatchJUnit notes the XML files under some folders, before a command runs.
+func WatchJUnit(folders ...string) JUnitWatch {
+	return JUnitWatch{folders: folders, before: xmlFiles(folders)}
+}
+
+// Read returns the reports that have been written since, or else one that the command printed.
+func (w JUnitWatch) Read(stdout string) Report {
 	var written []string
-	for file, stamp := range xmlFiles(folders) {
-		if stamp != before[file] {
+	for file, stamp := range xmlFiles(w.folders) {
+		if stamp != w.before[file] {
 			written = append(written, file)
 		}
 	}

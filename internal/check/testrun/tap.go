@@ -75,7 +75,7 @@ func (t *tapReader) readResult(depth int, ok bool, name string) {
 	switch {
 	case subtestFailed:
 	case avaExited.MatchString(name):
-		t.report.add(name, name, Broken)
+		t.report.addUnloaded(name, name)
 	default:
 		t.failure = t.report.add(cmp.Or(name, "an unnamed test"), "", Assertion)
 	}

@@ -26,6 +26,8 @@ type Failure struct {
 	Where  string // The package that it is in, where the name does not say.
 	Reason string // The first line of the error, if that is known.
 	Kind   Kind
+	// Unloaded is set where other tests could not run either: a file did not load, or a panic ended a Go package.
+	Unloaded bool
 }
 
 // A Report is what one run of a test command showed.
@@ -101,8 +103,15 @@ func (r *Report) add(name, reason string, kind Kind) noted {
 		return noted{}
 	}
 
-	r.Failures = append(r.Failures, Failure{Name: strings.TrimSpace(name), Reason: strings.TrimSpace(reason), Kind: kind})
-	return noted{r, len(r.Failures) - 1}
+	r.Failures = append(r.Failures, Failure{Name: strings.TrimSpace(name)})
+	n := noted{r, len(r.Failures) - 1}
+	n.explain(reason, kind)
+	return n
+}
+
+// addUnloaded notes a file or a package that did not load.
+func (r *Report) addUnloaded(name, reason string) {
+	r.add(name, "", Broken).explainUnloaded(reason, Broken)
 }
 
 func (n noted) exists() bool { return n.report != nil }
@@ -119,6 +128,12 @@ func (n noted) explain(reason string, kind Kind) {
 	f := n.failure()
 	f.Reason = strings.TrimSpace(reason)
 	f.Kind = kind
+	f.Unloaded = f.Unloaded || wholeFile.MatchString(f.Reason)
+}
+
+func (n noted) explainUnloaded(reason string, kind Kind) {
+	n.explain(reason, kind)
+	n.failure().Unloaded = true
 }
 
 // count adds to the totals.

@@ -3,6 +3,7 @@ package testrun
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -32,6 +33,8 @@ func shows(r Report, name string) bool {
 		return oneOfEach && allAre(Assertion) && strings.Contains(strings.ToLower(r.Failures[0].Name), "fresh")
 	case "crash":
 		return allAre(Crash)
+	case "syntax":
+		return allAre(Broken) && slices.ContainsFunc(r.Failures, func(f Failure) bool { return f.Unloaded })
 	}
 	return allAre(Broken)
 }
