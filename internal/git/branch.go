@@ -58,8 +58,18 @@ func (r *Repo) Switch(branch, from string) error {
 		}
 	}
 
-	_, err := r.run(append([]string{"switch", "--quiet"}, target...)...)
-	return err
+	before, _ := r.Head()
+	_, err := r.run(append([]string{"switch", "--quiet", "--no-overwrite-ignore"}, target...)...)
+	if words := gitSaid(err); words != "" {
+		return stage.Stopf(stage.Git, "git cannot switch to %s: %s", branch, words).
+			Hintf("move the files that it names, or pass --worktree, which leaves your checkout as it is")
+	}
+	if err != nil {
+		return err
+	}
+
+	r.CatchUpSubmodules(before, "HEAD")
+	return nil
 }
 
 // EnsureCommit gives a new repository an empty first commit, for a branch to start from.
@@ -110,6 +120,8 @@ var operations = []struct{ sign, command string }{
 	{"MERGE_HEAD", "merge"},
 	{"CHERRY_PICK_HEAD", "cherry-pick"},
 	{"REVERT_HEAD", "revert"},
+	{"sequencer", "cherry-pick"},
+	{"BISECT_START", "bisect"},
 }
 
 // Unfinished names the git command that is half done here, or returns "".
@@ -122,6 +134,14 @@ func (r *Repo) Unfinished() string {
 	return ""
 }
 
+// AbortCommand returns the command with which a person takes back what Unfinished has named.
+func AbortCommand(unfinished string) string {
+	if unfinished == "bisect" {
+		return "git bisect reset"
+	}
+	return "git " + unfinished + " --abort"
+}
+
 // Quit forgets what is half done, touching no file. One operation may have stopped within another.
 func (r *Repo) Quit() error {
 	for range operations {
@@ -130,7 +150,11 @@ func (r *Repo) Quit() error {
 			break
 		}
 
-		if _, err := r.run(command, "--quit"); err != nil {
+		quit := []string{command, "--quit"}
+		if command == "bisect" {
+			quit = []string{"bisect", "reset", "HEAD"}
+		}
+		if _, err := r.run(quit...); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,148 +14,207 @@ import (
 	"loopty/internal/text"
 )
 
-// A Commit is one to be made on top of HEAD, which must be at Parent.
+// A Commit is one to be made on top of HEAD.
 type Commit struct {
-	Tree, Parent, Message string
-	// Merge is a second parent.
-	Merge string
-	// Exact allows the hooks no change to the tree. They may never add a hidden path.
-	Exact bool
-	// Budget limits the hooks.
-	Budget time.Duration
+	Tree    string
+	Parent  string // where HEAD must be
+	Message string
+	Merge   string        // a second parent
+	Exact   bool          // the hooks may not change the tree; a hidden path they never may
+	Budget  time.Duration // limits the hooks
 }
 
-// A Refusal is a commit that failed where hooks are installed. It holds what they printed.
-type Refusal struct{ Output string }
+// A Refusal is a commit that a hook turned down.
+type Refusal struct {
+	Hook   string // its name, such as pre-commit or commit-msg
+	Output string // what the hooks printed
+}
 
 func (r *Refusal) Error() string { return r.Output }
 
-// Made is a commit that is on the branch. Where hooks ran, Tree and the working files may have changed.
+// ErrHeadMoved is within the error of a commit that was not made because somebody else committed first.
+var ErrHeadMoved = errors.New("HEAD moved")
+
+// Made is a commit that is on the branch.
 type Made struct {
-	Commit, Tree string
-	Hooked       bool
+	Commit string
+	Tree   string
+	Hooked bool // hooks ran, so Tree and the working files may have changed
 }
 
 // Commit makes the commit through the repository's hooks and signing. ctx ends a hook.
 func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
-	hooked, signed := x.ceremony()
-	made := Made{Tree: c.Tree, Hooked: hooked}
-	if !hooked && !signed && c.Merge == "" {
-		// `git commit` would scan every file again, and here it would do nothing else.
-		var failed error
-		_, err := x.exec(call{later: func() string {
-			if made.Commit, failed = x.commitTree(nil, c.Tree, c.Message, c.Parent); failed != nil {
-				return ""
-			}
-			return fmt.Sprintf("update HEAD %s %s\n", made.Commit, cmp.Or(c.Parent, `""`))
-		}}, "update-ref", "-m", "commit: "+text.FirstLine(c.Message), "--stdin")
-		return made, cmp.Or(failed, err)
+	setup := x.commitSetup()
+
+	var made Made
+	var err error
+	if setup.hooked || setup.signed || c.Merge != "" {
+		made, err = x.gitCommit(ctx, c, setup)
+	} else {
+		made, err = x.plainCommit(c)
 	}
-	if err := x.Load(c.Tree); err != nil {
-		return made, err
-	}
-	if c.Merge != "" {
-		if err := os.WriteFile(filepath.Join(x.GitDir, "MERGE_HEAD"), []byte(c.Merge+"\n"), 0o666); err != nil {
-			return made, err
-		}
-	}
-	x.tree = ""
-	_, err := x.exec(call{ctx: ctx, env: []string{"GIT_INDEX_FILE=" + x.file}, stdin: c.Message, budget: c.Budget},
-		"commit", "--quiet", "--cleanup=whitespace", "--file=-")
-	// A post-commit hook that fails or hangs does not take the commit back.
-	if made.Commit, _ = x.Head(); made.Commit != c.Parent {
-		return x.withoutStrays(made, c)
-	}
-	if stop, ok := errors.AsType[*stage.Stop](err); ok && hooked && stop.Reason == stage.Git && ctx.Err() == nil {
-		err = &Refusal{strings.TrimPrefix(stop.Message, "git commit: ")}
+
+	if err == nil && x.working == c.Tree {
+		x.working = made.Tree
 	}
 	return made, err
 }
 
+// plainCommit is for when `git commit` would look at every file again and do nothing else.
+func (r *Repo) plainCommit(c Commit) (Made, error) {
+	commit, err := r.commitTree(nil, c.Tree, c.Message, c.Parent)
+	if err != nil {
+		return Made{}, err
+	}
+
+	_, err = r.run("update-ref", "-m", "commit: "+text.FirstLine(c.Message), "HEAD", commit, c.Parent)
+	if err != nil && r.Resolve("HEAD") != c.Parent {
+		return Made{}, headMoved()
+	}
+	return Made{Commit: commit, Tree: c.Tree}, err
+}
+
+func headMoved() error {
+	stop := stage.Stopf(stage.Git, "another commit was made just as loopty made its own").
+		Hintf("run the same command again; the work is in the tree")
+	return fmt.Errorf("%w: %w", ErrHeadMoved, stop)
+}
+
+func (x *Index) gitCommit(ctx context.Context, c Commit, setup commitSetup) (Made, error) {
+	if err := x.load(c.Tree); err != nil {
+		return Made{}, err
+	}
+
+	if head, _ := x.Head(); head != c.Parent {
+		return Made{}, headMoved()
+	}
+
+	if c.Merge != "" {
+		if err := os.WriteFile(filepath.Join(x.GitDir, "MERGE_HEAD"), []byte(c.Merge+"\n"), 0o666); err != nil {
+			return Made{}, fmt.Errorf("starting a merge commit: %w", err)
+		}
+	}
+
+	trace := x.file.path + "-trace"
+	_ = os.Remove(trace) // git appends to it.
+	defer func() { _ = os.Remove(trace) }()
+
+	x.tree = ""
+	env := append(x.file.env(), "GIT_TRACE2_EVENT="+trace)
+	_, err := x.exec(call{ctx: ctx, env: env, stdin: c.Message, budget: c.Budget},
+		"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+
+	// A post-commit hook that fails or hangs does not take the commit back.
+	hooks := readHookTrace(trace)
+	if err != nil && !hooks.committed {
+		return Made{}, x.whyNotCommitted(ctx, c, err, hooks.failed, setup.signed)
+	}
+
+	head, _ := x.Head()
+	return x.withoutStrays(Made{Commit: head, Hooked: setup.hooked}, c)
+}
+
+// whyNotCommitted tells a hook's refusal from a failure to sign, and both from the rest.
+func (r *Repo) whyNotCommitted(ctx context.Context, c Commit, err error, failedHook string, signed bool) error {
+	words := gitSaid(err)
+	switch {
+	case words == "" || ctx.Err() != nil:
+		return err
+	case failedHook != "":
+		return &Refusal{Hook: failedHook, Output: words}
+	case r.Resolve("HEAD") != c.Parent:
+		return headMoved()
+	case !signed:
+		return err
+	}
+
+	if signing := r.CheckSigning(ctx); signing != nil {
+		return signing
+	}
+	return err
+}
+
+// Signs reports whether the user's commits are signed.
+func (r *Repo) Signs() bool { return r.enabled("commit.gpgSign") }
+
+// CheckSigning signs a commit that is on no branch, if the user's commits are signed, and fails if git cannot.
+func (r *Repo) CheckSigning(ctx context.Context) error {
+	if !r.Signs() {
+		return nil
+	}
+
+	tree, err := r.TreeOf("")
+	if err != nil {
+		return err
+	}
+
+	_, err = r.exec(call{ctx: ctx, stdin: "Try signing\n", budget: 30 * time.Second}, "commit-tree", "-S", tree)
+	if words := gitSaid(err); words != "" {
+		return stage.Stopf(stage.Git, "git cannot sign a commit: %s", words).
+			Hintf("loopty cannot type a passphrase: unlock the key in gpg-agent or ssh-agent for the whole run, " +
+				"or run git config commit.gpgSign false")
+	}
+	return err
+}
+
 // withoutStrays amends a commit into which a hook, with `git add -A` perhaps, has swept files that may not land.
-func (x *Index) withoutStrays(made Made, c Commit) (_ Made, err error) {
-	if made.Tree, err = x.TreeOf(made.Commit); err != nil || made.Tree == c.Tree {
+func (x *Index) withoutStrays(made Made, c Commit) (Made, error) {
+	var err error
+	made.Tree, err = x.TreeOf(made.Commit)
+	if err != nil || made.Tree == c.Tree {
 		return made, err
 	}
-	out, err := x.run("diff-tree", "-r", "-z", "--name-only", c.Tree, made.Tree)
-	strays := slices.DeleteFunc(splitNUL(out), func(path string) bool { return !c.Exact && !x.Hidden(path) })
-	if err != nil || len(strays) == 0 {
+
+	changed, err := x.Differing(c.Tree, made.Tree)
+	if err != nil {
 		return made, err
 	}
-	if made.Tree, err = x.Graft(made.Tree, c.Tree, strays); err != nil {
+
+	strays := slices.DeleteFunc(changed, func(path string) bool { return !c.Exact && !x.Hidden(path) })
+	if len(strays) == 0 {
+		return made, nil
+	}
+
+	made.Tree, err = x.Graft(made.Tree, c.Tree, strays)
+	if err != nil {
 		return made, err
 	}
+
 	// The hooks have had their say, and would only sweep the files in again.
-	_, err = x.git("", "-c", "core.hooksPath="+os.DevNull, "commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
+	_, err = x.file.run("", "-c", "core.hooksPath="+os.DevNull,
+		"commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
 	made.Commit, _ = x.Head()
 	return made, err
 }
 
-// hookCache holds two settings until the repository's configuration changes.
-type hookCache struct {
-	configured time.Time
-	dir        string
-	signed     bool
+// commitSetup is what the user's settings add to a commit.
+type commitSetup struct {
+	hooked bool // a commit hook is installed
+	signed bool // commits may be signed
 }
 
-// ceremony reports whether a commit hook is installed, and whether commits may be signed.
-func (x *Index) ceremony() (hooked, signed bool) {
-	if info, err := os.Stat(filepath.Join(x.CommonDir, "config")); err != nil || !info.ModTime().Equal(x.hooks.configured) {
-		// Newer versions of git take hooks from the configuration too.
-		set, _ := x.run("config", "--get-regexp", `^(core\.hookspath|commit\.gpgsign|hook\..*)$`)
-		dir, dirErr := filepath.Join(x.CommonDir, "hooks"), error(nil)
-		if strings.Contains(set, "core.hookspath") {
-			dir, dirErr = x.run("rev-parse", "--path-format=absolute", "--git-path", "hooks")
-		}
-		if err != nil || dirErr != nil || strings.Contains("\n"+set, "\nhook.") {
-			return true, true
-		}
-		x.hooks = hookCache{info.ModTime(), dir, strings.Contains(set, "commit.gpgsign")}
+var commitHooks = []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
+
+func (r *Repo) commitSetup() commitSetup {
+	// Newer versions of git take hooks from the settings too.
+	names := strings.Fields(r.ask("config", "--name-only", "--get-regexp", `^(core\.hookspath|commit\.gpgsign|hook\..*)$`))
+	setup := commitSetup{
+		hooked: slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "hook.") }),
+		signed: slices.Contains(names, "commit.gpgsign"),
 	}
-	return slices.ContainsFunc([]string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}, func(name string) bool {
-		info, err := os.Stat(filepath.Join(x.hooks.dir, name))
-		return err == nil && info.Mode()&0o111 != 0
-	}), x.hooks.signed
-}
 
-func (r *Repo) commitTree(env []string, tree, message string, parents ...string) (string, error) {
-	args := []string{"commit-tree", tree}
-	for i, parent := range parents {
-		if parent != "" && !slices.Contains(parents[:i], parent) {
-			args = append(args, "-p", parent)
+	dir := filepath.Join(r.CommonDir, "hooks")
+	if slices.Contains(names, "core.hookspath") {
+		dir = r.HooksDir()
+	}
+
+	for _, name := range commitHooks {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode()&0o111 != 0 {
+			setup.hooked = true
 		}
 	}
-	return r.exec(call{env: env, stdin: message}, args...)
+	return setup
 }
 
-// Snapshot wraps a tree in a commit that is on no branch. It needs no identity of the user's.
-func (r *Repo) Snapshot(tree, message string, parents ...string) (string, error) {
-	return r.commitTree([]string{"GIT_AUTHOR_NAME=loopty", "GIT_AUTHOR_EMAIL=loopty@localhost",
-		"GIT_COMMITTER_NAME=loopty", "GIT_COMMITTER_EMAIL=loopty@localhost"}, tree, message+"\n", parents...)
-}
-
-// Pin keeps a tree for good under ref, or under ref-2 and so on if that is taken, and returns the ref.
-func (r *Repo) Pin(ref, tree, message string, parents ...string) (string, error) {
-	commit, err := r.Snapshot(tree, message, parents...)
-	if err != nil {
-		return "", err
-	}
-	for n, name := 2, ref; ; n, name = n+1, fmt.Sprintf("%s-%d", ref, n) {
-		_, err := r.run("update-ref", name, commit, "")
-		if err == nil || r.Resolve(name) == commit {
-			return name, nil
-		}
-		if r.Resolve(name) == "" {
-			return "", err
-		}
-	}
-}
-
-// Fingerprint names a tree's contents outside .loopty/.
-func (r *Repo) Fingerprint(tree string) (string, error) {
-	out, err := r.run("ls-tree", "-r", "-z", tree)
-	return text.Hash(joinNUL(slices.DeleteFunc(splitNUL(out), func(line string) bool {
-		_, path, _ := strings.Cut(line, "\t")
-		return IsOurs(path)
-	}))), err
-}
+// HasCommitHooks reports whether a hook runs when a commit is made.
+func (r *Repo) HasCommitHooks() bool { return r.commitSetup().hooked }

@@ -5,9 +5,10 @@ import (
 	"strings"
 )
 
-// The modes that git gives to a path that is absent, and to a submodule.
+// The modes that git gives to a path that is absent, to a plain file and to a submodule.
 const (
 	modeAbsent    = "000000"
+	modeFile      = "100644"
 	modeSubmodule = "160000"
 )
 
@@ -21,15 +22,20 @@ func (e entry) absent() bool      { return e.mode == modeAbsent }
 func (e entry) isFile() bool      { return strings.HasPrefix(e.mode, "100") }
 func (e entry) isSubmodule() bool { return e.mode == modeSubmodule }
 
+// hasContent reports whether the entry is a file or a link.
+func (e entry) hasContent() bool { return !e.absent() && !e.isSubmodule() }
+
 // record is the input with which `update-index -z --index-info` puts the entry at a path.
 func (e entry) record(path string) string { return e.mode + " " + e.id + "\t" + path + "\x00" }
 
 // A delta is one path at which two trees differ, or a tree and an index.
 type delta struct {
-	path     string
-	old, new entry
-	unmerged bool // the index holds a conflict here
+	path string
+	old  entry
+	new  entry
 }
+
+func (d delta) reversed() delta { return delta{path: d.path, old: d.new, new: d.old} }
 
 // rawDiff are the options that make a diff command print what parseDeltas reads.
 var rawDiff = []string{"-z", "--raw", "--no-renames", "--ignore-submodules=none"}
@@ -40,10 +46,9 @@ func parseDeltas(out string) []delta {
 		// The fields are two modes, two ids and a letter.
 		fields := strings.Fields(strings.TrimPrefix(pair[0], ":"))
 		deltas = append(deltas, delta{
-			path:     pair[1],
-			old:      entry{mode: fields[0], id: fields[2]},
-			new:      entry{mode: fields[1], id: fields[3]},
-			unmerged: fields[4] == "U",
+			path: pair[1],
+			old:  entry{mode: fields[0], id: fields[2]},
+			new:  entry{mode: fields[1], id: fields[3]},
 		})
 	}
 	return deltas

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"loopty/internal/proc"
@@ -25,13 +26,36 @@ var Unset = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX",
 
 // A call is what a git command needs beyond its arguments.
 type call struct {
-	// ctx is for calls that may hang. The rest run to their end even after Ctrl+C, so that none is torn.
+	// ctx is for calls that a first interrupt should end. The rest run on until a second.
 	ctx    context.Context
 	env    []string      // variables to set
 	stdin  string        // the input
-	later  func() string // gives the input once git has started
 	stdout io.Writer     // takes the output, which is then not returned
 	budget time.Duration // limits the time; zero is no limit
+}
+
+// hurry is closed at the second interrupt.
+var hurry <-chan struct{}
+
+// hurryGrace is how long a git may still take after a second interrupt. It lets the work be pinned.
+const hurryGrace = 2 * time.Second
+
+// networkBudget limits a command that talks to a remote.
+const networkBudget = 30 * time.Minute
+
+// EndWhen has every git that hangs ended once a channel is closed. It is called before any git runs.
+func EndWhen(closed <-chan struct{}) { hurry = closed }
+
+func untilHurried() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		select {
+		case <-hurry:
+			time.AfterFunc(hurryGrace, cancel)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }
 
 // A failure is a git command that ran and did not succeed.
@@ -69,7 +93,16 @@ func (r *Repo) ask(args ...string) string {
 }
 
 // exec returns stdout less its last newline. A refusal holds a *stage.Stop in git's own words.
+// A command that meets a lock is run once more, when its holder has finished or it has proved stale.
 func (r *Repo) exec(c call, args ...string) (string, error) {
+	out, err := r.execOnce(c, args)
+	if lock := r.lockIn(gitSaid(err)); lock != "" && r.awaitLock(lock) {
+		return r.execOnce(c, args)
+	}
+	return out, err
+}
+
+func (r *Repo) execOnce(c call, args []string) (string, error) {
 	var out bytes.Buffer
 	stderr := &text.Buffer{Limit: 16 << 10}
 	cmd := proc.Cmd{
@@ -83,24 +116,15 @@ func (r *Repo) exec(c call, args ...string) (string, error) {
 	if c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)
 	}
-	if c.later != nil {
-		input, w := io.Pipe()
-		worked := make(chan struct{})
-		go func() {
-			defer close(worked)
-			_, _ = io.WriteString(w, c.later())
-			_ = w.Close()
-		}()
-		cmd.Stdin = input
-		defer func() { _, _ = input.Close(), <-worked }()
-	}
 	if c.stdout != nil {
 		cmd.Stdout = c.stdout
 	}
 
 	ctx := c.ctx
 	if ctx == nil {
-		ctx = context.Background()
+		var cancel context.CancelFunc
+		ctx, cancel = untilHurried()
+		defer cancel()
 	}
 
 	result, err := proc.Run(ctx, cmd)
@@ -112,6 +136,10 @@ func (r *Repo) exec(c call, args ...string) (string, error) {
 		return "", err
 	}
 
+	if result.Canceled {
+		return "", stage.Stopf(stage.Signalled, "interrupted while git %s was running", args[0]).
+			Hintf("run the same command again; it goes on from here")
+	}
 	if result.Exit != 0 {
 		return "", explain(args[0], c.budget, result, strings.TrimSpace(stderr.String()), out.String())
 	}
@@ -125,7 +153,8 @@ func explain(command string, budget time.Duration, result proc.Result, stderr, s
 		return &failure{stop: stop, words: stop.Message}
 	}
 
-	if mentions(stderr, signsOfFullDisk) {
+	// The kernel ends a process that writes past the limit on a file's size, before it can say why.
+	if mentions(stderr, signsOfFullDisk) || result.Exit == 128+int(syscall.SIGXFSZ) {
 		return stage.Stopf(stage.Internal, "git %s: %s", command, stderr).
 			Hintf("free some disk space and run the same command again")
 	}

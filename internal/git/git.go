@@ -132,9 +132,3 @@ func (r *Repo) Version() string { return r.ask("--version") }
 
 // enabled reports whether one of git's yes-or-no settings is on.
 func (r *Repo) enabled(setting string) bool { return r.ask("config", "--type=bool", setting) == "true" }
-
-// exists reports whether anything is at a path, even a link that leads nowhere.
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}

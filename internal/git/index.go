@@ -2,286 +2,272 @@ package git
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
-	"time"
-
-	"loopty/internal/stage"
 )
 
-// An Index is loopty's own view of the working files. It is apart from git's index,
-// so that neither what the user staged nor what an agent staged decides what is kept.
+// An Index turns the working files into trees and back, in an index file of loopty's own.
+//
+// Every scan starts from a new copy of git's index, so the two cannot drift apart. git's index is also where the
+// changes that no file shows are kept: a file added by force or un-added, a rename that only changes case, a
+// submodule's commit, and anything outside a sparse checkout.
 type Index struct {
 	*Repo
-	// Outside files are never part of a tree. Theirs are the user's untracked files,
-	// and ignored folders with a trailing slash.
+
+	// Outside holds the paths that belong to a flow, and Theirs those that are the user's. A folder ends in a slash.
+	// A scan leaves both kinds as they are in its base.
 	Outside, Theirs map[string]bool
+	// Recognize, if set, is shown the files that a scan is about to take, and may add some of them to Theirs.
+	Recognize func(added, edited []string) error
+
 	// LeftOut says what the last scan passed over, though it may be an agent's work.
 	LeftOut []string
+	// Unaddable lists the files that git refused in the last scan.
+	Unaddable []Unaddable
+	// Conflicted lists the paths that were unmerged in the last scan.
+	Conflicted []string
+	// MovedAside lists what restores have moved out of their way. Whoever reports it clears it.
+	MovedAside []MovedAside
 
-	file, tree string
-	// staged is what the user had staged outside the tree, the record apart, as input for update-index.
-	staged string
-	// published is git's own index as Publish left it.
-	published os.FileInfo
-	hooks     hookCache
+	file      indexFile // loopty's index
+	tree      string    // the tree that file holds, or "" if that is not known
+	working   string    // the working files as they were last scanned or restored
+	marks     marks     // the bits with which the user has told git to overlook some tracked files
+	staged    string    // what the user had staged outside the tree, as input for update-index
+	published published // git's index as Publish left it
 }
 
 // A Survey is what `git status` sees, less the hidden paths.
-type Survey struct{ Edited, Untracked, Ignored []string }
+type Survey struct {
+	Edited    []string // tracked files with changes, staged or not
+	Untracked []string // files, and repositories of their own with a trailing slash
+	Ignored   []string // files, and wholly ignored folders with a trailing slash
+	Marked    []string // tracked files with the skip-worktree or assume-unchanged bit, whose edits git overlooks
+}
 
-// NewIndex starts an index at file as a copy of git's, whose record of unchanged files saves reading them.
+// NewIndex starts an index at file, and returns what git sees in the checkout.
 func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) {
-	x := &Index{Repo: r, file: file, Outside: map[string]bool{}, Theirs: map[string]bool{}}
+	x := &Index{
+		Repo:    r,
+		Outside: map[string]bool{},
+		Theirs:  map[string]bool{},
+		file:    indexFile{repo: r, path: file},
+	}
 	for _, path := range outside {
 		x.Outside[path] = true
 	}
-	x.published, _ = os.Stat(filepath.Join(r.GitDir, "index"))
-	_ = os.Remove(file + ".lock")
-	_ = os.Remove(file)
-	if err := linkOrCopy(filepath.Join(r.GitDir, "index"), file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+
+	if err := x.copyGits(); err != nil {
 		return nil, Survey{}, err
 	}
-	rows, err := x.status("GIT_OPTIONAL_LOCKS=1", "--ignored=matching")
-	var s Survey
+
+	var err error
+	x.marks, err = x.usersMarks()
+	if err != nil {
+		return nil, Survey{}, err
+	}
+
+	rows, err := x.file.status("--ignored=matching")
+	if err != nil {
+		return nil, Survey{}, err
+	}
+
+	for _, row := range rows {
+		if x.Hidden(row.path) && row.isStaged() && !isRecord(row.path) {
+			x.staged += row.entry.record(row.path)
+		}
+	}
+	return x, x.survey(rows), nil
+}
+
+// Survey returns what git sees in the checkout now.
+func (x *Index) Survey() (Survey, error) {
+	if err := x.copyGits(); err != nil {
+		return Survey{}, err
+	}
+
+	rows, err := x.file.status("--ignored=matching")
+	return x.survey(rows), err
+}
+
+func (x *Index) survey(rows []row) Survey {
+	survey := Survey{Marked: x.marks.paths()}
 	for _, row := range rows {
 		switch {
-		case row.dirtyInside && row.staged == '.' && row.working == '.':
 		case x.Hidden(row.path):
-			if row.staged != '.' && row.entry != "" && !strings.Contains(row.path, "/journal/") && path.Base(row.path) != "last-run-summary.md" {
-				x.staged += row.entry + "\t" + row.path + "\x00"
-			}
-		case row.staged == '?':
-			s.Untracked = append(s.Untracked, row.path)
-		case row.staged == '!':
-			s.Ignored = append(s.Ignored, row.path)
-		default:
-			s.Edited = append(s.Edited, row.path)
+		case row.staged == untracked:
+			survey.Untracked = append(survey.Untracked, row.path)
+		case row.staged == ignored:
+			survey.Ignored = append(survey.Ignored, row.path)
+		case row.staged != unchanged || row.working != unchanged:
+			survey.Edited = append(survey.Edited, row.path)
 		}
 	}
-	return x, s, err
+	return survey
 }
 
-// linkOrCopy fails if to exists. A link is as good as a copy, since git replaces an index and never
-// edits one; and the time must be kept, since git distrusts entries that are as new as the index.
-func linkOrCopy(from, to string) error {
-	err := os.Link(from, to)
-	if err == nil || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = target.ReadFrom(source)
-	if err = errors.Join(err, target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime())); err != nil {
-		_ = os.Remove(to)
-	}
-	return err
+// isRecord reports whether a path is a journal or a summary, which loopty itself commits if anyone does.
+func isRecord(file string) bool {
+	return strings.Contains(file, "/journal/") || path.Base(file) == "last-run-summary.md"
 }
 
-func (x *Index) git(stdin string, args ...string) (string, error) {
-	return x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, stdin: stdin}, args...)
-}
-
-// A row is one line of `git status`: how the index differs from HEAD, and the file from the index.
-type row struct {
-	staged, working byte
-	path, entry     string
-	// dirtyInside marks a submodule with uncommitted changes.
-	dirtyInside bool
-}
-
-// status may refresh the index, if locks allows it.
-func (x *Index) status(locks, ignored string) ([]row, error) {
-	out, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file, locks}},
-		"status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none", ignored)
-	var rows []row
-	for _, line := range splitNUL(out) {
-		switch line[0] {
-		case '?', '!':
-			rows = append(rows, row{staged: line[0], working: line[0], path: line[2:]})
-		case '1':
-			f := strings.SplitN(line, " ", 9)
-			r := row{f[1][0], f[1][1], f[8], f[4] + " " + f[7], f[2][0] == 'S' && f[2][2:] != ".."}
-			if r.dirtyInside && f[2][1] == '.' {
-				r.working = '.' // It is still at the same commit.
-			}
-			rows = append(rows, r)
-		case 'u':
-			rows = append(rows, row{staged: 'U', working: 'U', path: strings.SplitN(line, " ", 11)[10]})
-		}
-	}
-	return rows, err
-}
-
-// Hidden reports whether a path is one that no commit of loopty's may add.
+// Hidden reports whether a path is one that no commit of loopty's may change.
 func (x *Index) Hidden(file string) bool {
-	return IsOurs(file) || within(x.Outside, file) || within(x.Theirs, file)
+	return IsOurs(file) || within(x.Outside, file) || within(x.Theirs, file) || x.marks[file] != 0
 }
 
+// within reports whether a set holds a file or one of its folders.
 func within(set map[string]bool, file string) bool {
-	if set[file] {
-		return true
-	}
-	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
+	return set[file] || folderIn(set, file) != ""
+}
+
+// folderIn returns the folder in a set that is or holds a file, or "".
+func folderIn(set map[string]bool, file string) string {
+	for dir := path.Clean(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if set[dir+"/"] {
-			return true
+			return dir + "/"
 		}
 	}
-	return false
+	return ""
 }
 
-// Load makes the index hold a tree, touching no file.
-func (x *Index) Load(tree string) error {
+// copyGits makes loopty's index a copy of git's, whose record of unchanged files saves reading them.
+// If git's is gone, or was emptied by a power cut, it is first made again from HEAD.
+func (x *Index) copyGits() error {
+	x.tree = ""
+	if err := x.file.clear(); err != nil {
+		return err
+	}
+
+	info, err := os.Stat(x.indexPath())
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0) {
+		return x.rebuildGits()
+	}
+
+	if err := linkOrCopy(x.indexPath(), x.file.path); err != nil {
+		return fmt.Errorf("copying git's index: %w", err)
+	}
+	return nil
+}
+
+func (x *Index) rebuildGits() error {
+	head, _ := x.Head()
+	tree, err := x.TreeOf(head)
+	if err != nil {
+		return err
+	}
+
+	if err := x.load(tree); err != nil {
+		return err
+	}
+	return x.replaceIndex(x.file.path)
+}
+
+// load makes the index hold a tree, touching no file.
+func (x *Index) load(tree string) error {
 	if x.tree == tree {
 		return nil
 	}
+
 	x.tree = ""
-	if _, err := x.git("", "read-tree", "--reset", tree); err != nil {
+	if _, err := x.file.run("", "read-tree", "--reset", tree); err != nil {
 		return err
 	}
-	if err := x.markOffDisk(); err != nil {
+	if err := x.applyMarks(); err != nil {
 		return err
 	}
+
 	x.tree = tree
 	return nil
 }
 
-// markOffDisk sets the skip-worktree bit that git gives to a file outside a sparse checkout. read-tree
-// leaves it off for a path that is new to the index, which would then look deleted.
-func (x *Index) markOffDisk() error {
-	if !x.isSparse() {
-		return nil
-	}
-	missing, err := x.git("", "ls-files", "-z", "--deleted")
-	if err != nil {
-		return err
-	}
-	off, err := x.offDisk(splitNUL(missing))
-	if err != nil || len(off) == 0 {
-		return err
-	}
-	_, err = x.git(joinNUL(slices.Collect(maps.Keys(off))), "update-index", "--skip-worktree", "-z", "--stdin")
-	return err
+// writeTree returns the tree that the index holds.
+func (x *Index) writeTree() (string, error) {
+	tree, err := x.file.run("", "write-tree")
+	x.tree = tree
+	return tree, err
 }
 
 // Add returns base with the named working files in it, whether hidden, ignored or not.
 func (x *Index) Add(base string, paths []string) (string, error) {
-	if err := x.Load(base); err != nil {
+	if err := x.load(base); err != nil {
 		return "", err
 	}
-	return x.add(paths)
-}
 
-func (x *Index) add(paths []string) (tree string, err error) {
 	x.tree = ""
-	if err := x.update(paths, nil); err != nil {
+	if err := x.file.add(paths); err != nil {
 		return "", err
 	}
-	x.tree, err = x.git("", "write-tree")
-	return x.tree, err
+	return x.writeTree()
 }
 
-// Staged returns the tree that the user had staged. It must be called before anything else.
-func (x *Index) Staged() (string, error) { return x.add(nil) }
-
-// Restore turns the working files, just scanned as from, into to. No other file is touched.
-func (x *Index) Restore(from, to string) error {
-	if err := x.Load(from); err != nil {
-		return err
+// Staged returns the tree that git's index holds. An index with conflicts has none.
+func (x *Index) Staged() (string, error) {
+	if err := x.copyGits(); err != nil {
+		return "", err
 	}
-	deltas, err := x.deltas(from, to)
-	if err != nil {
-		return err
-	}
-	// git's own recursion into submodules would discard what is uncommitted there.
-	if err := x.moveSubmodules(deltas); err != nil {
-		return err
-	}
-	x.tree = ""
-	_, _ = x.git("", "update-index", "-q", "--refresh") // It fails for files that differ, which the merge then names.
-	if _, err := x.git("", "read-tree", "-m", "-u", "--no-recurse-submodules", from, to); err != nil {
-		return err
-	}
-	x.fillSubmodules(deltas)
-	x.tree = to
-	return nil
+	return x.writeTree()
 }
 
 // Graft returns tree with the named paths as they are in source, touching no file.
 func (x *Index) Graft(tree, source string, paths []string) (string, error) {
-	if err := x.Load(tree); err != nil {
+	if err := x.load(tree); err != nil {
 		return "", err
 	}
+
 	x.tree = ""
-	if _, err := x.git(joinNUL(paths), "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", source); err != nil {
+	if err := x.file.take(source, paths); err != nil {
 		return "", err
 	}
-	return x.add(nil)
+	if err := x.applyMarks(); err != nil {
+		return "", err
+	}
+	return x.writeTree()
 }
 
-// Publish makes git's own index hold tree, by the lock file protocol that git follows.
-func (x *Index) Publish(tree string) error {
-	if err := x.Load(tree); err != nil {
-		return err
+// Replay returns tree with every path that differs between from and to as it is in to, touching no file.
+func (x *Index) Replay(tree, from, to string) (string, error) {
+	deltas, err := x.deltas(from, to)
+	if err != nil {
+		return "", err
 	}
-	index := filepath.Join(x.GitDir, "index")
-	defer func() { x.published, _ = os.Stat(index) }()
-	if sameFile(index, x.file) {
+
+	if err := x.load(tree); err != nil {
+		return "", err
+	}
+
+	if err := x.put(deltas); err != nil {
+		return "", err
+	}
+	return x.writeTree()
+}
+
+// put gives each path its new entry in the index.
+func (x *Index) put(deltas []delta) error {
+	if len(deltas) == 0 {
 		return nil
 	}
-	err := linkOrCopy(x.file, index+".lock")
-	for began := time.Now(); errors.Is(err, fs.ErrExist) && time.Since(began) < 5*time.Second; {
-		time.Sleep(20 * time.Millisecond) // An editor or a prompt is running git status.
-		err = linkOrCopy(x.file, index+".lock")
+
+	x.tree = ""
+	if err := x.file.put(deltas); err != nil {
+		return err
 	}
-	if errors.Is(err, fs.ErrExist) {
-		return stage.Stopf(stage.Git, "another git command holds %s.lock", index).Hintf("if none is running, delete that file and run the same command again")
-	}
-	if err == nil {
-		err = os.Rename(index+".lock", index)
-	}
-	if err == nil && x.staged != "" {
-		_, err = x.exec(call{stdin: x.staged}, "update-index", "-z", "--index-info")
-	}
-	return err
+	return x.applyMarks()
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+// Differing lists the paths at which two commits or trees differ.
+func (r *Repo) Differing(from, to string) ([]string, error) {
+	deltas, err := r.deltas(from, to)
+	return pathsOf(deltas), err
 }
 
-// ClearLocks removes the lock files of git commands that were killed: those made since then that
-// nobody lets go of.
-func (r *Repo) ClearLocks(since time.Time, branch string) {
-	for _, lock := range []string{filepath.Join(r.GitDir, "index.lock"), filepath.Join(r.GitDir, "HEAD.lock"),
-		filepath.Join(r.CommonDir, "refs", "heads", branch+".lock")} {
-		for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-			info, err := os.Stat(lock)
-			if err != nil || info.ModTime().Before(since) {
-				break
-			}
-			if time.Since(began) > time.Second {
-				_ = os.Remove(lock)
-				break
-			}
-		}
+func pathsOf(deltas []delta) []string {
+	paths := make([]string, 0, len(deltas))
+	for _, d := range deltas {
+		paths = append(paths, d.path)
 	}
+	return paths
 }

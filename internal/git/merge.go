@@ -23,7 +23,7 @@ func (r *Repo) Advance(branch, old, next string) error {
 // Join makes a commit of head's files with the given parents, signed if the user's commits are.
 func (r *Repo) Join(head, message string, parents ...string) (string, error) {
 	args := []string{"commit-tree", head + "^{tree}"}
-	if r.enabled("commit.gpgSign") {
+	if r.Signs() {
 		args = append(args, "-S")
 	}
 	for _, parent := range parents {
@@ -35,13 +35,27 @@ func (r *Repo) Join(head, message string, parents ...string) (string, error) {
 
 // Follow moves the branch and its files to a commit. git refuses if that would lose an edit.
 func (r *Repo) Follow(commit string) error {
-	_, err := r.run("reset", "--quiet", "--keep", commit)
-	return err
+	if err := r.moveIgnoredAside(commit); err != nil {
+		return err
+	}
+
+	before, _ := r.Head()
+	if _, err := r.run("reset", "--quiet", "--keep", "--no-recurse-submodules", commit); err != nil {
+		return err
+	}
+
+	r.CatchUpSubmodules(before, commit)
+	return nil
 }
 
 // BeginMerge merges a commit into the files without committing, and returns the paths in conflict.
 func (r *Repo) BeginMerge(commit string) ([]string, error) {
+	if err := r.moveIgnoredAside(commit); err != nil {
+		return nil, err
+	}
+
 	_, err := r.run("merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash", commit)
+	r.catchUp(r.stagedSubmodules())
 	return r.conflictsOr(err)
 }
 
@@ -64,8 +78,15 @@ func (r *Repo) AbortMerge() error {
 		return nil
 	}
 
-	_, err := r.run("merge", "--abort")
-	return err
+	merged := r.stagedSubmodules()
+	if _, err := r.run("merge", "--abort"); err != nil {
+		return err
+	}
+
+	for _, d := range merged {
+		r.catchUp([]delta{d.reversed()})
+	}
+	return nil
 }
 
 // Edited reports whether a tracked file outside .loopty/ differs from HEAD.
@@ -74,18 +95,18 @@ func (r *Repo) Edited() bool { return !r.ok("diff", "--quiet", "HEAD", "--", ":(
 // Reverted returns the tree of head with the changes from base to commit taken out. It works in the folder
 // scratch, and touches no working file. On a conflict it returns the paths instead.
 func (r *Repo) Reverted(scratch, head, base, commit string) (tree string, conflicts []string, err error) {
-	if err := r.Clone(scratch, head); err != nil {
+	clone, err := r.checkOutCopy(scratch, head)
+	if err != nil {
 		return "", nil, err
 	}
 
-	clone := at(scratch)
-	_, err = clone.run("merge-recursive", commit, "--", head, base)
+	_, err = clone.run(append(r.lazySource(), "merge-recursive", commit, "--", head, base)...)
 	conflicts, err = clone.conflictsOr(err)
 	if err != nil || len(conflicts) > 0 {
 		return "", conflicts, err
 	}
 
-	tree, err = clone.run("write-tree")
+	tree, err = clone.run("write-tree", "--missing-ok") // A partial clone lacks some files.
 	if err != nil {
 		return "", nil, err
 	}

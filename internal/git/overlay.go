@@ -1,43 +1,55 @@
 package git
 
-import (
-	"os"
-)
-
 // Overlay returns tree with the named paths as they are in source, and then with some files' contents
-// replaced. It touches no working file: index is a scratch file.
-func (r *Repo) Overlay(index, tree, source string, paths []string, contents map[string]string) (out string, err error) {
-	_ = os.Remove(index + ".lock") // left by a killed run
-	git := func(stdin string, args ...string) string {
-		if err == nil {
-			out, err = r.exec(call{env: []string{"GIT_INDEX_FILE=" + index}, stdin: stdin}, args...)
-		}
-		return out
+// replaced. It touches no working file: scratch is the file for its index.
+func (r *Repo) Overlay(scratch, tree, source string, paths []string, contents map[string]string) (string, error) {
+	index, err := r.indexOf(scratch, tree)
+	if err != nil {
+		return "", err
 	}
-	git("", "read-tree", tree)
-	if len(paths) > 0 {
-		git(joinNUL(paths), "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", source)
+
+	if err := index.take(source, paths); err != nil {
+		return "", err
 	}
+
 	for path, content := range contents {
-		git("", "update-index", "--add", "--cacheinfo", "100644", git(content, "hash-object", "-w", "--stdin"), path)
+		blob, err := r.exec(call{stdin: content}, "hash-object", "-w", "--stdin")
+		if err != nil {
+			return "", err
+		}
+
+		if err := index.putRecords(entry{mode: modeFile, id: blob}.record(path)); err != nil {
+			return "", err
+		}
 	}
-	git("", "write-tree")
-	return out, err
+	return index.run("", "write-tree")
 }
 
-// Without returns the tree of rev less some files, using scratch as its index.
+// Without returns the tree of rev less some files. scratch is the file for its index.
 func (r *Repo) Without(scratch, rev string, paths []string) (string, error) {
 	tree, err := r.TreeOf(rev)
 	if err != nil {
 		return "", err
 	}
-	x := &Index{Repo: r, file: scratch}
-	_ = os.Remove(scratch + ".lock") // A kill may have left it.
-	if err := x.Load(tree); err != nil {
+
+	index, err := r.indexOf(scratch, tree)
+	if err != nil {
 		return "", err
 	}
-	if _, err := x.git(joinNUL(paths), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+
+	if err := index.remove(paths); err != nil {
 		return "", err
 	}
-	return x.git("", "write-tree")
+	return index.run("", "write-tree")
+}
+
+// indexOf makes a new index that holds a tree.
+func (r *Repo) indexOf(file, tree string) (indexFile, error) {
+	index := indexFile{repo: r, path: file}
+	if err := index.clear(); err != nil {
+		return index, err
+	}
+
+	_, err := index.run("", "read-tree", tree)
+	return index, err
 }

@@ -63,7 +63,7 @@ var signsOfOutage = []string{
 
 // talk runs a command that reaches the remote, and tells an outage from a refusal.
 func (m Remote) talk(ctx context.Context, args ...string) error {
-	c := call{ctx: ctx, env: append([]string{"LC_ALL=C"}, m.Env...), budget: 30 * time.Minute}
+	c := call{ctx: ctx, env: append([]string{"LC_ALL=C"}, m.Env...), budget: networkBudget}
 	_, err := m.Repo.exec(c, slices.Concat(m.Config, args)...)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

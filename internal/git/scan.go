@@ -1,182 +1,213 @@
 package git
 
 import (
-	"cmp"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
-// Scan returns the tree of the working files. Hidden paths stay as they are in base,
-// and a file that base lacks is left out if git ignores it.
-func (x *Index) Scan(base string) (string, error) {
-	if changed, err := x.stageFiles(base); err != nil || !changed {
-		return base, err
-	}
-	return x.add(nil)
+// An Unaddable is a working file that git refuses, perhaps for its line endings or because it cannot be read.
+type Unaddable struct {
+	Path    string
+	Why     string // git's words
+	Tracked bool   // the scan's tree holds an older version of it
 }
 
-// ScanChange is Scan and Change in one, with the slow parts of the two side by side.
-// With agentStages, git's own index is taken to be an agent's doing.
-func (x *Index) ScanChange(base string, agentStages bool) (stage.Change, error) {
-	small := &capped{room: smallChange}
-	changed, err := x.stageFiles(base)
-	if agentStages && err == nil {
-		var followed bool
-		followed, err = x.followAgent(base)
-		changed = changed || followed
+// Scan returns the tree that `git add -A` would stage, except that hidden paths stay as they are in base.
+func (x *Index) Scan(base string) (string, error) {
+	staged, rows, err := x.look(base)
+	if err != nil {
+		return "", err
 	}
-	if agentStages && err == nil {
-		var followed bool
-		followed, err = x.followOffDisk(base)
-		changed = changed || followed
+
+	if err := x.recognize(staged, rows); err != nil {
+		return "", err
 	}
-	tree := base
-	if changed && err == nil {
-		diffed := make(chan error)
-		go func() {
-			_, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, stdout: small},
-				slices.Concat([]string{"diff-index", "--cached", "-M"}, listAndLines, []string{base})...)
-			diffed <- err
-		}()
-		tree, err = x.add(nil)
-		err = cmp.Or(err, <-diffed)
+
+	changed, gone := x.sortRows(rows)
+	changed = append(changed, x.ignoredSinceBase(staged, rows)...)
+	gone, err = x.reallyGone(gone)
+	if err != nil {
+		return "", err
 	}
+
+	if len(staged)+len(changed)+len(gone) == 0 {
+		x.tree, x.working = base, base
+		return base, nil
+	}
+
+	if err := x.put(x.hiddenAsInBase(staged)); err != nil {
+		return "", err
+	}
+
+	// What is gone goes first, since a link may now stand where its folder was.
+	if err := x.file.remove(gone); err != nil {
+		return "", err
+	}
+	if err := x.addWhatGitTakes(changed, base); err != nil {
+		return "", err
+	}
+
+	tree, err := x.writeTree()
+	if err != nil {
+		return "", err
+	}
+
+	x.working = tree
+	return tree, nil
+}
+
+// ScanChange is Scan and Change in one.
+func (x *Index) ScanChange(base string, _ bool) (stage.Change, error) {
+	tree, err := x.Scan(base)
 	if err != nil {
 		return stage.Change{}, err
 	}
-	return x.parseChange(base, tree, small)
+	return x.Change(base, tree)
 }
 
-// stageFiles makes the index hold the working files, and reports whether any may differ from base.
-func (x *Index) stageFiles(base string) (bool, error) {
-	if err := x.Load(base); err != nil {
-		return false, err
+// look copies git's index, and returns how that differs from base, and how the files differ from that.
+func (x *Index) look(base string) (staged []delta, rows []row, err error) {
+	holdsBase := x.published.stillHolds(x.indexPath(), base)
+	if err := x.copyGits(); err != nil {
+		return nil, nil, err
 	}
-	var changed, deleted []string
-	var failed error
-	x.tree = ""
-	_, err := x.exec(call{env: []string{"GIT_INDEX_FILE=" + x.file}, later: func() string {
-		if changed, deleted, failed = x.differing(); len(changed) == 0 || len(deleted) > 0 {
-			return ""
+
+	if !holdsBase {
+		if err := x.clearOtherMarks(); err != nil {
+			return nil, nil, err
 		}
-		return joinNUL(changed)
-	}}, addFromStdin...)
-	if err = cmp.Or(failed, err); err == nil && len(deleted) > 0 {
-		err = x.update(changed, deleted)
+		if err := x.applyMarks(); err != nil {
+			return nil, nil, err
+		}
+
+		staged, err = x.file.since(base)
+		if err != nil {
+			return nil, nil, err
+		}
 	}
-	if err == nil && len(changed)+len(deleted) == 0 {
-		x.tree = base
-	}
-	return x.tree == "", err
+
+	rows, err = x.file.status("--ignored=no")
+	return staged, rows, err
 }
 
-var addFromStdin = []string{"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}
+// recognize shows Recognize the files that are new or changed, before git has read any of them.
+func (x *Index) recognize(staged []delta, rows []row) error {
+	if x.Recognize == nil {
+		return nil
+	}
 
-// differing lists the working files that are not as the index has them, less the hidden ones.
-func (x *Index) differing() (changed, deleted []string, err error) {
-	rows, err := x.status("GIT_OPTIONAL_LOCKS=0", "--ignored=no")
-	x.LeftOut = nil
+	isNew := map[string]bool{}
+	for _, row := range rows {
+		isNew[row.path] = row.staged == untracked
+	}
+	for _, d := range staged {
+		isNew[d.path] = d.old.absent()
+	}
+
+	var added, edited []string
+	for _, path := range slices.Sorted(maps.Keys(isNew)) {
+		switch {
+		case x.Hidden(path):
+		case isNew[path]:
+			added = append(added, path)
+		default:
+			edited = append(edited, path)
+		}
+	}
+	return x.Recognize(added, edited)
+}
+
+// sortRows returns the paths to add and to remove, and notes those that can be neither.
+func (x *Index) sortRows(rows []row) (changed, gone []string) {
+	x.LeftOut, x.Unaddable, x.Conflicted = nil, nil, nil
 	for _, row := range rows {
 		if row.dirtyInside {
-			x.LeftOut = append(x.LeftOut, "uncommitted changes inside the submodule "+row.path)
+			x.leaveOut("uncommitted changes inside the submodule " + row.path)
 		}
-		switch isNew := row.staged == '?'; {
-		case IsOurs(row.path) || within(x.Outside, row.path) || (isNew && x.Theirs[row.path]):
-		case isNew && x.Hidden(row.path):
-			x.LeftOut = append(x.LeftOut, "files in "+path.Dir(row.path)+", which git ignored when the run began")
-		case strings.HasSuffix(row.path, "/"):
-			x.LeftOut = append(x.LeftOut, row.path+", a git repository of its own")
-		case row.working == 'D':
-			deleted = append(deleted, row.path)
-		case row.working != '.':
+		if row.working == unmerged {
+			x.Conflicted = append(x.Conflicted, row.path)
+		}
+
+		isRepository := strings.HasSuffix(row.path, "/")
+		switch folder := folderIn(x.Theirs, row.path); {
+		case folder != "" && !isRepository && !IsOurs(row.path):
+			x.leaveOut("files in " + strings.TrimSuffix(folder, "/") + ", which git ignored when the run began")
+		case x.Hidden(row.path):
+		case isRepository:
+			x.leaveOut(row.path + ", a git repository of its own")
+		case row.working == deleted:
+			gone = append(gone, row.path)
+		case row.working != unchanged:
 			changed = append(changed, row.path)
 		}
 	}
-	return changed, deleted, err
+	return changed, gone
 }
 
-// followAgent copies the two things from git's own index that the files do not show: a path added
-// although git ignores it, and one that was untracked because git now does.
-func (x *Index) followAgent(base string) (changed bool, err error) {
-	now, err := os.Stat(filepath.Join(x.GitDir, "index"))
-	if err != nil || (x.published != nil && os.SameFile(now, x.published) && now.ModTime().Equal(x.published.ModTime())) {
-		return false, nil
+func (x *Index) leaveOut(what string) {
+	if !slices.Contains(x.LeftOut, what) {
+		x.LeftOut = append(x.LeftOut, what)
 	}
-	out, err := x.run("diff-index", "--cached", "-z", "--name-status", "--diff-filter=AD", base)
-	var added, untracked []string
-	for pair := range slices.Chunk(splitNUL(out), 2) {
-		if file := pair[1]; !x.Hidden(file) && x.canAdd(file) && pair[0] == "A" {
-			added = append(added, file)
-			x.LeftOut = slices.DeleteFunc(x.LeftOut, func(note string) bool { return strings.HasPrefix(note, file+"/, ") })
-		} else if !x.Hidden(file) && x.canAdd(file) {
-			untracked = append(untracked, file)
+}
+
+// ignoredSinceBase lists the files that base has and that were never committed. A new rule that ignores them does
+// not take them out of the work.
+func (x *Index) ignoredSinceBase(staged []delta, rows []row) []string {
+	// A path with a row is either untracked and so added anyway, or was un-added on purpose.
+	listed := map[string]bool{}
+	for _, row := range rows {
+		listed[row.path] = true
+	}
+
+	var paths []string
+	for _, d := range staged {
+		if d.new.absent() && !listed[d.path] && !x.Hidden(d.path) && x.holdsFile(d.path) {
+			paths = append(paths, d.path)
 		}
 	}
-	if len(untracked) > 0 {
-		ignored, _ := x.exec(call{stdin: joinNUL(untracked)}, "check-ignore", "-z", "--stdin") // It fails if there are none.
-		untracked = splitNUL(ignored)
-	}
-	if len(added)+len(untracked) == 0 {
-		return false, err
-	}
-	x.tree = ""
-	return true, x.update(added, untracked)
+	return paths
 }
 
-// followOffDisk copies from git's own index the changes outside a sparse checkout, as a merge makes them.
-func (x *Index) followOffDisk(base string) (bool, error) {
-	if !x.isSparse() {
-		return false, nil
-	}
-	out, err := x.run(slices.Concat([]string{"diff-index", "--cached"}, rawDiff, []string{base})...)
-	if err != nil {
-		return false, err
-	}
-	entries := map[string]entry{}
-	for _, d := range parseDeltas(out) {
-		if !d.unmerged && !x.Hidden(d.path) {
-			entries[d.path] = d.new
+// reallyGone drops the paths that are missing only because they are outside a sparse checkout.
+func (x *Index) reallyGone(missing []string) ([]string, error) {
+	off, err := x.offDisk(missing)
+	return slices.DeleteFunc(missing, func(path string) bool { return off[path] }), err
+}
+
+// hiddenAsInBase returns the changes that take back whatever was staged at hidden paths.
+func (x *Index) hiddenAsInBase(staged []delta) []delta {
+	var back []delta
+	for _, d := range staged {
+		if x.Hidden(d.path) {
+			back = append(back, d.reversed())
 		}
 	}
-	off, err := x.offDisk(slices.Collect(maps.Keys(entries)))
-	if err != nil || len(off) == 0 {
-		return false, err
-	}
-	var records strings.Builder
-	for path := range off {
-		records.WriteString(entries[path].record(path))
-	}
-	x.tree = ""
-	if _, err := x.git(records.String(), "update-index", "-z", "--index-info"); err != nil {
-		return false, err
-	}
-	return true, x.markOffDisk()
+	return back
 }
 
-// update takes out what is gone first, since a link may now stand where its folder was.
-func (x *Index) update(changed, deleted []string) (err error) {
-	if len(deleted) > 0 {
-		_, err = x.git(joinNUL(deleted), "update-index", "--force-remove", "-z", "--stdin")
+// addWhatGitTakes adds some files. git gives up at the first that it refuses, so the list is halved until
+// each such file stands alone.
+func (x *Index) addWhatGitTakes(paths []string, base string) error {
+	err := x.file.add(paths)
+	why := gitSaid(err)
+	if why == "" {
+		return err
 	}
-	if len(changed) > 0 && err == nil {
-		_, err = x.git(joinNUL(changed), addFromStdin...)
-	}
-	return err
-}
 
-// canAdd reports whether a path is a file, a link or a submodule, and not beyond a link.
-func (x *Index) canAdd(file string) bool {
-	full := filepath.Join(x.Root, file)
-	info, err := os.Lstat(full)
-	if err == nil && info.IsDir() {
-		_, err = os.Lstat(filepath.Join(full, ".git"))
+	if len(paths) == 1 {
+		tracked := x.Resolve(base+":"+paths[0]) != ""
+		x.Unaddable = append(x.Unaddable, Unaddable{Path: paths[0], Why: text.FirstLine(why), Tracked: tracked})
+		x.leaveOut(paths[0] + ", which git cannot add: " + text.FirstLine(why))
+		return nil
 	}
-	dir, _ := filepath.EvalSymlinks(filepath.Dir(full))
-	return err == nil && dir == filepath.Dir(full)
+
+	half := len(paths) / 2
+	if err := x.addWhatGitTakes(paths[:half], base); err != nil {
+		return err
+	}
+	return x.addWhatGitTakes(paths[half:], base)
 }

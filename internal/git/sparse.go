@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -18,16 +19,19 @@ func (r *Repo) offDisk(paths []string) (map[string]bool, error) {
 		return nil, nil
 	}
 
-	outside, err := r.outsidePatterns(paths)
+	missing := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return exists(r.full(path)) })
+	if len(missing) == 0 {
+		return nil, nil
+	}
+
+	outside, err := r.outsidePatterns(missing)
 	if err != nil {
 		return nil, err
 	}
 
 	off := map[string]bool{}
 	for _, path := range outside {
-		if !exists(filepath.Join(r.Root, path)) {
-			off[path] = true
-		}
+		off[path] = true
 	}
 	return off, nil
 }
@@ -48,7 +52,7 @@ func (r *Repo) outsidePatterns(paths []string) ([]string, error) {
 
 	var records strings.Builder
 	for _, path := range paths {
-		records.WriteString(entry{mode: "100644", id: empty}.record(path))
+		records.WriteString(entry{mode: modeFile, id: empty}.record(path))
 	}
 
 	trial := at(scratch)

@@ -1,56 +1,253 @@
 package git
 
 import (
-	"os"
+	"path"
 	"path/filepath"
+	"strings"
 
 	"loopty/internal/stage"
 )
 
 // submodule returns the repository that is checked out at a path, or nil.
 func (r *Repo) submodule(path string) *Repo {
-	dir := filepath.Join(r.Root, path)
-	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
+	if !exists(filepath.Join(r.full(path), ".git")) {
 		return nil
 	}
 
-	sub, err := Open(dir)
+	sub, err := Open(r.full(path))
 	if err != nil || sub.Root == r.Root {
 		return nil
 	}
 	return sub
 }
 
-// moveSubmodules checks out in each submodule the commit that a restore gives it. Uncommitted edits stay,
-// and the commit that is left is pinned inside the submodule, since no branch may hold it.
-func (x *Index) moveSubmodules(deltas []delta) error {
+// submodules returns the commit of each submodule in a commit or a tree, by its path.
+func (r *Repo) submodules(rev string) (map[string]string, error) {
+	out, err := r.run("ls-tree", "-r", "-d", "-z", rev)
+
+	commits := map[string]string{}
+	for _, line := range splitNUL(out) {
+		if rest, isSubmodule := strings.CutPrefix(line, modeSubmodule+" commit "); isSubmodule {
+			commit, path, _ := strings.Cut(rest, "\t")
+			commits[path] = commit
+		}
+	}
+	return commits, err
+}
+
+// submodulesThatGo lists the checked-out submodules that some changes remove.
+func (r *Repo) submodulesThatGo(deltas []delta) []string {
+	var paths []string
 	for _, d := range deltas {
-		sub := x.submodule(d.path)
-		if sub == nil || !d.new.isSubmodule() {
+		if d.old.isSubmodule() && !d.new.isSubmodule() && r.submodule(d.path) != nil {
+			paths = append(paths, d.path)
+		}
+	}
+	return paths
+}
+
+// restoreSubmodules checks out in each submodule the commit that a restore gives it. git's own recursion
+// would discard what is uncommitted there.
+func (x *Index) restoreSubmodules(deltas []delta) error {
+	for _, d := range deltas {
+		if !d.new.isSubmodule() {
 			continue
 		}
 
-		if head, _ := sub.Head(); head != "" {
-			if _, err := sub.run("update-ref", "refs/loopty/left/"+head, head); err != nil {
-				return err
-			}
+		sub := x.submodule(d.path)
+		if sub == nil {
+			// This fails for a submodule that was never cloned, and that one was empty before.
+			_, _ = x.run("submodule", "--quiet", "update", "--no-fetch", "--checkout", "--", d.path)
+			continue
 		}
 
-		_, err := sub.run("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", d.new.id)
-		if err != nil {
+		moved, err := sub.forceTo(d.new.id)
+		for _, file := range moved {
+			x.MovedAside = append(x.MovedAside, MovedAside{Path: path.Join(d.path, file.Path), Copy: file.Copy})
+		}
+		if gitSaid(err) != "" {
 			return stage.Stopf(stage.Git, "the submodule %s cannot be put back: %v", d.path, err).
-				Hintf("commit or stash your edits inside it, and run the same command again")
+				Hintf("commit or stash what is uncommitted inside it, and run the same command again")
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// fillSubmodules checks out again the submodules that were deleted and that a restore has brought back.
-func (x *Index) fillSubmodules(deltas []delta) {
-	for _, d := range deltas {
-		if d.new.isSubmodule() && x.submodule(d.path) == nil {
-			// It fails for a submodule that was never cloned, and that one was empty before.
-			_, _ = x.git("", "submodule", "--quiet", "update", "--no-fetch", "--checkout", "--", d.path)
+// forceTo is detachAt that moves aside the uncommitted files which stand in its way.
+func (r *Repo) forceTo(commit string) ([]MovedAside, error) {
+	if r.detachAt(commit) == nil {
+		return nil, nil
+	}
+
+	obstacles, err := r.InTheWay("HEAD", commit)
+	if err != nil {
+		return nil, err
+	}
+
+	moved, err := r.moveAside(obstacles)
+	if err != nil {
+		return moved, err
+	}
+
+	if err := r.ownIndex().take("HEAD", obstacles); err != nil {
+		return moved, err
+	}
+	return moved, r.detachAt(commit)
+}
+
+// detachAt checks a commit out in a submodule and keeps its uncommitted files. The commit that it leaves is
+// pinned there, since no branch may hold it.
+func (r *Repo) detachAt(commit string) error {
+	head, _ := r.Head()
+	if head == commit {
+		return nil
+	}
+
+	if head != "" {
+		if _, err := r.run("update-ref", "refs/loopty/left/"+head, head); err != nil {
+			return err
 		}
 	}
+
+	_, err := r.run("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", commit)
+	if err != nil {
+		return err
+	}
+
+	r.CatchUpSubmodules(head, commit)
+	return nil
+}
+
+// CatchUpSubmodules moves the submodules that a pull or a merge has left at their commits in from to those in to.
+// Left behind, they would look like a change that takes the update back. It returns those that cannot be moved.
+func (r *Repo) CatchUpSubmodules(from, to string) (stuck []string) {
+	if from == "" || !exists(r.full(".gitmodules")) {
+		return nil
+	}
+
+	deltas, _ := r.deltas(from, to) // Both were checked out a moment ago.
+	return r.catchUp(deltas)
+}
+
+// stagedSubmodules returns what a merge has staged, if there are submodules that it may have moved.
+func (r *Repo) stagedSubmodules() []delta {
+	if !exists(r.full(".gitmodules")) {
+		return nil
+	}
+
+	deltas, _ := r.ownIndex().since("HEAD") // The merge has just read both.
+	return deltas
+}
+
+func (r *Repo) catchUp(deltas []delta) (stuck []string) {
+	for _, d := range deltas {
+		if !d.old.isSubmodule() || !d.new.isSubmodule() {
+			continue
+		}
+
+		sub := r.submodule(d.path)
+		if sub == nil || sub.Resolve("HEAD") != d.old.id {
+			continue
+		}
+
+		sub.fetchIfMissing(d.new.id)
+		if sub.detachAt(d.new.id) != nil {
+			stuck = append(stuck, d.path)
+		}
+	}
+	return stuck
+}
+
+// fetchIfMissing asks a submodule's origin for a commit that it lacks. A failure shows when the commit is used.
+func (r *Repo) fetchIfMissing(commit string) {
+	if r.Resolve(commit+"^{commit}") == "" {
+		_, _ = r.exec(call{budget: networkBudget}, "fetch", "--quiet", "origin", commit)
+	}
+}
+
+// copySubmodules gives a new checkout the submodules that this one has checked out, from this disk.
+func (r *Repo) copySubmodules(to *Repo) error {
+	if !exists(to.full(".gitmodules")) {
+		return nil
+	}
+
+	commits, err := to.submodules("HEAD")
+	if err != nil {
+		return err
+	}
+
+	for path, commit := range commits {
+		source := r.submodule(path)
+		if source == nil || !isEmptyFolder(to.full(path)) {
+			continue
+		}
+
+		if err := source.cloneAsSubmodule(to.full(path), commit); err != nil {
+			return stage.Stopf(stage.Git, "the submodule %s cannot be checked out in %s: %v", path, to.Root, err).
+				Hintf("run git submodule update in your checkout, and then the same command again")
+		}
+	}
+	return nil
+}
+
+// cloneAsSubmodule makes the clone beside its place and renames it, so that a kill leaves no half of one.
+func (r *Repo) cloneAsSubmodule(dir, commit string) error {
+	r.fetchIfMissing(commit)
+
+	beside := filepath.Join(filepath.Dir(dir), ".loopty", "cloning")
+	if err := RemoveAll(beside); err != nil {
+		return err
+	}
+	defer func() {
+		_ = RemoveAll(beside)
+		_ = removeIfEmpty(filepath.Dir(beside))
+	}()
+
+	if _, err := r.run("clone", "--quiet", "--no-checkout", "--origin=origin", r.CommonDir, beside); err != nil {
+		return err
+	}
+
+	clone := at(beside)
+	if url := r.RemoteURL("origin"); url != "" {
+		if _, err := clone.run("remote", "set-url", "origin", url); err != nil {
+			return err
+		}
+	}
+
+	clone.fetchIfMissing(commit) // The copy of a shallow repository has only its branches.
+	if _, err := clone.run("checkout", "--quiet", "--detach", commit); err != nil {
+		return err
+	}
+	if err := r.copySubmodules(clone); err != nil {
+		return err
+	}
+
+	if err := removeIfEmpty(dir); err != nil {
+		return err
+	}
+	return move(beside, dir)
+}
+
+// keepSubmoduleCommits pins in this checkout's submodules the commits that those of a worktree are at.
+func (r *Repo) keepSubmoduleCommits(worktree *Repo) error {
+	commits, err := worktree.submodules("HEAD")
+	if err != nil {
+		return err
+	}
+
+	for path := range commits {
+		ours, theirs := r.submodule(path), worktree.submodule(path)
+		if ours == nil || theirs == nil {
+			continue
+		}
+
+		ref := "refs/loopty/left/" + theirs.Resolve("HEAD")
+		if _, err := ours.run("fetch", "--quiet", "--no-tags", theirs.Root, "HEAD:"+ref); err != nil {
+			return err
+		}
+	}
+	return nil
 }

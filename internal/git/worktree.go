@@ -5,16 +5,80 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
-// AddWorktree returns the worktree at dir, first making it and its branch if need be.
+// git ties a worktree to its repository with two files. DIR/.git names a folder under .git/worktrees/, here called
+// the worktree's record, and the file gitdir in that folder names DIR/.git. Both paths are absolute, so both are
+// wrong once the repository has been moved or copied.
+
+// AddWorktree returns the worktree at dir, first making it and its branch if need be. It has this checkout's hooks
+// and submodules. One that a kill left half made is made again, and one that was moved is tied to this repository.
 func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
-	if exists(filepath.Join(dir, ".git")) {
-		return Open(dir)
+	making := filepath.Join(r.CommonDir, "loopty", "making-"+text.Hash(branch))
+	if r.isHalfMade(dir, making) {
+		if err := r.removeHalfMade(dir, branch); err != nil {
+			return nil, fmt.Errorf("removing a worktree that was half made: %w", err)
+		}
 	}
 
-	// A worktree whose folder was deleted by hand still holds its branch.
-	_, _ = r.run("worktree", "remove", "--force", dir)
+	if !exists(filepath.Join(dir, ".git")) {
+		if err := r.makeWorktree(dir, branch, from, making); err != nil {
+			return nil, err
+		}
+	}
+
+	worktree, err := r.OpenWorktree(dir)
+	if err != nil {
+		return nil, err
+	}
+
+	if err := r.copyHooks(worktree); err != nil {
+		return nil, err
+	}
+	return worktree, r.copySubmodules(worktree)
+}
+
+// isHalfMade knows a worktree whose files were never all written, and in which nobody has therefore worked.
+func (r *Repo) isHalfMade(dir, making string) bool {
+	if marked, err := os.ReadFile(making); err == nil && string(marked) == dir {
+		return true
+	}
+
+	// git locks a worktree while it makes it, and writes its index last.
+	record := r.recordOf(dir)
+	return record != "" && exists(filepath.Join(record, "locked")) && !exists(filepath.Join(record, "index"))
+}
+
+func (r *Repo) removeHalfMade(dir, branch string) error {
+	for _, record := range r.records() {
+		// A record that does not name a folder yet was cut off at its very start.
+		unnamed := linkIn(record, "gitdir") == "" && strings.HasPrefix(filepath.Base(record), filepath.Base(dir))
+		if unnamed || record == r.recordOf(dir) || sameFile(filepath.Dir(linkIn(record, "gitdir")), dir) {
+			if err := RemoveAll(record); err != nil {
+				return err
+			}
+		}
+	}
+
+	r.awaitLock(filepath.Join(r.CommonDir, "refs", "heads", branch+".lock"))
+	return RemoveAll(dir)
+}
+
+// makeWorktree marks the folder as half made until git is done, unless something of the user's is already there.
+func (r *Repo) makeWorktree(dir, branch, from, making string) error {
+	if err := r.freeBranch(dir, branch); err != nil {
+		return fmt.Errorf("forgetting a worktree that is gone: %w", err)
+	}
+
+	if !exists(dir) || isEmptyFolder(dir) {
+		if err := text.WritePrivate(making, []byte(dir)); err != nil {
+			return fmt.Errorf("making a worktree: %w", err)
+		}
+	}
 
 	args := []string{"worktree", "add", "--quiet", dir, branch}
 	if !r.HasBranch(branch) {
@@ -22,9 +86,101 @@ func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
 		args = []string{"worktree", "add", "--quiet", "--no-track", "-b", branch, dir, start}
 	}
 	if _, err := r.run(args...); err != nil {
-		return nil, err
+		return err
+	}
+	return RemoveAll(making)
+}
+
+// freeBranch forgets the worktrees that hold a branch or a folder's name although they were deleted, or belong to
+// the repository of which this one is a copy.
+func (r *Repo) freeBranch(dir, branch string) error {
+	for _, record := range r.records() {
+		folder := filepath.Dir(linkIn(record, "gitdir"))
+		inTheWay := branchOf(record) == branch || folder == dir
+		if inTheWay && !r.owns(folder) && !exists(filepath.Join(record, "locked")) {
+			if err := RemoveAll(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// WorktreeOf returns the folder of the worktree that has a branch checked out, or "". The main checkout is none.
+func (r *Repo) WorktreeOf(branch string) string {
+	for _, record := range r.records() {
+		folder := filepath.Dir(linkIn(record, "gitdir"))
+		if branchOf(record) == branch && r.owns(folder) {
+			return folder
+		}
+	}
+	return ""
+}
+
+// OpenWorktree opens one of this repository's worktrees, and ties it to the repository again if either has moved.
+func (r *Repo) OpenWorktree(dir string) (*Repo, error) {
+	if !r.owns(dir) {
+		return nil, stage.Stopf(stage.Git, "%s is not a worktree of this repository", dir).
+			Hintf("move that folder away and run the same command again, which makes a new one from the branch")
+	}
+
+	record, link := r.recordOf(dir), filepath.Join(dir, ".git")
+	if !sameFile(linkIn(dir, ".git"), record) || !sameFile(linkIn(record, "gitdir"), link) {
+		// `git worktree repair` would follow the old link, and take the worktree from the original of a copy.
+		if err := text.WriteFile(filepath.Join(record, "gitdir"), []byte(link+"\n")); err != nil {
+			return nil, fmt.Errorf("repairing a worktree: %w", err)
+		}
+		if err := text.WriteFile(link, []byte("gitdir: "+record+"\n")); err != nil {
+			return nil, fmt.Errorf("repairing a worktree: %w", err)
+		}
 	}
 	return Open(dir)
+}
+
+// owns reports whether a folder is this repository's worktree: it names this one, or a repository that has moved,
+// or it is a copy that the other repository does not know.
+func (r *Repo) owns(dir string) bool {
+	record, named := r.recordOf(dir), linkIn(dir, ".git")
+	if record == "" {
+		return false
+	}
+	return sameFile(named, record) || !sameFile(linkIn(named, "gitdir"), filepath.Join(dir, ".git"))
+}
+
+func (r *Repo) records() []string {
+	parent := filepath.Join(r.CommonDir, "worktrees")
+	items, _ := os.ReadDir(parent) // There is none before the first worktree.
+
+	var records []string
+	for _, item := range items {
+		records = append(records, filepath.Join(parent, item.Name()))
+	}
+	return records
+}
+
+// recordOf returns this repository's record of the name that a worktree gives, or "".
+func (r *Repo) recordOf(dir string) string {
+	named := linkIn(dir, ".git")
+	record := filepath.Join(r.CommonDir, "worktrees", filepath.Base(named))
+	if named == "" || !exists(record) {
+		return ""
+	}
+	return record
+}
+
+// linkIn returns the path that one of git's two link files holds, or "".
+func linkIn(dir, name string) string {
+	data, _ := os.ReadFile(filepath.Join(dir, name))
+	path := strings.TrimPrefix(strings.TrimRight(string(data), "\r\n"), "gitdir: ")
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func branchOf(record string) string {
+	head, _ := os.ReadFile(filepath.Join(record, "HEAD"))
+	return strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
 }
 
 // DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
@@ -35,37 +191,41 @@ func (r *Repo) DropWorktree(dir, branch, keep string) error {
 		}
 	}
 
-	_, err := r.run("worktree", "remove", "--force", "--force", dir)
-	if err != nil && exists(filepath.Join(dir, ".git")) {
+	if err := r.removeWorktree(dir); err != nil {
 		return err
+	}
+	if err := r.freeBranch(dir, branch); err != nil {
+		return fmt.Errorf("forgetting a worktree that is gone: %w", err)
 	}
 
 	if !r.HasBranch(branch) {
 		return nil
 	}
 
-	_, err = r.run("branch", "--quiet", "-D", "--", branch)
+	_, err := r.run("branch", "--quiet", "-D", "--", branch)
 	return err
 }
 
-// Clone makes dir a repository of its own with this one's history, detached at commit.
-// It has no remote, so nothing done there can reach this one.
-func (r *Repo) Clone(dir, commit string) error {
-	if _, err := r.run("clone", "--quiet", "--shared", "--no-checkout", r.CommonDir, dir); err != nil {
+func (r *Repo) removeWorktree(dir string) error {
+	if !exists(filepath.Join(dir, ".git")) {
+		return nil
+	}
+
+	worktree, err := r.OpenWorktree(dir)
+	if err != nil {
 		return err
 	}
 
-	// A shallow repository is copied instead of shared, and then lacks what no branch reaches.
-	alternates := filepath.Join(dir, ".git", "objects", "info", "alternates")
-	if err := os.WriteFile(alternates, []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o666); err != nil {
-		return fmt.Errorf("sharing git's objects with a clone: %w", err)
+	if exists(worktree.full(".gitmodules")) {
+		if err := r.keepSubmoduleCommits(worktree); err != nil {
+			return err
+		}
 	}
 
-	clone := at(dir)
-	if _, err := clone.run("remote", "remove", "origin"); err != nil {
-		return err
+	// git gives up at a read-only folder, with the record already gone.
+	_, err = r.run("worktree", "remove", "--force", "--force", dir)
+	if err != nil && !exists(worktree.GitDir) {
+		return RemoveAll(dir)
 	}
-
-	_, err := clone.run("checkout", "--quiet", "--detach", commit)
 	return err
 }

@@ -1,0 +1,158 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// An indexFile is an index, as git is told to use it.
+type indexFile struct {
+	repo *Repo
+	path string
+}
+
+// ownIndex is git's own.
+func (r *Repo) ownIndex() indexFile { return indexFile{repo: r, path: r.indexPath()} }
+
+// tempIndex returns an empty index, and the function that removes it.
+func (r *Repo) tempIndex() (indexFile, func(), error) {
+	dir, err := os.MkdirTemp("", "loopty-index-")
+	if err != nil {
+		return indexFile{}, nil, fmt.Errorf("making a scratch index: %w", err)
+	}
+
+	remove := func() { _ = os.RemoveAll(dir) }
+	return indexFile{repo: r, path: filepath.Join(dir, "index")}, remove, nil
+}
+
+func (s indexFile) env() []string { return []string{"GIT_INDEX_FILE=" + s.path} }
+
+func (s indexFile) run(stdin string, args ...string) (string, error) {
+	return s.repo.exec(call{env: s.env(), stdin: stdin}, args...)
+}
+
+// clear removes the file, and any lock that a kill left on it.
+func (s indexFile) clear() error {
+	for _, file := range []string{s.path + ".lock", s.path} {
+		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("clearing a scratch index: %w", err)
+		}
+	}
+	return nil
+}
+
+// update runs update-index on some paths, if there are any.
+func (s indexFile) update(paths []string, options ...string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+
+	_, err := s.run(joinNUL(paths), slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})...)
+	return err
+}
+
+// add takes some paths from the working files.
+func (s indexFile) add(paths []string) error {
+	return s.update(paths, "--add", "--remove", "--replace")
+}
+
+// remove drops some paths, whether their files exist or not.
+func (s indexFile) remove(paths []string) error { return s.update(paths, "--force-remove") }
+
+// take makes some paths as they are in a commit or a tree.
+func (s indexFile) take(source string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+
+	_, err := s.run(joinNUL(paths),
+		"--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", source)
+	return err
+}
+
+// put gives each path its new entry.
+func (s indexFile) put(deltas []delta) error {
+	var records strings.Builder
+	for _, d := range deltas {
+		records.WriteString(d.new.record(d.path))
+	}
+	return s.putRecords(records.String())
+}
+
+func (s indexFile) putRecords(records string) error {
+	if records == "" {
+		return nil
+	}
+
+	_, err := s.run(records, "update-index", "-z", "--index-info")
+	return err
+}
+
+// since lists the paths at which the index differs from a commit or a tree.
+func (s indexFile) since(base string) ([]delta, error) {
+	out, err := s.run("", slices.Concat([]string{"diff-index", "--cached"}, rawDiff, []string{base, "--"})...)
+	return parseDeltas(out), err
+}
+
+// The letters of `git status` that loopty tells apart.
+const (
+	unchanged = '.'
+	untracked = '?'
+	ignored   = '!'
+	deleted   = 'D'
+	unmerged  = 'U'
+)
+
+// A row is one line of `git status`.
+type row struct {
+	path        string
+	staged      byte  // how the index differs from HEAD
+	working     byte  // how the file differs from the index
+	entry       entry // what the index holds, for a tracked path without a conflict
+	dirtyInside bool  // it is a submodule with uncommitted changes
+}
+
+func (r row) isStaged() bool { return r.staged != unchanged && r.entry != entry{} }
+
+// status also refreshes the index's record of unchanged files.
+func (s indexFile) status(ignoredOption string) ([]row, error) {
+	out, err := s.repo.exec(call{env: append(s.env(), "GIT_OPTIONAL_LOCKS=1")}, "status", "--porcelain=v2", "-z",
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=none", ignoredOption)
+
+	var rows []row
+	for _, line := range splitNUL(out) {
+		switch line[0] {
+		case untracked, ignored:
+			rows = append(rows, row{path: line[2:], staged: line[0], working: line[0]})
+		case '1':
+			rows = append(rows, trackedRow(line))
+		case 'u':
+			rows = append(rows, row{path: strings.SplitN(line, " ", 11)[10], staged: unmerged, working: unmerged})
+		}
+	}
+	return rows, err
+}
+
+// trackedRow reads "1 XY SUBMODULE MODE MODE MODE ID ID PATH". The modes and ids are HEAD's, then the index's.
+func trackedRow(line string) row {
+	fields := strings.SplitN(line, " ", 9)
+	letters, submodule := fields[1], fields[2]
+	r := row{
+		path:        fields[8],
+		staged:      letters[0],
+		working:     letters[1],
+		entry:       entry{mode: fields[4], id: fields[7]},
+		dirtyInside: submodule[0] == 'S' && submodule[2:] != "..",
+	}
+
+	atSameCommit := submodule[1] == unchanged
+	if r.dirtyInside && atSameCommit {
+		r.working = unchanged
+	}
+	return r
+}

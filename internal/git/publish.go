@@ -1,0 +1,185 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"loopty/internal/stage"
+)
+
+// indexPath is where git keeps its own index.
+func (r *Repo) indexPath() string { return filepath.Join(r.GitDir, "index") }
+
+// published is git's index as loopty wrote it. git replaces an index and never edits one, so while the file is
+// the same, so is its content.
+type published struct {
+	file os.FileInfo
+	tree string // "" if it held more than a tree
+}
+
+func (p published) stillHolds(index, tree string) bool {
+	now, err := os.Stat(index)
+	return err == nil && p.tree == tree && os.SameFile(now, p.file) && now.ModTime().Equal(p.file.ModTime())
+}
+
+// Publish makes git's own index hold tree. It keeps the uncommitted changes that only an index can show, and
+// what the user had staged at hidden paths.
+func (x *Index) Publish(tree string) error {
+	var unseen []delta
+	if x.working != "" && x.working != tree {
+		deltas, err := x.deltas(tree, x.working)
+		if err != nil {
+			return err
+		}
+
+		unseen, err = x.unseenInFiles(slices.DeleteFunc(deltas, func(d delta) bool { return x.Hidden(d.path) }))
+		if err != nil {
+			return err
+		}
+	}
+
+	if err := x.load(tree); err != nil {
+		return err
+	}
+	if err := x.put(unseen); err != nil {
+		return err
+	}
+
+	if x.staged != "" {
+		x.tree = ""
+		if err := x.file.putRecords(x.staged); err != nil {
+			return err
+		}
+	}
+	return x.publish()
+}
+
+// publish makes git's own index a copy of loopty's.
+func (x *Index) publish() error {
+	written, err := os.Stat(x.file.path)
+	if err != nil {
+		return fmt.Errorf("writing git's index: %w", err)
+	}
+
+	if err := x.replaceIndex(x.file.path); err != nil {
+		return err
+	}
+
+	x.published = published{file: written, tree: x.tree}
+	return nil
+}
+
+// unseenInFiles returns the changes that `git add -A` would not find in the working files.
+func (x *Index) unseenInFiles(deltas []delta) ([]delta, error) {
+	off, err := x.offDisk(pathsOf(deltas))
+	if err != nil {
+		return nil, err
+	}
+
+	var addedOrRemoved []string
+	for _, d := range deltas {
+		if d.old.absent() != d.new.absent() && x.holdsFile(d.path) {
+			addedOrRemoved = append(addedOrRemoved, d.path)
+		}
+	}
+
+	isIgnored := x.ignoredAmong(addedOrRemoved)
+	twins := caseTwins(deltas)
+
+	var unseen []delta
+	for _, d := range deltas {
+		changesMode := d.old.isFile() && d.new.isFile() && d.old.mode != d.new.mode
+		isSubmodule := d.old.isSubmodule() || d.new.isSubmodule()
+		if off[d.path] || isIgnored[d.path] || twins[d.path] || changesMode || isSubmodule {
+			unseen = append(unseen, d)
+		}
+	}
+	return unseen, nil
+}
+
+// caseTwins returns the paths that differ from another one only in case.
+func caseTwins(deltas []delta) map[string]bool {
+	spellings := map[string]int{}
+	for _, d := range deltas {
+		spellings[strings.ToLower(d.path)]++
+	}
+
+	twins := map[string]bool{}
+	for _, d := range deltas {
+		twins[d.path] = spellings[strings.ToLower(d.path)] > 1
+	}
+	return twins
+}
+
+// ignoredAmong returns those of the paths that an ignore rule matches, tracked or not.
+func (r *Repo) ignoredAmong(paths []string) map[string]bool {
+	matched := map[string]bool{}
+	if len(paths) == 0 {
+		return matched
+	}
+
+	// The leading ./ keeps a colon from being read as a pathspec's magic. git fails if nothing matches.
+	var input strings.Builder
+	for _, path := range paths {
+		input.WriteString("./" + path + "\x00")
+	}
+
+	out, _ := r.exec(call{stdin: input.String()}, "check-ignore", "--no-index", "-z", "--stdin")
+	for _, path := range splitNUL(out) {
+		matched[strings.TrimPrefix(path, "./")] = true
+	}
+	return matched
+}
+
+// HoldStaged keeps a copy of git's index, for PutBackStaged.
+func (x *Index) HoldStaged() error {
+	if err := x.copyGits(); err != nil {
+		return err
+	}
+
+	if err := x.held().clear(); err != nil {
+		return err
+	}
+	return linkOrCopy(x.file.path, x.held().path)
+}
+
+// PutBackStaged makes git's index exactly what it was at HoldStaged.
+func (x *Index) PutBackStaged() error {
+	if !exists(x.held().path) {
+		return nil
+	}
+	return x.replaceIndex(x.held().path)
+}
+
+func (x *Index) held() indexFile { return indexFile{repo: x.Repo, path: x.file.path + "-held"} }
+
+// replaceIndex puts a file in the place of git's index, by the lock file protocol that git follows.
+func (r *Repo) replaceIndex(file string) error {
+	index := r.indexPath()
+	if sameFile(index, file) {
+		return nil
+	}
+
+	lock := index + ".lock"
+	err := linkOrCopy(file, lock)
+	if errors.Is(err, fs.ErrExist) && r.awaitLock(lock) {
+		err = linkOrCopy(file, lock)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return stage.Stopf(stage.Git, "another git command holds %s", lock).
+			Hintf("let it finish, and run the same command again")
+	}
+	if err != nil {
+		return fmt.Errorf("writing git's index: %w", err)
+	}
+
+	if err := os.Rename(lock, index); err != nil {
+		return fmt.Errorf("writing git's index: %w", err)
+	}
+	return nil
+}
