@@ -1,115 +1,116 @@
-// Bench measures loopty against a floor taken in the same run, and prints a Markdown table.
+// Bench measures loopty against a floor taken in the same run, and prints Markdown tables.
 //
-//	go run ./bench [WORD...]
+//	go run ./bench [-binary FILE] [MEASURE...]
 //
-// Words choose the measures: iteration, status, long, memory, binary, list.
+// With no names it takes every measure. docs/performance.md describes them.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 )
+
+// A measure prints some rows of the table of speeds and sizes.
+type measure struct {
+	name string
+	take func(bench)
+}
+
+var measures = []measure{
+	{"iteration", uncheckedIteration},
+	{"verify", checkedIteration},
+	{"moved", movedFiles},
+	{"status", statusOfManyJournals},
+	{"long", longRun},
+	{"memory", peakMemory},
+	{"binary", binarySize},
+	{"list", listOfManyItems},
+}
+
+// callsName is the name of the count of agent calls, which has a table of its own.
+const callsName = "calls"
 
 func main() {
 	log.SetFlags(0)
+	binary := flag.String("binary", "", "measure this loopty, in place of one built from the source here")
+	flag.Parse()
+	chosen := choose(flag.Args())
+
 	home, err := os.MkdirTemp("", "loopty-bench-")
 	must(err)
 	defer func() { _ = os.RemoveAll(home) }()
-	b := bench{home: home, loopty: filepath.Join(home, "loopty")}
-	build(".", b.loopty)
-	write(filepath.Join(home, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.com\n")
-	fmt.Printf("%s/%s, %d cores, %s, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.sh(home, "git --version"))
-	fmt.Println("| Measure | Result | Target | Behind it |\n| --- | --- | --- | --- |")
-	for _, m := range []struct {
-		word    string
-		measure func()
-	}{{"iteration", b.iteration}, {"status", b.status}, {"long", b.longRun}, {"memory", b.memory}, {"binary", b.binary}, {"list", b.list}} {
-		if len(os.Args) == 1 || slices.Contains(os.Args[1:], m.word) {
-			m.measure()
+
+	b := newBench(home, *binary)
+	fmt.Printf("%s/%s, %d cores, %s, %s\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.sh(home, "git --version"))
+
+	if slices.Contains(chosen, callsName) {
+		countCalls(b)
+	}
+	if slices.Equal(chosen, []string{callsName}) {
+		return
+	}
+
+	header("Measure", "Result", "Target", "Behind it")
+	for _, m := range measures {
+		if slices.Contains(chosen, m.name) {
+			m.take(b)
 		}
 	}
 }
 
-type bench struct{ home, loopty string }
+// choose checks the names of the measures that were asked for. None means all.
+func choose(asked []string) []string {
+	all := []string{callsName}
+	for _, m := range measures {
+		all = append(all, m.name)
+	}
 
+	for _, name := range asked {
+		if !slices.Contains(all, name) {
+			log.Fatalf("there is no measure %q; choose from %s", name, strings.Join(all, ", "))
+		}
+	}
+
+	if len(asked) == 0 {
+		return all
+	}
+
+	return asked
+}
+
+// must ends the benchmark at the first error, since no figure after it could be trusted.
+// It panics so that the temporary files are still removed.
 func must(err error) {
 	if err != nil {
 		log.Panic(err)
 	}
 }
 
+// write makes a file, which is executable if it starts with #!.
 func write(path, content string) {
+	mode := os.FileMode(0o666)
+	if strings.HasPrefix(content, "#!") {
+		mode = 0o777
+	}
+
 	must(os.MkdirAll(filepath.Dir(path), 0o777))
-	must(os.WriteFile(path, []byte(content), 0o666))
+	must(os.WriteFile(path, []byte(content), mode))
 }
 
-// build builds as the release does.
-func build(source, to string) {
-	cmd := exec.Command("go", "build", "-trimpath", "-tags=nethttpomithttp2", "-ldflags=-s -w", "-o", to, source)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	must(cmd.Run())
+// header starts a Markdown table.
+func header(titles ...string) {
+	fmt.Println()
+	row(titles...)
+	row(slices.Repeat([]string{"---"}, len(titles))...)
 }
 
-func (b bench) command(dir string, args ...string) *exec.Cmd {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
-	cmd.Env = []string{"HOME=" + b.home, "GIT_CONFIG_NOSYSTEM=1", "PATH=" + b.home + ":" + os.Getenv("PATH")}
-	return cmd
-}
-
-func (b bench) sh(dir, line string) string {
-	out, err := b.command(dir, "sh", "-c", line).Output()
-	must(err)
-	return strings.TrimSpace(string(out))
-}
-
-// project makes a repository with a goal and so many tracked files.
-func (b bench) project(files int) string {
-	dir, err := os.MkdirTemp(b.home, "project-")
-	must(err)
-	write(filepath.Join(dir, ".loopty", "prompt.md"), "Count up.\n")
-	for i := range files {
-		write(filepath.Join(dir, fmt.Sprint("dir", i/50), fmt.Sprint("file", i)), strings.Repeat(fmt.Sprintln("line of file", i), 40))
-	}
-	// Git reads a file again if it is as new as the index.
-	time.Sleep(1100 * time.Millisecond)
-	b.sh(dir, "git init -q -b main && git add -A && git -c gc.auto=0 commit -q -m Start && git gc -q && sync")
-	return dir
-}
-
-// inTurn times each command in every round, so that a change in the machine's load falls on all alike,
-// and returns the medians.
-func inTurn(rounds int, commands ...func() *exec.Cmd) []time.Duration {
-	times := make([][]time.Duration, len(commands))
-	for range rounds {
-		for i, command := range commands {
-			cmd, began := command(), time.Now()
-			must(cmd.Run())
-			times[i] = append(times[i], time.Since(began))
-		}
-	}
-	medians := make([]time.Duration, len(commands))
-	for i := range times {
-		medians[i] = median(times[i])
-	}
-	return medians
-}
-
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
-}
-
-func row(measure, result, target, behind string) {
-	fmt.Printf("| %s | %s | %s | %s |\n", measure, result, target, behind)
-}
-
-func ratioRow(measure, target string, took, floor time.Duration) {
-	row(measure, fmt.Sprintf("%.2f x", float64(took)/float64(floor)), target, fmt.Sprintf("%.1f ms against %.1f ms", took.Seconds()*1000, floor.Seconds()*1000))
+func row(cells ...string) {
+	fmt.Printf("| %s |\n", strings.Join(cells, " | "))
 }
