@@ -53,42 +53,57 @@ func New(o Options) stage.Check { return stage.Check{Name: Name, Judge: o.judge}
 
 // prompt is what the template sees.
 type prompt struct {
-	Brief, Diff, DiffFile string
-	DiffBytes             int64
-	Criteria              int
-	Throwaway, NoCode     bool
-	Unattended            bool
+	Brief string
+	// Diff is the diff in a code fence. One that is too large is in DiffFile instead.
+	Diff      string
+	DiffFile  string
+	DiffBytes int64
+
+	// The rest is as in Options.
+	Criteria   int
+	Throwaway  bool
+	NoCode     bool
+	Unattended bool
 }
 
-func (o Options) judge(ctx context.Context, change stage.Change) (v stage.Verdict, err error) {
+func (o Options) judge(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+	base, err := o.Repo.TreeOf(cmp.Or(o.Base, change.Base))
+	if err != nil {
+		return stage.Verdict{}, fmt.Errorf("finding what to review against: %w", err)
+	}
+	brief, err := o.Brief(change)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+	change.Base = base
+
 	call := stage.Call{Role: stage.Review, Model: o.Model}
-	p := prompt{Criteria: o.Criteria, Throwaway: o.Throwaway, NoCode: o.NoCode, Unattended: o.Unattended}
-	if p.Brief, err = o.Brief(change); err != nil {
-		return v, err
-	}
-	if change.Base, err = o.Repo.TreeOf(cmp.Or(o.Base, change.Base)); err != nil {
-		return v, err
-	}
 	diffFile := o.Tools.Scratch("review.diff")
 	if o.Throwaway {
 		dir, remove, err := o.Tools.Checkout(ctx, change.Tree)
 		if err != nil {
-			return v, err
+			return stage.Verdict{}, err
 		}
 		defer remove()
+
 		// Tracked journals hold the builder's reasoning, and so do the logs beside the scratch file.
 		if err := o.removeRecords(dir, change.Tree); err != nil {
-			return v, err
+			return stage.Verdict{}, fmt.Errorf("hiding the journals from the critic: %w", err)
 		}
-		call.Dir, diffFile = dir, filepath.Join(dir, ".git", "review.diff")
+		call.Dir = dir
+		diffFile = filepath.Join(dir, ".git", "review.diff")
 	}
+
+	p := prompt{Brief: brief, Criteria: o.Criteria, Throwaway: o.Throwaway, NoCode: o.NoCode, Unattended: o.Unattended}
 	if !o.NoCode {
 		if err := o.addDiff(&p, change, diffFile); err != nil {
-			return v, err
+			return stage.Verdict{}, fmt.Errorf("writing the diff for the critic: %w", err)
 		}
 	}
-	if call.Prompt, err = o.Tools.Template("review", template, p); err != nil {
-		return v, err
+
+	call.Prompt, err = o.Tools.Template("review", template, p)
+	if err != nil {
+		return stage.Verdict{}, err
 	}
 	return o.ask(ctx, call, change)
 }
@@ -97,99 +112,151 @@ var recordPath = regexp.MustCompile(`^(.*/)?\.loopty/(journal/|runs/|last-run-su
 
 func (o Options) removeRecords(checkout, tree string) error {
 	files, err := o.Repo.Files(tree)
+	if err != nil {
+		return err
+	}
+
 	for _, file := range files {
-		if record := recordPath.FindString(file); record != "" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(checkout, record)))
+		record := recordPath.FindString(file)
+		if record == "" {
+			continue
+		}
+		if err := os.RemoveAll(filepath.Join(checkout, record)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // addDiff puts the diff into the prompt, or leaves it whole in a file if it is too large.
 func (o Options) addDiff(p *prompt, change stage.Change, file string) error {
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	out, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(o.Repo.Patch(f, change.Base, change.Tree), f.Close()); err != nil {
+	err = o.Repo.Patch(out, change.Base, change.Tree)
+	if err := errors.Join(err, out.Close()); err != nil {
 		return err
 	}
+
 	info, err := os.Stat(file)
 	if err != nil {
 		return err
 	}
-	if p.DiffBytes = info.Size(); p.DiffBytes > maxInline {
+	p.DiffBytes = info.Size()
+	if p.DiffBytes > maxInline {
 		p.DiffFile = file
 		return nil
 	}
+
 	diff, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
 	if len(diff) > 0 {
 		p.Diff = text.Fence(strings.ToValidUTF8(string(diff), "\ufffd"))
 	}
-	return err
+	return nil
 }
 
 // ask sends an unusable reply back once.
 func (o Options) ask(ctx context.Context, call stage.Call, change stage.Change) (stage.Verdict, error) {
-	for retried := false; ; retried = true {
+	var problem error
+	for range 2 {
 		reply, err := o.Tools.Ask(ctx, call)
 		if err != nil {
 			return stage.Verdict{}, err
 		}
-		v, problem := read(reply, o.Criteria)
-		if problem == nil && !o.NoCode {
-			problem = o.locate(v.Findings, change, cmp.Or(call.Dir, o.Repo.Root))
-		}
+
+		var v stage.Verdict
+		v, problem = o.verdictOf(reply, change, cmp.Or(call.Dir, o.Repo.Root))
 		if problem == nil {
-			if v.Result == stage.Ask && o.Unattended {
-				v = asRejection(v)
-			}
-			if v.Result == stage.Fail {
-				v.Output = fixes(v)
-			}
 			return v, nil
-		}
-		if retried {
-			return stage.Verdict{}, stage.Stopf(stage.AgentError, "the critic's reply was unusable twice: %s", text.Line(problem.Error(), 500)).
-				Hintf("read it with loopty logs, then run the same command again, perhaps with --role-model review=MODEL")
 		}
 		call.Prompt += fmt.Sprintf("\n# Your last reply was unusable\n\n%s\n\nWhy: %s\n\nReply again, in full.\n",
 			text.Fence(text.Clip(reply, 16<<10)), text.Clip(problem.Error(), 4<<10))
 	}
+
+	stop := stage.Stopf(stage.AgentError, "the critic's reply was unusable twice: %s", text.Line(problem.Error(), 500))
+	return stage.Verdict{}, stop.Hintf(
+		"read it with loopty logs, then run the same command again, perhaps with --role-model review=MODEL")
+}
+
+// verdictOf reads the reply of a critic that worked in the folder root. Its error is addressed to the critic.
+func (o Options) verdictOf(reply string, change stage.Change, root string) (stage.Verdict, error) {
+	v, err := read(reply, o.Criteria)
+	if err != nil {
+		return v, err
+	}
+	if !o.NoCode {
+		if err := o.locate(v.Findings, change, root); err != nil {
+			return v, err
+		}
+	}
+
+	if v.Result == stage.Ask && o.Unattended {
+		v = asRejection(v)
+	}
+	if v.Result == stage.Fail {
+		v.Output = fixes(v)
+	}
+	return v, nil
 }
 
 func asRejection(unclear stage.Verdict) stage.Verdict {
-	v := stage.Verdict{Result: stage.Fail, Summary: "rejected as unclear: " + unclear.Summary, Criteria: unclear.Criteria, Findings: unclear.Findings}
+	v := stage.Verdict{
+		Result:   stage.Fail,
+		Summary:  "rejected as unclear: " + unclear.Summary,
+		Criteria: unclear.Criteria,
+		Findings: unclear.Findings,
+	}
 	for _, question := range unclear.Questions {
-		v.Findings = append(v.Findings, stage.Finding{Severity: stage.Major, Evidence: "unclear: " + question, Fix: "choose the simplest reading, and write it down"})
+		v.Findings = append(v.Findings, stage.Finding{
+			Severity: stage.Major,
+			Evidence: "unclear: " + question,
+			Fix:      "choose the simplest reading, and write it down",
+		})
 	}
 	return v
 }
 
-// locate holds each serious finding to a line of the judged tree, or of a file that the change deleted.
+// locate makes each finding's path start at the repository's root, and holds the serious ones to a real line.
 func (o Options) locate(findings []stage.Finding, change stage.Change, root string) error {
 	var problems []error
 	for i := range findings {
 		f := &findings[i]
-		if f.File = strings.TrimSpace(f.File); f.File != "" {
+		f.File = strings.TrimSpace(f.File)
+		if f.File != "" {
 			f.File = path.Clean(strings.TrimPrefix(f.File, root+"/"))
 		}
-		if !serious(*f) {
+
+		if !Serious(*f) {
 			continue
 		}
-		if f.File == "" || f.Line < 1 {
-			problems = append(problems, fmt.Errorf("finding %d is a %s without a file and a line", i+1, f.Severity))
-			continue
-		}
-		content, err := o.Repo.Show(change.Tree + ":" + f.File)
-		if err != nil {
-			content, err = o.Repo.Show(change.Base + ":" + f.File)
-		}
-		if lines := 1 + bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n")); err != nil {
-			problems = append(problems, fmt.Errorf("finding %d cites %q, and no such file exists", i+1, f.File))
-		} else if f.Line > lines {
-			problems = append(problems, fmt.Errorf("finding %d cites line %d of %q, which has %s", i+1, f.Line, f.File, text.Count(lines, "line")))
+		if err := o.checkPlace(*f, change); err != nil {
+			problems = append(problems, fmt.Errorf("finding %d %w", i+1, err))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// checkPlace wants a line of the judged tree, or of a file that the change deleted.
+func (o Options) checkPlace(f stage.Finding, change stage.Change) error {
+	if f.File == "" || f.Line < 1 {
+		return fmt.Errorf("is a %s without a file and a line", f.Severity)
+	}
+
+	content, err := o.Repo.Show(change.Tree + ":" + f.File)
+	if err != nil {
+		content, err = o.Repo.Show(change.Base + ":" + f.File)
+	}
+	if err != nil {
+		return fmt.Errorf("cites %q, and no such file exists", f.File)
+	}
+
+	lines := 1 + bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n"))
+	if f.Line > lines {
+		return fmt.Errorf("cites line %d of %q, which has %s", f.Line, f.File, text.Count(lines, "line"))
+	}
+	return nil
 }

@@ -68,70 +68,91 @@ func judge(t *testing.T, o Options, change stage.Change, replies ...string) (sta
 
 const accept = `{"verdict":"accept"}`
 
-func finding(verdict, fields string) string {
+func withFinding(verdict, fields string) string {
 	return `{"verdict":"` + verdict + `","findings":[{` + fields + `}]}`
 }
 
-func TestReplies(t *testing.T) {
+const major = `"severity":"major","evidence":"e",`
+
+func TestUsableReplies(t *testing.T) {
 	repo, change := changed(t, "")
-	const major = `"severity":"major","evidence":"e",`
+	rejection := withFinding("reject", major+`"file":"a.txt","line":1`)
+
 	for _, c := range []struct {
-		reply    string
-		options  Options
-		want     stage.Result
-		unusable string
+		want    stage.Result
+		reply   string
+		options Options
 	}{
-		{reply: accept, want: stage.Pass},
-		{reply: "\ufeff {\"verdict\":\" Accept \",\"findings\":null}\r\n", want: stage.Pass},
-		{reply: "Draft:\n```\n{}\n```\nFinal:\n  ```json\r\n" + accept + "\n  ```\nThanks.", want: stage.Pass},
-		{reply: "```x``` is inline.\n~~~~\n" + accept + "\n~~~~", want: stage.Pass},
-		{reply: finding("accept", `"severity":"minor","evidence":"has `+"```"+` in it"`), want: stage.Pass},
-		{reply: finding("accept", major+`"file":"a.txt","line":2`), want: stage.Pass},
-		{reply: finding("accept", `"severity":"Blocker","evidence":"e","file":"a.txt","line":1`), want: stage.Fail},
-		{reply: `{"verdict":"accept","criteria":[{"verdict":"FAIL"}]}`, options: Options{Criteria: 2}, want: stage.Fail},
-		{reply: finding("reject", major+`"file":"./a.txt","line":2`), want: stage.Fail},
-		{reply: finding("reject", major+`"file":"old.txt","line":1`), want: stage.Fail},
-		{reply: finding("reject", major+`"file":"$DIR/d/b","line":1`), options: Options{Throwaway: true}, want: stage.Fail},
-		{reply: finding("reject", major+`"fix":"f"`), options: Options{NoCode: true}, want: stage.Fail},
-		{reply: `{"verdict":"unclear","questions":["Which?"]}`, options: Options{Criteria: 2}, want: stage.Ask},
-		{reply: "All is well.\n\n" + accept + "\nThanks.", want: stage.Pass},
-		{reply: "Draft:\n```json\n" + accept + "\n```\nNo:\n" + finding("reject", major+`"file":"a.txt","line":1`), want: stage.Fail},
-		{reply: "{\n\"verdict\":\"accept\",\"criteria\":[\n{\"criterion\":1,\"verdict\":\"pass\",\"test\":[\"A\",\"B\"]}\n]}", want: stage.Pass},
-		{reply: finding("reject", major+`"file":"a.txt","line":"2-9"`), want: stage.Fail},
-		{reply: finding("accept", `"severity":"minor","evidence":"e","file":null,"line":"n/a"`), want: stage.Pass},
-		{reply: `{"verdict":"unclear","questions":"Which?"}`, want: stage.Ask},
-		{reply: accept + "\nNo, wait:\n{\"verdict\":\"rej", unusable: "cannot be read"},
-		{reply: accept + `,"findings":[]}`, unusable: "cannot be read"},
-		{reply: finding("reject", `"severity":"blocker","evidence":null,"file":"a.txt","line":1`), unusable: "without evidence"},
-		{reply: "", unusable: "JSON object"},
-		{reply: "I accept. " + accept, unusable: "JSON object"},
-		{reply: accept + accept, unusable: "cannot be read"},
-		{reply: "```\n" + accept + "\n```\nNo, wait:\n```json\n{\"verdict\":\"rej", unusable: "cannot be read"},
-		{reply: `{}`, unusable: "not one of accept"},
-		{reply: `{"verdict":"accept","criteria":[{"verdict":"failed"}]}`, unusable: "criterion 1"},
-		{reply: finding("accept", `"severity":"critical"`), unusable: "severity of finding 1"},
-		{reply: `{"verdict":"accept","criteria":[{"verdict":"pass"}]}`, options: Options{Criteria: 2}, unusable: "each of the 2"},
-		{reply: `{"verdict":"reject"}`, unusable: "needs a criterion"},
-		{reply: `{"verdict":"unclear","questions":[" "]}`, unusable: "at least one question"},
-		{reply: finding("reject", `"severity":"blocker","file":"a.txt","line":1`), unusable: "without evidence"},
-		{reply: finding("reject", major+`"file":"a.txt"`), unusable: "without a file and a line"},
-		{reply: finding("reject", major+`"file":"a.txt","line":3`), unusable: "has 2 lines"},
-		{reply: finding("reject", major+`"file":"ghost.txt","line":1`), unusable: "no such file"},
-		{reply: finding("reject", major+`"file":"d","line":1`), unusable: "no such file"},
-		{reply: finding("reject", major+`"file":"../a.txt","line":1`), unusable: "no such file"},
+		{want: stage.Pass, reply: accept},
+		{want: stage.Pass, reply: "\ufeff {\"verdict\":\" Accept \",\"findings\":null}\r\n"},
+		{want: stage.Pass, reply: "Draft:\n```\n{}\n```\nFinal:\n  ```json\r\n" + accept + "\n  ```\nThanks."},
+		{want: stage.Pass, reply: "```x``` is inline.\n~~~~\n" + accept + "\n~~~~"},
+		{want: stage.Pass, reply: withFinding("accept", `"severity":"minor","evidence":"has `+"```"+` in it"`)},
+		{want: stage.Pass, reply: withFinding("accept", major+`"file":"a.txt","line":2`)},
+		{want: stage.Pass, reply: "All is well.\n\n" + accept + "\nThanks."},
+		{want: stage.Pass, reply: "{\n\"verdict\":\"accept\",\"criteria\":[\n" +
+			`{"criterion":1,"verdict":"pass","test":["A","B"]}` + "\n]}"},
+		{want: stage.Pass, reply: withFinding("accept", `"severity":"minor","evidence":"e","file":null,"line":"n/a"`)},
+
+		{want: stage.Fail, reply: withFinding("accept", `"severity":"Blocker","evidence":"e","file":"a.txt","line":1`)},
+		{stage.Fail, `{"verdict":"accept","criteria":[{"verdict":"FAIL"}]}`, Options{Criteria: 2}},
+		{want: stage.Fail, reply: withFinding("reject", major+`"file":"./a.txt","line":2`)},
+		{want: stage.Fail, reply: withFinding("reject", major+`"file":"old.txt","line":1`)},
+		{stage.Fail, withFinding("reject", major+`"file":"$DIR/d/b","line":1`), Options{Throwaway: true}},
+		{stage.Fail, withFinding("reject", major+`"fix":"f"`), Options{NoCode: true}},
+		{want: stage.Fail, reply: "Draft:\n```json\n" + accept + "\n```\nNo:\n" + rejection},
+		{want: stage.Fail, reply: withFinding("reject", major+`"file":"a.txt","line":"2-9"`)},
+
+		{stage.Ask, `{"verdict":"unclear","questions":["Which?"]}`, Options{Criteria: 2}},
+		{want: stage.Ask, reply: `{"verdict":"unclear","questions":"Which?"}`},
 	} {
 		c.options.Repo = repo
 		v, calls, err := judge(t, c.options, change, c.reply)
-		if c.unusable == "" {
-			if err != nil || v.Result != c.want || len(calls) != 1 || (v.Result == stage.Fail) != (v.Output != "") {
-				t.Errorf("%q: got %+v, %v after %d calls; want %s", c.reply, v, err, len(calls), c.want)
-			}
+
+		saysWhatToFix := v.Output != ""
+		if err != nil || v.Result != c.want || len(calls) != 1 || saysWhatToFix != (v.Result == stage.Fail) {
+			t.Errorf("%q: got %+v, %v after %d calls; want %s", c.reply, v, err, len(calls), c.want)
+		}
+	}
+}
+
+func TestAnUnusableReplyIsSentBackOnce(t *testing.T) {
+	repo, change := changed(t, "")
+
+	for _, c := range []struct {
+		why   string
+		reply string
+	}{
+		{"cannot be read", accept + "\nNo, wait:\n{\"verdict\":\"rej"},
+		{"cannot be read", accept + `,"findings":[]}`},
+		{"cannot be read", accept + accept},
+		{"cannot be read", "```\n" + accept + "\n```\nNo, wait:\n```json\n{\"verdict\":\"rej"},
+		{"JSON object", ""},
+		{"JSON object", "I accept. " + accept},
+		{"not one of accept", `{}`},
+		{"criterion 1", `{"verdict":"accept","criteria":[{"verdict":"failed"}]}`},
+		{"severity of finding 1", withFinding("accept", `"severity":"critical"`)},
+		{"each of the 2", `{"verdict":"accept","criteria":[{"verdict":"pass"}]}`},
+		{"needs a criterion", `{"verdict":"reject"}`},
+		{"at least one question", `{"verdict":"unclear","questions":[" "]}`},
+		{"without evidence", withFinding("reject", `"severity":"blocker","evidence":null,"file":"a.txt","line":1`)},
+		{"without evidence", withFinding("reject", `"severity":"blocker","file":"a.txt","line":1`)},
+		{"without a file and a line", withFinding("reject", major+`"file":"a.txt"`)},
+		{"has 2 lines", withFinding("reject", major+`"file":"a.txt","line":3`)},
+		{"no such file", withFinding("reject", major+`"file":"ghost.txt","line":1`)},
+		{"no such file", withFinding("reject", major+`"file":"d","line":1`)},
+		{"no such file", withFinding("reject", major+`"file":"../a.txt","line":1`)},
+	} {
+		v, calls, err := judge(t, Options{Repo: repo, Criteria: 2}, change, c.reply)
+		stop, _ := errors.AsType[*stage.Stop](err)
+		if stop == nil || stop.Reason != stage.AgentError || v.Result != "" || len(calls) != 2 {
+			t.Errorf("%q: got %+v, %v after %d calls", c.reply, v, err, len(calls))
 			continue
 		}
-		stop, _ := errors.AsType[*stage.Stop](err)
-		if stop == nil || stop.Reason != stage.AgentError || v.Result != "" || len(calls) != 2 ||
-			!strings.Contains(stop.Message, c.unusable) || !strings.Contains(strings.TrimPrefix(calls[1].Prompt, calls[0].Prompt), c.unusable) {
-			t.Errorf("%q: got %+v, %v after %d calls; want it sent back once for %q", c.reply, v, err, len(calls), c.unusable)
+
+		added := strings.TrimPrefix(calls[1].Prompt, calls[0].Prompt)
+		if !strings.Contains(stop.Message, c.why) || !strings.Contains(added, c.why) {
+			t.Errorf("%q: got %v, want it sent back for %q", c.reply, err, c.why)
 		}
 	}
 }
@@ -170,7 +191,7 @@ func TestLargeDiffIsAFileAndJournalsAreHidden(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(accept)
-	f.Add("```json\n" + finding("accept", `"severity":"blocker","evidence":"e\n| x |","fix":"\u001b[2J"`) + "\n```")
+	f.Add("```json\n" + withFinding("accept", `"severity":"blocker","evidence":"e\n| x |","fix":"\u001b[2J"`) + "\n```")
 	f.Add(`{"verdict":"accept","criteria":[{"criterion":"a|b\nc","verdict":"fail"}],"questions":["?"]}`)
 	f.Fuzz(func(t *testing.T, reply string) {
 		v, err := read(reply, 0)
@@ -185,7 +206,8 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("got %+v", v)
 		}
 		page := Markdown(v)
-		if rows := strings.Count(page, "\n|"); strings.Contains(page, "\x1b") || (rows > 0 && rows != len(v.Criteria)+2) {
+		rows := strings.Count(page, "\n|")
+		if strings.Contains(page, "\x1b") || (rows > 0 && rows != len(v.Criteria)+2) {
 			t.Errorf("the critic's words broke out of the page:\n%s", page)
 		}
 	})

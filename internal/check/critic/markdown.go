@@ -16,12 +16,15 @@ func Markdown(v stage.Verdict) string {
 		summary = "unclear"
 	}
 	fmt.Fprintf(&b, "Verdict: %s\n", summary)
+
 	if len(v.Criteria) > 0 {
 		b.WriteString("\n| Criterion | Verdict | Evidence | Test |\n| --- | --- | --- | --- |\n")
 	}
 	for _, c := range v.Criteria {
-		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", text.Cell(c.Criterion), text.Cell(c.Verdict), text.Cell(c.Evidence), text.Cell(c.Test))
+		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n",
+			text.Cell(c.Criterion), text.Cell(c.Verdict), text.Cell(c.Evidence), text.Cell(c.Test))
 	}
+
 	if len(v.Findings) > 0 {
 		b.WriteString("\n## Findings\n\n")
 	}
@@ -31,6 +34,7 @@ func Markdown(v stage.Verdict) string {
 			fmt.Fprintf(&b, "  - Fix: %s\n", text.Cell(f.Fix))
 		}
 	}
+
 	if len(v.Questions) > 0 {
 		b.WriteString("\n## Questions\n\n")
 	}
@@ -40,14 +44,15 @@ func Markdown(v stage.Verdict) string {
 	return b.String()
 }
 
-// fixes tells the next agent what to mend. Unlike Markdown it escapes nothing, so quoted code arrives whole.
+// fixes tells the next agent what to fix. Unlike Markdown it escapes nothing, so quoted code arrives whole.
 func fixes(v stage.Verdict) string {
 	var b strings.Builder
 	for _, c := range v.Criteria {
-		if c.Verdict != "pass" {
+		if c.Verdict != Met {
 			fmt.Fprintf(&b, "- criterion (%s): %s\n  Evidence: %s\n", c.Verdict, c.Criterion, c.Evidence)
 		}
 	}
+
 	for _, f := range v.Findings {
 		fmt.Fprintf(&b, "- %s\n", describe(f))
 		if f.Fix != "" {

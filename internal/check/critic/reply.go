@@ -10,19 +10,34 @@ import (
 	"loopty/internal/text"
 )
 
+// The verdicts on a criterion.
+const (
+	Met      = "pass"
+	Unmet    = "fail"
+	Untested = "untested"
+)
+
 // A review is the critic's reply, as the agent protocol has it.
 type review struct {
-	Verdict  string
-	Criteria []struct {
-		Verdict                   string
-		Criterion, Evidence, Test prose
-	}
-	Findings []struct {
-		Severity, File string
-		Line           Number
-		Evidence, Fix  prose
-	}
+	Verdict   string
+	Criteria  []criterion
+	Findings  []finding
 	Questions List
+}
+
+type criterion struct {
+	Criterion prose
+	Verdict   string
+	Evidence  prose
+	Test      prose
+}
+
+type finding struct {
+	Severity string
+	File     string
+	Line     Number
+	Evidence prose
+	Fix      prose
 }
 
 // read turns a reply into a verdict. Its error is addressed to the critic.
@@ -35,56 +50,83 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 	if err != nil {
 		return v, err
 	}
-	failing, blockers := Failing(v), 0
-	for _, f := range v.Findings {
-		if f.Severity == stage.Blocker {
-			blockers++
-		}
-	}
-	tally := text.Count(len(v.Findings), "finding")
-	if len(v.Criteria) > 0 {
-		tally = fmt.Sprintf("%d of %d criteria pass, %s", count(v, "pass"), len(v.Criteria), tally)
-	}
+
+	nothingToFix := count(v, Met) == len(v.Criteria) && len(v.Findings) == 0
+	hasBlocker := slices.ContainsFunc(v.Findings, func(f stage.Finding) bool { return f.Severity == stage.Blocker })
+
 	switch {
 	case r.Verdict == "unclear" && len(v.Questions) == 0:
 		return v, errors.New(`"unclear" needs at least one question`)
 	case r.Verdict == "unclear":
-		v.Result, v.Summary = stage.Ask, text.Line(strings.Join(v.Questions, " "), 2000)
-	case r.Verdict == "reject" && count(v, "pass") == len(v.Criteria) && len(v.Findings) == 0:
+		v.Result = stage.Ask
+		v.Summary = text.Line(strings.Join(v.Questions, " "), 2000)
+	case r.Verdict == "reject" && nothingToFix:
 		return v, errors.New(`"reject" needs a criterion that does not pass, or a finding`)
 	case r.Verdict == "reject":
-		v.Result, v.Summary = stage.Fail, "rejected: "+tally
-	case failing+blockers > 0:
-		v.Result, v.Summary = stage.Fail, `rejected, since "accept" stood beside a failed criterion or a blocker: `+tally
+		v.Result = stage.Fail
+		v.Summary = "rejected: " + tally(v)
+	case Failing(v) > 0 || hasBlocker:
+		v.Result = stage.Fail
+		v.Summary = `rejected, since "accept" stood beside a failed criterion or a blocker: ` + tally(v)
 	case len(v.Criteria) < criteria:
-		return v, fmt.Errorf(`"accept" needs a verdict on each of the %d criteria, and there were %d`, criteria, len(v.Criteria))
+		return v, fmt.Errorf(`"accept" needs a verdict on each of the %d criteria, and there were %d`,
+			criteria, len(v.Criteria))
 	default:
-		v.Result, v.Summary = stage.Pass, "accepted: "+tally
+		v.Result = stage.Pass
+		v.Summary = "accepted: " + tally(v)
 	}
 	return v, nil
 }
 
-// normalize forgives case and padding, and refuses any word that the protocol does not have.
-func (r *review) normalize() (v stage.Verdict, err error) {
-	problems := []error{oneOf(&r.Verdict, "the verdict", "accept", "reject", "unclear")}
-	for i, c := range r.Criteria {
-		problems = append(problems, oneOf(&c.Verdict, fmt.Sprintf("the verdict of criterion %d", i+1), "pass", "fail", "untested"))
-		v.Criteria = append(v.Criteria, stage.Criterion{Criterion: string(c.Criterion), Verdict: c.Verdict, Evidence: string(c.Evidence), Test: string(c.Test)})
+func tally(v stage.Verdict) string {
+	findings := text.Count(len(v.Findings), "finding")
+	if len(v.Criteria) == 0 {
+		return findings
 	}
+	return fmt.Sprintf("%d of %d criteria pass, %s", count(v, Met), len(v.Criteria), findings)
+}
+
+// normalize forgives case and padding, and refuses any word that the protocol does not have.
+func (r *review) normalize() (stage.Verdict, error) {
+	var v stage.Verdict
+	problems := []error{oneOf(&r.Verdict, "the verdict", "accept", "reject", "unclear")}
+
+	for i, given := range r.Criteria {
+		c := stage.Criterion{
+			Criterion: string(given.Criterion),
+			Verdict:   given.Verdict,
+			Evidence:  string(given.Evidence),
+			Test:      string(given.Test),
+		}
+		what := fmt.Sprintf("the verdict of criterion %d", i+1)
+		problems = append(problems, oneOf(&c.Verdict, what, Met, Unmet, Untested))
+		v.Criteria = append(v.Criteria, c)
+	}
+
 	for i, given := range r.Findings {
-		f := stage.Finding{Severity: given.Severity, File: given.File, Line: int(given.Line), Evidence: string(given.Evidence), Fix: string(given.Fix)}
-		problems = append(problems, oneOf(&f.Severity, fmt.Sprintf("the severity of finding %d", i+1), stage.Blocker, stage.Major, stage.Minor))
-		if serious(f) && blank(f.Evidence) {
+		f := stage.Finding{
+			Severity: given.Severity,
+			File:     given.File,
+			Line:     int(given.Line),
+			Evidence: string(given.Evidence),
+			Fix:      string(given.Fix),
+		}
+		what := fmt.Sprintf("the severity of finding %d", i+1)
+		problems = append(problems, oneOf(&f.Severity, what, stage.Blocker, stage.Major, stage.Minor))
+		if Serious(f) && blank(f.Evidence) {
 			problems = append(problems, fmt.Errorf("finding %d is a %s without evidence", i+1, f.Severity))
 		}
 		v.Findings = append(v.Findings, f)
 	}
+
 	v.Questions = slices.DeleteFunc(r.Questions, blank)
 	return v, errors.Join(problems...)
 }
 
+// oneOf puts a word into lower case, and says if it is not allowed.
 func oneOf(word *string, what string, allowed ...string) error {
-	if *word = strings.ToLower(strings.TrimSpace(*word)); !slices.Contains(allowed, *word) {
+	*word = strings.ToLower(strings.TrimSpace(*word))
+	if !slices.Contains(allowed, *word) {
 		return fmt.Errorf("%s is %q, not one of %s", what, text.Line(*word, 40), strings.Join(allowed, ", "))
 	}
 	return nil
@@ -92,16 +134,28 @@ func oneOf(word *string, what string, allowed ...string) error {
 
 func blank(s string) bool { return strings.TrimSpace(text.Clean(s)) == "" }
 
-func serious(f stage.Finding) bool { return f.Severity == stage.Blocker || f.Severity == stage.Major }
+// Serious reports whether a finding is a blocker or major.
+func Serious(f stage.Finding) bool { return f.Severity == stage.Blocker || f.Severity == stage.Major }
 
 // Failing counts the criteria that a verdict failed.
-func Failing(v stage.Verdict) int { return count(v, "fail") }
+func Failing(v stage.Verdict) int { return count(v, Unmet) }
 
-func count(v stage.Verdict, verdict string) (n int) {
+func count(v stage.Verdict, verdict string) int {
+	n := 0
 	for _, c := range v.Criteria {
 		if c.Verdict == verdict {
 			n++
 		}
 	}
 	return n
+}
+
+// VerdictIn returns the critic's verdict in an entry, or the zero Verdict.
+func VerdictIn(e stage.Entry) stage.Verdict {
+	for _, v := range e.Verdicts {
+		if v.Check == Name {
+			return v
+		}
+	}
+	return stage.Verdict{}
 }

@@ -11,23 +11,32 @@ var rustToken = regexp.MustCompile(`#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)
 
 // splitRust separates the items marked as tests from the rest of a source file.
 func splitRust(source string) (code, tests string) {
-	var parts [2]strings.Builder
-	from, depth, inTest := 0, 0, false
+	var codePart, testPart strings.Builder
+	copied := 0 // So much of the source is in the two parts.
+	depth := 0
+	inTest := false
+
 	for _, at := range rustToken.FindAllStringIndex(source, -1) {
-		switch token := source[at[0]:at[1]]; {
+		token := source[at[0]:at[1]]
+		endsItem := (token == "}" && depth <= 1) || (token == ";" && depth == 0)
+
+		switch {
 		case !inTest && token[0] == '#':
-			parts[0].WriteString(source[from:at[0]])
-			from, depth, inTest = at[0], 0, true
+			codePart.WriteString(source[copied:at[0]])
+			copied = at[0]
+			depth = 0
+			inTest = true
+		case inTest && endsItem:
+			testPart.WriteString(source[copied:at[1]] + "\n")
+			copied = at[1]
+			inTest = false
 		case token == "{":
 			depth++
-		case inTest && (token == "}" && depth <= 1 || token == ";" && depth == 0):
-			parts[1].WriteString(source[from:at[1]] + "\n")
-			from, inTest = at[1], false
 		case token == "}":
 			depth--
 		}
 	}
-	return parts[0].String() + source[from:], parts[1].String()
+	return codePart.String() + source[copied:], testPart.String()
 }
 
 // rust returns the two parts of a Rust file in a tree. Any other file, or none, has neither.

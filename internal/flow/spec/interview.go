@@ -5,7 +5,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,11 +17,15 @@ import (
 //go:embed interview.md
 var interviewPrompt string
 
+// interviewFacts is what interview.md sees.
 type interviewFacts struct {
 	Files
-	Wish, Failed string
-	Answers      questions
-	Revising     bool
+	Wish string
+	// Failed says what was wrong with the last try.
+	Failed  string
+	Answers questions
+	// Revising is set when the spec exists, and only the answers are to be worked into it.
+	Revising bool
 }
 
 // interviewTries is how often an interviewer may neither ask nor write a usable spec.
@@ -34,34 +37,46 @@ const newSpecSubject = "Specify: "
 // questions, so they are dropped, and come back if an agent still has them.
 func (f *flow) recallQuestions() error {
 	saved, err := read(f.abs(f.Questions))
+	if err != nil {
+		return err
+	}
 	f.asked = parseQuestions(saved)
+
 	last := f.last(func(stage.Entry) bool { return true })
 	head, _ := f.Repo.Head()
-	if change, _ := f.Repo.Change(cmp.Or(last.Commit, last.Base, head), head); len(change.Files) > 0 || (f.SkipInterview && last.Role == stage.Interview && !f.building()) {
+	since, _ := f.Repo.Change(cmp.Or(last.Commit, last.Base, head), head) // That commit may be gone.
+
+	committed := len(since.Files) > 0
+	abandoned := f.SkipInterview && last.Role == stage.Interview && !f.building()
+	if committed || abandoned {
 		f.asked = f.asked.answered()
 	}
-	return err
+	return nil
 }
 
 // askPerson gets an answer to each open question, or saves them and stops.
-func (f *flow) askPerson(ctx context.Context) (err error) {
-	if _, err := os.Stat(f.abs(f.Questions)); err != nil && len(f.asked) == 0 {
+func (f *flow) askPerson(ctx context.Context) error {
+	if len(f.asked) == 0 && !text.Exists(f.abs(f.Questions)) {
 		return nil
 	}
+
 	for {
-		if err := write(f.abs(f.Questions), f.asked.String()); err != nil {
-			return err
+		if err := text.WriteFile(f.abs(f.Questions), []byte(f.asked.String())); err != nil {
+			return fmt.Errorf("saving the questions: %w", err)
 		}
 		i := slices.IndexFunc(f.asked, question.open)
 		if i < 0 {
 			return nil
 		}
-		if f.asked[i].Answer, err = f.Person(ctx, f.asked[i].Text); err != nil {
+
+		answer, err := f.Person(ctx, f.asked[i].Text)
+		if err != nil {
 			return err
 		}
-		if f.asked[i].open() {
+		if answer == "" {
 			return f.needsAnswers()
 		}
+		f.asked[i].Answer = answer
 	}
 }
 
@@ -83,90 +98,121 @@ func interviewKey(answers questions) string {
 	return fmt.Sprintf("interview/%d-%s", len(answers), text.Hash(answers.String()))
 }
 
-// recorded returns how many of the answers a finished interview has had, or -1 if none finished.
-func (f *flow) recorded(answers questions) int {
+// recorded returns how many of the answers a finished interview has had, and whether any has finished.
+func (f *flow) recorded(answers questions) (n int, finished bool) {
 	for n := len(answers); n >= 0; n-- {
 		key := interviewKey(answers[:n])
-		if f.last(func(e stage.Entry) bool {
+		hadThem := func(e stage.Entry) bool {
 			return e.Result == stage.Pass && (e.Stage == key || (n == 0 && e.Role == stage.Interview))
-		}).Iteration > 0 {
-			return n
+		}
+		if f.last(hadThem).Iteration > 0 {
+			return n, true
 		}
 	}
-	return -1
+	return 0, false
 }
 
 // interview has the agent write the spec, or work new answers into it. It stops as Blocked at a question.
 func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
-	spec, decisions, err := f.texts()
+	spec, decisions, err := f.readSpec()
 	if err != nil {
 		return stage.Entry{}, err
 	}
 	answers := f.asked.answered()
-	done := f.recorded(answers)
-	exists := spec != ""
-	revising := exists && (f.building() || done >= 0)
+	recorded, finished := f.recorded(answers)
+	revising := spec != "" && (f.building() || finished)
+
 	switch {
-	case f.SkipInterview && !exists:
+	case f.SkipInterview && spec == "":
 		return stage.Entry{}, NoSpec(f.Spec)
-	case f.SkipInterview && !f.building(), revising && max(done, 0) == len(answers):
+	case f.SkipInterview && !f.building(), revising && recorded == len(answers):
 		return stage.Entry{}, nil
 	}
+
 	s := stage.Stage{Key: interviewKey(answers), Open: true, OnFail: stage.Carry}
-	subject, was := newSpecSubject, ""
+	facts := interviewFacts{Files: f.Files, Wish: f.Wish, Answers: answers, Revising: revising}
+	subject := newSpecSubject + f.title()
+	was := ""
 	if revising {
-		answers, subject, was = answers[max(done, 0):], "Clarify the spec: ", spec+decisions
+		facts.Answers = answers[recorded:]
+		subject = "Clarify the spec: " + f.title()
+		was = spec + decisions
+		// The actor's failing work is still in the tree, and must not land under the spec's lighter checks.
+		s.Hold = f.last(isActor).Outcome == stage.Carried
 	}
-	// The actor's failing work is still in the tree, and must not land under the spec's lighter checks.
-	s.Hold = revising && f.last(isActor).Outcome == stage.Carried
-	s.Checks = append(slices.DeleteFunc(slices.Clone(f.Checks()), func(c stage.Check) bool { return c.Name != "secrets" || s.Hold }),
-		stage.Check{Name: "spec", Judge: func(_ context.Context, c stage.Change) (stage.Verdict, error) {
-			return f.judgeSpec(c, was, s.Hold)
-		}})
+
+	s.Checks = f.interviewChecks(was, s.Hold)
+	s.Next = f.interviewer(facts, subject)
+	return f.runner.Run(ctx, s)
+}
+
+// interviewer describes the tries at one interview.
+func (f *flow) interviewer(facts interviewFacts, subject string) func(stage.Attempt) (stage.Try, error) {
 	tries := 0
-	s.Next = func(a stage.Attempt) (stage.Try, error) {
-		if tries++; tries > interviewTries {
-			return stage.Try{}, stage.Stopf(stage.AgentError, "the interview gave no usable spec in %d tries: %s", interviewTries, cmp.Or(a.Failed.Summary, "the agent failed")).
+	return func(a stage.Attempt) (stage.Try, error) {
+		if tries == interviewTries {
+			why := cmp.Or(a.Failed.Summary, "the agent failed")
+			return stage.Try{}, stage.Stopf(stage.AgentError, "the interview gave no usable spec in %d tries: %s", tries, why).
 				Hintf("run the same command again, or write and commit %s and pass --skip-interview", f.Spec)
 		}
-		prompt, err := f.Template("interview", interviewPrompt, interviewFacts{f.Files, f.Wish, failure(a.Failed), answers, revising})
-		return stage.Try{Call: stage.Call{Role: stage.Interview, Prompt: prompt}, Subject: subject + f.title()}, err
+		tries++
+
+		facts.Failed = failure(a.Failed)
+		prompt, err := f.runner.Template("interview", interviewPrompt, facts)
+		return stage.Try{Call: stage.Call{Role: stage.Interview, Prompt: prompt}, Subject: subject}, err
 	}
-	return f.Run(ctx, s)
 }
 
 // NoSpec is the refusal of --skip-interview without a spec.
 func NoSpec(file string) error {
-	return stage.Stopf(stage.Usage, "--skip-interview needs a spec, and %s is missing or empty", file).Hintf("write and commit it, or drop --skip-interview")
+	return stage.Stopf(stage.Usage, "--skip-interview needs a spec, and %s is missing or empty", file).
+		Hintf("write and commit it, or drop --skip-interview")
 }
 
-// judgeSpec wants both files and nothing else: the user's checks are for code, and do not run here.
-// A revision must change them from was, or the answers would reach nobody.
-func (f *flow) judgeSpec(c stage.Change, was string, held bool) (stage.Verdict, error) {
+// interviewChecks leaves out the user's checks, which are for code. What is committed is still searched for secrets.
+func (f *flow) interviewChecks(was string, held bool) []stage.Check {
+	var checks []stage.Check
+	for _, c := range f.runner.Checks() {
+		if c.Name == "secrets" && !held {
+			checks = append(checks, c)
+		}
+	}
+
+	judge := func(_ context.Context, c stage.Change) (stage.Verdict, error) { return f.judgeSpec(c, was, held), nil }
+	return append(checks, stage.Check{Name: "spec", Judge: judge})
+}
+
+// judgeSpec wants both files and nothing else. A revision must change them from was, or the answers would reach nobody.
+func (f *flow) judgeSpec(c stage.Change, was string, held bool) stage.Verdict {
 	v := stage.Verdict{Result: stage.Pass}
 	touched := false
 	for _, path := range git.Paths(c.Files) {
 		if path == filepath.Join(f.Dir, f.Spec) || path == filepath.Join(f.Dir, f.Decisions) {
 			touched = true
 		} else if !held {
+			const why = "put back: the interview writes only the spec and the decisions"
 			v.Undo = append(v.Undo, path)
-			v.Findings = append(v.Findings, stage.Finding{File: path, Evidence: "put back: the interview writes only the spec and the decisions"})
+			v.Findings = append(v.Findings, stage.Finding{File: path, Evidence: why})
 		}
 	}
-	switch spec, decisions, err := f.texts(); {
+
+	spec, decisions, err := f.readSpec()
+	isNew := was == ""
+	switch {
 	case err != nil:
 		v.Summary = err.Error()
 	case spec == "":
 		v.Summary = f.Spec + " is missing or empty, and the reply's last line does not start with LOOPTY: BLOCKED"
 	case !touched && spec+decisions == was:
 		v.Summary = "the answers are in neither the spec nor the decisions"
-	case was == "" && criteria(spec) == 0:
+	case isNew && criteria(spec) == 0:
 		v.Summary = f.Spec + " has no numbered acceptance criteria"
-	case was == "" && decisions == "":
+	case isNew && decisions == "":
 		v.Summary = f.Decisions + " is missing or empty"
 	}
+
 	if v.Summary != "" {
 		v.Result = stage.Fail
 	}
-	return v, nil
+	return v
 }

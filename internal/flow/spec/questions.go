@@ -4,20 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/google/renameio/v2"
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
 // A question is open until it has an answer.
-type question struct{ Text, Answer string }
+type question struct {
+	Text   string
+	Answer string
+}
 
 func (q question) open() bool { return q.Answer == "" }
 
@@ -30,7 +29,8 @@ func (qs questions) answered() questions { return slices.DeleteFunc(slices.Clone
 var label = regexp.MustCompile(`^([QqAa]) ?:`)
 
 // parseQuestions takes all that follows a question, up to the next, as its answer.
-func parseQuestions(s string) (qs questions) {
+func parseQuestions(s string) questions {
+	var qs questions
 	for line := range strings.Lines(s) {
 		mark := label.FindString(line)
 		line = line[len(mark):]
@@ -40,6 +40,7 @@ func parseQuestions(s string) (qs questions) {
 			qs[len(qs)-1].Answer += strings.TrimPrefix(line, "  ")
 		}
 	}
+
 	for i := range qs {
 		qs[i].Answer = strings.TrimSpace(qs[i].Answer)
 	}
@@ -56,6 +57,25 @@ func (qs questions) String() string {
 	return b.String()
 }
 
+// questionsOf returns what the agent or the critic asked in an entry.
+func questionsOf(e stage.Entry) questions {
+	texts := []string{e.Question}
+	if v := e.Failed(); v.Result == stage.Ask {
+		texts = v.Questions
+		if len(texts) == 0 {
+			texts = []string{v.Summary}
+		}
+	}
+
+	var qs questions
+	for _, s := range texts {
+		if line := text.Line(s, 2000); line != "" {
+			qs = append(qs, question{Text: line})
+		}
+	}
+	return qs
+}
+
 // read returns "" for a file that does not exist.
 func read(path string) (string, error) {
 	s, err := text.ReadFile(path, text.MaxFile)
@@ -63,11 +83,4 @@ func read(path string) (string, error) {
 		return "", stage.Stopf(stage.Usage, "%v", err).Hintf("make it a text file of at most 1 MiB")
 	}
 	return s, nil
-}
-
-func write(path, content string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, []byte(content), 0o666, renameio.WithTempDir(filepath.Dir(path)))
 }

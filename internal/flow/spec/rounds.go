@@ -6,6 +6,7 @@ import (
 
 	"loopty/internal/check/critic"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 func isActor(e stage.Entry) bool { return strings.HasPrefix(e.Stage, "build/") && e.Role == stage.Work }
@@ -17,11 +18,14 @@ func isRound(e stage.Entry) bool { return isActor(e) && !cutShort(e) && e.Outcom
 
 // concluded reports whether an entry leaves no review or answer to wait for.
 func concluded(e stage.Entry) bool {
-	return !cutShort(e) && (e.Failed().Result == stage.Fail || isRound(e) && e.Outcome == stage.Unchanged)
+	failed := e.Failed().Result == stage.Fail
+	changedNothing := isRound(e) && e.Outcome == stage.Unchanged
+	return !cutShort(e) && (failed || changedNothing)
 }
 
 // A tally counts the rounds of building.
 type tally struct {
+	// total counts all of the run's rounds.
 	total int
 	// stalled says, of each round since a limit or an acceptance last ended the run, whether it made no headway.
 	stalled []bool
@@ -29,12 +33,28 @@ type tally struct {
 
 func (t tally) rounds() int { return len(t.stalled) }
 
-// stalls counts the latest rounds running that stalled.
-func (t tally) stalls() (n int) {
+// stalls counts the latest rounds in a row that stalled.
+func (t tally) stalls() int {
+	n := 0
 	for n < len(t.stalled) && t.stalled[len(t.stalled)-1-n] {
 		n++
 	}
 	return n
+}
+
+// limitReached returns the ending that the counts call for, or nil.
+func (t tally) limitReached(limits Settings, whereToLook string) *stage.Stop {
+	switch {
+	case t.stalls() >= limits.StallLimit:
+		rounds := text.Count(t.stalls(), "round")
+		return stage.Stopf(stage.Stalled, "stalled: the failing criteria did not get fewer in %s in a row", rounds).
+			Hintf("see %s; fix and commit the spec or the code, then run the same command again", whereToLook)
+	case t.rounds() >= limits.Max:
+		return stage.Stopf(stage.MaxIters, "not accepted after %s", text.Count(t.rounds(), "round")).
+			Hintf("see %s; the same command goes on for up to %d more", whereToLook, limits.Max).
+			FellShort("")
+	}
+	return nil
 }
 
 // restartAt starts the counts afresh if they have reached a limit.
@@ -46,10 +66,12 @@ func (t *tally) restartAt(limits Settings) {
 
 // count replays the journal, of which earlier invocations wrote the first so many entries. A run
 // that was interrupted goes on counting; one that a limit ended starts afresh.
-func count(entries []stage.Entry, earlier int, limits Settings) (t tally) {
+func count(entries []stage.Entry, earlier int, limits Settings) tally {
+	var t tally
 	const unknown = math.MaxInt
 	// These count the criteria that fail now, and that failed before the latest round.
 	failing, before := unknown, unknown
+
 	for i, e := range entries {
 		if isRound(e) {
 			t.restartAt(limits)
@@ -58,15 +80,19 @@ func count(entries []stage.Entry, earlier int, limits Settings) (t tally) {
 			t.total++
 			before = failing
 		}
-		switch v := review(e); v.Result {
+
+		v := critic.VerdictIn(e)
+		switch v.Result {
 		case stage.Pass:
-			t.stalled, failing = nil, unknown
+			t.stalled = nil
+			failing = unknown
 		case stage.Fail:
 			failing = critic.Failing(v)
 			if t.rounds() > 0 {
 				t.stalled[t.rounds()-1] = failing >= before
 			}
 		}
+
 		if i == earlier-1 && concluded(e) {
 			t.restartAt(limits)
 		}

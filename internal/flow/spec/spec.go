@@ -2,7 +2,6 @@
 package spec
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,25 +17,54 @@ import (
 
 // Settings is the flow's own settings.
 type Settings struct {
-	Max           int    `flag:"max" basic:"yes" default:"3" min:"1" help:"rounds of building before giving up"`
-	StallLimit    int    `flag:"stall-limit" basic:"yes" default:"2" min:"1" help:"stop after this many rounds running without fewer failing criteria"`
-	SpecDir       string `flag:"spec-dir" basic:"yes" arg:"DIR" default:"specs" help:"the folder for the spec and its review"`
-	MainBranch    string `flag:"main-branch" basic:"yes" arg:"NAME" help:"the branch to start from and diff against; by default the repository's"`
-	SkipInterview bool   `flag:"skip-interview" basic:"yes" help:"use the spec that is there"`
+	Max int `flag:"max" basic:"yes" default:"3" min:"1" help:"rounds of building before giving up"`
+
+	StallLimit int `flag:"stall-limit" basic:"yes" default:"2" min:"1" help:"stop after so many rounds with no progress"`
+
+	SpecDir string `flag:"spec-dir" basic:"yes" arg:"DIR" default:"specs" help:"the folder for the spec and its review"`
+
+	MainBranch string `flag:"main-branch" basic:"yes" arg:"NAME" help:"the branch to start from, if not the default"`
+
+	SkipInterview bool `flag:"skip-interview" basic:"yes" help:"use the spec that is there"`
 }
 
 // Files is a spec's files, from the folder that agents work in.
-type Files struct{ Spec, Decisions, Questions, Review, Log string }
+type Files struct {
+	Spec      string
+	Decisions string
+	Questions string
+	Review    string
+	Log       string
+}
 
 // FilesFor names the files of a slug.
 func FilesFor(dir, slug string) Files {
 	stem := filepath.Join(dir, slug)
-	return Files{stem + ".md", stem + "-decisions.md", stem + "-questions.md", stem + "-review.md", stem + "-loop.log"}
+	return Files{
+		Spec:      stem + ".md",
+		Decisions: stem + "-decisions.md",
+		Questions: stem + "-questions.md",
+		Review:    stem + "-review.md",
+		Log:       stem + "-loop.log",
+	}
 }
 
 // Outside lists the files that are no part of the tree, with dir before each.
 func (f Files) Outside(dir string) []string {
 	return []string{filepath.Join(dir, f.Questions), filepath.Join(dir, f.Review), filepath.Join(dir, f.Log)}
+}
+
+// texts returns the spec and the decisions as they are on disk under dir, where git may not be tracking them.
+func (f Files) texts(dir string) (spec, decisions string, err error) {
+	spec, err = read(filepath.Join(dir, f.Spec))
+	if err != nil {
+		return "", "", err
+	}
+	decisions, err = read(filepath.Join(dir, f.Decisions))
+	if err != nil {
+		return "", "", err
+	}
+	return strings.TrimSpace(spec), strings.TrimSpace(decisions), nil
 }
 
 // Options is one wish and where to fulfil it.
@@ -56,9 +84,11 @@ type Options struct {
 	Person func(ctx context.Context, question string) (string, error)
 }
 
+// A flow is one invocation's work on a wish.
 type flow struct {
-	stage.Runner
 	Options
+	runner stage.Runner
+	// asked is the interview so far.
 	asked questions
 	// before is how many journal entries earlier invocations wrote.
 	before int
@@ -66,31 +96,42 @@ type flow struct {
 
 // Run returns the accepting review and how to use the work, as Markdown. Every other ending is an error.
 func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
-	f := &flow{Runner: r, Options: o, before: len(r.Entries())}
-	if err := cmp.Or(o.Repo.Exclude(o.Outside(o.Dir)), f.recallQuestions()); err != nil {
+	f := &flow{Options: o, runner: r, before: len(r.Entries())}
+	if err := o.Repo.Exclude(o.Files.Outside(o.Dir)); err != nil {
+		return "", fmt.Errorf("hiding the spec's working files from git: %w", err)
+	}
+	if err := f.recallQuestions(); err != nil {
 		return "", err
 	}
+
 	for {
 		if err := f.askPerson(ctx); err != nil {
 			return "", err
 		}
-		entry, err := f.interview(ctx)
-		if err == nil {
-			entry, err = f.build(ctx)
-		}
+
+		entry, err := f.advance(ctx)
 		if err == nil {
 			return f.result()
 		}
-		stop, _ := errors.AsType[*stage.Stop](err)
-		if stop != nil && stop.Code == stage.ExitOK {
-			stop.Code, stop.Message, stop.Hint = stage.ExitShort, stop.Message+", but the critic has not accepted", "run the same command again to go on"
+
+		stop, isStop := errors.AsType[*stage.Stop](err)
+		if !isStop {
+			return "", err
 		}
 		raised := questionsOf(entry)
-		if stop == nil || stop.Reason != stage.Blocked || len(raised) == 0 {
-			return "", err
+		if stop.Reason != stage.Blocked || len(raised) == 0 {
+			return "", stop.FellShort("the critic has not accepted")
 		}
 		f.asked = append(f.asked, raised...)
 	}
+}
+
+// advance goes as far as it can without a person. It returns the entry at which it ended.
+func (f *flow) advance(ctx context.Context) (stage.Entry, error) {
+	if entry, err := f.interview(ctx); err != nil {
+		return entry, err
+	}
+	return f.build(ctx)
 }
 
 // FirstPrompt returns the prompt with which a new run would start, in the folder dir.
@@ -98,44 +139,24 @@ func FirstPrompt(render func(name, builtin string, data any) (string, error), di
 	if !o.SkipInterview {
 		return render("interview", interviewPrompt, interviewFacts{Wish: o.Wish, Files: o.Files})
 	}
-	o.Repo = &git.Repo{Root: dir}
-	f := &flow{Options: o}
-	spec, decisions, err := f.texts()
+
+	spec, decisions, err := o.Files.texts(dir)
 	if err != nil {
 		return "", err
 	}
-	return render("actor", actorPrompt, actorFacts{Brief: f.brief(spec, decisions), Verify: o.Verify})
+	return render("actor", actorPrompt, actorFacts{Brief: briefOf(o.Files, spec, decisions), Verify: o.Verify})
 }
 
-func questionsOf(e stage.Entry) (qs questions) {
-	texts := []string{e.Question}
-	if v := e.Failed(); v.Result == stage.Ask && len(v.Questions) > 0 {
-		texts = v.Questions
-	} else if v.Result == stage.Ask {
-		texts = []string{v.Summary}
-	}
-	for _, s := range texts {
-		if s = text.Line(s, 2000); s != "" {
-			qs = append(qs, question{Text: s})
-		}
-	}
-	return qs
-}
-
+// abs names one of the spec's files in the run's checkout.
 func (f *flow) abs(file string) string { return filepath.Join(f.Repo.Root, f.Dir, file) }
 
-// texts returns the spec and the decisions as they are on disk, where git may not be tracking them.
-func (f *flow) texts() (spec, decisions string, err error) {
-	spec, err = read(f.abs(f.Spec))
-	decisions, failed := read(f.abs(f.Decisions))
-	return strings.TrimSpace(spec), strings.TrimSpace(decisions), cmp.Or(err, failed)
-}
+func (f *flow) readSpec() (spec, decisions string, err error) { return f.Files.texts(f.abs(".")) }
 
 func (f *flow) title() string { return text.Line(text.FirstLine(f.Wish), 50) }
 
 // last returns the newest entry that matches, or the zero Entry.
 func (f *flow) last(match func(stage.Entry) bool) stage.Entry {
-	for _, e := range slices.Backward(f.Entries()) {
+	for _, e := range slices.Backward(f.runner.Entries()) {
 		if match(e) {
 			return e
 		}
@@ -143,24 +164,24 @@ func (f *flow) last(match func(stage.Entry) bool) stage.Entry {
 	return stage.Entry{}
 }
 
-// review returns the critic's verdict in an entry, or the zero Verdict.
-func review(e stage.Entry) stage.Verdict {
-	if i := slices.IndexFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == critic.Name }); i >= 0 {
-		return e.Verdicts[i]
-	}
-	return stage.Verdict{}
-}
-
 func (f *flow) saveReview(v stage.Verdict) (string, error) {
 	page := fmt.Sprintf("# Review: %s\n\n%s", text.Cell(f.title()), critic.Markdown(v))
-	return page, write(f.abs(f.Review), page)
+	if err := text.WriteFile(f.abs(f.Review), []byte(page)); err != nil {
+		return "", fmt.Errorf("saving the review: %w", err)
+	}
+	return page, nil
 }
 
 func (f *flow) result() (string, error) {
-	page, err := f.saveReview(review(f.last(func(e stage.Entry) bool { return review(e).Result == stage.Pass })))
-	how, _ := read(f.Scratch(usageFile))
+	accepted := f.last(func(e stage.Entry) bool { return critic.VerdictIn(e).Result == stage.Pass })
+	page, err := f.saveReview(critic.VerdictIn(accepted))
+	if err != nil {
+		return "", err
+	}
+
+	how, _ := read(f.runner.Scratch(usageFile)) // The spec serves if the actor's words are lost.
 	if how == "" {
 		how = "See " + f.Spec + "."
 	}
-	return page + "\n## How to use\n\n" + how + "\n", err
+	return page + "\n## How to use\n\n" + how + "\n", nil
 }

@@ -71,11 +71,14 @@ func TestCount(t *testing.T) {
 }
 
 func TestCriteria(t *testing.T) {
+	const mixed = "# T\n1. no\n## Acceptance Criteria\n1. a\n   1. nested\n2) b\n```\n3. code\n# x\n```\n" +
+		"### More\n**3.** c\n## Notes\n1. no"
+
 	for spec, want := range map[string]int{
 		"Just prose, from 2024.":    0,
 		"# Steps\n1. one\n2. two\n": 1,
-		"# T\n1. no\n## Acceptance Criteria\n1. a\n   1. nested\n2) b\n```\n3. code\n# x\n```\n### More\n**3.** c\n## Notes\n1. no": 3,
-		"## Acceptance criteria\n- [ ] AC1: a\n- [ ] AC2: b":                                                                        2,
+		mixed:                       3,
+		"## Acceptance criteria\n- [ ] AC1: a\n- [ ] AC2: b": 2,
 	} {
 		if got := criteria(spec); got != want {
 			t.Errorf("%q: got %d, want %d", spec, got, want)
