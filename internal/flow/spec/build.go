@@ -1,10 +1,10 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
-	"strings"
 
 	"loopty/internal/check"
 	"loopty/internal/check/critic"
@@ -74,9 +74,17 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 
 // hasFinishedRound reports whether the branch holds work for the critic to judge.
 func (f *flow) hasFinishedRound() bool {
-	// Rounds from before a new spec were on a branch that has since been deleted.
-	last := f.last(func(e stage.Entry) bool { return isActor(e) || strings.HasPrefix(e.Subject, newSpecSubject) })
-	return isRound(last) && last.Failed().Result == ""
+	round := f.last(isActor)
+	if !isRound(round) || round.Failed().Result != "" {
+		return false
+	}
+
+	// A branch that was deleted took its rounds with it, and the spec has been written again since.
+	interview := f.last(func(e stage.Entry) bool { return e.Role == stage.Interview })
+	if interview.Iteration < round.Iteration {
+		return true
+	}
+	return f.Repo.IsAncestor(cmp.Or(round.Commit, round.Base), "HEAD")
 }
 
 // criticize uses a throwaway checkout, with no review or log in it even if a person has committed them.

@@ -31,8 +31,6 @@ type interviewFacts struct {
 // interviewTries is how often an interviewer may neither ask nor write a usable spec.
 const interviewTries = 3
 
-const newSpecSubject = "Specify: "
-
 // recallQuestions reads the interview so far. A commit since then may have settled the open
 // questions, so they are dropped, and come back if an agent still has them.
 func (f *flow) recallQuestions() error {
@@ -131,7 +129,7 @@ func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
 
 	s := stage.Stage{Key: interviewKey(answers), Open: true, OnFail: stage.Carry}
 	facts := interviewFacts{Files: f.Files, Wish: f.Wish, Answers: answers, Revising: revising}
-	subject := newSpecSubject + f.title()
+	subject := "Specify: " + f.title()
 	was := ""
 	if revising {
 		facts.Answers = answers[recorded:]
