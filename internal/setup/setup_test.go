@@ -1,35 +1,94 @@
 package setup
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"loopty/internal/text"
 )
 
-func TestPropose(t *testing.T) {
-	for _, test := range []struct {
-		files map[string]string
-		want  string
-	}{
-		{nil, ""},
-		{map[string]string{"go.mod": "", "Cargo.toml": "", "Makefile": "test:\n"}, "go test ./...; cargo test"},
-		{map[string]string{"package.json": "\ufeff" + `{"scripts":{"test":"jest"}}`}, "npm test"},
-		{map[string]string{"package.json": `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml": ""}, "pnpm test"},
-		{map[string]string{"package.json": `{"scripts":{"test":"echo Error: no test specified"}}`}, ""},
-		{map[string]string{"package.json": "{", "Makefile": "all:\r\ncheck: all\r\n"}, "make check"},
-		{map[string]string{"Makefile": "test := 1\n"}, ""},
-		{map[string]string{"pyproject.toml": ""}, "python3 -m pytest"},
-		{map[string]string{"pyproject.toml": "", "uv.lock": ""}, "uv run pytest"},
-	} {
-		dir := t.TempDir()
-		for name, content := range test.files {
-			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
-				t.Fatal(err)
-			}
+type files map[string]string
+
+// create writes the files into a new repository's folder.
+func create(t *testing.T, contents files) string {
+	t.Helper()
+	dir := t.TempDir()
+	contents[".git"] = ""
+
+	for name, content := range contents {
+		if err := text.WriteFile(filepath.Join(dir, name), []byte(content)); err != nil {
+			t.Fatal(err)
 		}
-		if got := strings.Join(Propose(dir), "; "); got != test.want {
-			t.Errorf("%q: got %q, want %q", test.files, got, test.want)
+	}
+	return dir
+}
+
+const (
+	jest     = `{"scripts":{"test":"jest"}}`
+	unitTest = "import unittest"
+	extras   = "[project.optional-dependencies]\r\ndocs = [\"x\"]\r\ndev = [\r\n  \"a[b]\",\r\n  \"pytest>=8\",\r\n]\r\n"
+)
+
+func TestAProjectsCommandsAreInferred(t *testing.T) {
+	for _, c := range []struct {
+		test  string
+		setup string
+		files files
+	}{
+		{"", "", files{}},
+		{"go test ./...; cargo test", "", files{"go.mod": "", "Cargo.toml": "", "Makefile": "test:\n"}},
+		{"make check", "", files{"package.json": "{", "Makefile": "all:\r\ncheck: all\r\n"}},
+		{"", "", files{"Makefile": "test := 1\n"}},
+
+		{"npm test", "", files{"package.json": "\ufeff" + jest}},
+		{"npm test", "npm ci", files{"package.json": jest, "package-lock.json": ""}},
+		{"", "npm install --no-package-lock", files{"package.json": `{"devDependencies":{"ava":"*"}}`}},
+		{"pnpm test", "pnpm install --frozen-lockfile", files{"package.json": jest, "pnpm-lock.yaml": ""}},
+		{"yarn test", "yarn install --frozen-lockfile", files{"package.json": jest, "yarn.lock": ""}},
+		{"yarn test", "yarn install --immutable", files{"package.json": jest, "yarn.lock": "#\n__metadata:\n"}},
+		{"", "", files{"package.json": `{"scripts":{"test":"echo Error: no test specified"}}`}},
+
+		{"python3 -m pytest", "", files{"pyproject.toml": ""}},
+		{"uv run pytest", "uv sync --frozen", files{"pyproject.toml": "", "uv.lock": "", "src/a.py": ""}},
+		{"uv run pytest", "uv sync --frozen --extra dev", files{"pyproject.toml": extras, "uv.lock": ""}},
+		{"poetry run pytest", "poetry install", files{"pyproject.toml": "", "poetry.lock": ""}},
+		{"PYTHONPATH=src:$PYTHONPATH python3 -m pytest", "", files{"pyproject.toml": "", "src/a/b.py": ""}},
+		{"python3 -m pytest", "", files{"setup.py": "", "tests/test_a.py": "def test_a(): pass"}},
+		{"python3 -m pytest", "", files{"tox.ini": "deps = pytest", "test_a.py": unitTest}},
+		{"python3 -m unittest", "", files{"test_a.py": unitTest}},
+		{"python3 -m unittest", "", files{"tests/test_a.py": unitTest, "tests/__init__.py": ""}},
+		{"python3 -m unittest discover -s tests", "", files{"tests/test_a.py": unitTest}},
+		{"make test", "", files{"test_a.py": unitTest, "Makefile": "test:\n"}},
+	} {
+		dir := create(t, c.files)
+		test, setup := strings.Join(Propose(dir), "; "), Install(dir)
+		if test != c.test || setup != c.setup {
+			t.Errorf("%q: got %q and %q, want %q and %q", c.files, test, setup, c.test, c.setup)
+		}
+	}
+}
+
+func TestAPackageUsesItsWorkspacesLockFile(t *testing.T) {
+	const pnpm, uv = "pnpm install --frozen-lockfile", "uv sync --frozen"
+	for want, contents := range map[string]files{
+		pnpm:     {"pnpm-lock.yaml": "", "pnpm-workspace.yaml": "", "p/a/package.json": jest},
+		"npm ci": {"package-lock.json": "", "package.json": `{"workspaces":["p/*"]}`, "p/a/package.json": jest},
+		uv:       {"uv.lock": "", "pyproject.toml": "[tool.uv.workspace]", "p/a/pyproject.toml": ""},
+		"":       {"package-lock.json": "", "package.json": "{}", "p/a/package.json": jest},
+	} {
+		if got := Install(filepath.Join(create(t, contents), "p", "a")); got != want {
+			t.Errorf("%q: got %q, want %q", contents, got, want)
+		}
+	}
+}
+
+func TestSubproject(t *testing.T) {
+	root := create(t, files{"go.mod": "", "svc/package.json": "{}", "svc/src/a.js": "", "docs/a.md": ""})
+
+	for from, want := range map[string]string{"svc/src": root + "/svc", "svc": root + "/svc", "docs": "", ".": ""} {
+		if got := Subproject(filepath.Join(root, from), root); got != want {
+			t.Errorf("from %s: got %q, want %q", from, got, want)
 		}
 	}
 }
