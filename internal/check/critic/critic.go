@@ -197,6 +197,15 @@ func (o Options) verdictOf(reply string, change stage.Change, root string) (stag
 	if v.Result == stage.Ask && o.Unattended {
 		v = asRejection(v)
 	}
+
+	// A critic that could run the work, and tested none of it, has shown nothing.
+	couldTest := o.Throwaway && !o.NoCode
+	testedNothing := len(v.Criteria) > 0 && count(v, Untested) == len(v.Criteria)
+	if v.Result == stage.Pass && couldTest && testedNothing {
+		v.Result = stage.Fail
+		v.Summary = `rejected, since "accept" stood beside no criterion that was tested: ` + tally(v)
+	}
+
 	if v.Result == stage.Fail {
 		v.Output = fixes(v)
 	}

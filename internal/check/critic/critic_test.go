@@ -76,6 +76,7 @@ const major = `"severity":"major","evidence":"e",`
 
 func TestUsableReplies(t *testing.T) {
 	repo, change := changed(t, "")
+	const untested = `{"verdict":"accept","criteria":[{"verdict":"untested"},{"verdict":"untested"}]}`
 	rejection := withFinding("reject", major+`"file":"a.txt","line":1`)
 
 	for _, c := range []struct {
@@ -102,6 +103,10 @@ func TestUsableReplies(t *testing.T) {
 		{stage.Fail, withFinding("reject", major+`"fix":"f"`), Options{NoCode: true}},
 		{want: stage.Fail, reply: "Draft:\n```json\n" + accept + "\n```\nNo:\n" + rejection},
 		{want: stage.Fail, reply: withFinding("reject", major+`"file":"a.txt","line":"2-9"`)},
+
+		{stage.Fail, untested, Options{Throwaway: true}},
+		{stage.Pass, untested, Options{Throwaway: true, NoCode: true}},
+		{want: stage.Pass, reply: untested},
 
 		{stage.Ask, `{"verdict":"unclear","questions":["Which?"]}`, Options{Criteria: 2}},
 		{want: stage.Ask, reply: `{"verdict":"unclear","questions":"Which?"}`},
@@ -154,6 +159,37 @@ func TestAnUnusableReplyIsSentBackOnce(t *testing.T) {
 		if !strings.Contains(stop.Message, c.why) || !strings.Contains(added, c.why) {
 			t.Errorf("%q: got %v, want it sent back for %q", c.reply, err, c.why)
 		}
+	}
+}
+
+func TestAReviewInPlainText(t *testing.T) {
+	v, err := read(`{"verdict":"accept",
+		"criteria":[{"criterion":"1. a|b","verdict":"pass","test":"TestA"},{"criterion":"2. Mails","verdict":"untested"}],
+		"findings":[{"severity":"major","file":"a.go","line":3,"evidence":"Loses *data*","fix":"Sync"},
+			{"severity":"minor","evidence":"Wordy"}]}`, 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	const want = `Verdict: accepted: 1 of 2 criteria pass, 1 untested, 2 findings
+
+Criteria
+  pass      1. a|b
+            Test: TestA
+  untested  2. Mails
+
+Findings
+  major     a.go:3: Loses *data*
+            Fix: Sync
+  minor     Wordy
+`
+	if got := Text(v); got != want {
+		t.Errorf("got\n%s", got)
+	}
+
+	open := strings.Join(Reservations(v), "; ")
+	if open != "major: a.go:3: Loses *data*; nobody tested criterion 2. Mails" {
+		t.Errorf("it leaves open %q", open)
 	}
 }
 

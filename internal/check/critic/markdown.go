@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -40,6 +41,35 @@ func Markdown(v stage.Verdict) string {
 	}
 	for _, q := range v.Questions {
 		fmt.Fprintf(&b, "- %s\n", text.Cell(q))
+	}
+	return b.String()
+}
+
+// Text returns a review as plain text, for a terminal.
+func Text(v stage.Verdict) string {
+	var b strings.Builder
+	detail := func(label, value string) {
+		if !blank(value) {
+			fmt.Fprintf(&b, "%12s%s%s\n", "", label, text.Line(value, 2000))
+		}
+	}
+	fmt.Fprintf(&b, "Verdict: %s\n", text.Line(v.Summary, 2000))
+
+	if len(v.Criteria) > 0 {
+		b.WriteString("\nCriteria\n")
+	}
+	for _, c := range v.Criteria {
+		fmt.Fprintf(&b, "  %-9s %s\n", c.Verdict, text.Line(c.Criterion, 2000))
+		detail("Evidence: ", c.Evidence)
+		detail("Test: ", c.Test)
+	}
+
+	if len(v.Findings) > 0 {
+		b.WriteString("\nFindings\n")
+	}
+	for _, f := range v.Findings {
+		fmt.Fprintf(&b, "  %-9s %s\n", f.Severity, text.Line(check.Locate(f), 2000))
+		detail("Fix: ", f.Fix)
 	}
 	return b.String()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -83,7 +84,12 @@ func tally(v stage.Verdict) string {
 	if len(v.Criteria) == 0 {
 		return findings
 	}
-	return fmt.Sprintf("%d of %d criteria pass, %s", count(v, Met), len(v.Criteria), findings)
+
+	criteria := fmt.Sprintf("%d of %d criteria pass", count(v, Met), len(v.Criteria))
+	if untested := count(v, Untested); untested > 0 {
+		criteria += fmt.Sprintf(", %d untested", untested)
+	}
+	return criteria + ", " + findings
 }
 
 // normalize forgives case and padding, and refuses any word that the protocol does not have.
@@ -148,6 +154,23 @@ func count(v stage.Verdict, verdict string) int {
 		}
 	}
 	return n
+}
+
+// Reservations lists what a review leaves open even if it accepts: serious findings, and criteria that nobody tested.
+func Reservations(v stage.Verdict) []string {
+	var list []string
+	for _, f := range v.Findings {
+		if Serious(f) {
+			list = append(list, f.Severity+": "+check.Locate(f))
+		}
+	}
+
+	for _, c := range v.Criteria {
+		if c.Verdict == Untested {
+			list = append(list, strings.TrimSuffix("nobody tested criterion "+c.Criterion+": "+c.Evidence, ": "))
+		}
+	}
+	return list
 }
 
 // VerdictIn returns the critic's verdict in an entry, or the zero Verdict.
