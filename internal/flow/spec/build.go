@@ -110,8 +110,7 @@ func (f *flow) criticize(ctx context.Context, c stage.Change, brief string, crit
 		return v, err
 	}
 
-	_, err = f.saveReview(v)
-	return v, err
+	return v, f.saveReview(v)
 }
 
 // noteUsage judges nothing. It keeps the actor's words for the end, which may come in another invocation.

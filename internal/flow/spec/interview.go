@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"loopty/internal/git"
+	"loopty/internal/keyboard"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -67,14 +68,14 @@ func (f *flow) askPerson(ctx context.Context) error {
 			return nil
 		}
 
-		answer, err := f.Person(ctx, f.asked[i].Text)
+		answer, err := f.Person(ctx, f.asked[i].shown())
 		if err != nil {
 			return err
 		}
 		if answer == "" {
 			return f.needsAnswers()
 		}
-		f.asked[i].Answer = answer
+		f.asked[i].Answer = f.asked[i].meaning(answer)
 	}
 }
 
@@ -82,11 +83,37 @@ func (f *flow) needsAnswers() error {
 	var list strings.Builder
 	for _, q := range f.asked {
 		if q.open() {
-			list.WriteString("\n  " + q.Text)
+			list.WriteString("\n  " + strings.ReplaceAll(q.shown(), "\n", "\n  "))
 		}
 	}
 	return stage.Stopf(stage.Blocked, "only a person can answer:%s", list.String()).
 		Hintf("run the same command on a terminal, or first write the answers in %s", text.Relative(f.abs(f.Questions)))
+}
+
+// confirm shows the spec, and asks whether to build it. Words other than yes or no are a change to make first.
+func (f *flow) confirm(ctx context.Context) error {
+	spec, _, err := f.readSpec()
+	if err != nil {
+		return err
+	}
+	f.Show(spec)
+
+	answer, err := f.Person(ctx, "Build this spec? Press Enter for yes, type no to stop, or say what to change.")
+	if err != nil {
+		return err
+	}
+
+	switch word := strings.ToLower(strings.TrimRight(answer, ".!")); {
+	case answer == keyboard.NoPreference, slices.Contains([]string{"y", "yes", "ok"}, word):
+		return nil
+	case slices.Contains([]string{"", "n", "no"}, word):
+		return stage.Stopf(stage.Stopped, "stopped before building; the spec is in %s", text.Relative(f.abs(f.Spec))).
+			Hintf("edit and commit it if you wish, then run the same command again to build it").
+			FellShort("")
+	}
+
+	f.asked = append(f.asked, question{Text: "What should change in the spec before it is built?", Answer: answer})
+	return errRevise
 }
 
 func (f *flow) building() bool { return f.last(isActor).Iteration > 0 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"loopty/internal/stage"
@@ -19,6 +20,44 @@ type question struct {
 }
 
 func (q question) open() bool { return q.Answer == "" }
+
+// Options follow a question on its line: "Which store? Options: SQLite | Postgres".
+var optionList = regexp.MustCompile(`(?i)^(.*\S)\s+options:\s*(.+\|.+)$`)
+
+// split returns the question itself, and its options if it lists any.
+func (q question) split() (string, []string) {
+	m := optionList.FindStringSubmatch(q.Text)
+	if m == nil {
+		return q.Text, nil
+	}
+
+	var options []string
+	for option := range strings.SplitSeq(m[2], "|") {
+		if option = strings.TrimSpace(option); option != "" {
+			options = append(options, option)
+		}
+	}
+	return m[1], options
+}
+
+// shown is the question as a person sees it, with its options numbered.
+func (q question) shown() string {
+	lines, options := q.split()
+	for i, option := range options {
+		lines += fmt.Sprintf("\n  %d. %s", i+1, option)
+	}
+	return lines
+}
+
+// meaning turns an option's number into its words. Where the options are numbers themselves, such an answer stands.
+func (q question) meaning(answer string) string {
+	_, options := q.split()
+	n, err := strconv.Atoi(answer)
+	if err != nil || n < 1 || n > len(options) || slices.Contains(options, answer) {
+		return answer
+	}
+	return options[n-1]
+}
 
 // questions is the interview so far. It lives in a file, so that an interrupted interview loses no
 // answer and a person can answer without a terminal.
@@ -42,7 +81,7 @@ func parseQuestions(s string) questions {
 	}
 
 	for i := range qs {
-		qs[i].Answer = strings.TrimSpace(qs[i].Answer)
+		qs[i].Answer = qs[i].meaning(strings.TrimSpace(qs[i].Answer))
 	}
 	return qs
 }

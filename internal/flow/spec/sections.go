@@ -38,3 +38,20 @@ func usage(reply string) string {
 	lines = lines[max(0, len(lines)-maxLines):]
 	return text.Clip(strings.Join(lines, "\n"), maxBytes)
 }
+
+// indented sets Markdown in for a terminal, with a deeper indent in place of each code block's fences.
+func indented(markdown string) string {
+	var b strings.Builder
+	for line := range text.Markdown(markdown + "\n") {
+		switch {
+		case line.Opens, line.Closes:
+		case strings.TrimSpace(line.Text) == "":
+			b.WriteString("\n")
+		case line.Code:
+			b.WriteString("      " + line.Text)
+		default:
+			b.WriteString("  " + line.Text)
+		}
+	}
+	return b.String()
+}

@@ -82,6 +82,10 @@ type Options struct {
 	Verify []string
 	// Person asks the user a question. It returns "" if nobody is there to answer.
 	Person func(ctx context.Context, question string) (string, error)
+	// Show, if set, shows a new spec to the user, who is then asked before it is built.
+	Show func(spec string)
+	// PlanOnly ends the run once the spec is written.
+	PlanOnly bool
 }
 
 // A flow is one invocation's work on a wish.
@@ -94,7 +98,7 @@ type flow struct {
 	before int
 }
 
-// Run returns the accepting review and how to use the work, as Markdown. Every other ending is an error.
+// Run returns the accepting review and how to use the work, or under PlanOnly the spec. Every other ending is an error.
 func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
 	f := &flow{Options: o, runner: r, before: len(r.Entries())}
 	if err := o.Repo.Exclude(o.Files.Outside(o.Dir)); err != nil {
@@ -110,7 +114,10 @@ func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
 		}
 
 		entry, err := f.advance(ctx)
-		if err == nil {
+		switch {
+		case errors.Is(err, errRevise):
+			continue
+		case err == nil:
 			return f.result()
 		}
 
@@ -126,10 +133,21 @@ func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
 	}
 }
 
-// advance goes as far as it can without a person. It returns the entry at which it ended.
+// errRevise means that the user has asked for a change to the spec.
+var errRevise = errors.New("the spec is to be revised")
+
+// advance goes on until the critic accepts or there is a question. It returns the entry at which it ended.
 func (f *flow) advance(ctx context.Context) (stage.Entry, error) {
-	if entry, err := f.interview(ctx); err != nil {
+	entry, err := f.interview(ctx)
+	if err != nil || f.PlanOnly {
 		return entry, err
+	}
+
+	justWritten := entry.Result == stage.Pass && !f.building()
+	if justWritten && f.Show != nil {
+		if err := f.confirm(ctx); err != nil {
+			return stage.Entry{}, err
+		}
 	}
 	return f.build(ctx)
 }
@@ -164,18 +182,23 @@ func (f *flow) last(match func(stage.Entry) bool) stage.Entry {
 	return stage.Entry{}
 }
 
-func (f *flow) saveReview(v stage.Verdict) (string, error) {
+func (f *flow) saveReview(v stage.Verdict) error {
 	page := fmt.Sprintf("# Review: %s\n\n%s", text.Cell(f.title()), critic.Markdown(v))
 	if err := text.WriteFile(f.abs(f.Review), []byte(page)); err != nil {
-		return "", fmt.Errorf("saving the review: %w", err)
+		return fmt.Errorf("saving the review: %w", err)
 	}
-	return page, nil
+	return nil
 }
 
+// result is what a run that is done prints.
 func (f *flow) result() (string, error) {
-	accepted := f.last(func(e stage.Entry) bool { return critic.VerdictIn(e).Result == stage.Pass })
-	page, err := f.saveReview(critic.VerdictIn(accepted))
-	if err != nil {
+	if f.PlanOnly {
+		spec, _, err := f.readSpec()
+		return spec, err
+	}
+
+	accepted := critic.VerdictIn(f.last(func(e stage.Entry) bool { return critic.VerdictIn(e).Result == stage.Pass }))
+	if err := f.saveReview(accepted); err != nil {
 		return "", err
 	}
 
@@ -183,5 +206,5 @@ func (f *flow) result() (string, error) {
 	if how == "" {
 		how = "See " + f.Spec + "."
 	}
-	return page + "\n## How to use\n\n" + how + "\n", nil
+	return critic.Text(accepted) + "\nHow to use\n" + indented(how), nil
 }

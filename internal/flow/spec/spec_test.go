@@ -97,6 +97,32 @@ func TestUsage(t *testing.T) {
 	}
 }
 
+func TestUsageLosesItsFences(t *testing.T) {
+	if got := indented("Run:\n\n```sh\n./x\n```"); got != "  Run:\n\n      ./x\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnOptionIsChosenByItsNumber(t *testing.T) {
+	const store, retries = "Which store? Options: SQLite | Postgres |", "How many retries? options: 2 | 1 | 5"
+	if got := (question{Text: store}).shown(); got != "Which store?\n  1. SQLite\n  2. Postgres" {
+		t.Errorf("it is shown as %q", got)
+	}
+
+	for _, c := range [][3]string{
+		{store, "2", "Postgres"},
+		{store, "3", "3"},
+		{store, "2, but small", "2, but small"},
+		{retries, "1", "1"},
+		{retries, "3", "5"},
+		{"Is it a | b?", "1", "1"},
+	} {
+		if got := parseQuestions("Q: " + c[0] + "\nA: " + c[1])[0].Answer; got != c[2] {
+			t.Errorf("%q to %q means %q, want %q", c[1], c[0], got, c[2])
+		}
+	}
+}
+
 func FuzzQuestions(f *testing.F) {
 	f.Add("# Questions\n\nQ: one?\nA:\n\nq: two?\na: yes\n  Q: quoted\nand more\n")
 	f.Add("Q: one?\nan answer without its label")
