@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 
+	"loopty/internal/check/critic"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -48,6 +49,36 @@ func problems(ending string, entries []stage.Entry) []Problem {
 			for _, warning := range e.Warnings {
 				list = append(list, newProblem(e, warning, ""))
 			}
+		}
+	}
+	return append(list, reservations(entries)...)
+}
+
+// reservations lists what the critic's acceptances left open: of work that landed, and at the end of each stage.
+func reservations(entries []stage.Entry) []Problem {
+	lastReview := map[string]int{}
+	latest := -1
+	for i, e := range entries {
+		if critic.VerdictIn(e).Result != "" {
+			lastReview[e.Stage] = i
+			latest = i
+		}
+	}
+
+	var list []Problem
+	for i, e := range entries {
+		v := critic.VerdictIn(e)
+		stands := e.Landed() || (i == lastReview[e.Stage] && !wasTakenOut(e))
+		if v.Result != stage.Pass || !stands {
+			continue
+		}
+
+		// The latest review covers every criterion. The critic of a plan or of one try cannot run anything.
+		if i != latest || e.Role != stage.Review {
+			v.Criteria = nil
+		}
+		for _, reservation := range critic.Reservations(v) {
+			list = append(list, newProblem(e, "accepted, but "+reservation, ""))
 		}
 	}
 	return list
