@@ -41,7 +41,7 @@ func (in *invocation) detach(ctx context.Context, goal string) error {
 	for _, r := range in.project.runs() {
 		earlier = append(earlier, r.readLive().Process)
 	}
-	pid, exited, err := proc.Detach(proc.Cmd{Args: args, Dir: in.dir}, stdin, out)
+	pid, exited, err := proc.Detach(proc.Cmd{Args: args, Dir: in.dir}, stdin, out, out)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (l *loop) report(v stage.Verdict) {
 			l.Warn("%s: %s", v.Check, check.Locate(f))
 		}
 	case v.Result != stage.Pass && l.Verbose:
-		l.step(v.Check, check.Describe(v)[len(v.Check)+2:])
+		l.step(v.Check, check.Detail(v))
 	case v.Summary != "":
 		l.step(v.Check, v.Summary)
 	}

@@ -95,7 +95,7 @@ func (in *invocation) firstPrompt(s *shipSettings, job *ship.Job) (string, error
 		if kind == tdd.Bugfix {
 			o.Test, _ = s.TestCommand(in.project.dir) // A real run reports it if there is none.
 		}
-		return tdd.FirstPrompt(&loop{invocation: in}, job.Request, o)
+		return tdd.FirstPrompt(in.project.render, job.Request, o)
 	case "spec":
 		wish, err := in.wishFor(s, job)
 		if err != nil {

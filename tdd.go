@@ -68,7 +68,7 @@ func (in *invocation) runTestFirst(ctx context.Context, kind tdd.Kind, t *tddSet
 	}
 	if s.DryRun {
 		in.runName = ""
-		prompt, err := tdd.FirstPrompt(&loop{invocation: in}, request, o)
+		prompt, err := tdd.FirstPrompt(in.project.render, request, o)
 		if err = cmp.Or(s.Validate(), err); err != nil {
 			return err
 		}

@@ -10,12 +10,12 @@ import (
 )
 
 // Verify passes when the command exits 0.
-func Verify(tools stage.Tools, line string) stage.Check { return command("verify", tools, line) }
+func Verify(tools stage.Commander, line string) stage.Check { return command("verify", tools, line) }
 
 // Until passes when the command, which tests for the goal, exits 0.
-func Until(tools stage.Tools, line string) stage.Check { return command("until", tools, line) }
+func Until(tools stage.Commander, line string) stage.Check { return command("until", tools, line) }
 
-func command(name string, tools stage.Tools, line string) stage.Check {
+func command(name string, tools stage.Commander, line string) stage.Check {
 	judge := func(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 		out, err := tools.Shell(ctx, stage.Command{Line: line})
 

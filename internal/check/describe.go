@@ -9,10 +9,13 @@ import (
 )
 
 // Describe writes a verdict out for an agent or a person.
-func Describe(v stage.Verdict) string {
+func Describe(v stage.Verdict) string { return v.Check + ": " + Detail(v) }
+
+// Detail is Describe without the check's name.
+func Detail(v stage.Verdict) string {
 	var b strings.Builder
 
-	fmt.Fprintf(&b, "%s: %s\n", v.Check, v.Summary)
+	b.WriteString(v.Summary + "\n")
 
 	for _, f := range v.Findings {
 		if strings.Contains(v.Output, f.Evidence) {

@@ -11,7 +11,7 @@ import (
 
 // A Metric is a command whose last number must improve.
 type Metric struct {
-	Tools    stage.Tools
+	Tools    stage.Commander
 	Line     string
 	Maximize bool
 	MinGain  float64

@@ -9,7 +9,7 @@ import (
 )
 
 // echo is a shell whose commands print themselves.
-type echo struct{ stage.Tools }
+type echo struct{}
 
 func (echo) Shell(_ context.Context, c stage.Command) (stage.Output, error) {
 	return stage.Output{Stdout: c.Line}, nil

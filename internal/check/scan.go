@@ -16,7 +16,7 @@ import (
 )
 
 // Configured returns the model-free checks that the settings ask for, the quick ones first.
-func Configured(tools stage.Tools, repo *git.Repo, s config.Checks) []stage.Check {
+func Configured(tools stage.Commander, repo *git.Repo, s config.Checks) []stage.Check {
 	var checks []stage.Check
 	if len(s.Protect) > 0 {
 		checks = append(checks, Protect(s.Protect))

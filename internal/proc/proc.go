@@ -221,11 +221,12 @@ func Attach(c Cmd) (int, error) {
 	return exitStatus(cmd.ProcessState), nil
 }
 
-// Detach starts a child that outlives loopty and prints to out. The channel gives its exit status.
-func Detach(c Cmd, stdin, out *os.File) (int, <-chan int, error) {
+// Detach starts a child that outlives loopty. The channel gives its exit status.
+func Detach(c Cmd, stdin, stdout, stderr *os.File) (int, <-chan int, error) {
 	cmd := command(c)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Stdout, cmd.Stderr = out, out
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	if stdin != nil {
 		cmd.Stdin = stdin
 	}

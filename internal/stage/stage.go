@@ -128,10 +128,18 @@ func CannotRun(exit int) bool { return exit == 126 || exit == 127 }
 // ErrSetup is wrapped by the error of a Checkout whose --setup command failed.
 var ErrSetup = errors.New("the setup command failed")
 
-// Tools is what a check may ask of the loop.
-type Tools interface {
+// Render fills in the user's .loopty/prompts/NAME.md if there is one, and otherwise builtin.
+type Render func(name, builtin string, data any) (string, error)
+
+// A Commander is all that a check needs if it only runs commands.
+type Commander interface {
 	// Shell runs a command under --check-timeout. One that cannot be started is an error.
 	Shell(context.Context, Command) (Output, error)
+}
+
+// Tools is what a check may ask of the loop.
+type Tools interface {
+	Commander
 	// Ask calls an agent that may not change the run's tree, and returns its reply.
 	Ask(context.Context, Call) (string, error)
 	// Checkout makes a fresh clone whose files are those of a tree or commit, prepared by --setup.

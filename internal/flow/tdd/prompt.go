@@ -46,7 +46,7 @@ func (f *flow) render(name string, p prompt) (page string, err error) {
 	}
 	one := func(name string) (page string) {
 		if builtin, _ := prompts.ReadFile("prompts/" + name + ".md"); err == nil {
-			page, err = f.Template(name, string(builtin), p)
+			page, err = f.template(name, string(builtin), p)
 		}
 		return strings.TrimSpace(page)
 	}
@@ -55,8 +55,8 @@ func (f *flow) render(name string, p prompt) (page string, err error) {
 }
 
 // FirstPrompt returns what a new run would send first.
-func FirstPrompt(tools stage.Runner, request string, o Options) (string, error) {
-	f := &flow{Runner: tools, Options: o, request: request, plan: o.unplanned()}
+func FirstPrompt(template stage.Render, request string, o Options) (string, error) {
+	f := &flow{template: template, Options: o, request: request, plan: o.unplanned()}
 	if o.Kind == Bugfix {
 		return f.render("red", prompt{})
 	}

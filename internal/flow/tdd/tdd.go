@@ -62,8 +62,10 @@ type flow struct {
 	Options
 	repo    *git.Repo
 	request string
-	plan    Plan
-	suite   *proof.Suite
+	// template renders a prompt.
+	template stage.Render
+	plan     Plan
+	suite    *proof.Suite
 	// earlier is what earlier invocations recorded.
 	earlier []stage.Entry
 	// base is the tree that the branch began with, and commits has the commit of each slice built.
@@ -77,7 +79,7 @@ type flow struct {
 
 // Run builds the request in repo, the run's own checkout. Nil means done; the report is written in any case.
 func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o Options) error {
-	f := &flow{Runner: r, Options: o, repo: repo, request: request, earlier: r.Entries()}
+	f := &flow{Runner: r, template: r.Template, Options: o, repo: repo, request: request, earlier: r.Entries()}
 	if err := o.Check(); err != nil {
 		return err
 	}

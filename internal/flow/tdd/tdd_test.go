@@ -18,7 +18,7 @@ func (j *journal) Template(_, builtin string, _ any) (string, error) { return bu
 
 func TestWhoIsResumed(t *testing.T) {
 	j := &journal{entries: []stage.Entry{{Role: stage.Plan, Session: "planner"}}}
-	f := &flow{Runner: j}
+	f := &flow{Runner: j, template: j.Template}
 	for _, c := range []struct {
 		key     string
 		role    stage.Role
