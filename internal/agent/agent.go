@@ -2,15 +2,14 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"loopty/internal/proc"
 	"loopty/internal/stage"
@@ -18,103 +17,35 @@ import (
 
 // Options are the user's --agent, --agent-path, --agent-arg and --allow.
 type Options struct {
-	Name, Path  string
-	Args, Allow []string
-}
-
-// A Call is one request. A limit of zero is no limit.
-type Call struct {
-	Role                       stage.Role
-	Prompt, Dir, Model, Resume string
-	// MayRun lets a reviewer in a throwaway checkout run commands.
-	MayRun       bool
-	MaxTurns     int
-	MaxCost      float64
-	Budget, Idle time.Duration
-	// Env is as proc.Cmd.Env.
-	Env []string
-	// Log gets both raw streams, from two goroutines.
-	Log io.Writer
-	// Notes are messages for the running agent. Only Claude Code can take them.
-	Notes <-chan string
-	// OnTool gets a line for each tool call, and OnState the session and this call's cost as they change.
-	OnTool  func(line string)
-	OnState func(session string, cost *float64)
-}
-
-// A Reply is how a call went.
-type Reply struct {
-	// Text is the final reply, and Transcript the readable end of all that happened.
-	Text, Transcript string
-	Session          string
-	Resumed          bool
-	// Exit is 124 when time ran out, and 0 for a CLI that gave its result and then had to be ended.
-	Exit                     int
-	TimedOut, Idle, Canceled bool
-	// Cost is of this call alone, and nil if the agent reports none.
-	Cost   *float64
-	Tokens int
-	// Denied names the tools whose calls were refused.
-	Denied []string
-	// Failure is nil on success, on running out of time, turns or money, and on cancel.
-	Failure *Failure
-}
-
-// A cli is all that differs from one agent to the next.
-type cli struct {
-	name string
-	// programs are the names it goes by on PATH.
-	programs []string
-	// install and login are the cures for a missing program and a missing login.
-	install, login string
-	// loginCheck are arguments that exit 0 when there is a login, without calling a model.
-	loginCheck []string
-	// keys are variables that win over a subscription's login.
-	keys []string
-	// resume are the arguments that reopen a session on a terminal, less its id.
-	resume []string
-	// launch says how to start a call, and event reads a line of its stdout.
-	launch func(r *run) launch
-	event  func(r *run, line []byte)
-	// complaint, if set, reads a line of its stderr.
-	complaint func(r *run, line []byte)
-	// diagnose, if set, explains an exit status better than the words alone, or returns nil.
-	diagnose func(exit int, words string) *Failure
-}
-
-var clis = []cli{claude, codex, gemini, opencode, cursor}
-
-// Names lists the agents known by name.
-func Names() []string {
-	var names []string
-	for _, c := range clis {
-		names = append(names, c.name)
-	}
-	return names
+	Name  string   // a known CLI, or a shell command
+	Path  string   // another binary for the CLI
+	Args  []string // extra arguments for every call
+	Allow []string // Claude Code's approved tools
 }
 
 // An Agent makes one call at a time.
 type Agent struct {
 	options Options
 	cli     cli
-	// counted is the latest running total of a CLI that counts tokens over a whole session.
-	counted struct {
-		session string
-		tokens  int
-	}
+	counted sessionTokens // the latest total of a CLI that counts tokens over a whole session
+}
+
+type sessionTokens struct {
+	session string
+	tokens  int
 }
 
 // New returns the agent that the options name. No name is Claude Code.
 func New(o Options) *Agent {
-	if o.Name = strings.TrimSpace(o.Name); o.Name == "" {
-		o.Name = claude.name
-	}
+	o.Name = cmp.Or(strings.TrimSpace(o.Name), claude.name)
+
+	// Calls run in worktrees and checkouts, where a relative path would mean something else.
 	if strings.Contains(o.Path, "/") {
-		// Calls run in worktrees and checkouts, where a relative path would mean something else.
 		if abs, err := filepath.Abs(o.Path); err == nil {
 			o.Path = abs
 		}
 	}
+
 	a := &Agent{options: o, cli: cli{name: commandName}}
 	if i := slices.Index(Names(), o.Name); i >= 0 {
 		a.cli = clis[i]
@@ -215,16 +146,16 @@ func (a *Agent) Probes() (version, login []string) {
 // LoginHint says how to log in, or is empty for a shell command.
 func (a *Agent) LoginHint() string { return a.cli.login }
 
-var outerClaude = regexp.MustCompile(`^(CLAUDECODE|CLAUDE_(PID|EFFORT)|CLAUDE_CODE_(SESSION_ID|ENTRYPOINT|CHILD_SESSION|EXECPATH|SSE_PORT|MESSAGING_\w+))=`)
+var outerClaude = regexp.MustCompile(
+	`^(CLAUDECODE|CLAUDE_(PID|EFFORT)|CLAUDE_CODE_(SESSION_ID|ENTRYPOINT|CHILD_SESSION|EXECPATH|SSE_PORT|MESSAGING_\w+))$`)
 
 // OuterVariables names the variables that tie a process to the Claude Code that started loopty.
 func OuterVariables() []string {
 	var names []string
 	for _, variable := range os.Environ() {
-		if strings.HasPrefix(variable, "CLAUDE") {
-			if m := outerClaude.FindStringSubmatch(variable); m != nil {
-				names = append(names, m[1])
-			}
+		name, _, _ := strings.Cut(variable, "=")
+		if outerClaude.MatchString(name) {
+			names = append(names, name)
 		}
 	}
 	return names

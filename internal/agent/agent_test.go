@@ -317,16 +317,16 @@ func FuzzEvents(f *testing.F) {
 	f.Setenv("CLAUDE_CONFIG_DIR", f.TempDir())
 	f.Fuzz(func(t *testing.T, events string) {
 		for _, name := range Names() {
-			r := New(Options{Name: name}).newRun(t.Context(), Call{OnTool: func(line string) {
+			p := New(Options{Name: name}).newProcess(t.Context(), Call{OnTool: func(line string) {
 				if strings.ContainsAny(line, "\n\r\x1b") {
 					t.Errorf("%s: tool line %q", name, line)
 				}
 			}})
 			for line := range strings.SplitSeq(events, "\n") {
-				r.readEvent([]byte(line))
-				r.readComplaint([]byte(line))
+				p.readEvent([]byte(line))
+				p.readComplaint([]byte(line))
 			}
-			reply := r.conclude(proc.Result{}, false)
+			reply := p.conclude(proc.Result{}, false)
 			if len(reply.Transcript) > 16<<10 || (reply.Cost != nil && *reply.Cost < 0) || strings.ContainsAny(reply.Session, "/ ") {
 				t.Errorf("%s: %+v", name, reply)
 			}

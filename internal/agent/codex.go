@@ -19,74 +19,108 @@ var codex = cli{
 	event:    readCodex,
 }
 
-func launchCodex(r *run) launch {
+func launchCodex(p *process) launch {
 	l := launch{
-		args: slices.Concat([]string{"exec", "--json", "--skip-git-repo-check"}, flag("--model", r.Model)),
-		last: append(flag("resume", r.Resume), "-"),
+		args: slices.Concat([]string{"exec", "--json", "--skip-git-repo-check"}, flag("--model", p.call.Model)),
+		last: append(flag("resume", p.call.Resume), "-"),
 	}
-	if r.mayRun() {
+	if p.call.mayRun() {
 		// Its own sandbox has no network and cannot write to build caches.
 		l.args = append(l.args, "--dangerously-bypass-approvals-and-sandbox")
 	} else {
 		l.args = append(l.args, "--sandbox", "read-only")
 	}
-	if r.Role == stage.Wrapup {
+	if p.call.Role == stage.Wrapup {
 		l.optional = []string{"--ephemeral", "-c", "features.shell_tool=false"}
 	}
 	return l
 }
 
 type codexEvent struct {
-	Type, Message string
-	Thread        string `json:"thread_id"`
-	Error         struct{ Message string }
-	Item          struct {
-		Type, Text, Command, Tool, Query, Status string
-		Output                                   string `json:"aggregated_output"`
-		Changes                                  []toolInput
-	}
-	Usage struct {
+	Type    string
+	Thread  string `json:"thread_id"`
+	Message string // of an error that may pass
+	Error   struct{ Message string }
+	Item    codexItem
+	Usage   struct {
 		Input  int `json:"input_tokens"`
 		Output int `json:"output_tokens"`
 	}
 }
 
+// A codexItem is a message or a tool call.
+type codexItem struct {
+	Type    string
+	Status  string
+	Text    string // of a message
+	Command string // for the shell
+	Output  string `json:"aggregated_output"`
+	Tool    string // of an MCP server
+	Query   string // of a web search
+	Changes []toolInput
+}
+
+func readCodex(p *process, line []byte) {
+	e, _ := decode[codexEvent](line)
+	p.setSession(e.Thread)
+
+	switch e.Type {
+	case "item.started":
+		readCodexStart(p, e.Item)
+	case "item.completed":
+		readCodexItem(p, e.Item)
+	case "error":
+		p.trouble = classify(e.Message, 0)
+		if strings.HasPrefix(e.Message, "Reconnecting") {
+			p.retrying(p.trouble)
+		}
+	case "turn.failed":
+		p.fail(classify(e.Error.Message, 0))
+	case "turn.completed":
+		countCodexTokens(p, e.Usage.Input+e.Usage.Output)
+		p.finish()
+	}
+}
+
+// codexShell matches the shell that Codex puts round a command.
 var codexShell = regexp.MustCompile(`(?s)^\S+ -l?c ['"]?(.*?)['"]?$`)
 
-func readCodex(r *run, line []byte) {
-	e, _ := decode[codexEvent](line)
-	r.setSession(e.Thread)
-	switch e.Type + " " + e.Item.Type {
-	case "item.completed agent_message":
-		r.say(e.Item.Text)
-	case "item.started command_execution":
-		r.tool("Shell", toolInput{Command: codexShell.ReplaceAllString(e.Item.Command, "$1")})
-	case "item.completed command_execution":
-		if r.toolResult(e.Item.Output); e.Item.Status == "declined" {
-			r.deny("Shell")
+func readCodexStart(p *process, item codexItem) {
+	switch item.Type {
+	case "command_execution":
+		p.tool("Shell", toolInput{Command: codexShell.ReplaceAllString(item.Command, "$1")})
+	case "mcp_tool_call":
+		p.tool(item.Tool, toolInput{})
+	}
+}
+
+func readCodexItem(p *process, item codexItem) {
+	switch item.Type {
+	case "agent_message":
+		p.say(item.Text)
+	case "command_execution":
+		p.toolResult(item.Output)
+		if item.Status == "declined" {
+			p.deny("Shell")
 		}
-	case "item.completed file_change":
-		for _, change := range e.Item.Changes {
-			r.tool("Edit", change)
+	case "file_change":
+		for _, change := range item.Changes {
+			p.tool("Edit", change)
 		}
-	case "item.started mcp_tool_call":
-		r.tool(e.Item.Tool, toolInput{})
-	case "item.completed web_search":
-		r.tool("Search", toolInput{Query: e.Item.Query})
-	case "error ":
-		if r.trouble = classify(e.Message, 0); strings.HasPrefix(e.Message, "Reconnecting") {
-			r.retrying(r.trouble)
-		}
-	case "turn.failed ":
-		r.fail(classify(e.Error.Message, 0))
-	case "turn.completed ":
-		total, counted := e.Usage.Input+e.Usage.Output, &r.agent.counted
-		if r.reply.Tokens = total; r.Resume != "" && r.Resume == counted.session {
-			r.reply.Tokens = max(total-counted.tokens, 0)
-		}
-		if r.Role.Writes() {
-			counted.session, counted.tokens = r.reply.Session, total
-		}
-		r.finish()
+	case "web_search":
+		p.tool("Search", toolInput{Query: item.Query})
+	}
+}
+
+// countCodexTokens takes a total that covers the session's earlier calls too.
+func countCodexTokens(p *process, total int) {
+	earlier := p.agent.counted
+	p.reply.Tokens = total
+	if p.call.Resume != "" && p.call.Resume == earlier.session {
+		p.reply.Tokens = max(total-earlier.tokens, 0)
+	}
+
+	if p.call.Role.Writes() {
+		p.agent.counted = sessionTokens{session: p.reply.Session, tokens: total}
 	}
 }

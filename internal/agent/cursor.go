@@ -16,66 +16,86 @@ var cursor = cli{
 	event:    readCursor,
 }
 
-func launchCursor(r *run) launch {
+func launchCursor(p *process) launch {
 	l := launch{
-		args:     slices.Concat([]string{"-p", "--output-format", "stream-json"}, flag("--model", r.Model), flag("--resume", r.Resume)),
+		args: slices.Concat(
+			[]string{"-p", "--output-format", "stream-json"},
+			flag("--model", p.call.Model),
+			flag("--resume", p.call.Resume),
+		),
 		optional: []string{"--trust"},
 	}
-	if r.mayRun() {
+	if p.call.mayRun() {
 		l.args = append(l.args, "--force")
 	} else {
 		l.args = append(l.args, "--mode", "ask")
 	}
+
 	// An argument is the documented way, but Linux holds one to 128 KiB.
-	if len(r.Prompt) < 120<<10 && !strings.Contains(r.Prompt, "\x00") {
-		l.last, l.stdin = []string{r.Prompt}, strings.NewReader("")
+	if len(p.call.Prompt) < 120<<10 && !strings.Contains(p.call.Prompt, "\x00") {
+		l.last = []string{p.call.Prompt}
+		l.stdin = strings.NewReader("")
 	}
 	return l
 }
 
 type cursorEvent struct {
-	Type, Subtype, Result string
-	Session               string `json:"session_id"`
-	IsError               bool   `json:"is_error"`
-	Message               struct{ Content []claudeBlock }
-	// ToolCall is keyed by the tool, as in "shellToolCall".
-	ToolCall map[string]struct {
-		Args   toolInput
-		Result struct {
-			Success  struct{ Stdout string }
-			Rejected *struct{}
-		}
-	} `json:"tool_call"`
-	Usage struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens int }
+	Type     string
+	Subtype  string
+	Session  string `json:"session_id"`
+	Message  struct{ Content []claudeBlock }
+	ToolCall map[string]cursorToolCall `json:"tool_call"` // keyed by the tool, as in "shellToolCall"
+	Result   string
+	IsError  bool `json:"is_error"`
+	Usage    struct {
+		InputTokens      int
+		OutputTokens     int
+		CacheReadTokens  int
+		CacheWriteTokens int
+	}
 }
 
-func readCursor(r *run, line []byte) {
+type cursorToolCall struct {
+	Args   toolInput
+	Result struct {
+		Success  struct{ Stdout string }
+		Rejected *struct{}
+	}
+}
+
+func readCursor(p *process, line []byte) {
 	e, _ := decode[cursorEvent](line)
-	r.setSession(e.Session)
+	p.setSession(e.Session)
+
 	switch e.Type {
 	case "assistant":
 		for _, block := range e.Message.Content {
-			r.say(block.Text)
+			p.say(block.Text)
 		}
 	case "tool_call":
-		for key, call := range e.ToolCall {
-			switch name, isTool := strings.CutSuffix(key, "ToolCall"); {
-			case !isTool:
-			case e.Subtype == "started":
-				r.tool(name, call.Args)
-			case call.Result.Rejected != nil:
-				r.deny(name)
-			default:
-				r.toolResult(call.Result.Success.Stdout)
-			}
-		}
+		readCursorTools(p, e)
 	case "result":
-		r.reply.Tokens = e.Usage.InputTokens + e.Usage.OutputTokens + e.Usage.CacheReadTokens + e.Usage.CacheWriteTokens
+		p.reply.Tokens = e.Usage.InputTokens + e.Usage.OutputTokens + e.Usage.CacheReadTokens + e.Usage.CacheWriteTokens
 		if e.IsError {
-			r.fail(classify(e.Result, 0))
+			p.fail(classify(e.Result, 0))
 			return
 		}
-		r.setText(cmp.Or(r.text.String(), e.Result)) // Its result runs all the messages together.
-		r.finish()
+		p.setText(cmp.Or(p.text.String(), e.Result)) // Its result runs all the messages together.
+		p.finish()
+	}
+}
+
+func readCursorTools(p *process, e cursorEvent) {
+	for key, call := range e.ToolCall {
+		name, isTool := strings.CutSuffix(key, "ToolCall")
+		switch {
+		case !isTool:
+		case e.Subtype == "started":
+			p.tool(name, call.Args)
+		case call.Result.Rejected != nil:
+			p.deny(name)
+		default:
+			p.toolResult(call.Result.Success.Stdout)
+		}
 	}
 }

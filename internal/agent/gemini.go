@@ -23,21 +23,21 @@ var gemini = cli{
 	diagnose:  diagnoseGemini,
 }
 
-func launchGemini(r *run) launch {
+func launchGemini(p *process) launch {
 	l := launch{
-		args:     slices.Concat([]string{"--output-format", "stream-json"}, flag("--model", r.Model), flag("--resume", r.Resume)),
+		args:     slices.Concat([]string{"--output-format", "stream-json"}, flag("--model", p.call.Model), flag("--resume", p.call.Resume)),
 		optional: []string{"--skip-trust"},
 	}
-	if r.mayRun() {
+	if p.call.mayRun() {
 		l.args = append(l.args, "--yolo")
 		return l
 	}
 	// The default mode has no tool that writes, but the model can get them by way of the plan mode.
 	l.args = append(l.args, "--approval-mode", "default")
 	policy := geminiNoTools + geminiMayRead
-	if r.Role == stage.Wrapup {
+	if p.call.Role == stage.Wrapup {
 		policy = geminiNoTools
-		l.stdin = strings.NewReader(strings.ReplaceAll(r.Prompt, "@", `\@`)) // Or "@.env" would send that file.
+		l.stdin = strings.NewReader(strings.ReplaceAll(p.call.Prompt, "@", `\@`)) // Or "@.env" would send that file.
 	}
 	if l.temporary, l.err = os.MkdirTemp("", "loopty-policy-"); l.err == nil {
 		l.err = os.WriteFile(filepath.Join(l.temporary, "loopty.toml"), []byte(policy), 0o600)
@@ -47,56 +47,74 @@ func launchGemini(r *run) launch {
 }
 
 const (
-	geminiNoTools = "[[rule]]\ntoolName = '*'\ndecision = 'deny'\npriority = 998\n"
-	geminiMayRead = "[[rule]]\ntoolName = ['read_file', 'list_directory', 'grep_search', 'glob']\ndecision = 'allow'\npriority = 999\n"
+	geminiNoTools = `[[rule]]
+toolName = '*'
+decision = 'deny'
+priority = 998
+`
+	geminiMayRead = `[[rule]]
+toolName = ['read_file', 'list_directory', 'grep_search', 'glob']
+decision = 'allow'
+priority = 999
+`
 )
 
 type geminiEvent struct {
-	Type, Role, Content, Status, Output string
-	Session                             string `json:"session_id"`
-	Tool                                string `json:"tool_name"`
-	Parameters                          toolInput
-	Error                               struct{ Type, Message string }
-	Stats                               struct {
+	Type       string
+	Session    string `json:"session_id"`
+	Role       string // of a message
+	Content    string // a piece of a message
+	Tool       string `json:"tool_name"`
+	Parameters toolInput
+	Output     string // of a tool
+	Status     string // of the result
+	Error      struct {
+		Type    string
+		Message string
+	}
+	Stats struct {
 		Tokens int `json:"total_tokens"`
 	}
 }
 
-func readGemini(r *run, line []byte) {
+func readGemini(p *process, line []byte) {
 	e, _ := decode[geminiEvent](line)
-	r.setSession(e.Session)
+	p.setSession(e.Session)
+
 	switch {
 	case e.Type == "message" && e.Role == "assistant":
-		r.sayMore(e.Content)
+		p.sayMore(e.Content)
 	case e.Type == "tool_use":
-		r.setText("") // The reply is what follows the last tool call.
-		r.tool(e.Tool, e.Parameters)
+		p.setText("") // The reply is what follows the last tool call.
+		p.tool(e.Tool, e.Parameters)
 	case e.Type == "tool_result":
-		r.toolResult(e.Output)
+		p.toolResult(e.Output)
 	case e.Type == "result":
-		r.reply.Tokens = e.Stats.Tokens
+		p.reply.Tokens = e.Stats.Tokens
 		if e.Status == "success" || e.Error.Type == "FatalTurnLimitedError" {
-			r.finish()
+			p.finish()
 		} else {
-			r.fail(classify(e.Error.Type+": "+e.Error.Message, 0))
+			p.fail(classify(e.Error.Type+": "+e.Error.Message, 0))
 		}
 	}
 }
 
 // readGeminiComplaint finds the retries, which have no event.
-func readGeminiComplaint(r *run, line []byte) {
+func readGeminiComplaint(p *process, line []byte) {
 	if bytes.HasPrefix(line, []byte("Attempt ")) && bytes.Contains(line, []byte(" failed")) {
 		f := classify(string(line), 0)
 		f.Kind = Transient
-		r.retrying(f)
+		p.retrying(f)
 	}
 }
 
 // diagnoseGemini reads the exit status, which for an API error is the HTTP status modulo 256.
 func diagnoseGemini(exit int, words string) *Failure {
-	if exit == 41 || exit == 52 || exit == 55 { // No login, bad settings, an untrusted folder.
+	const noLogin, badSettings, untrustedFolder = 41, 52, 55
+	if exit == noLogin || exit == badSettings || exit == untrustedFolder {
 		return &Failure{Kind: Fatal, Message: words}
 	}
+
 	for _, status := range []int{401, 403, 404, 429, 500, 502, 503, 504} {
 		if exit == status%256 {
 			return classify(words, status)

@@ -1,8 +1,8 @@
 package agent
 
 import (
+	"regexp"
 	"slices"
-	"strings"
 
 	"loopty/internal/stage"
 )
@@ -18,16 +18,16 @@ var opencode = cli{
 	event:    readOpenCode,
 }
 
-func launchOpenCode(r *run) launch {
+func launchOpenCode(p *process) launch {
 	l := launch{
-		args:     slices.Concat([]string{"run", "--format", "json"}, flag("--model", r.Model), flag("--session", r.Resume)),
-		optional: []string{"--title", "loopty " + string(r.Role)}, // Saves a request for a title.
+		args:     slices.Concat([]string{"run", "--format", "json"}, flag("--model", p.call.Model), flag("--session", p.call.Resume)),
+		optional: []string{"--title", "loopty " + string(p.call.Role)}, // Saves a request for a title.
 	}
 	// Its own plan agent can still write through the shell.
 	switch {
-	case r.mayRun():
+	case p.call.mayRun():
 		l.optional = append(l.optional, "--auto")
-	case r.Role == stage.Wrapup:
+	case p.call.Role == stage.Wrapup:
 		l.env = []string{`OPENCODE_PERMISSION={"*":"deny","bash":"deny","edit":"deny"}`}
 	default:
 		l.env = []string{`OPENCODE_PERMISSION={"*":"deny","bash":"deny","edit":"deny","read":"allow","grep":"allow","glob":"allow"}`}
@@ -36,17 +36,10 @@ func launchOpenCode(r *run) launch {
 }
 
 type openCodeEvent struct {
-	Type, SessionID string
-	Part            struct {
-		Text, Tool, Reason string
-		Cost               *float64
-		Tokens             struct{ Total int }
-		State              struct {
-			Input         toolInput
-			Output, Error string
-		}
-	}
-	Error struct {
+	Type      string
+	SessionID string
+	Part      openCodePart
+	Error     struct {
 		Name string
 		Data struct {
 			Message     string
@@ -56,33 +49,52 @@ type openCodeEvent struct {
 	}
 }
 
-func readOpenCode(r *run, line []byte) {
+// An openCodePart is a message, a tool call or the end of a step.
+type openCodePart struct {
+	Text   string
+	Tool   string
+	Reason string // why the step ended
+	Cost   *float64
+	Tokens struct{ Total int }
+	State  struct {
+		Input  toolInput
+		Output string
+		Error  string
+	}
+}
+
+var openCodeDenial = regexp.MustCompile(`rejected permission|prevents you from using`)
+
+func readOpenCode(p *process, line []byte) {
 	e, _ := decode[openCodeEvent](line)
-	r.setSession(e.SessionID)
-	switch state := e.Part.State; e.Type {
+	p.setSession(e.SessionID)
+
+	switch e.Type {
 	case "step_start":
-		r.progress()
+		p.progress()
 	case "text":
-		r.say(e.Part.Text)
+		p.say(e.Part.Text)
 	case "tool_use":
-		r.tool(e.Part.Tool, state.Input)
-		r.toolResult(state.Output + state.Error)
-		if strings.Contains(state.Error, "rejected permission") || strings.Contains(state.Error, "prevents you from using") {
-			r.deny(e.Part.Tool)
+		state := e.Part.State
+		p.tool(e.Part.Tool, state.Input)
+		p.toolResult(state.Output + state.Error)
+		if openCodeDenial.MatchString(state.Error) {
+			p.deny(e.Part.Tool)
 		}
 	case "step_finish":
-		r.reply.Tokens += e.Part.Tokens.Total
+		p.reply.Tokens += e.Part.Tokens.Total
 		if e.Part.Cost != nil {
-			r.addCost(*e.Part.Cost)
+			p.addCost(*e.Part.Cost)
 		}
 		if e.Part.Reason == "stop" {
-			r.finish()
+			p.finish()
 		}
 	case "error":
 		// It can recover from some errors, such as a full context.
-		r.trouble, r.done = classify(e.Error.Name+": "+e.Error.Data.Message, e.Error.Data.StatusCode), false
-		if r.trouble.Kind == Unknown && e.Error.Data.IsRetryable {
-			r.trouble.Kind = Transient
+		p.done = false
+		p.trouble = classify(e.Error.Name+": "+e.Error.Data.Message, e.Error.Data.StatusCode)
+		if p.trouble.Kind == Unknown && e.Error.Data.IsRetryable {
+			p.trouble.Kind = Transient
 		}
 	}
 }

@@ -12,20 +12,7 @@ import (
 	"loopty/internal/text"
 )
 
-// A record is what a CLI's events amount to, whichever CLI it is.
-type record struct {
-	reply      Reply
-	text       *text.Buffer
-	transcript transcript
-	// worked is set once the model has answered at all, and done while its last turn ended well.
-	worked, done bool
-	// failure is final. trouble is an error that the CLI may yet get over.
-	failure, trouble *Failure
-	retries          int
-	retryingSince    time.Time
-	// resetAt is when a usage limit that refused a request will lift.
-	resetAt time.Time
-}
+// This file holds what events amount to, whichever CLI they come from.
 
 // decode reads an event. A field whose type has changed in a new release is left empty.
 func decode[T any](line []byte) (event T, ok bool) {
@@ -34,129 +21,153 @@ func decode[T any](line []byte) (event T, ok bool) {
 	return event, err == nil || errors.As(err, &mismatch)
 }
 
-func (r *run) setSession(id string) {
-	if id != r.reply.Session && sessionID.MatchString(id) {
-		r.reply.Session = id
-		r.announce()
+func (p *process) setSession(id string) {
+	if id != p.reply.Session && sessionID.MatchString(id) {
+		p.reply.Session = id
+		p.announce()
 	}
 }
 
-func (r *run) setCost(usd float64) {
+func (p *process) setCost(usd float64) {
 	usd = max(usd, 0)
-	r.reply.Cost = &usd
-	r.announce()
+	p.reply.Cost = &usd
+	p.announce()
 }
 
-func (r *run) addCost(usd float64) {
-	if r.reply.Cost != nil {
-		usd += *r.reply.Cost
+func (p *process) addCost(usd float64) {
+	if p.reply.Cost != nil {
+		usd += *p.reply.Cost
 	}
-	r.setCost(usd)
+	p.setCost(usd)
 }
 
-func (r *run) announce() {
-	if r.OnState != nil {
-		r.OnState(r.reply.Session, r.reply.Cost)
+func (p *process) announce() {
+	if p.call.OnState != nil {
+		p.call.OnState(p.reply.Session, p.reply.Cost)
 	}
 }
 
 // progress notes that the model is answering, so that earlier errors and results are past.
-func (r *run) progress() {
-	r.worked, r.done, r.trouble, r.retries = true, false, nil, 0
-	r.stopLingering()
+func (p *process) progress() {
+	p.worked = true
+	p.done = false
+	p.trouble = nil
+	p.retries = 0
+	p.stopLingering()
 }
 
 // say records a whole message. The last one is the reply.
-func (r *run) say(message string) {
+func (p *process) say(message string) {
 	if strings.TrimSpace(message) != "" {
-		r.setText("")
-		r.transcript.add("\n")
-		r.sayMore(message)
+		p.setText("")
+		p.transcript.add("\n")
+		p.sayMore(message)
 	}
 }
 
-func (r *run) sayMore(piece string) {
-	r.progress()
-	_, _ = r.text.Write([]byte(piece))
-	r.transcript.add(text.Clip(piece, 4000))
+func (p *process) sayMore(piece string) {
+	p.progress()
+	_, _ = p.text.Write([]byte(piece))
+	p.transcript.add(text.Clip(piece, 4000))
 }
 
-func (r *run) setText(reply string) {
-	r.text = &text.Buffer{Limit: maxReply}
-	_, _ = r.text.Write([]byte(reply))
+func (p *process) setText(reply string) {
+	p.text = &text.Buffer{Limit: maxReply}
+	_, _ = p.text.Write([]byte(reply))
 }
 
 // toolInput has the names that the CLIs give to a tool's main argument.
 type toolInput struct {
-	Command, Path, FilePath, Pattern, URL, Query, Description string
-	SnakeFilePath                                             string `json:"file_path"`
+	Command       string
+	SnakeFilePath string `json:"file_path"`
+	FilePath      string
+	Pattern       string
+	Path          string
+	URL           string
+	Query         string
+	Description   string
 }
 
-func (r *run) tool(name string, in toolInput) {
-	r.progress()
+// describe returns a tool call in one line.
+func (p *process) describe(tool string, in toolInput) string {
 	what := cmp.Or(in.Command, in.SnakeFilePath, in.FilePath, in.Pattern, in.Path, in.URL, in.Query, in.Description)
-	if r.Dir != "" {
-		what = strings.TrimPrefix(what, filepath.Clean(r.Dir)+"/")
+	if p.call.Dir != "" {
+		what = strings.TrimPrefix(what, filepath.Clean(p.call.Dir)+"/")
 	}
-	line := text.Line(name+" "+text.Clip(what, 2000), 200)
-	r.transcript.add("\n> " + line + "\n")
-	if r.OnTool != nil {
-		r.OnTool(line)
+	return text.Line(tool+" "+text.Clip(what, 2000), 200)
+}
+
+func (p *process) tool(name string, in toolInput) {
+	p.progress()
+
+	line := p.describe(name, in)
+	p.transcript.add("\n> " + line + "\n")
+	if p.call.OnTool != nil {
+		p.call.OnTool(line)
 	}
 }
 
-func (r *run) toolResult(output string) {
-	if output = strings.TrimSpace(text.Clip(output, 400)); output != "" {
-		r.transcript.add("  " + strings.ReplaceAll(output, "\n", "\n  ") + "\n")
+func (p *process) toolResult(output string) {
+	output = strings.TrimSpace(text.Clip(output, 400))
+	if output != "" {
+		p.transcript.add("  " + strings.ReplaceAll(output, "\n", "\n  ") + "\n")
 	}
 }
 
-func (r *run) deny(tool string) {
-	if tool = text.Line(tool, 80); len(r.reply.Denied) < 100 && !slices.Contains(r.reply.Denied, tool) {
-		r.reply.Denied = append(r.reply.Denied, tool)
+func (p *process) deny(tool string) {
+	tool = text.Line(tool, 80)
+	if len(p.reply.Denied) < 100 && !slices.Contains(p.reply.Denied, tool) {
+		p.reply.Denied = append(p.reply.Denied, tool)
 	}
 }
 
 // finish records that the turn ended well.
-func (r *run) finish() {
-	r.done, r.trouble = true, nil
-	r.settle()
+func (p *process) finish() {
+	p.done = true
+	p.trouble = nil
+	p.settle()
 }
 
 // fail records that the turn failed. The first cause is kept: later ones follow from it.
-func (r *run) fail(f *Failure) {
-	r.failure, r.done = cmp.Or(r.failure, f), false
-	r.settle()
+func (p *process) fail(f *Failure) {
+	p.failure = cmp.Or(p.failure, f)
+	p.done = false
+	p.settle()
 }
 
 // settle gives a CLI that has nothing left to do a little while to exit.
-func (r *run) settle() {
-	closeOnce(r.settled)
-	if r.lingering == nil {
-		r.lingering = time.AfterFunc(linger, r.end)
+func (p *process) settle() {
+	closeOnce(p.settled)
+	if p.lingering == nil {
+		p.lingering = time.AfterFunc(linger, p.end)
 	}
 }
 
-func (r *run) stopLingering() {
-	if r.lingering != nil && r.failure == nil {
-		r.lingering.Stop()
-		r.lingering = nil
+func (p *process) stopLingering() {
+	if p.lingering != nil && p.failure == nil {
+		p.lingering.Stop()
+		p.lingering = nil
 	}
 }
 
 // retrying records an error that the CLI means to retry, which it would do for minutes or for ever.
 // It gets one retry for a fatal error, since that renews a login, and more once it has work to lose.
-func (r *run) retrying(f *Failure) {
-	if r.retries++; r.retries == 1 {
-		r.retryingSince = time.Now()
+func (p *process) retrying(f *Failure) {
+	p.retries++
+	if p.retries == 1 {
+		p.retryingSince = time.Now()
 	}
 	if f.Kind == Unknown {
 		f.Kind = Transient
 	}
-	r.trouble = f
-	if (r.retries >= 2 && f.Kind != Transient) || (r.retries >= 3 && !r.worked) || time.Since(r.retryingSince) > 3*time.Minute {
-		r.fail(f)
-		r.end()
+	p.trouble = f
+
+	willNotPass := f.Kind != Transient && p.retries >= 2
+	nothingToLose := !p.worked && p.retries >= 3
+	tooLong := time.Since(p.retryingSince) > 3*time.Minute
+	if willNotPass || nothingToLose || tooLong {
+		p.fail(f)
+		p.end()
 	}
 }
 
@@ -164,8 +175,10 @@ func (r *run) retrying(f *Failure) {
 type transcript []byte
 
 func (t *transcript) add(s string) {
-	if *t = append(*t, s...); len(*t) > 4*maxTranscript {
-		*t = (*t)[:copy(*t, (*t)[len(*t)-2*maxTranscript:])]
+	*t = append(*t, s...)
+	if len(*t) > 4*maxTranscript {
+		kept := copy(*t, (*t)[len(*t)-2*maxTranscript:])
+		*t = (*t)[:kept]
 	}
 }
 

@@ -14,32 +14,52 @@ import (
 // Replay returns a function that takes the lines of one call's log, and writes what they say as a transcript.
 // A line that is no event, such as a complaint on stderr, is written as it is.
 func (a *Agent) Replay(to io.Writer) func(line string) {
-	r := a.newRun(context.Background(), Call{})
-	var told *Failure
-	var said transcript
-	midLine, ended := false, false
-	return func(line string) {
-		if a.cli.event == nil || line == "" || line[0] != '{' || !json.Valid([]byte(line)) {
-			r.transcript.add("\n" + line + "\n")
-		} else {
-			r.readEvent([]byte(line))
-		}
-		if f := cmp.Or(r.failure, r.trouble); f != nil && f != told {
-			told = f
-			r.transcript.add(fmt.Sprintf("\n! %s\n", f.Message))
-		}
-		if r.done && !ended && len(r.transcript) == 0 && !strings.Contains(said.String(), text.LastLine(text.Clean(r.text.String()))) {
-			r.transcript.add("\n" + r.text.String() + "\n") // A reply that was only in the result.
-		}
-		ended = r.done
-		news := r.transcript
-		said.add(string(news))
-		if len(news) > 0 && news[0] == '\n' && !midLine {
-			news = news[1:]
-		}
-		if r.transcript = nil; len(news) > 0 {
-			midLine = news[len(news)-1] != '\n'
-			_, _ = to.Write(news)
-		}
+	r := &replay{to: to, process: a.newProcess(context.Background(), Call{})}
+	return r.line
+}
+
+// A replay reads a log with the code that read it live.
+type replay struct {
+	to      io.Writer
+	process *process   // gathers what each line says
+	written transcript // the end of what has been written
+	told    *Failure   // the last failure written
+	ended   bool       // the last line left the turn finished
+	midLine bool       // what has been written lacks its newline
+}
+
+func (r *replay) line(line string) {
+	p := r.process
+	isEvent := p.agent.cli.event != nil && strings.HasPrefix(line, "{") && json.Valid([]byte(line))
+	if isEvent {
+		p.readEvent([]byte(line))
+	} else {
+		p.transcript.add("\n" + line + "\n")
+	}
+
+	if f := cmp.Or(p.failure, p.trouble); f != nil && f != r.told {
+		r.told = f
+		p.transcript.add(fmt.Sprintf("\n! %s\n", f.Message))
+	}
+
+	// A reply may be in the result alone.
+	justEnded := p.done && !r.ended && len(p.transcript) == 0
+	if justEnded && !strings.Contains(r.written.String(), text.LastLine(text.Clean(p.text.String()))) {
+		p.transcript.add("\n" + p.text.String() + "\n")
+	}
+	r.ended = p.done
+
+	r.write(string(p.transcript))
+	p.transcript = nil
+}
+
+func (r *replay) write(news string) {
+	r.written.add(news)
+	if !r.midLine {
+		news = strings.TrimPrefix(news, "\n")
+	}
+	if news != "" {
+		r.midLine = !strings.HasSuffix(news, "\n")
+		_, _ = io.WriteString(r.to, news)
 	}
 }

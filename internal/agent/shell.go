@@ -17,9 +17,11 @@ const commandName = "command"
 // commandLine returns the line to run in dir, and the program that it starts with, if that is plain.
 func (a *Agent) commandLine(dir string) (line, program string) {
 	line = a.options.Name
-	if program = proc.Program(line); filepath.IsAbs(program) || !strings.Contains(program, "/") {
+	program = proc.Program(line)
+	if filepath.IsAbs(program) || !strings.Contains(program, "/") {
 		return line, program
 	}
+
 	if inside, err := filepath.Abs(filepath.Join(dir, program)); err == nil && exists(inside) {
 		return line, inside
 	}
@@ -38,9 +40,11 @@ func exists(path string) bool {
 func (a *Agent) findCommand(dir string) error {
 	names := strings.Join(Names(), ", ")
 	if a.options.Path != "" {
-		return stage.Stopf(stage.Usage, "--agent-path does not apply to the shell command %s", text.Line(a.options.Name, 60)).
+		line := text.Line(a.options.Name, 60)
+		return stage.Stopf(stage.Usage, "--agent-path does not apply to the shell command %s", line).
 			Hintf("drop it, or set --agent to one of %s", names)
 	}
+
 	_, program := a.commandLine(dir)
 	if program == "" {
 		return nil
@@ -49,6 +53,7 @@ func (a *Agent) findCommand(dir string) error {
 	if stop == nil {
 		return nil
 	}
+
 	if near := text.Nearest(strings.ToLower(program), Names()); near != "" && near != program {
 		return stop.Hintf("did you mean --agent %s?", near)
 	}
@@ -56,7 +61,8 @@ func (a *Agent) findCommand(dir string) error {
 }
 
 func (a *Agent) runCommand(ctx context.Context, c Call) (Reply, error) {
-	stdout, stderr := text.Buffer{Limit: maxReply}, text.Buffer{Limit: maxComplaint}
+	stdout := text.Buffer{Limit: maxReply}
+	stderr := text.Buffer{Limit: maxComplaint}
 	line, _ := a.commandLine(c.Dir)
 	cmd := proc.Cmd{Args: proc.Shell(line), Stdin: strings.NewReader(c.Prompt), Stdout: &stdout, Stderr: &stderr}
 	if len(a.options.Args) > 0 {
@@ -65,13 +71,23 @@ func (a *Agent) runCommand(ctx context.Context, c Call) (Reply, error) {
 	if c.Model != "" {
 		cmd.Env = []string{"LOOPTY_MODEL=" + c.Model}
 	}
+
 	result, err := c.spawn(ctx, cmd)
 	if err != nil {
 		return Reply{}, err
 	}
-	reply := Reply{Text: stdout.String(), Exit: result.Exit, TimedOut: result.TimedOut, Idle: result.Idle, Canceled: result.Canceled}
+
+	reply := Reply{
+		Text:     stdout.String(),
+		Exit:     result.Exit,
+		TimedOut: result.TimedOut,
+		Idle:     result.Idle,
+		Canceled: result.Canceled,
+	}
 	reply.Transcript = transcript(text.Tail(stderr.String(), 2000) + text.Tail(reply.Text, maxTranscript)).String()
-	if result.Exit != 0 && !result.TimedOut && !result.Idle && !result.Canceled {
+
+	endedByLoopty := result.TimedOut || result.Idle || result.Canceled
+	if result.Exit != 0 && !endedByLoopty {
 		reply.Failure = exitFailure(result.Exit, stderr.String(), reply.Text)
 	}
 	return reply, nil
