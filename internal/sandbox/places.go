@@ -11,14 +11,17 @@ import (
 
 // usualValues are what programs take a variable for when it is not set.
 var usualValues = map[string]string{
-	"XDG_CACHE_HOME":   "$HOME/.cache",
-	"XDG_CONFIG_HOME":  "$HOME/.config",
-	"XDG_DATA_HOME":    "$HOME/.local/share",
-	"XDG_STATE_HOME":   "$HOME/.local/state",
-	"XDG_RUNTIME_DIR":  fmt.Sprint("/run/user/", os.Getuid()),
-	"GOPATH":           "$HOME/go",
-	"CARGO_HOME":       "$HOME/.cargo",
-	"GRADLE_USER_HOME": "$HOME/.gradle",
+	"XDG_CACHE_HOME":    "$HOME/.cache",
+	"XDG_CONFIG_HOME":   "$HOME/.config",
+	"XDG_DATA_HOME":     "$HOME/.local/share",
+	"XDG_STATE_HOME":    "$HOME/.local/state",
+	"XDG_RUNTIME_DIR":   fmt.Sprint("/run/user/", os.Getuid()),
+	"CLAUDE_CONFIG_DIR": "$HOME/.claude",
+	"CODEX_HOME":        "$HOME/.codex",
+	"GEMINI_CLI_HOME":   "$HOME",
+	"GOPATH":            "$HOME/go",
+	"CARGO_HOME":        "$HOME/.cargo",
+	"GRADLE_USER_HOME":  "$HOME/.gradle",
 }
 
 // Expand fills in the variables in paths. It leaves out a path that needs a variable which has no value.
