@@ -19,7 +19,8 @@ analytics = { enabled = false }
 features = { plugins = false, apps = false }
 model_providers.scripted = { name = "scripted", base_url = "URL/v1", env_key = "SCRIPTED_KEY", wire_api = "responses" }
 `,
-	".gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"}, "security": {"auth": {"selectedType": "gemini-api-key"}},
+	".gemini/settings.json": `{"model": {"name": "gemini-2.5-pro"},
+"security": {"auth": {"selectedType": "gemini-api-key"}},
 "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`,
 	".config/opencode/opencode.json": `{"model": "anthropic/claude-sonnet-4-5", "enabled_providers": ["anthropic"],
@@ -39,6 +40,7 @@ func (s *Server) Env(t testing.TB, home string) []string {
 			t.Fatal(err)
 		}
 	}
+
 	path := os.Getenv("PATH")
 	if tools := os.Getenv("LOOPTY_TOOLS"); tools != "" {
 		path = filepath.Join(tools, "bin") + ":" + path
@@ -46,10 +48,12 @@ func (s *Server) Env(t testing.TB, home string) []string {
 	return []string{
 		"PATH=" + path, "HOME=" + home, "SHELL=/bin/bash",
 		"ANTHROPIC_BASE_URL=" + s.URL, "ANTHROPIC_API_KEY=" + Key,
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1", "DISABLE_ERROR_REPORTING=1", "DISABLE_AUTOUPDATER=1",
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1",
+		"DISABLE_ERROR_REPORTING=1", "DISABLE_AUTOUPDATER=1",
 		"SCRIPTED_KEY=" + Key,
 		"GOOGLE_GEMINI_BASE_URL=" + s.URL, "GEMINI_API_KEY=" + Key,
-		"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+		"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1",
+		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
 		"npm_config_offline=true", // OpenCode installs packages for itself.
 	}
 }

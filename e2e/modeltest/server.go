@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -24,12 +25,10 @@ const (
 // A Request is what a CLI asked of the model.
 type Request struct {
 	Model string
-	// Body is the JSON as sent, and Text every string in it, unescaped, one to a line.
-	Body, Text string
-	// Tools names the tools on offer.
-	Tools []string
-	// Turn counts the tool results in the conversation, so it is 0 in a fresh call's first request.
-	Turn int
+	Body  string   // the JSON as sent
+	Text  string   // every string in that, unescaped, one to a line
+	Tools []string // the names of the tools on offer
+	Turn  int      // the tool results in the conversation, so 0 in a fresh call's first request
 }
 
 // Has reports whether the conversation holds s anywhere.
@@ -37,16 +36,33 @@ func (r Request) Has(s string) bool { return strings.Contains(r.Text, s) }
 
 // A Step is one answer. Text alone ends the agent's turn.
 type Step struct {
-	Text string
-	// Shell is a command for the CLI's own shell tool.
-	Shell string
-	// Tool calls another tool, with Input as its JSON arguments.
-	Tool, Input string
-	// Status, if set, makes the answer an HTTP error with Text as its message.
-	Status int
+	Text   string
+	Shell  string // a command for the CLI's own shell tool
+	Tool   string // another tool to call
+	Input  string // that tool's arguments, as JSON
+	Status int    // if set, the answer is this HTTP error, with Text as its message
 	Header map[string]string
-	// Hang never answers.
-	Hang bool
+	Hang   bool // never answer
+}
+
+// Reset is when a scripted plan's window resets, in Unix seconds: the start of the year 2100.
+const Reset = 4102444800
+
+// Plan returns the headers in which Anthropic's API describes a subscription's window of five hours.
+// Each field is NAME=value, less the prefix that all the names share.
+func Plan(fields ...string) map[string]string {
+	reset := strconv.Itoa(Reset)
+	header := map[string]string{}
+	for _, field := range append(fields, "reset="+reset, "5h-reset="+reset, "representative-claim=five_hour") {
+		name, value, _ := strings.Cut(field, "=")
+		header["anthropic-ratelimit-unified-"+name] = value
+	}
+	return header
+}
+
+// UsageLimit refuses a request because the subscription's allowance is used up.
+func UsageLimit() Step {
+	return Step{Status: http.StatusTooManyRequests, Text: "slow down", Header: Plan("status=rejected")}
 }
 
 // Steps answers each conversation with the steps in turn, and then with the last one.
@@ -96,11 +112,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+
 	request := parse(body)
 	step, id := s.answer(request)
 	for name, value := range step.Header {
 		w.Header().Set(name, value)
 	}
+
 	switch {
 	case step.Hang:
 		<-r.Context().Done()
@@ -127,7 +145,13 @@ func parse(body []byte) Request {
 		Tools []tool
 	}
 	_ = json.Unmarshal(body, &sent)
-	r := Request{Model: sent.Model, Body: string(body), Turn: len(toolResult.FindAllIndex(body, -1))}
+
+	r := Request{
+		Model: sent.Model,
+		Body:  string(body),
+		Text:  allStrings(body),
+		Turn:  len(toolResult.FindAllIndex(body, -1)),
+	}
 	for _, group := range sent.Tools {
 		for _, t := range append(group.FunctionDeclarations, group) {
 			if t.Name != "" {
@@ -135,12 +159,16 @@ func parse(body []byte) Request {
 			}
 		}
 	}
+	return r
+}
+
+func allStrings(body []byte) string {
 	var all strings.Builder
-	for tokens := json.NewDecoder(bytes.NewReader(body)); ; {
+	tokens := json.NewDecoder(bytes.NewReader(body))
+	for {
 		token, err := tokens.Token()
 		if err != nil {
-			r.Text = all.String()
-			return r
+			return all.String()
 		}
 		if s, ok := token.(string); ok {
 			all.WriteString(s + "\n")
