@@ -3,7 +3,6 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/proc"
 	"loopty/internal/stage"
 )
 
@@ -20,7 +18,9 @@ type Options struct {
 	Name  string   // a known CLI, or a shell command
 	Path  string   // another binary for the CLI
 	Args  []string // extra arguments for every call
-	Allow []string // Claude Code's approved tools
+	Allow []string // Claude Code's approved tools; a rule that starts with + adds to the default
+
+	Sandboxed bool // the calls run in loopty's sandbox
 }
 
 // An Agent makes one call at a time.
@@ -28,6 +28,8 @@ type Agent struct {
 	options Options
 	cli     cli
 	counted sessionTokens // the latest total of a CLI that counts tokens over a whole session
+	lacks   []string      // the optional flags that the installed release has refused
+	version string        // of that release, once it has been asked
 }
 
 type sessionTokens struct {
@@ -71,10 +73,10 @@ func (a *Agent) program() string {
 
 // Find returns a *stage.Stop if the agent could not be started in dir.
 func (a *Agent) Find(dir string) error {
-	if a.Name() == commandName {
+	if a.IsCommand() {
 		return a.findCommand(dir)
 	}
-	if len(a.options.Allow) > 0 && a.Name() != claude.name {
+	if len(a.options.Allow) > 0 && !a.IsClaude() {
 		return stage.Stopf(stage.Usage, "--allow holds rules for Claude Code, and %s would ignore them", a.Name()).
 			Hintf("drop --allow, and limit %s in its own settings or run it in a container", a.Name())
 	}
@@ -97,28 +99,24 @@ func missing(program string) *stage.Stop {
 	return stage.Stopf(stage.Usage, "the agent %s is not executable", program)
 }
 
-// Notices returns what the user should hear once, before the first call.
-func (a *Agent) Notices() []string {
-	var notices []string
-	switch allow := a.options.Allow; {
-	case a.Name() == commandName && len(allow) > 0:
-		notices = append(notices, "--allow holds rules for Claude Code, and does not limit a shell command")
-	case len(allow) > 0:
-		notices = append(notices, "claude may use, beyond what its own settings allow: "+strings.Join(allow, ", "))
-	case a.Name() == claude.name:
-		notices = append(notices, "claude may edit files and run any command without asking; --allow narrows that")
-	case a.Name() != commandName:
-		notices = append(notices, a.Name()+" may edit files and run any command without asking")
+// IsClaude reports whether the agent is Claude Code, whose models the flows know by name.
+func (a *Agent) IsClaude() bool { return a.Name() == claude.name }
+
+// IsCommand reports whether the agent is a shell command, which reports neither cost nor tokens.
+func (a *Agent) IsCommand() bool { return a.Name() == commandName }
+
+// ReportsCost reports whether the agent says what a call cost.
+func (a *Agent) ReportsCost() bool { return a.cli.priced }
+
+// LosesCost reports whether a call that is cut off may end without its cost.
+func (a *Agent) LosesCost() bool { return a.cli.savedCost != nil }
+
+// LostCost returns the cost of a session's last call from the CLI's own files, or nil if it is unknown.
+func (a *Agent) LostCost(session string) *float64 {
+	if !a.LosesCost() || !sessionID.MatchString(session) {
+		return nil
 	}
-	if name := filepath.Base(proc.Program(a.options.Name)); a.Name() == commandName && slices.Contains(Names(), name) {
-		notices = append(notices, "this runs as a plain shell command, with no cost, progress or waits; for those, use --agent "+name+" with --agent-arg and --agent-path")
-	}
-	for _, key := range a.cli.keys {
-		if os.Getenv(key) != "" {
-			notices = append(notices, fmt.Sprintf("%s is set, so %s may bill that key and not a subscription", key, a.Name()))
-		}
-	}
-	return notices
+	return a.cli.savedCost(session)
 }
 
 // A session's id comes from an agent or a journal, and goes into arguments and file names.
@@ -131,20 +129,6 @@ func (a *Agent) Join(session string) []string {
 	}
 	return slices.Concat([]string{a.program()}, a.cli.resume, []string{session})
 }
-
-// Probes returns the commands that print the CLI's version and test its login. Either may be nil.
-func (a *Agent) Probes() (version, login []string) {
-	if a.Name() == commandName {
-		return nil, nil
-	}
-	if a.cli.loginCheck != nil {
-		login = append([]string{a.program()}, a.cli.loginCheck...)
-	}
-	return []string{a.program(), "--version"}, login
-}
-
-// LoginHint says how to log in, or is empty for a shell command.
-func (a *Agent) LoginHint() string { return a.cli.login }
 
 var outerClaude = regexp.MustCompile(
 	`^(CLAUDECODE|CLAUDE_(PID|EFFORT)|CLAUDE_CODE_(SESSION_ID|ENTRYPOINT|CHILD_SESSION|EXECPATH|SSE_PORT|MESSAGING_\w+))$`)

@@ -24,6 +24,7 @@ type Call struct {
 
 	MaxTurns int
 	MaxCost  float64       // in dollars
+	MaxUsage float64       // the share of a plan's window, from 0 to 1, that counts as its limit
 	Budget   time.Duration // how long the call may take
 	Idle     time.Duration // how long it may print nothing
 
@@ -52,10 +53,24 @@ type Reply struct {
 
 	Cost   *float64 // of this call alone, and nil if the agent reports none
 	Tokens int      // of this call alone
-	Denied []string // the tools whose calls were refused
+	Plan   Plan     // what the CLI said of the subscription
+
+	Denied   []string // the tools whose calls were refused
+	Refusals []string // some of those calls, a line each
+	Warnings []string // what an older release could not do for this call
 
 	// Failure is nil on success, on running out of time, turns or money, and on cancel.
 	Failure *Failure
+}
+
+// A Plan is how far a subscription's allowance is used up.
+type Plan struct {
+	// Share is that of the fullest window, from 0 to 1, and nil if the CLI reported none.
+	Share *float64
+	// Extra is set if the allowance was gone, and the call was billed as paid extra usage.
+	Extra bool
+	// Reached is set if MaxUsage was reached. The call may have finished all the same.
+	Reached *Failure
 }
 
 // mayRun reports whether the agent may run commands.
@@ -68,6 +83,7 @@ func (c Call) spawn(ctx context.Context, cmd proc.Cmd) (proc.Result, error) {
 	cmd.Budget = c.Budget
 	cmd.Idle = c.Idle
 	cmd.Sweep = true
+	cmd.Untrusted = true
 	// The log comes last, since a writer that fails keeps the bytes from those after it.
 	cmd.Stdout = io.MultiWriter(cmd.Stdout, c.Log)
 	cmd.Stderr = io.MultiWriter(cmd.Stderr, c.Log)

@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"loopty/internal/stage"
@@ -19,40 +22,52 @@ var claude = cli{
 	loginCheck: []string{"auth", "status"},
 	keys:       []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 	resume:     []string{"--resume"},
-	launch:     launchClaude,
-	event:      readClaude,
+	priced:     true,
+	state:      []string{"$CLAUDE_CONFIG_DIR/", "$HOME/.claude.json"},
+	settings: []string{"$CLAUDE_CONFIG_DIR/settings.json", ".claude/settings.json", ".claude/settings.local.json",
+		"/etc/claude-code/managed-settings.json"},
+	savedCost: savedClaudeCost,
+	launch:    launchClaude,
+	event:     readClaude,
+}
+
+var claudeSafeMode = option{
+	args: []string{"--safe-mode"},
+	loss: "reviewers and the wrap-up run your hooks and MCP servers",
 }
 
 func launchClaude(p *process) launch {
+	c := p.call
 	l := launch{
-		args: slices.Concat([]string{"-p", "--output-format", "stream-json", "--verbose"}, flag("--model", p.call.Model), flag("--resume", p.call.Resume)),
+		args: slices.Concat(
+			[]string{"-p", "--output-format", "stream-json", "--verbose"},
+			flag("--model", c.Model),
+			flag("--resume", c.Resume),
+		),
 		// Background tasks and timers would keep the process alive after its result.
 		env:      []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"},
-		optional: flag("--max-turns", p.call.MaxTurns),
+		optional: []option{{args: flag("--max-turns", c.MaxTurns), loss: "a call has no limit on its turns"}},
 	}
-	if p.call.MaxCost > 0 {
-		l.optional = append(l.optional, "--max-budget-usd", strconv.FormatFloat(max(p.call.MaxCost, 0.0001), 'f', 4, 64))
+	if c.MaxCost > 0 {
+		l.optional = append(l.optional, option{
+			args: []string{"--max-budget-usd", strconv.FormatFloat(max(c.MaxCost, 0.0001), 'f', 4, 64)},
+			loss: "--max-cost is checked only between calls",
+		})
 	}
-	approve := []string{"--permission-mode", "acceptEdits", "--allowedTools", "Bash"}
-	if allow := p.agent.options.Allow; len(allow) > 0 {
-		approve = append([]string{"--allowedTools"}, allow...)
+
+	if c.mayRun() {
+		approveClaudeTools(&l, p.agent.options)
 	}
-	// Only --tools takes a tool away whatever the user's settings approve; --safe-mode drops hooks and MCP.
-	switch {
-	case p.call.Role.Writes():
-		l.args = slices.Concat(l.args, approve, []string{"--disallowedTools", "ScheduleWakeup,CronCreate,Monitor,EnterWorktree"})
-	case p.call.Role == stage.Wrapup:
-		l.args = append(l.args, "--tools", "", "--system-prompt", "Reply in exactly the format that is asked for.")
-		l.optional = append(l.optional, "--safe-mode", "--no-session-persistence")
-		l.env = append(l.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS=1") // Or "@.env" in a transcript would send that file.
-	case p.call.MayRun:
-		l.args = slices.Concat(l.args, approve, []string{"--tools", "Read,Grep,Glob,Bash"})
-		l.optional = append(l.optional, "--safe-mode")
-	default:
-		l.args = append(l.args, "--tools", "Read,Grep,Glob")
-		l.optional = append(l.optional, "--safe-mode")
+	if folders := foldersBeyond(c.Dir); len(folders) > 0 && c.Role != stage.Wrapup {
+		l.optional = append(l.optional, option{
+			args: append([]string{"--add-dir"}, folders...),
+			loss: "its file tools are denied the rest of the repository",
+		})
 	}
-	if p.call.Notes != nil && p.call.Role != stage.Wrapup {
+	limitClaudeToRole(&l, c)
+
+	takesNotes := c.Notes != nil && c.Role != stage.Wrapup
+	if takesNotes || (c.Role.Writes() && strings.Contains(c.Prompt, "@")) {
 		l.args = append(l.args, "--input-format", "stream-json")
 		stdin, w := io.Pipe()
 		l.stdin = stdin
@@ -61,13 +76,95 @@ func launchClaude(p *process) launch {
 	return l
 }
 
+// limitClaudeToRole takes tools away. Only --tools does that whatever the user's settings approve.
+func limitClaudeToRole(l *launch, c Call) {
+	if c.Role.Writes() {
+		l.args = append(l.args, "--disallowedTools", "ScheduleWakeup,CronCreate,Monitor,EnterWorktree")
+		return
+	}
+
+	l.optional = append(l.optional, claudeSafeMode)
+	l.env = append(l.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS=1") // Or "@.env" in a prompt would send that file.
+	switch {
+	case c.Role == stage.Wrapup:
+		l.args = append(l.args, "--tools", "", "--system-prompt", "Reply in exactly the format that is asked for.")
+		l.optional = append(l.optional, option{args: []string{"--no-session-persistence"}})
+	case c.MayRun:
+		l.args = append(l.args, "--tools", "Read,Grep,Glob,Bash")
+	default:
+		l.args = append(l.args, "--tools", "Read,Grep,Glob")
+	}
+}
+
+// allowRules returns the rules of --allow, and whether they replace the default instead of adding to it.
+func allowRules(allow []string) (rules []string, narrowed bool) {
+	for _, rule := range allow {
+		rule, adds := strings.CutPrefix(strings.TrimSpace(rule), "+")
+		rules = append(rules, rule)
+		narrowed = narrowed || !adds
+	}
+	return rules, narrowed
+}
+
+// approveClaudeTools says what needs no permission. Nobody is there to give one, so all else is denied.
+func approveClaudeTools(l *launch, o Options) {
+	rules, narrowed := allowRules(o.Allow)
+	switch {
+	case narrowed:
+	case o.Sandboxed:
+		l.args = append(l.args, "--dangerously-skip-permissions")
+		l.env = append(l.env, "IS_SANDBOX=1") // Or it would refuse to run as root.
+		// These still count where an administrator has turned that flag off.
+		rules = append([]string{"Bash", "Edit", "Write"}, rules...)
+	default:
+		l.args = append(l.args, "--permission-mode", "acceptEdits")
+		rules = append([]string{"Bash"}, rules...)
+	}
+	l.args = slices.Concat(l.args, []string{"--allowedTools"}, rules)
+}
+
+// foldersBeyond lists what belongs to the work but lies outside dir: the rest of its repository, and linked skills.
+func foldersBeyond(dir string) []string {
+	if !filepath.IsAbs(dir) {
+		return nil
+	}
+
+	var folders []string
+	for parent := dir; parent != "/"; parent = filepath.Dir(parent) {
+		if exists(filepath.Join(parent, ".git")) {
+			if parent != dir {
+				folders = append(folders, parent)
+			}
+			break
+		}
+	}
+
+	skills := filepath.Join(dir, ".claude", "skills")
+	entries, _ := os.ReadDir(skills)
+	for _, entry := range entries {
+		target, err := filepath.EvalSymlinks(filepath.Join(skills, entry.Name()))
+		if err == nil && entry.Type()&os.ModeSymlink != 0 && exists(filepath.Join(target, "SKILL.md")) {
+			folders = append(folders, target)
+		}
+	}
+	return folders
+}
+
+// claudeMessage returns a line of input. Claude Code attaches each file that an @word names, but looks only in
+// a message's last block. Turning attachments off would cost a worker its skills and nested CLAUDE.md files.
+func claudeMessage(words string) string {
+	content, _ := json.Marshal(words)
+	if strings.Contains(words, "@") {
+		const blocks = `[{"type":"text","text":%s},{"type":"text","text":"(End of the message.)"}]`
+		content = fmt.Appendf(nil, blocks, content)
+	}
+	return fmt.Sprintf(`{"type":"user","message":{"role":"user","content":%s}}`+"\n", content)
+}
+
 // converse sends the prompt and then each note. Claude Code lives until its stdin is closed.
 func (p *process) converse(stdin io.WriteCloser) {
 	defer func() { _ = stdin.Close() }()
-	send := func(content string) {
-		quoted, _ := json.Marshal(content)
-		_, _ = fmt.Fprintf(stdin, `{"type":"user","message":{"role":"user","content":%s}}`+"\n", quoted)
-	}
+	send := func(words string) { _, _ = io.WriteString(stdin, claudeMessage(words)) }
 
 	send(p.call.Prompt)
 	select {

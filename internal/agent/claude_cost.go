@@ -1,21 +1,14 @@
 package agent
 
 import (
-	"cmp"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"loopty/internal/sandbox"
 	"loopty/internal/text"
 )
-
-// LostCost returns the cost of a session's last call from Claude Code's own files, or nil if it is unknown.
-func (a *Agent) LostCost(session string) *float64 {
-	if a.Name() != "claude" || !sessionID.MatchString(session) {
-		return nil
-	}
-	return savedClaudeCost(session)
-}
 
 // A claudeSavedLine is one line of a session's file.
 type claudeSavedLine struct {
@@ -40,7 +33,7 @@ func savedClaudeCost(session string) *float64 {
 		}
 	}}
 
-	projects := filepath.Join(claudeHome(), "projects")
+	projects := strings.Join(sandbox.Expand("$CLAUDE_CONFIG_DIR/projects"), "")
 	folders, _ := os.ReadDir(projects)
 	for _, folder := range folders {
 		file, err := os.Open(filepath.Join(projects, folder.Name(), session+".jsonl"))
@@ -52,9 +45,4 @@ func savedClaudeCost(session string) *float64 {
 		lines.Flush()
 	}
 	return cost
-}
-
-func claudeHome() string {
-	home, _ := os.UserHomeDir()
-	return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
 }

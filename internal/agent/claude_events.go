@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 )
 
 // A claudeBlock is a part of a message. Cursor's messages have the same shape.
@@ -47,14 +46,11 @@ type claudeEvent struct {
 	ModelUsage map[string]claudeUsage // over the whole session
 	NewUsage   map[string]claudeUsage `json:"model_usage_since_last_result"`
 	Denials    []struct {
-		Tool string `json:"tool_name"`
+		Tool  string    `json:"tool_name"`
+		Input toolInput `json:"tool_input"`
 	} `json:"permission_denials"`
 
-	RateLimit struct {
-		Status         string
-		ResetsAt       int64
-		IsUsingOverage bool
-	} `json:"rate_limit_info"`
+	RateLimit claudeRateLimit `json:"rate_limit_info"`
 }
 
 func readClaude(p *process, line []byte) {
@@ -67,11 +63,8 @@ func readClaude(p *process, line []byte) {
 	switch {
 	case e.Subtype == "api_retry":
 		p.retrying(claudeRetry(e))
-	case e.Type == "rate_limit_event" && e.RateLimit.Status == "rejected" && !e.RateLimit.IsUsingOverage:
-		if e.RateLimit.ResetsAt > 0 {
-			p.resetAt = time.Unix(e.RateLimit.ResetsAt, 0)
-		}
-		p.trouble = &Failure{Kind: Limit, Message: "usage limit reached", ResetAt: p.resetAt}
+	case e.Type == "rate_limit_event":
+		readClaudePlan(p, e.RateLimit)
 	case e.Type == "assistant" || e.Type == "user":
 		readClaudeMessage(p, e)
 	case e.Type == "result":
@@ -96,14 +89,37 @@ func readClaudeMessage(p *process, e claudeEvent) {
 			p.tool(block.Name, block.Input)
 		case block.Type == "tool_result":
 			p.toolResult(claudeToolOutput(block.Content))
-		case block.Type != "text" || e.Type == "user" || e.Parent != "":
+		case block.Type != "text" || e.Parent != "":
 			// Only the main agent's own words are its reply.
+		case e.Type == "user":
+			if strings.HasPrefix(block.Text, "Stop hook feedback") {
+				p.beforeHook = joinReplies(p.beforeHook, p.text.String())
+			}
 		case e.Error != "":
 			p.trouble = claudeFailure(p, block.Text, e.Error, e.Status)
 		case e.Message.Model != "<synthetic>":
 			p.say(block.Text)
 		}
 	}
+}
+
+// signalLine matches a last line such as LOOPTY: DONE, which may be in bold or in backticks.
+var signalLine = regexp.MustCompile("(?:^|\n)[ *`]*LOOPTY: (DONE|BLOCKED).*\\s*$")
+
+// joinReplies adds what the model told a Stop hook to the reply before it. The last line of that reply stays last
+// if it is a signal, unless the later reply ends in one of its own.
+func joinReplies(earlier, later string) string {
+	if earlier == "" {
+		return later
+	}
+
+	signal := signalLine.FindString(earlier)
+	unsigned := strings.TrimSpace(strings.TrimSuffix(earlier, signal))
+	joined := strings.TrimSpace(unsigned + "\n\n" + later)
+	if signal == "" || signalLine.MatchString(later) {
+		return joined
+	}
+	return joined + "\n\n" + strings.TrimSpace(signal)
 }
 
 func claudeToolOutput(content json.RawMessage) string {
@@ -153,7 +169,7 @@ func readClaudeSpend(p *process, e claudeEvent) {
 func readClaudeResult(p *process, e claudeEvent) {
 	readClaudeSpend(p, e)
 	for _, denial := range e.Denials {
-		p.deny(denial.Tool)
+		p.deny(denial.Tool, denial.Input)
 	}
 
 	message := cmp.Or(e.Result, strings.Join(e.Errors, "\n"), e.Subtype)
@@ -170,7 +186,8 @@ func readClaudeResult(p *process, e claudeEvent) {
 	case e.IsError || claudeLimitNotice.MatchString(e.Result):
 		p.fail(claudeFailure(p, message, "", e.Status))
 	default:
-		p.setText(cmp.Or(e.Result, p.text.String()))
+		p.setText(joinReplies(p.beforeHook, cmp.Or(e.Result, p.text.String())))
+		p.beforeHook = ""
 		p.finish()
 	}
 }

@@ -7,13 +7,25 @@ import (
 
 // A cli is all that differs from one agent to the next.
 type cli struct {
-	name       string
-	programs   []string // the names it goes by on PATH
-	install    string   // the cure for a missing program
+	name     string
+	programs []string // the names it goes by on PATH
+	install  string   // the cure for a missing or an old program
+	resume   []string // the arguments that reopen a session on a terminal, less its id
+	priced   bool     // it reports what a call costs
+
 	login      string   // the cure for a missing login
 	loginCheck []string // arguments that exit 0 when there is a login, without calling a model
-	keys       []string // variables that win over a subscription's login
-	resume     []string // the arguments that reopen a session on a terminal, less its id
+	// loginIsOptional is set where loginCheck fails for some set-ups that work, such as another provider's.
+	loginIsOptional bool
+	keys            []string // variables that win over a subscription's login
+
+	// state lists where it writes, and settings the files that may name a cloud. A folder ends in a slash.
+	state    []string
+	settings []string
+
+	// savedCost is set for a CLI that reports its cost only at the end, and so loses it when cut off.
+	// It looks for that cost in the CLI's own files, and returns nil if it is not there.
+	savedCost func(session string) *float64
 
 	// launch says how to start a call.
 	launch func(p *process) launch
@@ -39,12 +51,18 @@ func Names() []string {
 // A launch is a CLI's own part of a command.
 type launch struct {
 	args      []string  // the first arguments
-	optional  []string  // left out for a release that does not know them
+	optional  []option  // left out for a release that does not know them
 	last      []string  // these follow the user's arguments
 	env       []string  // as in proc.Cmd
 	stdin     io.Reader // the prompt when nil
 	temporary string    // a folder to remove after the call
 	err       error     // why that folder could not be filled
+}
+
+// An option is a flag that older releases lack, and that a call can do without.
+type option struct {
+	args []string // the flag and its values
+	loss string   // what happens without it, if the user should know
 }
 
 // flag returns a flag with its value, or nothing if the value is unset.

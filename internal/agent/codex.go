@@ -1,37 +1,52 @@
 package agent
 
 import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"loopty/internal/stage"
 )
 
 var codex = cli{
-	name:     "codex",
-	programs: []string{"codex"},
-	install:  "npm install -g @openai/codex",
-	login:    "run `codex login`, or set CODEX_API_KEY",
-	keys:     []string{"CODEX_API_KEY"},
-	resume:   []string{"resume"},
-	launch:   launchCodex,
-	event:    readCodex,
+	name:            "codex",
+	programs:        []string{"codex"},
+	install:         "npm install -g @openai/codex",
+	login:           "run `codex login`, or set CODEX_API_KEY",
+	loginCheck:      []string{"login", "status"},
+	loginIsOptional: true,
+	keys:            []string{"CODEX_API_KEY"},
+	resume:          []string{"resume"},
+	state:           []string{"$CODEX_HOME/"},
+	settings:        []string{"$CODEX_HOME/config.toml"},
+	launch:          launchCodex,
+	event:           readCodex,
 }
 
 func launchCodex(p *process) launch {
+	c := p.call
 	l := launch{
-		args: slices.Concat([]string{"exec", "--json", "--skip-git-repo-check"}, flag("--model", p.call.Model)),
-		last: append(flag("resume", p.call.Resume), "-"),
+		args: append([]string{"exec", "--json", "--skip-git-repo-check"}, flag("--model", c.Model)...),
+		last: append(flag("resume", c.Resume), "-"),
 	}
-	if p.call.mayRun() {
+
+	if c.mayRun() {
 		// Its own sandbox has no network and cannot write to build caches.
 		l.args = append(l.args, "--dangerously-bypass-approvals-and-sandbox")
 	} else {
 		l.args = append(l.args, "--sandbox", "read-only")
 	}
-	if p.call.Role == stage.Wrapup {
-		l.optional = []string{"--ephemeral", "-c", "features.shell_tool=false"}
+
+	// It reads a project's .codex/config.toml only in a folder that it trusts.
+	if c.Role.Writes() && exists(filepath.Join(c.Dir, ".codex", "config.toml")) {
+		folder, _ := json.Marshal(c.Dir) // TOML quotes a string as JSON does.
+		l.args = append(l.args, "-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, folder))
+	}
+	if c.Role == stage.Wrapup {
+		l.args = append(l.args, "-c", "features.shell_tool=false")
+		l.optional = []option{{args: []string{"--ephemeral"}}}
 	}
 	return l
 }
@@ -70,15 +85,33 @@ func readCodex(p *process, line []byte) {
 	case "item.completed":
 		readCodexItem(p, e.Item)
 	case "error":
-		p.trouble = classify(e.Message, 0)
-		if strings.HasPrefix(e.Message, "Reconnecting") {
-			p.retrying(p.trouble)
-		}
+		readCodexError(p, e.Message)
 	case "turn.failed":
 		p.fail(classify(e.Error.Message, 0))
 	case "turn.completed":
 		countCodexTokens(p, e.Usage.Input+e.Usage.Output)
 		p.finish()
+	}
+}
+
+var (
+	codexCountedRetry = regexp.MustCompile(`^Reconnecting\W+\d+/\d+`)
+	codexOverHTTP     = regexp.MustCompile(`url\W+https?://`)
+)
+
+// readCodexError lets the tries over WebSockets run their course, since Codex falls back to HTTPS
+// only after the last of them. They are counted, so they do end.
+func readCodexError(p *process, message string) {
+	failure := classify(message, 0)
+	mayBeWebSocket := codexCountedRetry.MatchString(message) && !codexOverHTTP.MatchString(message)
+
+	switch {
+	case mayBeWebSocket:
+		p.trouble = &Failure{Kind: Transient, Message: failure.Message}
+	case strings.HasPrefix(message, "Reconnecting"):
+		p.retrying(failure)
+	default:
+		p.trouble = failure
 	}
 }
 
@@ -101,7 +134,7 @@ func readCodexItem(p *process, item codexItem) {
 	case "command_execution":
 		p.toolResult(item.Output)
 		if item.Status == "declined" {
-			p.deny("Shell")
+			p.deny("Shell", toolInput{Command: item.Command})
 		}
 	case "file_change":
 		for _, change := range item.Changes {

@@ -7,13 +7,16 @@ import (
 )
 
 var cursor = cli{
-	name:     "cursor",
-	programs: []string{"cursor-agent", "agent"},
-	install:  "see Cursor's CLI documentation",
-	login:    "run `cursor-agent login`, or set CURSOR_API_KEY",
-	resume:   []string{"--resume"},
-	launch:   launchCursor,
-	event:    readCursor,
+	name:            "cursor",
+	programs:        []string{"cursor-agent", "agent"},
+	install:         "see Cursor's CLI documentation",
+	login:           "run `cursor-agent login`, or set CURSOR_API_KEY",
+	loginCheck:      []string{"status"},
+	loginIsOptional: true,
+	state:           []string{"$HOME/.cursor/", "$XDG_CONFIG_HOME/cursor/"},
+	resume:          []string{"--resume"},
+	launch:          launchCursor,
+	event:           readCursor,
 }
 
 func launchCursor(p *process) launch {
@@ -23,7 +26,7 @@ func launchCursor(p *process) launch {
 			flag("--model", p.call.Model),
 			flag("--resume", p.call.Resume),
 		),
-		optional: []string{"--trust"},
+		optional: []option{{args: []string{"--trust"}}},
 	}
 	if p.call.mayRun() {
 		l.args = append(l.args, "--force")
@@ -93,7 +96,7 @@ func readCursorTools(p *process, e cursorEvent) {
 		case e.Subtype == "started":
 			p.tool(name, call.Args)
 		case call.Result.Rejected != nil:
-			p.deny(name)
+			p.deny(name, call.Args)
 		default:
 			p.toolResult(call.Result.Success.Stdout)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,14 +30,20 @@ type Failure struct {
 	Message string
 	// ResetAt is when a Limit lifts, or zero if that is unknown.
 	ResetAt time.Time
+
+	cure string // what a person can do, where the words alone would not tell
 }
 
 // The wording changes every few months, so it is matched loosely, and only in a CLI's error channel.
 var (
 	throttleWords = anyOf(`not your usage limit`)
 	spendWords    = anyOf(`spend(ing)? (limit|cap)`)
-	quotaWords    = anyOf(`quota exceeded`)
-	statusWords   = anyOf(`\b(?:status|http|api error|error code|rejected)\W{1,3}([45]\d\d)\b`)
+	adminWords    = anyOf(`by your (org\w*.?s? )?admin`, `(ask|contact) (your|an) (\w+ )?(admin|owner)`,
+		`(account|organi[sz]ation) (has been|is) (disabled|suspended)`)
+	cloudLoginWords = anyOf(`could not load (\w+ )?(default )?credentials`, `ExpiredToken`, `sso session\b.{0,80}expired`,
+		`security token\b.{0,40}(invalid|expired)`, `invalid_grant`)
+	quotaWords  = anyOf(`quota exceeded`)
+	statusWords = anyOf(`\b(?:status|http|api error|error code|rejected)\W{1,3}([45]\d\d)\b`)
 
 	limitWords = anyOf(`usage.limit`, `(hit|reached) your [\w -]{0,30}limit`, `(hour|session|daily|weekly|monthly) limit`,
 		`out of extra usage`, `TerminalQuotaError`, `exhausted your (daily|capacity)`, `quota will reset`)
@@ -69,17 +76,18 @@ func classify(message string, status int) *Failure {
 	refused := status >= 401 && status <= 404
 	outOfQuota := status != 429 && quotaWords.MatchString(message)
 	busy := status == 408 || status == 429 || status >= 500
+	needsAPerson := spendWords.MatchString(message) || adminWords.MatchString(message)
 
 	f := &Failure{Message: message}
 	switch {
 	case throttleWords.MatchString(message):
 		f.Kind = Transient
-	case spendWords.MatchString(message) && reset.IsZero():
+	case needsAPerson && reset.IsZero():
 		f.Kind = Fatal
-	case limitWords.MatchString(message), spendWords.MatchString(message):
+	case needsAPerson, limitWords.MatchString(message):
 		f.Kind = Limit
 		f.ResetAt = reset
-	case refused, outOfQuota, fatalWords.MatchString(message):
+	case refused, outOfQuota, fatalWords.MatchString(message), cloudLoginWords.MatchString(message):
 		f.Kind = Fatal
 	case busy, transientWords.MatchString(message):
 		f.Kind = Transient
@@ -96,12 +104,49 @@ var (
 // Cure says what a person can do about a Fatal failure.
 func (a *Agent) Cure(f Failure) string {
 	switch {
+	case f.cure != "":
+		return f.cure
+	case adminWords.MatchString(f.Message):
+		return "ask the administrator of the account, or use another with --agent"
+	case cloudLoginWords.MatchString(f.Message):
+		return "log in to the cloud that serves the model; under --sandbox, name its folder with --writable"
 	case modelWords.MatchString(f.Message):
 		return "name a model that your account has, with --model or --role-model"
 	case creditWords.MatchString(f.Message):
 		return "add credit or raise the limit, or check which account or key is being billed"
 	}
 	return cmp.Or(a.LoginHint(), "try loopty doctor")
+}
+
+// DenialCure says how to let through the calls of the tools that were denied.
+func (a *Agent) DenialCure(tools []string) string {
+	if !a.IsClaude() {
+		return "approve them in " + a.Name() + "'s own settings"
+	}
+
+	// The default approves these already. What it denies them is a protected file or another folder.
+	_, narrowed := allowRules(a.options.Allow)
+	approved := []string{"Bash", "Edit", "Write", "NotebookEdit"}
+
+	var flags []string
+	for _, tool := range tools {
+		switch {
+		case narrowed:
+			flags = append(flags, "--allow "+text.Quote(tool))
+		case !slices.Contains(approved, tool):
+			flags = append(flags, "--allow "+text.Quote("+"+tool))
+		}
+	}
+
+	switch {
+	case narrowed:
+		return "add " + strings.Join(flags, " ")
+	case a.options.Sandboxed:
+		return "a rule or a hook in Claude Code's own settings denies them"
+	case len(flags) == len(tools):
+		return "add " + strings.Join(flags, " ") + ", or --sandbox, which allows every tool"
+	}
+	return "pass --sandbox, inside which Claude Code's protected files and all its tools are allowed"
 }
 
 // exitFailure explains a bad exit that no event did. Stdout is shown but never classified: it may be about anything.

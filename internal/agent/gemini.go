@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,12 +12,15 @@ import (
 )
 
 var gemini = cli{
-	name:      "gemini",
-	programs:  []string{"gemini"},
-	install:   "npm install -g @google/gemini-cli",
-	login:     "run `gemini` and sign in, or set GEMINI_API_KEY",
-	keys:      []string{"GEMINI_API_KEY"},
-	resume:    []string{"--resume"},
+	name:     "gemini",
+	programs: []string{"gemini"},
+	install:  "npm install -g @google/gemini-cli",
+	login:    "set GEMINI_API_KEY, or run `gemini` and sign in with an organisation's account",
+	keys:     []string{"GEMINI_API_KEY"},
+	resume:   []string{"--resume"},
+	state:    []string{"$GEMINI_CLI_HOME/.gemini/"},
+	settings: []string{"$GEMINI_CLI_HOME/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/.env",
+		".gemini/settings.json"},
 	launch:    launchGemini,
 	event:     readGemini,
 	complaint: readGeminiComplaint,
@@ -24,26 +28,50 @@ var gemini = cli{
 }
 
 func launchGemini(p *process) launch {
+	c := p.call
 	l := launch{
-		args:     slices.Concat([]string{"--output-format", "stream-json"}, flag("--model", p.call.Model), flag("--resume", p.call.Resume)),
-		optional: []string{"--skip-trust"},
+		args: slices.Concat(
+			[]string{"--output-format", "stream-json"},
+			flag("--model", c.Model),
+			flag("--resume", c.Resume),
+		),
+		optional: []option{{args: []string{"--skip-trust"}}},
+		stdin:    strings.NewReader(withoutMentions(c.Prompt)),
 	}
-	if p.call.mayRun() {
+	if c.Role.Writes() {
+		l.env = []string{"GEMINI_CLI_TRUST_WORKSPACE=true"} // The flag alone leaves .gemini/settings.json unread.
+	}
+	if c.mayRun() {
 		l.args = append(l.args, "--yolo")
 		return l
 	}
+
 	// The default mode has no tool that writes, but the model can get them by way of the plan mode.
-	l.args = append(l.args, "--approval-mode", "default")
-	policy := geminiNoTools + geminiMayRead
-	if p.call.Role == stage.Wrapup {
-		policy = geminiNoTools
-		l.stdin = strings.NewReader(strings.ReplaceAll(p.call.Prompt, "@", `\@`)) // Or "@.env" would send that file.
+	policy := geminiNoTools
+	if c.Role != stage.Wrapup {
+		policy += geminiMayRead
 	}
-	if l.temporary, l.err = os.MkdirTemp("", "loopty-policy-"); l.err == nil {
+	l.temporary, l.err = os.MkdirTemp("", "loopty-policy-")
+	if l.err == nil {
 		l.err = os.WriteFile(filepath.Join(l.temporary, "loopty.toml"), []byte(policy), 0o600)
 	}
-	l.optional = append(l.optional, "--policy", l.temporary)
+
+	l.args = append(l.args, "--approval-mode", "default")
+	l.optional = append(l.optional, option{
+		args: []string{"--policy", l.temporary},
+		loss: "a reviewer or the wrap-up could give itself a shell",
+	})
 	return l
+}
+
+// withoutMentions keeps Gemini CLI from replacing an @word with the files whose names resemble it.
+// It has no switch for that, and it passes the backslash on, so the model is told what that means.
+func withoutMentions(prompt string) string {
+	if !strings.Contains(prompt, "@") {
+		return prompt
+	}
+	const note = "\n\n(A backslash was put before each at sign in this message. Read it as if they were not there.)\n"
+	return strings.ReplaceAll(prompt, "@", `\@`) + note
 }
 
 const (
@@ -68,6 +96,8 @@ type geminiEvent struct {
 	Parameters toolInput
 	Output     string // of a tool
 	Status     string // of the result
+	Severity   string // of an error event
+	Message    string // of an error event
 	Error      struct {
 		Type    string
 		Message string
@@ -89,13 +119,25 @@ func readGemini(p *process, line []byte) {
 		p.tool(e.Tool, e.Parameters)
 	case e.Type == "tool_result":
 		p.toolResult(e.Output)
+	case e.Type == "error" && e.Severity != "warning":
+		p.trouble = classify(e.Message, 0)
 	case e.Type == "result":
-		p.reply.Tokens = e.Stats.Tokens
-		if e.Status == "success" || e.Error.Type == "FatalTurnLimitedError" {
-			p.finish()
-		} else {
-			p.fail(classify(e.Error.Type+": "+e.Error.Message, 0))
-		}
+		readGeminiResult(p, e)
+	}
+}
+
+func readGeminiResult(p *process, e geminiEvent) {
+	p.reply.Tokens = e.Stats.Tokens
+
+	switch {
+	case e.Status == "success" || e.Error.Type == "FatalTurnLimitedError":
+		p.finish()
+	case e.Error.Message != "":
+		p.fail(classify(e.Error.Type+": "+e.Error.Message, 0))
+	case p.trouble != nil:
+		p.fail(p.trouble) // An earlier event gave the reason.
+	default:
+		p.fail(classify("gemini ended with "+cmp.Or(e.Error.Type, "an error")+", and gave no reason", 0))
 	}
 }
 

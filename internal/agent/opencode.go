@@ -14,23 +14,38 @@ var opencode = cli{
 	login:    "run `opencode auth login`, or set your provider's key",
 	keys:     []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY"},
 	resume:   []string{"--session"},
-	launch:   launchOpenCode,
-	event:    readOpenCode,
+	priced:   true,
+	state:    []string{"$XDG_DATA_HOME/opencode/", "$XDG_STATE_HOME/opencode/", "$XDG_CONFIG_HOME/opencode/"},
+	settings: []string{"$XDG_CONFIG_HOME/opencode/opencode.json", "$XDG_CONFIG_HOME/opencode/opencode.jsonc",
+		"$OPENCODE_CONFIG", "opencode.json", "opencode.jsonc"},
+	launch: launchOpenCode,
+	event:  readOpenCode,
 }
 
+// OpenCode's own plan agent can still write through the shell, so its permissions are set instead.
+const (
+	openCodeNoTools = `{"*":"deny","bash":"deny","edit":"deny"}`
+	openCodeMayRead = `{"*":"deny","bash":"deny","edit":"deny","read":"allow","grep":"allow","glob":"allow"}`
+)
+
 func launchOpenCode(p *process) launch {
+	c := p.call
 	l := launch{
-		args:     slices.Concat([]string{"run", "--format", "json"}, flag("--model", p.call.Model), flag("--session", p.call.Resume)),
-		optional: []string{"--title", "loopty " + string(p.call.Role)}, // Saves a request for a title.
+		args: slices.Concat([]string{"run", "--format", "json"}, flag("--model", c.Model), flag("--session", c.Resume)),
+		// A title of ours saves the request that would make one.
+		optional: []option{{args: []string{"--title", "loopty " + string(c.Role)}}},
 	}
-	// Its own plan agent can still write through the shell.
+
 	switch {
-	case p.call.mayRun():
-		l.optional = append(l.optional, "--auto")
-	case p.call.Role == stage.Wrapup:
-		l.env = []string{`OPENCODE_PERMISSION={"*":"deny","bash":"deny","edit":"deny"}`}
+	case c.mayRun():
+		l.optional = append(l.optional, option{
+			args: []string{"--auto"},
+			loss: "a call stops at a tool that your settings tell it to ask about",
+		})
+	case c.Role == stage.Wrapup:
+		l.env = []string{"OPENCODE_PERMISSION=" + openCodeNoTools}
 	default:
-		l.env = []string{`OPENCODE_PERMISSION={"*":"deny","bash":"deny","edit":"deny","read":"allow","grep":"allow","glob":"allow"}`}
+		l.env = []string{"OPENCODE_PERMISSION=" + openCodeMayRead}
 	}
 	return l
 }
@@ -79,7 +94,7 @@ func readOpenCode(p *process, line []byte) {
 		p.tool(e.Part.Tool, state.Input)
 		p.toolResult(state.Output + state.Error)
 		if openCodeDenial.MatchString(state.Error) {
-			p.deny(e.Part.Tool)
+			p.deny(e.Part.Tool, state.Input)
 		}
 	case "step_finish":
 		p.reply.Tokens += e.Part.Tokens.Total

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +31,9 @@ type process struct {
 	ctx   context.Context    // lasts as long as the process
 	end   context.CancelFunc // stops it
 
+	required []string // loopty's own arguments that it cannot do without
+	optional []string // the optional flags that it was given
+
 	heard     chan struct{} // closed at the first event
 	settled   chan struct{} // closed at the first result
 	lingering *time.Timer   // ends a CLI that stays on after its result
@@ -45,6 +47,9 @@ type process struct {
 	transcript transcript
 	worked     bool // the model has answered at all
 	done       bool // its last turn ended well
+	inTool     bool // a tool call is under way
+	// beforeHook is the reply that a Stop hook answered, which made the model take another turn.
+	beforeHook string
 
 	failure       *Failure  // an error that is final
 	trouble       *Failure  // an error that the CLI may yet get over
@@ -53,49 +58,7 @@ type process struct {
 	resetAt       time.Time // when a usage limit that refused a request will lift
 }
 
-var unknownOption = regexp.MustCompile(`(?i)unknown (option|argument)|unexpected argument`)
-
-// Run makes a call. An error means that the agent could not start; a cancelled call still has a Reply.
-func (a *Agent) Run(ctx context.Context, c Call) (Reply, error) {
-	if c.Log == nil {
-		c.Log = io.Discard
-	}
-	c.Env = append(OuterVariables(), c.Env...)
-	if a.Name() == commandName {
-		return a.runCommand(ctx, c)
-	}
-	if !sessionID.MatchString(c.Resume) {
-		c.Resume = ""
-	}
-	// The CLIs take a leading slash for a command of their own, and a leading dash for a flag.
-	if start := strings.TrimSpace(c.Prompt); strings.HasPrefix(start, "/") || strings.HasPrefix(start, "-") {
-		c.Prompt = "Your task:\n\n" + c.Prompt
-	}
-	for plain := false; ; {
-		p, began := a.newProcess(ctx, c), time.Now()
-		reply, err := p.execute(ctx, plain)
-		if err != nil || reply.Failure == nil || reply.Failure.Kind != Unknown || p.worked {
-			return reply, err
-		}
-		refused := unknownOption.MatchString(reply.Failure.Message)
-		switch {
-		case refused && !plain:
-			plain = true
-		case c.Resume != "":
-			c.Resume = ""
-		case refused:
-			reply.Failure.Kind = Fatal
-			return reply, nil
-		default:
-			return reply, nil
-		}
-		if c.Budget > 0 {
-			c.Budget = max(c.Budget-time.Since(began), time.Millisecond)
-		}
-	}
-}
-
-func (a *Agent) newProcess(ctx context.Context, c Call) *process {
+func newProcess(ctx context.Context, a *Agent, c Call) *process {
 	p := &process{
 		call:    c,
 		agent:   a,
@@ -109,7 +72,8 @@ func (a *Agent) newProcess(ctx context.Context, c Call) *process {
 	return p
 }
 
-func (p *process) execute(ctx context.Context, plain bool) (Reply, error) {
+// execute runs the CLI to its end.
+func (p *process) execute(ctx context.Context) (Reply, error) {
 	defer p.end()
 	l := p.agent.cli.launch(p)
 	defer func() { _ = os.RemoveAll(l.temporary) }()
@@ -117,9 +81,6 @@ func (p *process) execute(ctx context.Context, plain bool) (Reply, error) {
 		return Reply{}, stage.Stopf(stage.Internal, "%v", l.err).Hintf("set TMPDIR to a folder with room in it")
 	}
 
-	if plain {
-		l.optional = nil
-	}
 	if l.stdin == nil {
 		l.stdin = strings.NewReader(p.call.Prompt)
 	}
@@ -130,7 +91,7 @@ func (p *process) execute(ctx context.Context, plain bool) (Reply, error) {
 	events := text.Lines{Limit: maxEvent, Each: p.readEvent}
 	complaints := text.Lines{Limit: maxComplaint, Each: p.readComplaint}
 	result, err := p.call.spawn(p.ctx, proc.Cmd{
-		Args:   slices.Concat([]string{p.agent.program()}, l.args, l.optional, p.agent.options.Args, l.last),
+		Args:   p.arguments(l),
 		Env:    l.env,
 		Stdin:  l.stdin,
 		Stdout: &events,
@@ -144,6 +105,24 @@ func (p *process) execute(ctx context.Context, plain bool) (Reply, error) {
 	complaints.Flush()
 	canceledByCaller := result.Canceled && ctx.Err() != nil
 	return p.conclude(result, canceledByCaller), nil
+}
+
+// arguments puts the command together, less the flags that the release is known to lack.
+func (p *process) arguments(l launch) []string {
+	args := append([]string{p.agent.program()}, l.args...)
+	for _, o := range l.optional {
+		switch {
+		case len(o.args) == 0:
+		case !slices.Contains(p.agent.lacks, o.args[0]):
+			args = append(args, o.args...)
+			p.optional = append(p.optional, o.args[0])
+		case o.loss != "":
+			p.reply.Warnings = append(p.reply.Warnings, p.agent.lossWarning(o))
+		}
+	}
+
+	p.required = l.args
+	return slices.Concat(args, p.agent.options.Args, l.last)
 }
 
 func (p *process) readEvent(line []byte) {

@@ -105,19 +105,37 @@ func (p *process) tool(name string, in toolInput) {
 	if p.call.OnTool != nil {
 		p.call.OnTool(line)
 	}
+
+	p.inTool = true
+	p.stopAtUsageCap()
+}
+
+// stopAtUsageCap ends a call that has reached MaxUsage and wants to go on. One that is giving its last reply
+// may finish, since that is paid for already.
+func (p *process) stopAtUsageCap() {
+	if reached := p.reply.Plan.Reached; reached != nil && p.inTool {
+		p.fail(reached)
+		p.end()
+	}
 }
 
 func (p *process) toolResult(output string) {
+	p.inTool = false
 	output = strings.TrimSpace(text.Clip(output, 400))
 	if output != "" {
 		p.transcript.add("  " + strings.ReplaceAll(output, "\n", "\n  ") + "\n")
 	}
 }
 
-func (p *process) deny(tool string) {
+func (p *process) deny(tool string, in toolInput) {
 	tool = text.Line(tool, 80)
 	if len(p.reply.Denied) < 100 && !slices.Contains(p.reply.Denied, tool) {
 		p.reply.Denied = append(p.reply.Denied, tool)
+	}
+
+	call := text.Line(p.describe(tool, in), 80)
+	if len(p.reply.Refusals) < 100 && !slices.Contains(p.reply.Refusals, call) {
+		p.reply.Refusals = append(p.reply.Refusals, call)
 	}
 }
 

@@ -14,9 +14,14 @@ import (
 // Replay returns a function that takes the lines of one call's log, and writes what they say as a transcript.
 // A line that is no event, such as a complaint on stderr, is written as it is.
 func (a *Agent) Replay(to io.Writer) func(line string) {
-	r := &replay{to: to, process: a.newProcess(context.Background(), Call{})}
+	r := &replay{to: to, process: newProcess(context.Background(), a, Call{})}
 	return r.line
 }
+
+const logMark = "loopty: the agent is "
+
+// MarkLog says in a log that the lines after it are this agent's, for a log that several agents may share.
+func (a *Agent) MarkLog(log io.Writer) { _, _ = fmt.Fprintf(log, "\n%s%s\n", logMark, a.Name()) }
 
 // A replay reads a log with the code that read it live.
 type replay struct {
@@ -29,6 +34,12 @@ type replay struct {
 }
 
 func (r *replay) line(line string) {
+	if name, ok := strings.CutPrefix(line, logMark); ok {
+		r.process = newProcess(context.Background(), New(Options{Name: name}), Call{})
+		r.write("\n(" + name + ")\n")
+		return
+	}
+
 	p := r.process
 	isEvent := p.agent.cli.event != nil && strings.HasPrefix(line, "{") && json.Valid([]byte(line))
 	if isEvent {

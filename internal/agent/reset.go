@@ -12,6 +12,8 @@ var (
 	resetEpoch = regexp.MustCompile(`\|(\d{10})\b`)
 	resetAfter = regexp.MustCompile(`(?i)(?:resets?|again|retry) (?:in|after) ((?:[\d.]+ ?[dhms][a-z]*[ ,]*)+)`)
 	resetPart  = regexp.MustCompile(`([\d.]+) ?([dhms])`)
+	resetDate  = regexp.MustCompile(`(?i)(?:resets?|again|regain access)(?: at| on)? (\d{4}-\d\d-\d\d)` +
+		`(?:(?:T|,? at | )(\d\d:\d\d)(?::\d\d(?:\.\d+)?)? ?\(?(Z|UTC|GMT|[+-]\d\d:\d\d)?)?`)
 	resetClock = regexp.MustCompile(`(?i)(?:resets?|again)(?: at| on)? ` +
 		`(?:([a-z]{3})[a-z]* (\d\d?)(?:st|nd|rd|th)?,? (?:(\d{4}),? )?(?:at )?)?` + // The month, day and year.
 		`(\d\d?)(:\d\d)? ?([ap]m)?` + // The hour, the minutes and the half of the day.
@@ -26,6 +28,9 @@ func resetTime(message string, now time.Time) time.Time {
 	}
 	if m := resetAfter.FindStringSubmatch(message); m != nil {
 		return now.Add(writtenDuration(m[1]))
+	}
+	if m := resetDate.FindStringSubmatch(message); m != nil {
+		return writtenDate(m[1], m[2], m[3], now.Location())
 	}
 	if m := resetClock.FindStringSubmatch(message); m != nil {
 		return nextClockTime(m, now)
@@ -43,6 +48,21 @@ func writtenDuration(words string) time.Duration {
 		sum += time.Duration(min(n, 100_000) * float64(units[part[2]]))
 	}
 	return sum
+}
+
+// writtenDate reads a date such as 2026-08-09. A day with no time is taken to start at midnight in UTC,
+// as the providers' billing days do.
+func writtenDate(day, clock, zone string, local *time.Location) time.Time {
+	if clock != "" && zone == "" {
+		at, _ := time.ParseInLocation("2006-01-02 15:04", day+" "+clock, local)
+		return at
+	}
+
+	if !strings.Contains(zone, ":") {
+		zone = "Z"
+	}
+	at, _ := time.Parse("2006-01-02 15:04Z07:00", day+" "+cmp.Or(clock, "00:00")+zone)
+	return at
 }
 
 // nextClockTime returns the first moment from now on that fits a match of resetClock, or zero.

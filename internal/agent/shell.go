@@ -60,7 +60,7 @@ func (a *Agent) findCommand(dir string) error {
 	return stop.Hintf("--agent takes one of %s, or a shell command that can be run from here", names)
 }
 
-func (a *Agent) runCommand(ctx context.Context, c Call) (Reply, error) {
+func runCommand(ctx context.Context, a *Agent, c Call) (Reply, error) {
 	stdout := text.Buffer{Limit: maxReply}
 	stderr := text.Buffer{Limit: maxComplaint}
 	line, _ := a.commandLine(c.Dir)
