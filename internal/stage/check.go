@@ -58,6 +58,10 @@ type Verdict struct {
 	Criteria  []Criterion `yaml:"criteria,omitempty"`
 	Questions []string    `yaml:"questions,omitempty"`
 	Metric    *float64    `yaml:"metric,omitempty"`
+	// Baseline is the branch's score, where it was measured again beside Metric.
+	Baseline *float64 `yaml:"baseline,omitempty"`
+	// TooClose marks a failure that may be the noise's doing, so that the attempt is no dead end.
+	TooClose bool `yaml:"too_close,omitempty"`
 
 	// Veto keeps the change off the branch whatever --on-fail says.
 	Veto bool `yaml:"-"`

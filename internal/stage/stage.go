@@ -120,6 +120,8 @@ type Output struct {
 	// Text is the head and tail of both streams, and Stdout the same of that stream alone.
 	Text, Stdout string
 	Took         time.Duration
+	// Log is the file that holds all of the output, if one was kept.
+	Log string
 }
 
 // CannotRun reports whether an exit status is the shell's, for a program that is missing or not executable.
