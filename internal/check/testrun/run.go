@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -28,6 +29,9 @@ type Result struct {
 	TimedOut bool
 	// Output is the head and tail of what the command printed, less go test's lines on tests that passed.
 	Output string
+	// Took and Log are as Tools.Shell gave them.
+	Took time.Duration
+	Log  string
 }
 
 // Passes reports whether the command succeeded and no test failed.
@@ -43,7 +47,7 @@ var (
 
 // Run runs a test command and reads its result. Like Tools.Shell, it returns what there is along with any error.
 // JUnit files are looked for under the command's folder, if it names one, and under the folders in also.
-func Run(ctx context.Context, tools stage.Tools, c stage.Command, also ...string) (Result, error) {
+func Run(ctx context.Context, tools stage.Commander, c stage.Command, also ...string) (Result, error) {
 	var printed Report
 	console := Console{pytest: &pytestRuns{report: &printed}}
 	shown := &text.Buffer{Limit: 12 << 10}
@@ -87,7 +91,14 @@ func Run(ctx context.Context, tools stage.Tools, c stage.Command, also ...string
 	}
 	report.shortenNames(c.Dir)
 
-	return Result{Report: report, Exit: out.Exit, TimedOut: out.TimedOut, Output: text.Clean(shown.String())}, err
+	return Result{
+		Report:   report,
+		Exit:     out.Exit,
+		TimedOut: out.TimedOut,
+		Output:   text.Clean(shown.String()),
+		Took:     out.Took,
+		Log:      out.Log,
+	}, err
 }
 
 // askForReports has the runners name every test, in a form for programs where they have one, and go on after a
