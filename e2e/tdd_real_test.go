@@ -125,7 +125,7 @@ func TestRealRunnersProveASlice(t *testing.T) {
 			s.write(".gitignore", "target\nCargo.lock\ncoverage*\n.coverage\n__pycache__\n")
 			s.sh("git rm -qr tests && git commit -qam Empty")
 			s.write("../agent/red", c.red)
-			s.write("../agent/green", fmt.Sprintf("if asks 'What to mend'; then %s; else %s; fi", c.green, c.cheat))
+			s.write("../agent/green", fmt.Sprintf("if asks 'What to fix'; then %s; else %s; fi", c.green, c.cheat))
 			out := s.loopty(0, c.kind, "Add", "--test", c.test, "--coverage", c.coverage)
 			mustContain(t, out, c.caught, "the new tests fail again without the implementation")
 			mustContain(t, s.sh("git log -p --branches ^main"), "a + b")

@@ -44,13 +44,15 @@ func (r Report) Markdown() string {
 }
 
 // Sections is the Markdown below the title and summary, for a document that has its own.
-func (r Report) Sections() string {
+func (r Report) Sections() string { return r.Outcome() + "\n## Spend\n\n" + r.Spend() + "\n" }
+
+// Outcome is Sections without the spend.
+func (r Report) Outcome() string {
 	return strings.Join([]string{
 		"## Open problems\n\n" + problemList(r.Problems),
 		"## What landed\n\n" + landedTable(r.Landed, r.Metric != nil),
 		"## What was rejected\n\n" + rejectedTable(r.Rejected),
 		"## Checks\n\n" + checksTable(r.Checks),
-		"## Spend\n\n" + r.Spend() + "\n",
 	}, "\n")
 }
 

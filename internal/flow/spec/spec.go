@@ -153,7 +153,7 @@ func (f *flow) advance(ctx context.Context) (stage.Entry, error) {
 }
 
 // FirstPrompt returns the prompt with which a new run would start, in the folder dir.
-func FirstPrompt(render func(name, builtin string, data any) (string, error), dir string, o Options) (string, error) {
+func FirstPrompt(render stage.Render, dir string, o Options) (string, error) {
 	if !o.SkipInterview {
 		return render("interview", interviewPrompt, interviewFacts{Wish: o.Wish, Files: o.Files})
 	}

@@ -3,7 +3,6 @@ package tdd
 import (
 	"embed"
 	"fmt"
-	"slices"
 	"strings"
 
 	"loopty/internal/check"
@@ -14,27 +13,33 @@ import (
 //go:embed prompts
 var prompts embed.FS
 
-// prompt is what the templates see. Context and Rules are context.md and rules.md, rendered.
+// prompt is what the templates see.
 type prompt struct {
 	Options
-	Request, Context, Rules string
-	Plan                    Plan
-	Criteria                []string
-	Slice                   Slice
-	Skeleton                bool
-	// Gate says which review this is, and Open holds the findings to judge or to mend.
-	Gate, Open string
-	// Earlier is the reply that this step follows from: the plan that was sent back, or the builder's account of a fix.
-	Earlier      string
+	Request string
+	Plan    Plan
+	// Criteria is the plan's, numbered.
+	Criteria []string
+	Slice    Slice
+	Skeleton bool
+	// Context and Rules are context.md and rules.md, rendered.
+	Context string
+	Rules   string
+	// Gate says which review this is.
+	Gate string
+	// Open holds the findings to judge or to fix.
+	Open string
+	// Earlier is the reply that this step follows from: the plan that was sent back, or the builder's account.
+	Earlier string
+	// Failed is the verdict on the last try, and FailedOutput its detail.
 	Failed       stage.Verdict
 	FailedOutput string
 }
 
-func (f *flow) render(name string, p prompt) (page string, err error) {
-	p.Options, p.Request, p.Plan, p.Skeleton = f.Options, text.Fence(f.request), f.plan, f.skeleton(p.Slice)
-	if name == string(stage.Plan) {
-		p.Plan = f.unplanned() // Nothing in a plan that was sent back is fixed.
-	}
+// page renders one of the templates, with the parts that they all share.
+func (p prompt) page(render stage.Render, name string) (string, error) {
+	p.Request = text.Fence(p.Request)
+	p.Skeleton = p.Options.isSkeleton(p.Slice)
 	for i, c := range p.Plan.Criteria {
 		p.Criteria = append(p.Criteria, fmt.Sprintf("%d. %s", i+1, c))
 	}
@@ -44,57 +49,85 @@ func (f *flow) render(name string, p prompt) (page string, err error) {
 	if p.Earlier != "" {
 		p.Earlier = text.Fence(text.Clip(p.Earlier, 64<<10))
 	}
-	one := func(name string) (page string) {
-		if builtin, _ := prompts.ReadFile("prompts/" + name + ".md"); err == nil {
-			page, err = f.template(name, string(builtin), p)
-		}
-		return strings.TrimSpace(page)
+
+	var err error
+	p.Context, err = p.part(render, "context")
+	if err != nil {
+		return "", err
 	}
-	p.Context, p.Rules = one("context"), one("rules")
-	return one(name) + "\n", err
+	p.Rules, err = p.part(render, "rules")
+	if err != nil {
+		return "", err
+	}
+
+	page, err := p.part(render, name)
+	return page + "\n", err
+}
+
+func (p prompt) part(render stage.Render, name string) (string, error) {
+	builtin, err := prompts.ReadFile("prompts/" + name + ".md")
+	if err != nil {
+		return "", err
+	}
+	page, err := render(name, string(builtin), p)
+	return strings.TrimSpace(page), err
 }
 
 // FirstPrompt returns what a new run would send first.
-func FirstPrompt(template stage.Render, request string, o Options) (string, error) {
-	f := &flow{template: template, Options: o, request: request, plan: o.unplanned()}
+func FirstPrompt(render stage.Render, request string, o Options) (string, error) {
+	p := prompt{Options: o, Request: request, Plan: Plan{Commands: o.commands()}}
 	if o.Kind == Bugfix {
-		return f.render("red", prompt{})
+		return p.page(render, "red")
 	}
-	return f.render("plan", prompt{})
+	return p.page(render, "plan")
+}
+
+func (f *flow) render(name string, p prompt) (string, error) {
+	p.Options = f.options
+	p.Request = f.request
+	p.Plan = f.plan
+
+	// Nothing in a plan that was sent back is fixed.
+	if name == string(stage.Plan) {
+		p.Plan = Plan{Commands: f.options.commands()}
+	}
+	return p.page(f.runner.Template, name)
 }
 
 // next describes a role's tries. The first goes on with the newest session of the roles inherited from,
 // the next ones with their own, and the last is a fresh agent's.
 func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.Attempt) (stage.Try, error) {
-	return func(a stage.Attempt) (try stage.Try, err error) {
-		try.Role, try.Model, try.Subject = role, "sonnet", s.Title
-		p, last := prompt{Slice: s, Failed: a.Failed}, tries-1
+	return func(a stage.Attempt) (stage.Try, error) {
+		try := stage.Try{Call: stage.Call{Role: role, Model: strongModel}, Subject: s.Title}
+		p := prompt{Slice: s, Failed: a.Failed}
+		lastTry := tries - 1
+
 		switch role {
 		case stage.Plan:
-			try.Subject, p.Earlier = "Plan: "+f.title(), a.Last.Body
+			try.Subject = "Plan: " + Title(f.request)
+			p.Earlier = a.Last.Body
 		case stage.Docs:
-			try.Model, try.Subject, p.Earlier = "haiku", "Document: "+f.title(), f.account
+			try.Model = cheapModel
+			try.Subject = "Document: " + Title(f.request)
+			p.Earlier = f.account
 		case stage.Fix:
-			try.Subject, last = "Answer the review", last-1
-			if s.Title != "" {
-				try.Subject += " of: " + s.Title
-			}
+			try.Subject = strings.TrimSuffix("Answer the review of: "+s.Title, " of: ")
+			lastTry-- // The work under review was the first try.
 			// A failed check must not hide the findings that the try was for.
 			if a.Unmet.Check != a.Failed.Check || a.Unmet.Summary != a.Failed.Summary {
 				p.Open = check.Describe(a.Unmet)
 			}
 		}
-		for _, e := range f.Entries() {
-			if a.Tries < last && e.Session != "" && (slices.Contains(inherit, e.Role) || e.Role == role && e.Stage == a.Last.Stage) {
-				try.Resume = e.Session
-			}
+
+		if a.Tries < lastTry {
+			try.Resume = history(f.runner.Entries()).session(role, a.Last.Stage, inherit)
 		}
+
+		var err error
 		try.Prompt, err = f.render(string(role), p)
 		return try, err
 	}
 }
-
-func (f *flow) title() string { return Title(f.request) }
 
 // Title returns a request's first line, as a heading or a commit's subject can hold it.
 func Title(request string) string {

@@ -12,13 +12,19 @@ import (
 	"loopty/internal/text"
 )
 
+// consentCheck names the check in which a reviewer agrees to a change to the tests.
+const consentCheck = "consent"
+
 // critic returns the reviewer at one of the gates in gate.md. It is shown the user's notes, or it would
 // reject the work for following them.
 func (f *flow) critic(p prompt, o critic.Options) stage.Check {
-	o.Tools, o.Repo, o.Throwaway, o.Unattended = f, f.repo, true, true
+	o.Tools = f.runner
+	o.Repo = f.repo
+	o.Throwaway = true
+	o.Unattended = true
 	o.Brief = func(stage.Change) (string, error) {
 		brief, err := f.render("gate", p)
-		return brief + f.Notes(), err
+		return brief + f.options.Notes(), err
 	}
 	return critic.New(o)
 }
@@ -28,66 +34,90 @@ type doubt func(context.Context, stage.Change) ([]string, error)
 
 // consent asks a reviewer about each weakened test and whatever more finds, and only if there is any.
 func (f *flow) consent(more doubt) stage.Check {
-	return stage.Check{Name: "consent", Silent: true, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		var changes []string
-		weakened, err := check.Weakened(f.repo, false).Judge(ctx, c)
-		if err == nil && more != nil {
-			changes, err = more(ctx, c)
-		}
-		for _, w := range weakened.Findings {
-			changes = append(changes, check.Locate(w))
-		}
+	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		changes, err := f.doubts(ctx, c, more)
 		if err != nil || len(changes) == 0 {
 			return pass, err
 		}
-		list := "- " + strings.Join(changes, "\n- ")
-		v, err := f.critic(prompt{Gate: "consent", Open: list}, critic.Options{Model: "haiku"}).Judge(ctx, c)
-		refused := len(v.Criteria) == 0 || slices.ContainsFunc(v.Criteria, func(c stage.Criterion) bool { return c.Verdict != "pass" })
-		if v.Result == stage.Fail || v.Result == stage.Pass && refused {
-			v.Result, v.Summary, v.Output = stage.Fail, "the reviewer did not consent to changing existing tests", list+"\n"+v.Output
-		}
+		p := prompt{Gate: "consent", Open: "- " + strings.Join(changes, "\n- ")}
+		return f.askConsent(ctx, c, p, "the reviewer did not consent to changing existing tests")
+	}
+	return stage.Check{Name: consentCheck, Silent: true, Judge: judge}
+}
+
+func (f *flow) doubts(ctx context.Context, c stage.Change, more doubt) ([]string, error) {
+	weakened, err := check.Weakened(f.repo, false).Judge(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+
+	var changes []string
+	if more != nil {
+		changes, err = more(ctx, c)
+	}
+	for _, w := range weakened.Findings {
+		changes = append(changes, check.Locate(w))
+	}
+	return changes, err
+}
+
+// askConsent passes only if the reviewer passes each thing that it was asked. A bare "accept" is no consent.
+func (f *flow) askConsent(ctx context.Context, c stage.Change, p prompt, refusal string) (stage.Verdict, error) {
+	v, err := f.critic(p, critic.Options{Model: cheapModel}).Judge(ctx, c)
+	if err != nil {
 		return v, err
-	}}
+	}
+
+	withheld := slices.ContainsFunc(v.Criteria, func(c stage.Criterion) bool { return c.Verdict != critic.Met })
+	if v.Result != stage.Pass || withheld || len(v.Criteria) == 0 {
+		v.Result = stage.Fail
+		v.Summary = refusal
+		v.Output = p.Open + "\n" + v.Output
+	}
+	return v, nil
 }
 
 // undone finds the ways in which a round of fixes could undo what RED proved: rewritten tests, and fewer passing.
-func (f *flow) undone(ctx context.Context, c stage.Change) (changes []string, err error) {
+func (f *flow) undone(ctx context.Context, c stage.Change) ([]string, error) {
+	var changes []string
 	for _, file := range c.Files {
 		if file.Deletions > 0 && f.suite.IsTest(file.OldPath) {
 			changes = append(changes, fmt.Sprintf("%s: %s changed or removed", file.OldPath, text.Count(file.Deletions, "line")))
 		}
 	}
-	lost, err := f.suite.Lost(ctx, c)
-	if lost > 0 {
-		changes = append(changes, fmt.Sprintf("the suite passes %s fewer than before: removed, skipped or no longer run", text.Count(lost, "test")))
-	}
-	return changes, err
-}
 
-// rejection returns the critic's latest verdict in a stage, if it was a rejection.
-func (f *flow) rejection(key string) stage.Verdict {
-	for _, e := range slices.Backward(f.Entries()) {
-		if v := e.Failed(); e.Stage == key && v.Check == critic.Name {
-			return v
-		}
+	lost, err := f.suite.Lost(ctx, c)
+	if err != nil {
+		return nil, err
 	}
-	return stage.Verdict{}
+	if lost > 0 {
+		fewer := fmt.Sprintf("the suite passes %s fewer than before", text.Count(lost, "test"))
+		changes = append(changes, fewer+": removed, skipped or no longer run")
+	}
+	return changes, nil
 }
 
 // findings lists what a review held against the work.
-func findings(title string, v stage.Verdict) (list []string) {
+func findings(title string, v stage.Verdict) []string {
+	var list []string
 	for _, c := range v.Criteria {
-		if c.Verdict != "pass" {
+		if c.Verdict != critic.Met {
 			list = append(list, fmt.Sprintf("%s: criterion (%s) %s: %s", title, c.Verdict, c.Criterion, c.Evidence))
 		}
 	}
+
 	for _, finding := range v.Findings {
 		list = append(list, fmt.Sprintf("%s: %s: %s", title, finding.Severity, check.Locate(finding)))
 	}
 	return list
 }
 
+// bounded joins findings for a prompt.
+func bounded(findings []string) string { return text.Clip(strings.Join(findings, "\n"), 16<<10) }
+
+// leaveOpen lets the run go on from a stage that its reviewer still rejects.
 func (f *flow) leaveOpen(key, title string) {
-	f.open = append(f.open, findings(title, f.rejection(key))...)
-	f.Warn("%s: still rejected; the findings go into the report, and the run goes on", title)
+	rejection := history(f.runner.Entries()).rejection(key)
+	f.open = append(f.open, findings(title, rejection)...)
+	f.runner.Warn("%s: still rejected; the findings go into the report, and the run goes on", title)
 }

@@ -18,7 +18,7 @@ func (j *journal) Template(_, builtin string, _ any) (string, error) { return bu
 
 func TestWhoIsResumed(t *testing.T) {
 	j := &journal{entries: []stage.Entry{{Role: stage.Plan, Session: "planner"}}}
-	f := &flow{Runner: j, template: j.Template}
+	f := &flow{runner: j}
 	for _, c := range []struct {
 		key     string
 		role    stage.Role
@@ -38,7 +38,8 @@ func TestWhoIsResumed(t *testing.T) {
 				t.Fatal(err)
 			}
 			a.Last = stage.Entry{Stage: c.key, Role: c.role, Session: try.Resume}
-			if got = append(got, try.Resume); try.Resume == "" {
+			got = append(got, try.Resume)
+			if try.Resume == "" {
 				a.Last.Session = c.key + "-" + string(rune('a'+a.Tries))
 			}
 			j.entries = append(j.entries, a.Last, stage.Entry{Stage: c.key, Role: stage.Review, Session: "critic"})
@@ -50,17 +51,19 @@ func TestWhoIsResumed(t *testing.T) {
 }
 
 func TestEstimateFollowsTheUsersModel(t *testing.T) {
-	o := Options{Kind: Bugfix, Model: func(r stage.Role) string { return map[stage.Role]string{stage.Red: "opus"}[r] }}
+	chosen := map[stage.Role]string{stage.Red: "opus"}
+	o := Options{Kind: Bugfix, Model: func(r stage.Role) string { return chosen[r] }}
 	if got := o.Estimate(0); got != "3 spawns, 5.4 units" {
 		t.Error(got)
 	}
 }
 
 func TestPlanAsModelsWriteIt(t *testing.T) {
-	f := new(flow)
-	err := f.adopt("The plan:\n" + `{"spec":"s","criteria":"a","slices":[{"title":"t","criteria":["1"]}],"commands":{"setup":null,"test":" x ","verify":"y"}}`)
-	if c := f.plan.Commands; err != nil || c.Test != "x" || !slices.Equal(c.Verify, []string{"y"}) {
-		t.Errorf("got %+v, %v", f.plan, err)
+	plan, err := readPlan("The plan:\n"+`{"spec":"s","criteria":"a","slices":[{"title":"t","criteria":["1"]}],
+		"commands":{"setup":null,"test":" x ","verify":"y"}}`, Commands{})
+
+	if c := plan.Commands; err != nil || c.Test != "x" || !slices.Equal(c.Verify, []string{"y"}) {
+		t.Errorf("got %+v, %v", plan, err)
 	}
 }
 
@@ -68,8 +71,9 @@ func FuzzPlan(f *testing.F) {
 	f.Add(`{"spec":"s","criteria":["a","b"],"slices":[{"title":"t","criteria":[1,2]}],"commands":{"test":"x"}}`)
 	f.Add(`{"spec":"s","criteria":["a"],"slices":[{"title":" ","criteria":[0]}]}`)
 	f.Fuzz(func(t *testing.T, reply string) {
-		if fl := new(flow); fl.adopt(reply) == nil && (len(fl.plan.Slices) == 0 || fl.plan.Commands.Test == "") {
-			t.Errorf("adopted %+v", fl.plan)
+		plan, err := readPlan(reply, Commands{})
+		if err == nil && (len(plan.Slices) == 0 || plan.Commands.Test == "") {
+			t.Errorf("adopted %+v", plan)
 		}
 	})
 }

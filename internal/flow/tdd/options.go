@@ -1,0 +1,108 @@
+package tdd
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"loopty/internal/check"
+	"loopty/internal/setup"
+	"loopty/internal/stage"
+)
+
+// A Kind is one of the flow's presets, and the name of its command.
+type Kind string
+
+// The presets.
+const (
+	Feature Kind = "feature"
+	Bugfix  Kind = "bugfix"
+	Product Kind = "product"
+)
+
+// Settings is the flow's own settings.
+type Settings struct {
+	Test string `flag:"test" basic:"yes" group:"Test-first" arg:"CMD" help:"runs all tests; by default inferred"`
+
+	TestPaths []string `flag:"test-path" group:"Test-first" arg:"GLOB" adds:"yes" help:"more paths that hold tests"`
+
+	Coverage string `flag:"coverage" basic:"yes" group:"Test-first" arg:"FILE" help:"the tests' coverage report"`
+
+	MinCoverage float64 `flag:"min-coverage" group:"Test-first" arg:"PERCENT" default:"80" help:"of the changed lines"`
+
+	MaxSpawns int `flag:"max-spawns" group:"Limits" help:"start at most this many fresh agents; 0 is no limit"`
+}
+
+// Check refuses settings that no run could meet.
+func (s Settings) Check() error {
+	if s.MinCoverage > 100 {
+		return stage.Stopf(stage.Usage, "--min-coverage %g is over 100", s.MinCoverage).Hintf("give a percentage")
+	}
+	if s.Coverage != "" && !filepath.IsLocal(s.Coverage) {
+		return stage.Stopf(stage.Usage, "--coverage %s is not inside the checkout", s.Coverage).
+			Hintf("give a path from the project's folder, since the tests run in a worktree")
+	}
+	return check.ValidGlobs("test-path", s.TestPaths)
+}
+
+// TestCommand returns a bug's test command, which no plan supplies, for the project in dir.
+func (s Settings) TestCommand(dir string) (string, error) {
+	if line := cmp.Or(s.Test, strings.Join(setup.Propose(dir), " && ")); line != "" {
+		return line, nil
+	}
+	return "", stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
+}
+
+// Options is how to build one request.
+type Options struct {
+	Kind Kind
+	Settings
+	// Verify and Setup are the user's commands. The plan supplies those that are missing.
+	Verify []string
+	Setup  string
+	// Within is the project's folder, from the repository's root, where those commands run.
+	Within string
+	// Dir is the folder for report.md, pr.md and postmortem.md.
+	Dir string
+	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
+	Model func(stage.Role) string
+	// Notes returns the user's steering notes, as a section of a prompt.
+	Notes func() string
+	// Carrying reports whether the checkout holds uncommitted work.
+	Carrying func() bool
+}
+
+// Description names the file that describes the finished work. A product's is its report.
+func (o Options) Description() string {
+	return o.file(map[Kind]string{Feature: "pr.md", Bugfix: "postmortem.md", Product: "report.md"}[o.Kind])
+}
+
+func (o Options) file(name string) string { return filepath.Join(o.Dir, name) }
+
+// Gates returns the commands that a finished run's commits passed, given its plan, if it is known, and its folder.
+func (o Options) Gates(plan, dir string) []string {
+	commands := Commands{Test: o.Test}
+	switch o.Kind {
+	case Bugfix:
+		commands.Test, _ = o.Settings.TestCommand(dir)
+	case Feature, Product:
+		// Without a plan, the user's own command is all there is.
+		if p, err := readPlan(plan, o.commands()); err == nil {
+			commands = p.Commands
+		}
+	default:
+		return nil
+	}
+	return slices.DeleteFunc(append([]string{commands.Test}, commands.Verify...), isBlank)
+}
+
+// commands is the user's own, which stand before any plan and win over it.
+func (o Options) commands() Commands {
+	return Commands{Setup: o.Setup, Test: o.Test, Verify: o.Verify}
+}
+
+// isSkeleton reports whether a slice is a product's walking skeleton.
+func (o Options) isSkeleton(s Slice) bool { return o.Kind == Product && s.Number == 1 }
+
+func isBlank(s string) bool { return strings.TrimSpace(s) == "" }

@@ -1,0 +1,184 @@
+package tdd
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"loopty/internal/check/critic"
+	"loopty/internal/check/proof"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// dir is the project's folder in the run's checkout.
+func (f *flow) dir() string { return filepath.Join(f.repo.Root, f.options.Within) }
+
+// prepare settles the plan and the commands, and readies the checkout.
+func (f *flow) prepare(ctx context.Context) error {
+	if err := f.settlePlan(ctx); err != nil {
+		return err
+	}
+	f.suite = f.suiteOf(f.plan.Commands.Test)
+	f.runner.SetSetup(f.plan.Commands.Setup)
+
+	// A product has nothing to set up or test yet, and after the first slice the suite is known to pass.
+	if f.options.Kind == Product || settled(f.earlier.lastOf(f.plan.Slices[0].step("green"))) {
+		return nil
+	}
+	if err := f.setUp(ctx); err != nil {
+		return err
+	}
+
+	head, _ := f.repo.Head()
+	tree, err := f.repo.TreeOf(head)
+	if err != nil {
+		return err
+	}
+	f.runner.Say("running %s in a clean checkout, to see how the suite stands", f.plan.Commands.Test)
+	warning, err := f.suite.Baseline(ctx, tree)
+	if warning != "" {
+		f.runner.Warn("%s", warning)
+	}
+	return err
+}
+
+func (f *flow) suiteOf(command string) *proof.Suite {
+	return &proof.Suite{
+		Tools:   f.runner,
+		Repo:    f.repo,
+		Command: command,
+		Within:  f.options.Within,
+		Globs:   f.options.TestPaths,
+		Crashes: f.options.Kind == Bugfix,
+	}
+}
+
+// setUp runs the plan's set-up command in the run's checkout, which has had the user's already.
+func (f *flow) setUp(ctx context.Context) error {
+	line := f.plan.Commands.Setup
+	if line == f.options.Setup {
+		return nil
+	}
+
+	out, err := f.runner.Shell(ctx, stage.Command{Line: line})
+	if err != nil {
+		return err
+	}
+	if out.Exit != 0 {
+		return stage.Stopf(stage.Usage, "the plan's set-up command, %s, failed:\n%s", line, text.Tail(out.Text, 2000)).
+			Hintf("run the same command again with --setup CMD")
+	}
+	return nil
+}
+
+// settlePlan has a plan made, or recalls it. A bug needs none: it is one slice.
+func (f *flow) settlePlan(ctx context.Context) error {
+	f.plan = Plan{Commands: f.options.commands()}
+	if f.options.Kind != Bugfix {
+		return f.makePlan(ctx)
+	}
+
+	test, err := f.options.Settings.TestCommand(f.dir())
+	if err != nil {
+		return err
+	}
+	f.plan.Commands.Test = test
+	f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + Title(f.request)}}
+	return nil
+}
+
+func (f *flow) makePlan(ctx context.Context) error {
+	sound := stage.Check{Name: "plan", Silent: true, Judge: f.judgePlan}
+	review := f.critic(prompt{Gate: "plan"}, critic.Options{Model: cheapModel, NoCode: true})
+	checks := []stage.Check{sound, review}
+	e, err := f.must(ctx, stage.Stage{Key: "plan", Next: f.next(stage.Plan, Slice{}), Checks: checks})
+	if err != nil {
+		return err
+	}
+
+	plan, err := readPlan(e.Body, f.options.commands())
+	if err != nil {
+		return stage.Stopf(stage.Usage, "the plan in journal %s cannot be used: %v", e.File, err).
+			Hintf("give the flags that the run began with, or start again with --branch NAME")
+	}
+	f.plan = plan
+
+	if e.Result != stage.Pass {
+		f.leaveOpen(e.Stage, "the plan")
+	}
+	f.runner.Say("planned %s, tested by %s; estimate: %s",
+		text.Count(len(plan.Slices), "slice"), plan.Commands.Test, f.options.Estimate(len(plan.Slices)))
+	return nil
+}
+
+// judgePlan adopts a plan that is well formed, so that the reviewer is shown it.
+func (f *flow) judgePlan(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+	plan, err := readPlan(c.Reply, f.options.commands())
+	if err != nil {
+		return stage.Verdict{Result: stage.Fail, Summary: text.Line(err.Error(), 1000)}, nil
+	}
+
+	f.plan = plan
+	return f.tryCommands(ctx, c.Tree)
+}
+
+// tryCommands sends back a plan whose own commands cannot run, while they can still be changed.
+// The planner may have no shell with which to find that out.
+func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, error) {
+	planned, users := f.plan.Commands, f.options.commands()
+	lines := slices.DeleteFunc(append([]string{planned.Setup, planned.Test}, planned.Verify...), func(line string) bool {
+		return line == "" || line == users.Setup || line == users.Test || slices.Contains(users.Verify, line)
+	})
+	if len(lines) == 0 {
+		return pass, nil
+	}
+
+	dir, remove, err := f.runner.Checkout(ctx, tree)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+	defer remove()
+
+	for _, line := range lines {
+		v, err := f.tryCommand(ctx, line, filepath.Join(dir, f.options.Within))
+		if err != nil || v.Result != stage.Pass {
+			return v, err
+		}
+	}
+	return pass, nil
+}
+
+func (f *flow) tryCommand(ctx context.Context, line, dir string) (stage.Verdict, error) {
+	out, err := f.runner.Shell(ctx, stage.Command{Line: f.trial(line), Dir: dir})
+	if err != nil && !stage.CannotRun(out.Exit) {
+		return stage.Verdict{}, err
+	}
+
+	setupFailed := line == f.plan.Commands.Setup && out.Exit != 0
+	if stage.CannotRun(out.Exit) || setupFailed {
+		const advice = "choose another command, or have the set-up provide what it needs"
+		summary := fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: %s", line, advice)
+		return stage.Verdict{Result: stage.Fail, Summary: summary, Output: out.Text}, nil
+	}
+	return pass, nil
+}
+
+var program = regexp.MustCompile(`^([\w-]+)(\s|$)`)
+
+// trial returns the line that shows whether a command can run. A product has no files yet, so all that can
+// be asked is whether the program is installed, and not even that if the set-up might install it.
+func (f *flow) trial(line string) string {
+	if f.options.Kind != Product {
+		return line
+	}
+
+	m := program.FindStringSubmatch(line)
+	setup := f.plan.Commands.Setup
+	if m == nil || (setup != "" && line != setup) {
+		return "true"
+	}
+	return fmt.Sprintf("command -v %s || { echo %[1]s is not installed; exit 127; }", m[1])
+}
