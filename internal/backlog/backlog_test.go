@@ -36,7 +36,9 @@ var dependsCases = map[string]string{
 	"## Depends on\n\n- [ ] #1\n* b\n\nText\n- c":         "#1|b",
 	"```\ndepends on: a\n```\n```x```\ndepends on: b":     "b",
 	"{code}\ndepends on: a\n{code}\nh2. Depends on: AB-1": "AB-1",
-	"Depends on: [the schema](https://example.com/o/r/issues/1), [AB-2|https://example.com/browse/AB-2|smart-link]": "https://example.com/o/r/issues/1|https://example.com/browse/AB-2",
+
+	"Depends on: [the schema](https://example.com/o/r/issues/1)":    "https://example.com/o/r/issues/1",
+	"Depends on: [AB-2|https://example.com/browse/AB-2|smart-link]": "https://example.com/browse/AB-2",
 }
 
 func TestDependsOn(t *testing.T) {
@@ -78,9 +80,8 @@ var headerCases = map[string]string{
 
 func TestParse(t *testing.T) {
 	for source, want := range headerCases {
-		var item Item
-		_, err := item.parse(source)
-		got := fmt.Sprint(item.Title, " ", item.Closed, " ", refs(item.Needs))
+		f, err := parseFile(source)
+		got := fmt.Sprint(f.item.Title, " ", f.item.Closed, " ", refs(f.item.Needs))
 		if err != nil {
 			got = err.Error()
 		}
@@ -95,18 +96,22 @@ func TestCloseKeepsTheRest(t *testing.T) {
 		s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
 		return s
 	}
-	for before, want := range map[string]string{
-		"\n---\n# why\nz: 1\nStatus: 'open'  # mine\na: [#1]\n---\nstatus: open": "\n---\n# why\nz: 1\nStatus: closed  # mine\na: [#1]\n---\nstatus: open",
-		"\ufeff---\r\ntitle: a\r\n---\r\nBody\r\n":                               "\ufeff---\r\ntitle: a\r\nstatus: closed\r\n---\r\nBody\r\n",
-		"---\n  title: a\n---":                                                   "---\n  title: a\n  status: closed\n---",
-		"---\nstatus:\n---\n":                                                    "---\nstatus: closed\n---\n",
-		"# No header\n":                                                          "---\nstatus: closed\n---\n# No header\n",
-		"---\nstatus: done\n---\n":                                               "---\nstatus: done\n---\n",
-		utf16("---\r\nstatus: open\r\n---\r\né"):                                 utf16("---\r\nstatus: closed\r\n---\r\né"),
-		"---\nstatus:\n  open\n---\n":                                            "",
+
+	for _, c := range []struct{ before, want string }{
+		{
+			"\n---\n# why\nz: 1\nStatus: 'open'  # mine\na: [#1]\n---\nstatus: open",
+			"\n---\n# why\nz: 1\nStatus: closed  # mine\na: [#1]\n---\nstatus: open",
+		},
+		{"\ufeff---\r\ntitle: a\r\n---\r\nBody\r\n", "\ufeff---\r\ntitle: a\r\nstatus: closed\r\n---\r\nBody\r\n"},
+		{"---\n  title: a\n---", "---\n  title: a\n  status: closed\n---"},
+		{"---\nstatus:\n---\n", "---\nstatus: closed\n---\n"},
+		{"# No header\n", "---\nstatus: closed\n---\n# No header\n"},
+		{"---\nstatus: done\n---\n", "---\nstatus: done\n---\n"},
+		{utf16("---\r\nstatus: open\r\n---\r\né"), utf16("---\r\nstatus: closed\r\n---\r\né")},
+		{"---\nstatus:\n  open\n---\n", ""},
 	} {
-		if got, err := closeText([]byte(before)); string(got) != want {
-			t.Errorf("%q: got %q, %v; want %q", before, got, err, want)
+		if got, err := closeText([]byte(c.before)); string(got) != c.want {
+			t.Errorf("%q: got %q, %v; want %q", c.before, got, err, c.want)
 		}
 	}
 }
@@ -147,40 +152,77 @@ func list(t *testing.T, files map[string]string) []*Item {
 	return items
 }
 
-func TestOrderAndBlocking(t *testing.T) {
+// wantList compares each item's name and the reason for which it is blocked.
+func wantList(t *testing.T, files map[string]string, want ...string) {
+	t.Helper()
+
 	var got []string
-	for _, item := range list(t, map[string]string{
-		"z": "---\ncreated: 2026-01-01\nstatus: closed\ndepends_on: gone\n---\n", "n10": "Depends on: z, b:z.md", "n9": "Depends on: gone",
-		"p": "Depends on: q", "q": "Depends on: p.md", "r": "Depends on: p", "s": "Depends on: s", "t": "-> z.md", "u": strings.Repeat("x", text.MaxFile+1),
-	}) {
+	for _, item := range list(t, files) {
 		got = append(got, item.Name+": "+item.Blocked())
 	}
-	want := []string{"z: ", `n9: depends on "gone", which is not an item of any source`, "n10: ", "p: dependency cycle: b:p, b:q; waits for b:q",
-		"q: dependency cycle: b:p, b:q; waits for b:p", "r: waits for b:p", "s: dependency cycle: b:s; waits for b:s",
-		"t: t.md: not a plain file", "u: u.md: larger than the limit of 1024 KiB"}
+
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q\nwant %q", got, want)
 	}
 }
 
+func TestOrderAndBlocking(t *testing.T) {
+	files := map[string]string{
+		"z":   "---\ncreated: 2026-01-01\nstatus: closed\ndepends_on: gone\n---\n",
+		"n10": "Depends on: z, b:z.md",
+		"n9":  "Depends on: gone",
+		"p":   "Depends on: q",
+		"q":   "Depends on: p.md",
+		"r":   "Depends on: p",
+		"s":   "Depends on: s",
+		"t":   "-> z.md",
+		"u":   strings.Repeat("x", text.MaxFile+1),
+	}
+
+	wantList(t, files,
+		"z: ",
+		`n9: depends on "gone", which is not an item of any source`,
+		"n10: ",
+		"p: dependency cycle: b:p, b:q; waits for b:q",
+		"q: dependency cycle: b:p, b:q; waits for b:p",
+		"r: waits for b:p",
+		"s: dependency cycle: b:s; waits for b:s",
+		"t: t.md: not a plain file",
+		"u: u.md: larger than the limit of 1024 KiB",
+	)
+}
+
+func reachesItself(item *Item, edges map[*Item][]*Item) bool {
+	reached := slices.Clone(edges[item])
+	for i := 0; i < len(reached); i++ {
+		for _, next := range edges[reached[i]] {
+			if !slices.Contains(reached, next) {
+				reached = append(reached, next)
+			}
+		}
+	}
+	return slices.Contains(reached, item)
+}
+
 func TestCycleIsNamedExactlyWhenAnItemReachesItself(t *testing.T) {
-	random, source := rand.New(rand.NewPCG(1, 2)), &Markdown{}
+	random := rand.New(rand.NewPCG(1, 2))
+	source := &Markdown{}
+
 	for range 500 {
-		items, edges := make([]*Item, 8), map[*Item][]*Item{}
+		items := make([]*Item, 8)
 		for i := range items {
 			items[i] = &Item{Source: source}
 		}
+
+		edges := map[*Item][]*Item{}
 		for range random.IntN(14) {
 			from := items[random.IntN(8)]
 			edges[from] = append(edges[from], items[random.IntN(8)])
 		}
+
 		nameCycles(items, edges)
 		for _, item := range items {
-			reached := slices.Clone(edges[item])
-			for i := 0; i < len(reached); i++ {
-				reached = append(reached, slices.DeleteFunc(slices.Clone(edges[reached[i]]), func(next *Item) bool { return slices.Contains(reached, next) })...)
-			}
-			if slices.Contains(reached, item) != (len(item.Problems) == 1) {
+			if reachesItself(item, edges) != (len(item.Problems) == 1) {
 				t.Fatalf("problems %q in %v", item.Problems, edges)
 			}
 		}

@@ -2,22 +2,31 @@ package backlog
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	"loopty/internal/text"
 )
 
+// lazy compiles a pattern at its first use, so that commands without a backlog do not pay for it.
 func lazy(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 var (
 	// dependsLine allows for a bullet, a heading or bold type, in Markdown or in Jira's markup.
+	// Its groups are the colon and what follows.
 	dependsLine = lazy(`(?i)^[\s*_+#-]*(?:h\d\.\s*)?depends[ _-]on[\s*_]*(:?)[\s*_]*(.*)$`)
 	bullet      = lazy(`^\s*(?:[-*+]|\d+\.)\s+(?:\[[ xX]\]\s+)?(.*)$`)
-	link        = lazy(`\[[^\]]*\]\(([^)\s]+)\)|\[(?:[^\]|]*\|)?(https?://[^\]|]+)[^\]]*\]`)
-	remark      = lazy(`(^|\s)\([^)]*\)|\s[-–—]\s.*|<!--.*`)
-	reference   = lazy(`^(?:(?:[\w.-]+/[\w.-]+)?#\d+|[A-Z][A-Z0-9_]+-\d+|[\w-]+:[^\s:]\S*)$`)
-	jiraKey     = lazy(`^[A-Z][A-Z0-9_]+-\d+$`)
+	// link matches one in Markdown or in Jira's markup. One of its groups is the address.
+	link = lazy(`\[[^\]]*\]\(([^)\s]+)\)|\[(?:[^\]|]*\|)?(https?://[^\]|]+)[^\]]*\]`)
+	// remark matches words in brackets, after a dash or in a comment.
+	remark    = lazy(`(^|\s)\([^)]*\)|\s[-–—]\s.*|<!--.*`)
+	reference = lazy(`^(?:(?:[\w.-]+/[\w.-]+)?#\d+|[A-Z][A-Z0-9_]+-\d+|[\w-]+:[^\s:]\S*)$`)
+	jiraKey   = lazy(`^[A-Z][A-Z0-9_]+-\d+$`)
+	// jiraCode matches a block of code in Jira's markup, closed or not.
+	jiraCode = lazy(`(?ms)^[ \t]*(?:\{code[^}\n]*\}.*?(?:\{code\}|\z)|\{noformat\}.*?(?:\{noformat\}|\z))`)
 )
 
 // IsReference reports whether s can only be meant as an item: #12, PROJ-7, source:name or a URL.
@@ -30,62 +39,83 @@ func dependsOn(body string) (needs []Need) {
 	if !strings.Contains(strings.ToLower(body), "depends") {
 		return nil
 	}
-	fenced, listing := false, false
-	for line := range strings.Lines(plainSpaces(body)) {
+	prose := jiraCode().ReplaceAllString(text.WithoutCode(plainSpaces(body)), "")
+
+	listing := false
+	for line := range strings.Lines(prose) {
 		line = strings.TrimSpace(line)
-		if strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~") || strings.HasPrefix(line, "{code") || line == "{noformat}" {
-			fenced = fenced != (strings.Count(line, "```") < 2 && strings.Count(line, "{code") < 2)
-		}
-		if fenced || line == "" {
-			continue
-		}
-		if m := dependsLine().FindStringSubmatch(line); m != nil {
-			found := references(m[2])
-			// Without its colon, "depends on the weather" is prose.
-			if listing = m[2] == ""; m[1] != "" || (len(found) > 0 && standsAlone(found[0].Ref)) {
-				needs = append(needs, found...)
-			}
-		} else if m := bullet().FindStringSubmatch(line); listing && m != nil {
-			needs = append(needs, references(m[1])...)
-		} else {
+		announcement := dependsLine().FindStringSubmatch(line)
+		entry := bullet().FindStringSubmatch(line)
+
+		switch {
+		case announcement != nil:
+			needs = append(needs, announced(announcement[1] != "", announcement[2])...)
+			listing = announcement[2] == ""
+		case listing && entry != nil:
+			needs = append(needs, references(entry[1])...)
+		case line != "":
 			listing = false
 		}
 	}
 	return needs
 }
 
+// announced reads the rest of a `depends on` line. Without its colon, "depends on the weather" is prose.
+func announced(hasColon bool, rest string) []Need {
+	found := references(rest)
+	if hasColon || (len(found) > 0 && standsAlone(found[0].Ref)) {
+		return found
+	}
+	return nil
+}
+
 // plainSpaces undoes the no-break spaces that come with text pasted from a web page.
 func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") }
 
+// standsAlone reports whether a word ends a reference by its shape.
 func standsAlone(word string) bool { return IsReference(word) || strings.HasSuffix(word, ".md") }
+
+// fillers are the words that may stand in a list of references without being one.
+var fillers = []string{"", "none", "nothing", "n/a", "-", "—", "and", "&"}
 
 // references splits a list. Words that are not references by their shape stay together as one name,
 // which is then either an item or reported: only a remark in brackets or after a dash is dropped.
 func references(list string) (needs []Need) {
-	list = remark().ReplaceAllString(link().ReplaceAllString(list, " $1$2 "), " ")
-	var words []string
-	flush := func() {
-		name := strings.Join(words, " ")
-		switch words = nil; strings.ToLower(name) {
-		case "", "none", "nothing", "n/a", "-", "—", "and", "&":
-		default:
-			needs = append(needs, Need{Ref: name})
-		}
-	}
+	list = link().ReplaceAllString(list, " $1$2 ")
+	list = remark().ReplaceAllString(list, " ")
+
 	for _, piece := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' }) {
-		for word := range strings.FieldsSeq(piece) {
-			word = strings.TrimLeft(strings.TrimRight(word, "`*\"'>]."), "`*\"'<[")
-			if word == "and" || IsReference(word) {
-				flush()
-			}
-			if word != "" {
-				words = append(words, word)
-			}
-			if word == "and" || standsAlone(word) {
-				flush()
+		for _, name := range namesIn(piece) {
+			if !slices.Contains(fillers, strings.ToLower(name)) {
+				needs = append(needs, Need{Ref: name})
 			}
 		}
-		flush()
 	}
 	return needs
+}
+
+// namesIn splits the words between two commas at each "and", and around each word that is a reference by itself.
+func namesIn(piece string) (names []string) {
+	var words []string
+	endName := func() {
+		names = append(names, strings.Join(words, " "))
+		words = nil
+	}
+
+	for word := range strings.FieldsSeq(piece) {
+		word = strings.TrimLeft(strings.TrimRight(word, "`*\"'>]."), "`*\"'<[")
+
+		if word == "and" || IsReference(word) {
+			endName()
+		}
+		if word != "" {
+			words = append(words, word)
+		}
+		if word == "and" || standsAlone(word) {
+			endName()
+		}
+	}
+
+	endName()
+	return names
 }

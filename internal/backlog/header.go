@@ -1,7 +1,6 @@
 package backlog
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
 
 	"loopty/internal/text"
 )
@@ -20,133 +18,148 @@ const hash = "\ue000"
 var (
 	issueNumber = lazy(`(?m)^([^#\n]*\S[ \t]*[ \t\[,])#(\d)`)
 	twoWordKey  = lazy(`\A(\s*---[ \t]*\n[A-Za-z]+) ([A-Za-z]+:)`)
-	statusValue = lazy(`^([^:]*:)[ \t]*("[^"]*"|'[^']*'|[^#]*?)([ \t]*|[ \t]+#.*)$`)
 )
 
-func readHeader(source string) (pairs []*yaml.Node, body string, err error) {
-	// A header is known by its first key, which here may be two words, as in `depends on:`.
-	header, body, err := text.Split(twoWordKey().ReplaceAllString(source, "${1}_$2"))
-	header = plainSpaces(header)
-	if err != nil {
-		return nil, body, err
-	}
-	for strings.Contains(header, "#") && issueNumber().MatchString(header) {
-		header = issueNumber().ReplaceAllString(header, "${1}"+hash+"$2")
-	}
-	root, err := text.Mapping(header)
-	if err != nil {
-		return nil, body, err
-	}
-	return root.Content, body, nil
+// A header is the keys at the top of an item's file, in their order.
+type header []field
+
+// A field is one key of a header, with its value.
+type field struct {
+	key   *yaml.Node
+	value *yaml.Node
 }
 
-// parse reads the four keys that an item has. Any other is the user's own, and means nothing here.
-func (i *Item) parse(source string) (created time.Time, err error) {
-	if strings.TrimSpace(source) == "" {
-		return created, errors.New("the file is empty")
+// UnmarshalHeader reads YAML, allowing for what people write in tickets that YAML would misread.
+func (h *header) UnmarshalHeader(source string) error {
+	source = plainSpaces(source)
+	for strings.Contains(source, "#") && issueNumber().MatchString(source) {
+		source = issueNumber().ReplaceAllString(source, "${1}"+hash+"$2")
 	}
-	pairs, body, err := readHeader(source)
+
+	root, err := text.Mapping(source)
 	if err != nil {
-		return created, err
+		return err
 	}
-	i.Body = strings.TrimSpace(body)
-	if heading, ok := strings.CutPrefix(text.FirstLine(i.Body), "# "); ok {
-		i.Title = strings.TrimSpace(heading)
+
+	for pair := range slices.Chunk(root.Content, 2) {
+		*h = append(*h, field{key: pair[0], value: pair[1]})
 	}
-	for pair := range slices.Chunk(pairs, 2) {
-		key := text.Key(pair[0].Value)
-		values, wrong := text.Strings(pair[1])
-		value := strings.TrimSpace(strings.ReplaceAll(strings.Join(values, ", "), hash, "#"))
-		switch key {
-		case "title":
-			if value != "" {
-				i.Title = value
-			}
-		case "status":
-			i.Closed = slices.Contains([]string{"closed", "done", "complete", "completed"}, strings.ToLower(value))
-			i.Draft = strings.EqualFold(value, "draft")
-			if !i.Closed && !i.Draft && !slices.Contains([]string{"", "open", "ready", "todo", "to-do", "new"}, text.Key(value)) {
-				wrong = fmt.Errorf("%q is not open, draft or closed", value)
-			}
-		case "depends-on", "dependson", "depends", "dependencies", "blocked-by":
-			i.Needs = append(i.Needs, references(strings.ReplaceAll(value, "\n", ","))...)
-		case "created":
-			if created, wrong = parseTime(value); value == "" {
-				wrong = nil
-			}
-		default:
-			if wrong = nil; text.Nearest(key, []string{"depends-on"}) != "" {
-				wrong = errors.New("did you mean depends_on?") //nolint:staticcheck // It is a question.
-			}
-		}
+	return nil
+}
+
+func readHeader(source string) (h header, body string, err error) {
+	// A header is known by its first key, which here may be two words, as in `depends on:`.
+	source = twoWordKey().ReplaceAllString(source, "${1}_$2")
+
+	body, err = text.DecodeHeader(source, &h)
+	return h, body, err
+}
+
+// name is the key in its one spelling.
+func (f field) name() string { return text.Key(f.key.Value) }
+
+// text is the value as it was written. A list is joined by commas.
+func (f field) text() (string, error) {
+	values, err := text.Strings(f.value)
+	return strings.TrimSpace(strings.ReplaceAll(strings.Join(values, ", "), hash, "#")), err
+}
+
+// A file is what an item's file says.
+type file struct {
+	item Item
+	// created is zero if the file gives no date.
+	created time.Time
+}
+
+// parseFile reads all that it can, and returns the first thing that is wrong.
+func parseFile(source string) (f file, err error) {
+	if strings.TrimSpace(source) == "" {
+		return f, errors.New("the file is empty")
+	}
+
+	fields, body, err := readHeader(source)
+	if err != nil {
+		return f, err
+	}
+
+	f.item.Body = strings.TrimSpace(body)
+	if heading, ok := strings.CutPrefix(text.FirstLine(f.item.Body), "# "); ok {
+		f.item.Title = strings.TrimSpace(heading)
+	}
+
+	for _, field := range fields {
+		wrong := f.set(field)
 		if wrong != nil && err == nil {
-			err = fmt.Errorf("line %d: %s: %w", pair[0].Line, pair[0].Value, wrong)
+			err = fmt.Errorf("line %d: %s: %w", field.key.Line, field.key.Value, wrong)
 		}
 	}
-	i.Needs = append(i.Needs, dependsOn(i.Body)...)
-	return created, err
+
+	f.item.Needs = append(f.item.Needs, dependsOn(f.item.Body)...)
+	return f, err
+}
+
+// set takes in one of the keys that an item has. Any other is the user's own, and means nothing here.
+func (f *file) set(field field) error {
+	value, err := field.text()
+
+	switch field.name() {
+	case "title":
+		if value != "" {
+			f.item.Title = value
+		}
+	case "status":
+		if err == nil {
+			err = f.setStatus(value)
+		}
+	case "depends-on", "dependson", "depends", "dependencies", "blocked-by":
+		f.item.Needs = append(f.item.Needs, references(strings.ReplaceAll(value, "\n", ","))...)
+	case "created":
+		if value == "" {
+			return nil
+		}
+		f.created, err = parseTime(value)
+	default:
+		if text.Nearest(field.name(), []string{"depends-on"}) == "" {
+			return nil
+		}
+		return errors.New("did you mean depends_on?") //nolint:staticcheck // It is a question.
+	}
+	return err
+}
+
+func (f *file) setStatus(value string) error {
+	f.item.Closed = false
+	f.item.Draft = false
+
+	switch text.Key(value) {
+	case "", "open", "ready", "todo", "to-do", "new":
+	case "closed", "done", "complete", "completed":
+		f.item.Closed = true
+	case "draft":
+		f.item.Draft = true
+	default:
+		return fmt.Errorf("%q is not open, draft or closed", value)
+	}
+	return nil
+}
+
+// timeLayouts all put the year first, since the other orders are ambiguous.
+var timeLayouts = []string{
+	"2006-1-2",
+	"2006/1/2",
+	"2006-1-2 15:04",
+	"2006-1-2 15:04:05",
+	"2006-1-2 15:04Z07:00",
+	"2006-1-2 15:04:05Z07:00",
+	"2006-1-2 15:04:05 -0700",
+	"2006-1-2 15:04:05-0700",
 }
 
 func parseTime(s string) (time.Time, error) {
-	for _, layout := range []string{"2006-1-2", "2006/1/2", "2006-1-2 15:04", "2006-1-2 15:04:05", "2006-1-2 15:04Z07:00", "2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05 -0700", "2006-1-2 15:04:05-0700"} {
+	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, strings.Replace(s, "T", " ", 1)); err == nil {
 			return t, nil
 		}
 	}
 	return time.Time{}, fmt.Errorf("%q is not a date such as 2026-01-31", s)
-}
-
-// closeText changes one line, and keeps the file's encoding and line ends.
-func closeText(data []byte) ([]byte, error) {
-	source, err := text.Read(bytes.NewReader(data), text.MaxFile)
-	if err != nil {
-		return nil, err
-	}
-	var before, after Item
-	if _, _ = before.parse(source); before.Closed {
-		return data, nil
-	}
-	pairs, body, err := readHeader(source)
-	if err != nil {
-		return nil, err
-	}
-	lines, found := strings.Split(source, "\n"), false
-	for pair := range slices.Chunk(pairs, 2) {
-		if n := pair[0].Line - 1; text.Key(pair[0].Value) == "status" && n < len(lines) {
-			lines[n], found = statusValue().ReplaceAllString(lines[n], "$1 closed$3"), true
-		}
-	}
-	if !found && len(body) == len(source) {
-		lines = append([]string{"---", "status: closed", "---"}, lines...)
-	} else if !found {
-		end, indent := strings.Count(strings.TrimSuffix(source[:len(source)-len(body)], "\n"), "\n"), 0
-		if len(pairs) > 0 {
-			indent = pairs[0].Column - 1
-		}
-		lines = slices.Insert(lines, end, strings.Repeat(" ", indent)+"status: closed")
-	}
-	source = strings.Join(lines, "\n")
-	if _, _ = after.parse(source); !after.Closed || after.Title != before.Title || after.Body != before.Body || !slices.Equal(after.Needs, before.Needs) {
-		return nil, errors.New("its status cannot be changed on one line")
-	}
-	return encodeLike(data, source)
-}
-
-func encodeLike(original []byte, s string) ([]byte, error) {
-	plain := bytes.ReplaceAll(original, []byte{0}, nil)
-	if bytes.Contains(plain, []byte("\r\n")) {
-		s = strings.ReplaceAll(s, "\n", "\r\n")
-	}
-	big := bytes.HasPrefix(original, []byte{0xfe, 0xff})
-	marked := big || bytes.HasPrefix(original, []byte{0xff, 0xfe})
-	if marked || bytes.HasPrefix(original, []byte("\ufeff")) {
-		s = "\ufeff" + s
-	}
-	switch {
-	case big || bytes.HasPrefix(original, []byte{0}):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(s))
-	case marked || len(plain) < len(original):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(s))
-	}
-	return []byte(s), nil
 }

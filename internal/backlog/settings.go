@@ -2,6 +2,7 @@ package backlog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -14,91 +15,158 @@ import (
 	"loopty/internal/text"
 )
 
-// A Spec is one entry under `sources:`. The keys that each type takes are in sourceKeys.
+// A Spec is one entry under `sources:`.
 type Spec struct {
-	Type, Name, Path, URL, Repo, Label, JQL, Email, Done string
-	Comments                                             bool
+	// Type is markdown, github, gitea or jira.
+	Type string
+	// Name is the source's part of an id.
+	Name string
+	// Path is the pattern of a Markdown source's files.
+	Path string
+	// URL is a tracker's address.
+	URL string
+	// Repo and Label select the issues of GitHub or Gitea.
+	Repo  string
+	Label string
+	// JQL selects the tickets of Jira.
+	JQL string
+	// Email is the login for Jira Cloud.
+	Email string
+	// Done names the transition or the status that closes a Jira ticket.
+	Done string
+	// Comments has a ticket's comments passed on to the agent.
+	Comments bool
 }
 
-func sourceKeys(kind string) []string {
-	switch kind {
-	case "markdown":
-		return []string{"type", "name", "path"}
-	case "github", "gitea":
-		return []string{"type", "name", "url", "repo", "label", "comments"}
-	case "jira":
-		return []string{"type", "name", "url", "jql", "email", "done", "comments"}
-	}
-	return nil
+// sourceKeys has the keys that each type takes.
+var sourceKeys = map[string][]string{
+	"markdown": {"type", "name", "path"},
+	"github":   {"type", "name", "url", "repo", "label", "comments"},
+	"gitea":    {"type", "name", "url", "repo", "label", "comments"},
+	"jira":     {"type", "name", "url", "jql", "email", "done", "comments"},
 }
 
 // Specs reads `sources:`. With none, the backlog is backlog/*.md.
 func Specs(node *yaml.Node) ([]Spec, error) {
-	entries := node.Content
+	const hint = "a source is a list entry such as {type: markdown, path: backlog/*.md} or {type: github, label: loopty}"
+
 	if node.IsZero() || node.Tag == "!!null" {
 		return []Spec{{Type: "markdown", Name: "backlog", Path: "backlog/*.md"}}, nil
-	} else if node.Kind != yaml.SequenceNode {
-		entries = []*yaml.Node{node}
 	}
+
+	entries := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		entries = node.Content
+	}
+
 	var specs []Spec
 	for _, entry := range entries {
 		spec, err := readSpec(entry)
-		if err == nil && slices.ContainsFunc(specs, func(s Spec) bool { return text.Slug(s.Name) == text.Slug(spec.Name) }) {
+
+		sameName := func(s Spec) bool { return text.Slug(s.Name) == text.Slug(spec.Name) }
+		if err == nil && slices.ContainsFunc(specs, sameName) {
 			err = fmt.Errorf("%d: two sources are named %s; give one a `name:`", entry.Line, spec.Name)
 		}
 		if err != nil {
-			return nil, stage.Stopf(stage.Usage, ".loopty/config.yaml:%v", err).Hintf("a source is a list entry such as {type: markdown, path: backlog/*.md} or {type: github, label: loopty}")
+			return nil, stage.Stopf(stage.Usage, ".loopty/config.yaml:%v", err).Hintf(hint)
 		}
+
 		specs = append(specs, spec)
 	}
 	return specs, nil
 }
 
-func readSpec(entry *yaml.Node) (s Spec, err error) {
-	var comments string
-	fields := map[string]*string{"type": &s.Type, "name": &s.Name, "path": &s.Path, "url": &s.URL, "repo": &s.Repo,
-		"label": &s.Label, "jql": &s.JQL, "email": &s.Email, "done": &s.Done, "comments": &comments}
-	if entry.Kind != yaml.MappingNode {
-		return s, fmt.Errorf("%d: a source needs keys, such as `type:`", entry.Line)
+// readSpec reads one entry. Its errors start with a line number.
+func readSpec(entry *yaml.Node) (Spec, error) {
+	values, err := specValues(entry)
+	if err != nil {
+		return Spec{}, err
 	}
-	for pair := range slices.Chunk(entry.Content, 2) {
-		values, err := text.Strings(pair[1])
-		if err != nil || len(values) > 1 {
-			return s, fmt.Errorf("%d: %s takes one value", pair[0].Line, pair[0].Value)
-		}
-		if field := fields[text.Key(pair[0].Value)]; field != nil {
-			*field = strings.TrimSpace(strings.Join(values, ""))
-		}
+
+	kind := strings.ToLower(values["type"])
+	if kind == "" && values["path"] != "" {
+		kind = "markdown"
 	}
-	if s.Type = strings.ToLower(s.Type); s.Type == "" && s.Path != "" {
-		s.Type = "markdown"
+	if err := checkKeys(entry, kind); err != nil {
+		return Spec{}, err
 	}
-	keys := sourceKeys(s.Type)
-	if keys == nil {
-		return s, fmt.Errorf("%d: a source's type is markdown, github, gitea or jira, not %q", entry.Line, s.Type)
+
+	s := Spec{
+		Type:  kind,
+		Name:  cmp.Or(values["name"], kind),
+		URL:   values["url"],
+		Repo:  values["repo"],
+		Label: cmp.Or(values["label"], "loopty"),
+		JQL:   values["jql"],
+		Email: values["email"],
+		Done:  values["done"],
 	}
-	for pair := range slices.Chunk(entry.Content, 2) {
-		if !slices.Contains(keys, text.Key(pair[0].Value)) {
-			return s, fmt.Errorf("%d: unknown key %q: a %s source takes %s", pair[0].Line, pair[0].Value, s.Type, strings.Join(keys, ", "))
-		}
+	if kind == "markdown" {
+		s.Name = cmp.Or(values["name"], "backlog")
+		s.Path = filePattern(cmp.Or(values["path"], "backlog"))
 	}
-	if s.Type == "markdown" {
-		s.Name, s.Path = cmp.Or(s.Name, "backlog"), path.Clean(cmp.Or(s.Path, "backlog"))
-		if !strings.ContainsAny(s.Path, "*?[{") && path.Ext(s.Path) != ".md" {
-			s.Path = path.Join(s.Path, "*.md")
-		}
-	}
-	s.Name, s.Label = cmp.Or(s.Name, s.Type), cmp.Or(s.Label, "loopty")
-	s.Comments, err = text.Bool(cmp.Or(comments, "no"))
-	switch {
-	case err != nil:
+
+	s.Comments, err = text.Bool(cmp.Or(values["comments"], "no"))
+	if err != nil {
 		return s, fmt.Errorf("%d: comments: %w", entry.Line, err)
-	case strings.ContainsAny(s.Name, ":/# \t"):
-		return s, fmt.Errorf("%d: the name %q is not one word", entry.Line, s.Name)
-	case s.Type == "markdown" && !filepath.IsLocal(s.Path):
-		return s, fmt.Errorf("%d: the path %s is not within the repository", entry.Line, s.Path)
-	case s.Type == "jira" && (s.URL == "" || s.JQL == ""):
-		return s, fmt.Errorf("%d: a jira source needs url and jql", entry.Line)
+	}
+	if err := s.check(); err != nil {
+		return s, fmt.Errorf("%d: %w", entry.Line, err)
 	}
 	return s, nil
+}
+
+func specValues(entry *yaml.Node) (map[string]string, error) {
+	if entry.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("%d: a source needs keys, such as `type:`", entry.Line)
+	}
+
+	values := map[string]string{}
+	for pair := range slices.Chunk(entry.Content, 2) {
+		key := pair[0]
+
+		given, err := text.Strings(pair[1])
+		if err != nil || len(given) > 1 {
+			return nil, fmt.Errorf("%d: %s takes one value", key.Line, key.Value)
+		}
+		values[text.Key(key.Value)] = strings.TrimSpace(strings.Join(given, ""))
+	}
+	return values, nil
+}
+
+func checkKeys(entry *yaml.Node, kind string) error {
+	keys, known := sourceKeys[kind]
+	if !known {
+		return fmt.Errorf("%d: a source's type is markdown, github, gitea or jira, not %q", entry.Line, kind)
+	}
+
+	for pair := range slices.Chunk(entry.Content, 2) {
+		key := pair[0]
+		if !slices.Contains(keys, text.Key(key.Value)) {
+			takes := strings.Join(keys, ", ")
+			return fmt.Errorf("%d: unknown key %q: a %s source takes %s", key.Line, key.Value, kind, takes)
+		}
+	}
+	return nil
+}
+
+// filePattern takes a path that is neither a pattern nor a Markdown file for a folder.
+func filePattern(given string) string {
+	given = path.Clean(given)
+	if strings.ContainsAny(given, "*?[{") || path.Ext(given) == ".md" {
+		return given
+	}
+	return path.Join(given, "*.md")
+}
+
+func (s Spec) check() error {
+	switch {
+	case strings.ContainsAny(s.Name, ":/# \t"):
+		return fmt.Errorf("the name %q is not one word", s.Name)
+	case s.Type == "markdown" && !filepath.IsLocal(s.Path):
+		return fmt.Errorf("the path %s is not within the repository", s.Path)
+	case s.Type == "jira" && (s.URL == "" || s.JQL == ""):
+		return errors.New("a jira source needs url and jql")
+	}
+	return nil
 }

@@ -17,14 +17,20 @@ import (
 )
 
 // TokenVariables names every variable that may hold a forge's or Jira's token.
-var TokenVariables = []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "JIRA_TOKEN", "JIRA_API_TOKEN"}
+var TokenVariables = []string{
+	"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
+	"GITEA_TOKEN",
+	"JIRA_TOKEN", "JIRA_API_TOKEN",
+}
 
 // A Login makes clients that carry the user's tokens.
 type Login struct {
 	// Tokens holds the values of TokenVariables.
-	Tokens  map[string]string
+	Tokens map[string]string
+	// MaxWait bounds the wait for a rate limit or an outage.
 	MaxWait time.Duration
-	Pause   func(ctx context.Context, d time.Duration, why string) error
+	// Pause announces a wait and sits it out.
+	Pause func(ctx context.Context, d time.Duration, why string) error
 }
 
 // Tokens reads TokenVariables from the environment.
@@ -48,20 +54,26 @@ func (l Login) Redact(s string) string {
 
 // Locate splits a remote's URL into its web site and its owner/name. Both are empty for a folder.
 func Locate(remote string) (site, repo string) {
-	if host, path, ok := strings.Cut(remote, ":"); ok && !strings.Contains(host, "/") && !strings.HasPrefix(path, "//") {
+	host, path, hasColon := strings.Cut(remote, ":")
+	isSCPStyle := hasColon && !strings.Contains(host, "/") && !strings.HasPrefix(path, "//")
+	if isSCPStyle {
 		remote = "ssh://" + host + "/" + path
 	}
+
 	u, err := url.Parse(remote)
 	if err != nil || u.Hostname() == "" {
 		return "", ""
 	}
+
+	// A forge may be served below a path, which is all that comes before the last two parts.
 	parts := strings.Split(strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git"), "/")
 	cut := max(len(parts)-2, 0)
-	site = "https://" + strings.Replace(u.Hostname(), "ssh.github.com", "github.com", 1)
-	if strings.HasPrefix(u.Scheme, "http") {
-		site = strings.Join(append([]string{u.Scheme + "://" + u.Host}, parts[:cut]...), "/")
+	repo = strings.Join(parts[cut:], "/")
+
+	if !strings.HasPrefix(u.Scheme, "http") {
+		return "https://" + strings.Replace(u.Hostname(), "ssh.github.com", "github.com", 1), repo
 	}
-	return site, strings.Join(parts[cut:], "/")
+	return strings.Join(append([]string{u.Scheme + "://" + u.Host}, parts[:cut]...), "/"), repo
 }
 
 // Site checks the address of a service, and reduces that of its API to that of its pages.
@@ -69,9 +81,13 @@ func Site(address string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "https" && u.Scheme != "http") {
 		// The address is not repeated, since it may hold a password.
-		return nil, stage.Stopf(stage.Usage, "a forge or source has no usable url").Hintf("give one like https://git.example.com, with no user or token in it")
+		return nil, stage.Stopf(stage.Usage, "a forge or source has no usable url").
+			Hintf("give one like https://git.example.com, with no user or token in it")
 	}
-	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/api/v3"), "/api/v1")
+
+	u.Path = strings.TrimRight(u.Path, "/")
+	u.Path = strings.TrimSuffix(u.Path, "/api/v3")
+	u.Path = strings.TrimSuffix(u.Path, "/api/v1")
 	if dotCom(u.Host) {
 		u.Host = strings.TrimPrefix(u.Host, "api.")
 	}
@@ -85,33 +101,54 @@ func dotCom(host string) bool {
 
 // Host returns a repository on a site, "github" or "gitea" by kind.
 func (l Login) Host(ctx context.Context, kind string, site *url.URL, repo string) (*Host, error) {
-	if owner, name, _ := strings.Cut(repo, "/"); owner == "" || name == "" || url.PathEscape(owner+name) != owner+name {
+	owner, name, _ := strings.Cut(repo, "/")
+	if owner == "" || name == "" || url.PathEscape(owner+name) != owner+name {
 		return nil, stage.Stopf(stage.Usage, "%q is not a repository on %s", repo, site).Hintf("set `repo: owner/name`")
 	}
+
 	if kind == "gitea" {
-		api := l.client(site.String()+"/api/v1", "token", l.Tokens["GITEA_TOKEN"], "set GITEA_TOKEN to a token that may write issues and repositories and read its user")
+		const hint = "set GITEA_TOKEN to a token that may write issues and repositories and read its user"
+		api := l.client(site.String()+"/api/v1", "token", l.Tokens["GITEA_TOKEN"], hint)
 		return &Host{API: api, Repo: repo, Gitea: true}, nil
 	}
-	base, token := site.Scheme+"://api."+site.Host, cmp.Or(l.Tokens["GH_TOKEN"], l.Tokens["GITHUB_TOKEN"])
+	return &Host{API: l.github(ctx, site), Repo: repo}, nil
+}
+
+func (l Login) github(ctx context.Context, site *url.URL) *rest.Client {
+	base := site.Scheme + "://api." + site.Host
+	token := cmp.Or(l.Tokens["GH_TOKEN"], l.Tokens["GITHUB_TOKEN"])
 	if !dotCom(site.Host) {
-		base, token = site.String()+"/api/v3", cmp.Or(l.Tokens["GH_ENTERPRISE_TOKEN"], l.Tokens["GITHUB_ENTERPRISE_TOKEN"], token)
+		base = site.String() + "/api/v3"
+		token = cmp.Or(l.Tokens["GH_ENTERPRISE_TOKEN"], l.Tokens["GITHUB_ENTERPRISE_TOKEN"], token)
 	}
 	if token == "" {
-		var out bytes.Buffer
-		if r, err := proc.Run(ctx, proc.Cmd{Args: []string{"gh", "auth", "token", "--hostname", site.Host}, Stdout: &out, Budget: time.Minute}); err == nil && r.Exit == 0 {
-			token = strings.TrimSpace(out.String())
-		}
+		token = tokenOfGH(ctx, site.Host)
 	}
+
 	api := l.client(base, "Bearer", token, "set GH_TOKEN, or run `gh auth login`")
 	api.Header.Set("Accept", "application/vnd.github+json")
 	api.Header.Set("X-GitHub-Api-Version", "2022-11-28")
-	return &Host{API: api, Repo: repo}, nil
+	return api
+}
+
+// tokenOfGH returns "" where GitHub's CLI is missing or not logged in.
+func tokenOfGH(ctx context.Context, host string) string {
+	var out bytes.Buffer
+	args := []string{"gh", "auth", "token", "--hostname", host}
+
+	result, err := proc.Run(ctx, proc.Cmd{Args: args, Stdout: &out, Budget: time.Minute})
+	if err != nil || result.Exit != 0 {
+		return ""
+	}
+	return strings.TrimSpace(out.String())
 }
 
 // Jira returns a client for Jira Cloud if there is an email, else for Data Center.
 func (l Login) Jira(site *url.URL, email string) *rest.Client {
+	const hint = "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire"
 	token := cmp.Or(l.Tokens["JIRA_TOKEN"], l.Tokens["JIRA_API_TOKEN"])
-	api := l.client(site.String()+"/rest/api/2", "Bearer", token, "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire")
+
+	api := l.client(site.String()+"/rest/api/2", "Bearer", token, hint)
 	if email != "" {
 		api.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(email+":"+token)))
 	}
@@ -120,7 +157,11 @@ func (l Login) Jira(site *url.URL, email string) *rest.Client {
 
 func (l Login) client(base, scheme, token, hint string) *rest.Client {
 	return &rest.Client{
-		Base: base, Secret: token, LoginHint: hint, MaxWait: l.MaxWait, Pause: l.Pause,
-		Header: http.Header{"Authorization": {scheme + " " + token}, "Accept": {"application/json"}},
+		Base:      base,
+		Header:    http.Header{"Authorization": {scheme + " " + token}, "Accept": {"application/json"}},
+		Secret:    token,
+		LoginHint: hint,
+		MaxWait:   l.MaxWait,
+		Pause:     l.Pause,
 	}
 }

@@ -11,14 +11,23 @@ import (
 type Forge interface {
 	// Find returns the number of the branch's open pull request, or of one that ended at head, or 0.
 	Find(ctx context.Context, b Branch, head string) (int, error)
+	// Create opens a pull request, and returns its number.
 	Create(ctx context.Context, b Branch, title, body string, draft bool) (int, error)
+	// Poll reads all that there is to know about one.
 	Poll(ctx context.Context, b Branch, number int) (Pull, error)
+	// Ready ends a draft.
 	Ready(context.Context, Pull) error
+
+	// Comment adds to the conversation.
 	Comment(ctx context.Context, number int, body string) error
+	// Reply adds to a thread.
 	Reply(ctx context.Context, p Pull, t Thread, body string) error
+	// Resolve marks a thread as settled.
 	Resolve(context.Context, Thread) error
+
 	// Log returns the end of a job's log, or "" where there is none to be had.
 	Log(ctx context.Context, head string, j Job) string
+
 	// Merge merges p.Head and no other commit, or queues it. ErrNotYet means poll again.
 	Merge(ctx context.Context, p Pull, method string) error
 	// AutoMerge has the forge merge p.Head once its own rules allow. An empty method cancels that.
@@ -31,8 +40,14 @@ var ErrNotYet = errors.New("the merge was refused")
 // ErrBehind is the ErrNotYet of a forge that wants the base merged in first, and whose polls do not say so.
 var ErrBehind = fmt.Errorf("%w: the branch is behind its base", ErrNotYet)
 
-// A Branch is what a pull request proposes. Owner is that of the repository that holds it.
-type Branch struct{ Owner, Name, Base string }
+// A Branch is what a pull request proposes.
+type Branch struct {
+	// Owner is the login whose repository holds the branch.
+	Owner string
+	Name  string
+	// Base names the branch that it is to be merged into.
+	Base string
+}
 
 // A State says whether a pull request can merge.
 type State string
@@ -51,18 +66,35 @@ const (
 // A Pull is a pull request at one moment.
 type Pull struct {
 	Branch
-	Number               int
-	ID, URL, Title, Head string
-	State                State
-	Draft                bool
-	// Queue says that merges go through a queue, Queued that this one is in it.
-	Queue, Queued, AutoMerge bool
-	Jobs                     []Job
-	// Approved is of Head, by someone with write access. Vetoed is a standing request for changes.
-	Approved, Vetoed bool
-	Threads          []Thread
-	// Comments has the conversation, oldest first, and Reviews the text of reviews that did not approve.
-	Comments, Reviews []Comment
+	Number int
+	// ID is its name in GitHub's GraphQL.
+	ID    string
+	URL   string
+	Title string
+	// Head is the commit that the forge has seen last.
+	Head  string
+	State State
+	Draft bool
+
+	// Queue says that merges go through a queue.
+	Queue bool
+	// Queued says that this one is in it.
+	Queued bool
+	// AutoMerge says that the forge will merge it once its own rules allow.
+	AutoMerge bool
+
+	// Jobs is the CI of Head.
+	Jobs []Job
+
+	// Approved is of Head, by someone with write access.
+	Approved bool
+	// Vetoed is a standing request for changes.
+	Vetoed  bool
+	Threads []Thread
+	// Comments has the conversation, oldest first.
+	Comments []Comment
+	// Reviews has the text of the reviews that did not approve.
+	Reviews []Comment
 }
 
 // An Outcome is how far a CI job has got.
@@ -76,26 +108,40 @@ const (
 	Canceled Outcome = "canceled"
 )
 
-// A Job is a check run or a commit status. LogID is 0 where it has no log.
+// A Job is a check run or a commit status.
 type Job struct {
-	Name, Summary, URL string
-	Outcome            Outcome
-	LogID              int64
+	Name string
+	// Summary is the job's own line on its result.
+	Summary string
+	// URL is its page.
+	URL     string
+	Outcome Outcome
+	// LogID is 0 where it has no log.
+	LogID int64
 }
 
 // A Thread is the comments on one line.
 type Thread struct {
-	ID, Path, Hunk string
+	ID   string
+	Path string
+	// Hunk is the part of the diff that it is about.
+	Hunk string
 	// Line is negative on the old side of a Gitea diff.
-	Line                 int
-	Resolved, Resolvable bool
-	Comments             []Comment
+	Line     int
+	Resolved bool
+	// Resolvable says that the token may resolve it.
+	Resolvable bool
+	Comments   []Comment
 }
 
-// A Comment is Trusted if its author has write access, is listed by --trust, or is the token's own user.
+// A Comment is something said on a ticket or a pull request.
 type Comment struct {
-	ID, Author, Body string
-	Trusted          bool
+	ID string
+	// Author is a login.
+	Author string
+	Body   string
+	// Trusted says that the author has write access, is listed by --trust, or is the token's own user.
+	Trusted bool
 	// Writer is false for a trusted author without write access, who cannot approve.
 	Writer bool
 }

@@ -5,15 +5,19 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"slices"
 	"strings"
 
 	"loopty/internal/rest"
 	"loopty/internal/stage"
 )
 
+// The types here are the reply to this query, field for field.
+//
 //go:embed poll.graphql
 var pollQuery string
 
+// A connection is one page of a list.
 type connection[T any] struct {
 	PageInfo struct {
 		HasNextPage bool
@@ -28,121 +32,194 @@ func (c connection[T]) advance(cursor *string) bool {
 	return c.PageInfo.HasNextPage
 }
 
+type graphAuthor struct {
+	Type  string `json:"__typename"`
+	Login string
+}
+
 type graphComment struct {
-	ID, Body, DiffHunk string
-	Author             struct {
-		Type  string `json:"__typename"`
-		Login string
-	}
+	ID       string
+	Body     string
+	DiffHunk string
+	Author   graphAuthor
+}
+
+type graphThread struct {
+	ID               string
+	Path             string
+	Line             int
+	IsResolved       bool
+	ViewerCanResolve bool
+	Comments         connection[graphComment]
+}
+
+// A graphOpinion is the latest review by which a writer approved or asked for changes.
+type graphOpinion struct {
+	State  string
+	Commit struct{ Oid string }
 }
 
 type graphJob struct {
-	DatabaseID                             int64
-	Name, Conclusion, Title, DetailsURL    string
-	Context, State, Description, TargetURL string
-	CheckSuite                             struct{ App struct{ Slug string } }
+	// A check run has these.
+	DatabaseID int64
+	Name       string
+	Conclusion string
+	Title      string
+	DetailsURL string
+	CheckSuite struct{ App struct{ Slug string } }
+
+	// A commit status has these.
+	Context     string
+	State       string
+	Description string
+	TargetURL   string
+}
+
+type graphCommit struct {
+	Commit struct {
+		Oid               string
+		StatusCheckRollup struct{ Contexts connection[graphJob] }
+	}
 }
 
 type graphPull struct {
-	ID, URL, Title, State, HeadRefOid            string
-	Mergeable, MergeStateStatus, ReviewDecision  string
-	IsDraft, IsMergeQueueEnabled, IsInMergeQueue bool
-	AutoMergeRequest                             *struct{}
-	LatestOpinionatedReviews                     connection[struct {
-		State  string
-		Commit struct{ Oid string }
-	}]
-	Reviews, Comments connection[graphComment]
-	ReviewThreads     connection[struct {
-		ID, Path                     string
-		Line                         int
-		IsResolved, ViewerCanResolve bool
-		Comments                     connection[graphComment]
-	}]
-	Commits connection[struct {
-		Commit struct {
-			Oid               string
-			StatusCheckRollup struct{ Contexts connection[graphJob] }
-		}
-	}]
+	ID         string
+	URL        string
+	Title      string
+	State      string
+	HeadRefOid string
+	IsDraft    bool
+
+	Mergeable           string
+	MergeStateStatus    string
+	IsMergeQueueEnabled bool
+	IsInMergeQueue      bool
+	AutoMergeRequest    *struct{}
+
+	ReviewDecision           string
+	LatestOpinionatedReviews connection[graphOpinion]
+	Reviews                  connection[graphComment]
+	Comments                 connection[graphComment]
+	ReviewThreads            connection[graphThread]
+	Commits                  connection[graphCommit]
 }
 
 // Poll costs one query, and one more for each further page of its longest list.
 func (g github) Poll(ctx context.Context, b Branch, number int) (Pull, error) {
-	p := Pull{Branch: b, Number: number}
+	raw, jobsRefused, err := g.read(ctx, number)
+	if err != nil {
+		return Pull{}, err
+	}
+
+	p := raw.pull()
+	p.Branch = b
+	p.Number = number
+
+	// Some tokens may not read check runs, and unreadable must not count as none.
+	if jobsRefused {
+		p.Jobs, err = g.jobsByREST(ctx, p.Head)
+		if err != nil {
+			return p, err
+		}
+	}
+
+	p.Jobs = dropSuperseded(p.Jobs)
+	return p, g.host.vouchAll(ctx, p)
+}
+
+// read returns a pull request with every page of its lists, and whether the CI results were refused.
+func (g github) read(ctx context.Context, number int) (whole graphPull, jobsRefused bool, err error) {
 	vars := variables{Number: number}
-	vars.Owner, vars.Name, _ = strings.Cut(g.Repo, "/")
-	refused := false
-	for page, more := 0, true; more; page++ {
+	vars.Owner, vars.Name, _ = strings.Cut(g.host.Repo, "/")
+
+	for n := range rest.MaxPages {
 		var reply struct {
 			Repository struct{ PullRequest graphPull }
 		}
-		err := g.graphQL(ctx, pollQuery, vars, &reply)
-		if e, ok := errors.AsType[*graphError](err); ok && e.onlyJobs {
-			refused = true
+
+		err := g.host.graphQL(ctx, pollQuery, vars, &reply)
+		if refusal, ok := errors.AsType[*graphError](err); ok && refusal.onlyJobs {
+			jobsRefused = true
 		} else if err != nil {
-			return p, err
+			return whole, false, err
 		}
-		raw := reply.Repository.PullRequest
-		if page > 0 && (raw.HeadRefOid != p.Head || page == rest.MaxPages) {
-			return p, stage.Stopf(stage.Unavailable, "pull request %d changed while it was read", number)
+
+		page := reply.Repository.PullRequest
+		if n > 0 && page.HeadRefOid != whole.HeadRefOid {
+			break
 		}
-		more = p.add(raw, &vars)
+
+		more := page.advance(&vars)
+		whole = page.after(whole)
+		if !more {
+			return whole, jobsRefused, nil
+		}
 	}
-	if refused { // Some tokens may not read check runs, and unreadable must not count as none.
-		statuses, err := g.statuses(ctx, p.Head)
-		actions, failed := g.actionsJobs(ctx, p.Head)
-		if p.Jobs = append(statuses, actions...); cmp.Or(err, failed) != nil {
-			return p, cmp.Or(err, failed)
-		}
-	}
-	p.Jobs = dropSuperseded(p.Jobs)
-	return p, g.vouchAll(ctx, p)
+	return whole, false, stage.Stopf(stage.Unavailable, "pull request %d changed while it was read", number)
 }
 
-// add takes in one page, and reports whether another follows.
-func (p *Pull) add(raw graphPull, vars *variables) bool {
-	p.ID, p.URL, p.Title, p.Head, p.Draft, p.State = raw.ID, raw.URL, raw.Title, raw.HeadRefOid, raw.IsDraft, raw.state()
-	p.Queue, p.Queued, p.AutoMerge = raw.IsMergeQueueEnabled, raw.IsInMergeQueue, raw.AutoMergeRequest != nil
+func (g github) jobsByREST(ctx context.Context, head string) ([]Job, error) {
+	statuses, err := g.host.statuses(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+
+	actions, err := g.host.actionsJobs(ctx, head)
+	return append(statuses, actions...), err
+}
+
+// advance moves every cursor past this page, and reports whether any list has another.
+func (raw graphPull) advance(vars *variables) bool {
+	more := []bool{
+		raw.Comments.advance(&vars.Comments),
+		raw.Reviews.advance(&vars.Reviews),
+		raw.ReviewThreads.advance(&vars.Threads),
+	}
+
+	for _, last := range raw.Commits.Nodes {
+		more = append(more, last.Commit.StatusCheckRollup.Contexts.advance(&vars.Jobs))
+	}
+	return slices.Contains(more, true)
+}
+
+// after returns this page with the lists of the earlier pages in front of its own.
+func (raw graphPull) after(earlier graphPull) graphPull {
+	raw.Comments.Nodes = append(earlier.Comments.Nodes, raw.Comments.Nodes...)
+	raw.Reviews.Nodes = append(earlier.Reviews.Nodes, raw.Reviews.Nodes...)
+	raw.ReviewThreads.Nodes = append(earlier.ReviewThreads.Nodes, raw.ReviewThreads.Nodes...)
+	raw.Commits.Nodes = append(earlier.Commits.Nodes, raw.Commits.Nodes...)
+	return raw
+}
+
+func (raw graphPull) pull() Pull {
+	p := Pull{
+		ID:        raw.ID,
+		URL:       raw.URL,
+		Title:     raw.Title,
+		Head:      raw.HeadRefOid,
+		State:     raw.state(),
+		Draft:     raw.IsDraft,
+		Queue:     raw.IsMergeQueueEnabled,
+		Queued:    raw.IsInMergeQueue,
+		AutoMerge: raw.AutoMergeRequest != nil,
+		Jobs:      raw.jobs(),
+		Threads:   raw.threads(),
+		Comments:  comments(raw.Comments.Nodes),
+		Reviews:   comments(raw.Reviews.Nodes),
+	}
+
 	// The decision stays null where no rule requires reviews, so it can veto but is not needed to approve.
 	p.Vetoed = raw.ReviewDecision == "CHANGES_REQUESTED"
-	for _, r := range raw.LatestOpinionatedReviews.Nodes {
-		p.Approved = p.Approved || (r.State == "APPROVED" && r.Commit.Oid == p.Head && raw.ReviewDecision != "REVIEW_REQUIRED")
-		p.Vetoed = p.Vetoed || r.State == "CHANGES_REQUESTED"
-	}
-	p.Comments = append(p.Comments, comments(raw.Comments.Nodes)...)
-	p.Reviews = append(p.Reviews, comments(raw.Reviews.Nodes)...)
-	for _, t := range raw.ReviewThreads.Nodes {
-		if said := t.Comments.Nodes; len(said) > 0 {
-			p.Threads = append(p.Threads, Thread{t.ID, t.Path, said[0].DiffHunk, t.Line, t.IsResolved, t.ViewerCanResolve, comments(said)})
+	for _, opinion := range raw.LatestOpinionatedReviews.Nodes {
+		approvesHead := opinion.State == "APPROVED" && opinion.Commit.Oid == p.Head
+		if approvesHead && raw.ReviewDecision != "REVIEW_REQUIRED" {
+			p.Approved = true
+		}
+		if opinion.State == "CHANGES_REQUESTED" {
+			p.Vetoed = true
 		}
 	}
-	var jobs connection[graphJob]
-	for _, last := range raw.Commits.Nodes {
-		if last.Commit.Oid == p.Head {
-			jobs = last.Commit.StatusCheckRollup.Contexts
-		}
-	}
-	for _, j := range jobs.Nodes {
-		job := Job{cmp.Or(j.Name, j.Context), cmp.Or(j.Title, j.Description), cmp.Or(j.DetailsURL, j.TargetURL), outcome(cmp.Or(j.Conclusion, j.State)), 0}
-		if j.CheckSuite.App.Slug == "github-actions" {
-			job.LogID = j.DatabaseID
-		}
-		p.Jobs = append(p.Jobs, job)
-	}
-	a, b, c, d := jobs.advance(&vars.Jobs), raw.Comments.advance(&vars.Comments), raw.Reviews.advance(&vars.Reviews), raw.ReviewThreads.advance(&vars.Threads)
-	return a || b || c || d
-}
-
-func comments(nodes []graphComment) (list []Comment) {
-	for _, c := range nodes {
-		// GraphQL leaves the suffix off, which would lend an app the access of a user of the same name.
-		if c.Author.Type == "Bot" && !strings.HasSuffix(c.Author.Login, "[bot]") {
-			c.Author.Login += "[bot]"
-		}
-		list = append(list, Comment{ID: c.ID, Author: c.Author.Login, Body: c.Body})
-	}
-	return list
+	return p
 }
 
 func (raw graphPull) state() State {
@@ -161,4 +238,67 @@ func (raw graphPull) state() State {
 		return Blocked
 	}
 	return Clean
+}
+
+// jobs leaves out those of an older commit, which GitHub may still call the last just after a push.
+func (raw graphPull) jobs() (jobs []Job) {
+	for _, last := range raw.Commits.Nodes {
+		if last.Commit.Oid != raw.HeadRefOid {
+			continue
+		}
+
+		for _, j := range last.Commit.StatusCheckRollup.Contexts.Nodes {
+			jobs = append(jobs, j.job())
+		}
+	}
+	return jobs
+}
+
+func (j graphJob) job() Job {
+	job := Job{
+		Name:    cmp.Or(j.Name, j.Context),
+		Summary: cmp.Or(j.Title, j.Description),
+		URL:     cmp.Or(j.DetailsURL, j.TargetURL),
+		Outcome: outcome(cmp.Or(j.Conclusion, j.State)),
+	}
+
+	if j.CheckSuite.App.Slug == "github-actions" {
+		job.LogID = j.DatabaseID
+	}
+	return job
+}
+
+func (raw graphPull) threads() (threads []Thread) {
+	for _, t := range raw.ReviewThreads.Nodes {
+		said := t.Comments.Nodes
+		if len(said) == 0 {
+			continue
+		}
+
+		threads = append(threads, Thread{
+			ID:         t.ID,
+			Path:       t.Path,
+			Hunk:       said[0].DiffHunk,
+			Line:       t.Line,
+			Resolved:   t.IsResolved,
+			Resolvable: t.ViewerCanResolve,
+			Comments:   comments(said),
+		})
+	}
+	return threads
+}
+
+func comments(nodes []graphComment) (list []Comment) {
+	for _, c := range nodes {
+		list = append(list, Comment{ID: c.ID, Author: c.Author.login(), Body: c.Body})
+	}
+	return list
+}
+
+// login adds the suffix that GraphQL leaves off, or an app would have the access of a user of the same name.
+func (a graphAuthor) login() string {
+	if a.Type == "Bot" && !strings.HasSuffix(a.Login, "[bot]") {
+		return a.Login + "[bot]"
+	}
+	return a.Login
 }

@@ -15,13 +15,16 @@ import (
 
 // A Host is one repository on GitHub or Gitea, with the calls that the two have in common.
 type Host struct {
-	API   *rest.Client
+	API *rest.Client
+	// Repo is owner/name.
 	Repo  string
 	Gitea bool
 	// Trust lists logins, such as review bots, whose comments count without write access.
 	Trust []string
 
-	self    string
+	// self is the token's login, once it is known.
+	self string
+	// writers has the forge's answers on who has write access, since the time asked.
 	writers map[string]bool
 	asked   time.Time
 }
@@ -29,9 +32,9 @@ type Host struct {
 // Forge returns the host's pull requests.
 func (h *Host) Forge() Forge {
 	if h.Gitea {
-		return gitea{h}
+		return gitea{host: h}
 	}
-	return github{h}
+	return github{host: h}
 }
 
 // Path is an address within the repository.
@@ -44,26 +47,51 @@ func All[T any](ctx context.Context, h *Host, path string, query url.Values) ([]
 	return pages(ctx, h, path, query, func(page []T) []T { return page })
 }
 
-// pages counts for itself on Gitea, where many lists have no Link header.
-func pages[P, T any](ctx context.Context, h *Host, path string, query url.Values, items func(P) []T) (all []T, err error) {
-	path = h.Path("%s?%s", path, strings.TrimPrefix(query.Encode()+"&", "&"))
-	if !h.Gitea {
-		pages, err := rest.Pages[P](ctx, h.API, path+"per_page=100")
-		for _, page := range pages {
-			all = append(all, items(page)...)
-		}
-		return all, err
+// pages is All for a list whose pages are objects, from which items takes the entries.
+func pages[P, T any](ctx context.Context, h *Host, path string, query url.Values, items func(P) []T) ([]T, error) {
+	path = h.Path("%s?", path)
+	if len(query) > 0 {
+		path += query.Encode() + "&"
 	}
+	if h.Gitea {
+		return countedPages(ctx, h.API, path, items)
+	}
+
+	linked, err := rest.Pages[P](ctx, h.API, path+"per_page=100")
+	if err != nil {
+		return nil, err
+	}
+
+	var all []T
+	for _, page := range linked {
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
+
+// countedPages is for Gitea, where many lists have no Link header.
+func countedPages[P, T any](ctx context.Context, api *rest.Client, path string, items func(P) []T) ([]T, error) {
+	// The count that comes with statuses is that of the page.
+	countIsTotal := !strings.Contains(path, "/status?")
+
+	var all []T
 	for n := 1; n <= rest.MaxPages; n++ {
 		var page P
-		header, err := h.API.Do(ctx, rest.Request{Method: http.MethodGet, Path: fmt.Sprintf("%slimit=50&page=%d", path, n), Out: &page})
-		all = append(all, items(page)...)
-		// The count that comes with statuses is that of the page.
-		if counted := header.Get("X-Total-Count") == strconv.Itoa(len(all)) && !strings.Contains(path, "/status?"); err != nil || counted || len(items(page)) == 0 {
-			return all, err
+		request := rest.Request{Method: http.MethodGet, Path: fmt.Sprintf("%slimit=50&page=%d", path, n), Out: &page}
+		header, err := api.Do(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+
+		found := items(page)
+		all = append(all, found...)
+
+		complete := countIsTotal && header.Get("X-Total-Count") == strconv.Itoa(len(all))
+		if complete || len(found) == 0 {
+			return all, nil
 		}
 	}
-	return nil, stage.Stopf(stage.Usage, "%s%s has more than %d pages", h.API.Base, path, rest.MaxPages)
+	return nil, stage.Stopf(stage.Usage, "%s%s has more than %d pages", api.Base, path, rest.MaxPages)
 }
 
 type user struct {
@@ -74,17 +102,25 @@ type body struct {
 	Body string `json:"body"`
 }
 
+// A restComment is a comment or a review.
 type restComment struct {
 	ID   int64  `json:"id"`
 	Body string `json:"body"`
 	User user   `json:"user"`
 }
 
+// commentOf prefixes the id, because reviews and comments are numbered apart.
+func commentOf(prefix string, c restComment) Comment {
+	return Comment{ID: prefix + strconv.FormatInt(c.ID, 10), Author: c.User.Login, Body: c.Body}
+}
+
 // Comments returns the conversation of an issue or a pull request, oldest first.
 func (h *Host) Comments(ctx context.Context, number int) ([]Comment, error) {
+	path := fmt.Sprintf("/issues/%d/comments", number)
+
 	var raw []restComment
 	var err error
-	if path := fmt.Sprintf("/issues/%d/comments", number); h.Gitea {
+	if h.Gitea {
 		err = h.API.Get(ctx, h.Path("%s", path), &raw) // Here every page is the whole list.
 	} else {
 		raw, err = All[restComment](ctx, h, path, nil)
@@ -92,16 +128,12 @@ func (h *Host) Comments(ctx context.Context, number int) ([]Comment, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var comments []Comment
 	for _, c := range raw {
-		comments = append(comments, c.comment("c"))
+		comments = append(comments, commentOf("c", c))
 	}
 	return comments, h.vouch(ctx, comments)
-}
-
-// comment prefixes the id, because reviews and comments are numbered apart.
-func (c restComment) comment(kind string) Comment {
-	return Comment{ID: kind + strconv.FormatInt(c.ID, 10), Author: c.User.Login, Body: c.Body}
 }
 
 // Comment adds to the conversation of an issue or a pull request.
@@ -111,10 +143,13 @@ func (h *Host) Comment(ctx context.Context, number int, text string) error {
 
 // A Repository is what the forge says of one.
 type Repository struct {
-	FullName    string `json:"full_name"`
-	HTTP        string `json:"clone_url"`
-	SSH         string `json:"ssh_url"`
-	Parent      *Repository
+	FullName string `json:"full_name"`
+	// HTTP and SSH are its addresses for git.
+	HTTP string `json:"clone_url"`
+	SSH  string `json:"ssh_url"`
+	// Parent is what it is a fork of, if it is one.
+	Parent *Repository
+	// Permissions are those of the token's user. An app's token has none.
 	Permissions *struct{ Push bool }
 }
 
@@ -130,18 +165,22 @@ func (h *Host) Fork(ctx context.Context, create bool) (fork Repository, err erro
 	if err != nil {
 		return fork, err
 	}
+
 	_, name, _ := strings.Cut(h.Repo, "/")
 	err = h.API.Get(ctx, "/repos/"+self+"/"+name, &fork)
+
 	switch {
-	case err == nil && fork.Parent != nil && strings.EqualFold(fork.Parent.FullName, h.Repo):
-		return fork, nil
-	case err == nil && strings.EqualFold(fork.FullName, h.Repo):
-		return fork, stage.Stopf(stage.Usage, "%s is your own repository", h.Repo).Hintf("leave out --fork, or name the upstream with --remote")
 	case err != nil && rest.Status(err) != http.StatusNotFound:
 		return fork, err
+	case fork.Parent != nil && strings.EqualFold(fork.Parent.FullName, h.Repo):
+		return fork, nil
+	case strings.EqualFold(fork.FullName, h.Repo):
+		return fork, stage.Stopf(stage.Usage, "%s is your own repository", h.Repo).
+			Hintf("leave out --fork, or name the upstream with --remote")
 	case !create:
 		return Repository{}, nil
 	}
+
 	err = h.API.Call(ctx, http.MethodPost, h.Path("/forks"), struct{}{}, &fork)
 	return fork, err
 }
@@ -150,8 +189,9 @@ type restPull struct {
 	Number int
 	State  string
 	Head   struct {
-		Ref, SHA string
-		Repo     struct{ Owner user }
+		Ref  string
+		SHA  string
+		Repo struct{ Owner user }
 	}
 }
 
@@ -179,8 +219,10 @@ func pick(pulls []restPull, head string) int {
 	return 0
 }
 
+// notYet marks the refusals of a merge that a later poll may explain or outlive.
 func notYet(err error) error {
-	if status := rest.Status(err); status == http.StatusMethodNotAllowed || status == http.StatusConflict {
+	status := rest.Status(err)
+	if status == http.StatusMethodNotAllowed || status == http.StatusConflict {
 		return fmt.Errorf("%w: %s", ErrNotYet, err.Error())
 	}
 	return err

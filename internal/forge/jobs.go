@@ -22,70 +22,104 @@ func outcome(state string) Outcome {
 	return Failed
 }
 
+type restStatus struct {
+	Context     string
+	Description string
+	// State is GitHub's name for what Gitea calls Status.
+	State  string
+	Status string
+	URL    string `json:"target_url"`
+}
+
 // statuses reads the latest commit status of each context.
 func (h *Host) statuses(ctx context.Context, sha string) ([]Job, error) {
-	type page struct {
-		Statuses []struct {
-			Context, Description, State, Status string
-			URL                                 string `json:"target_url"`
-		}
+	type page struct{ Statuses []restStatus }
+
+	statuses, err := pages(ctx, h, "/commits/"+sha+"/status", nil, func(p page) []restStatus { return p.Statuses })
+	if err != nil {
+		return nil, err
 	}
-	return pages(ctx, h, "/commits/"+sha+"/status", nil, func(p page) (jobs []Job) {
-		for _, s := range p.Statuses {
-			jobs = append(jobs, Job{Name: s.Context, Summary: s.Description, URL: s.URL, Outcome: outcome(cmp.Or(s.State, s.Status))})
-		}
-		return jobs
-	})
+
+	var jobs []Job
+	for _, s := range statuses {
+		jobs = append(jobs, Job{
+			Name:    s.Context,
+			Summary: s.Description,
+			URL:     s.URL,
+			Outcome: outcome(cmp.Or(s.State, s.Status)),
+		})
+	}
+	return jobs, nil
+}
+
+// An action is one run of a workflow, or one job of a run.
+type action struct {
+	ID         int64
+	Name       string
+	Conclusion string
+	URL        string `json:"html_url"`
 }
 
 // actionsJobs reads the jobs of GitHub's or Gitea's own CI.
 func (h *Host) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
-	type run struct {
-		ID               int64
-		Name, Conclusion string
-		URL              string `json:"html_url"`
-	}
 	type page struct {
-		Runs []run `json:"workflow_runs"`
-		Jobs []run
+		Runs []action `json:"workflow_runs"`
 	}
-	var jobs []Job
-	runs, err := pages(ctx, h, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []run { return p.Runs })
-	for _, r := range runs {
-		parts, err := pages(ctx, h, fmt.Sprintf("/actions/runs/%d/jobs", r.ID), nil, func(p page) []run { return p.Jobs })
+
+	runs, err := pages(ctx, h, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []action { return p.Runs })
+	if err != nil {
+		return nil, err
+	}
+
+	var all []Job
+	for _, run := range runs {
+		jobs, err := h.jobsOfRun(ctx, run)
 		if err != nil {
 			return nil, err
 		}
-		// A workflow that is still running may yet start jobs, and one that could not start has none.
-		if r.Conclusion == "" || len(parts) == 0 {
-			jobs = append(jobs, Job{Name: cmp.Or(r.Name, "workflow"), URL: r.URL, Outcome: outcome(r.Conclusion)})
-		}
-		for _, j := range parts {
-			jobs = append(jobs, Job{Name: j.Name, URL: j.URL, Outcome: outcome(j.Conclusion), LogID: j.ID})
-		}
+		all = append(all, jobs...)
 	}
-	return jobs, err
+	return all, nil
+}
+
+func (h *Host) jobsOfRun(ctx context.Context, run action) (jobs []Job, err error) {
+	type page struct{ Jobs []action }
+
+	parts, err := pages(ctx, h, fmt.Sprintf("/actions/runs/%d/jobs", run.ID), nil, func(p page) []action { return p.Jobs })
+	if err != nil {
+		return nil, err
+	}
+
+	// A workflow that is still running may yet start jobs, and one that could not start has none.
+	if run.Conclusion == "" || len(parts) == 0 {
+		jobs = append(jobs, Job{Name: cmp.Or(run.Name, "workflow"), URL: run.URL, Outcome: outcome(run.Conclusion)})
+	}
+
+	for _, part := range parts {
+		jobs = append(jobs, Job{Name: part.Name, URL: part.URL, Outcome: outcome(part.Conclusion), LogID: part.ID})
+	}
+	return jobs, nil
 }
 
 // dropSuperseded leaves out a canceled job that has been run again.
 func dropSuperseded(jobs []Job) []Job {
 	rerun := map[string]bool{}
 	for _, j := range jobs {
-		rerun[j.Name] = rerun[j.Name] || j.Outcome != Canceled
+		if j.Outcome != Canceled {
+			rerun[j.Name] = true
+		}
 	}
 	return slices.DeleteFunc(jobs, func(j Job) bool { return j.Outcome == Canceled && rerun[j.Name] })
 }
 
-// Log returns the end of an Actions job's log.
-func (h *Host) Log(ctx context.Context, head string, j Job) string {
-	if h.Gitea && strings.Contains(j.URL, "/actions/runs/") { // There a job shows only as a status that links to it.
-		jobs, _ := h.actionsJobs(ctx, head)
-		if i := slices.IndexFunc(jobs, func(a Job) bool { return a.LogID != 0 && strings.HasSuffix(a.URL, j.URL) }); i >= 0 {
-			j = jobs[i]
-		}
+// log returns the end of an Actions job's log, or "" if it cannot be had.
+func (h *Host) log(ctx context.Context, j Job) string {
+	if j.LogID == 0 {
+		return ""
 	}
+
 	var end tail
-	if j.LogID == 0 || h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.LogID), &end) != nil {
+	if err := h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.LogID), &end); err != nil {
 		return ""
 	}
 	return h.API.Redact(string(end))
@@ -96,6 +130,7 @@ type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
 	const keep = 64 << 10
+
 	*t = append(*t, p...)
 	*t = (*t)[max(len(*t)-keep, 0):]
 	return len(p), nil

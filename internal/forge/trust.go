@@ -17,65 +17,87 @@ func (h *Host) Self(ctx context.Context) (string, error) {
 	if h.self != "" {
 		return h.self, nil
 	}
+
 	var reply struct {
-		user
+		Login  string
 		Viewer user
 	}
 	var err error
 	if h.Gitea {
 		err = h.API.Get(ctx, "/user", &reply)
-	} else { // REST's /user refuses the tokens of apps and of Actions.
-		err = github{h}.graphQL(ctx, `query Self { viewer { login } }`, variables{}, &reply)
+	} else {
+		// GitHub's /user refuses the tokens of apps and of Actions.
+		err = h.graphQL(ctx, `query Self { viewer { login } }`, variables{}, &reply)
 	}
+
 	h.self = cmp.Or(reply.Login, reply.Viewer.Login)
 	return h.self, err
 }
 
-// canWrite asks the forge, and forgets after a while so that a long watch sees access withdrawn.
+// canWrite remembers the forge's answers, but only for a while, so that a long watch sees access withdrawn.
 func (h *Host) canWrite(ctx context.Context, login string) (bool, error) {
 	if time.Since(h.asked) > 10*time.Minute {
-		h.writers, h.asked = map[string]bool{"": false}, time.Now()
+		h.writers = map[string]bool{"": false} // A deleted user has no login.
+		h.asked = time.Now()
 	}
 	if can, known := h.writers[login]; known {
 		return can, nil
 	}
-	var reply struct{ Permission string }
-	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
-	if rest.Status(err) == http.StatusForbidden && h.Gitea {
-		// Gitea shows permissions to admins only, but tells anyone who may be assigned: those with write access.
-		var writers []user
-		if err = h.API.Get(ctx, h.Path("/assignees"), &writers); slices.Contains(writers, user{login}) {
-			reply.Permission = "write"
-		}
-	}
-	if status := rest.Status(err); err != nil && status != http.StatusNotFound && status != http.StatusForbidden {
+
+	can, err := h.askCanWrite(ctx, login)
+	status := rest.Status(err)
+	if err != nil && status != http.StatusNotFound && status != http.StatusForbidden {
 		return false, err
 	}
-	h.writers[login] = slices.Contains([]string{"write", "admin", "owner"}, reply.Permission)
-	return h.writers[login], nil
+
+	h.writers[login] = can
+	return can, nil
+}
+
+func (h *Host) askCanWrite(ctx context.Context, login string) (bool, error) {
+	var reply struct{ Permission string }
+	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
+
+	// Gitea shows permissions to admins only, but tells anyone who may be assigned: those with write access.
+	if h.Gitea && rest.Status(err) == http.StatusForbidden {
+		var writers []user
+		err := h.API.Get(ctx, h.Path("/assignees"), &writers)
+		return slices.Contains(writers, user{login}), err
+	}
+	return slices.Contains([]string{"write", "admin", "owner"}, reply.Permission), err
 }
 
 // vouch fills in Trusted and Writer.
 func (h *Host) vouch(ctx context.Context, comments []Comment) error {
 	for i := range comments {
 		c := &comments[i]
+
 		self, err := h.Self(ctx)
 		if err != nil {
 			return err
 		}
-		if c.Writer, err = h.canWrite(ctx, c.Author); err != nil {
+
+		c.Writer, err = h.canWrite(ctx, c.Author)
+		if err != nil {
 			return err
 		}
-		c.Trusted = c.Writer || c.Author == self || slices.ContainsFunc(h.Trust, func(login string) bool { return strings.EqualFold(login, c.Author) })
+
+		listed := slices.ContainsFunc(h.Trust, func(login string) bool { return strings.EqualFold(login, c.Author) })
+		c.Trusted = c.Writer || listed || c.Author == self
 	}
 	return nil
 }
 
 func (h *Host) vouchAll(ctx context.Context, p Pull) error {
+	streams := [][]Comment{p.Comments, p.Reviews}
 	for _, t := range p.Threads {
-		if err := h.vouch(ctx, t.Comments); err != nil {
+		streams = append(streams, t.Comments)
+	}
+
+	for _, comments := range streams {
+		if err := h.vouch(ctx, comments); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(h.vouch(ctx, p.Comments), h.vouch(ctx, p.Reviews))
+	return nil
 }

@@ -1,0 +1,99 @@
+package backlog
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// statusLine matches the key, the value and any comment after it.
+var statusLine = lazy(`^([^:]*:)[ \t]*("[^"]*"|'[^']*'|[^#]*?)([ \t]*|[ \t]+#.*)$`)
+
+// Closed returns the contents of an item's file with `status: closed`.
+func Closed(file string, data []byte) ([]byte, error) {
+	closed, err := closeText(data)
+	if err != nil {
+		return nil, stage.Stopf(stage.Usage, "%s: %v", file, err).
+			Hintf("set `status: closed` there yourself, and run the same command again")
+	}
+	return closed, nil
+}
+
+// closeText changes one line, and keeps the file's encoding and line ends.
+func closeText(data []byte) ([]byte, error) {
+	source, err := text.Read(bytes.NewReader(data), text.MaxFile)
+	if err != nil {
+		return nil, err
+	}
+
+	// A fault in another key is no reason to leave the item open.
+	before, _ := parseFile(source)
+	if before.item.Closed {
+		return data, nil
+	}
+
+	source, err = withStatus(source, "closed")
+	if err != nil {
+		return nil, err
+	}
+
+	after, _ := parseFile(source)
+	sameText := after.item.Title == before.item.Title && after.item.Body == before.item.Body
+	if !after.item.Closed || !sameText || !slices.Equal(after.item.Needs, before.item.Needs) {
+		return nil, errors.New("its status cannot be changed on one line")
+	}
+	return encodeLike(data, source)
+}
+
+// withStatus sets the status, and adds the key or the whole header if need be.
+func withStatus(source, status string) (string, error) {
+	fields, body, err := readHeader(source)
+	if err != nil {
+		return "", err
+	}
+	if len(body) == len(source) {
+		return "---\nstatus: " + status + "\n---\n" + source, nil
+	}
+
+	lines := strings.Split(source, "\n")
+	found := false
+	for _, field := range fields {
+		n := field.key.Line - 1
+		if field.name() == "status" && n < len(lines) {
+			lines[n] = statusLine().ReplaceAllString(lines[n], "$1 "+status+"$3")
+			found = true
+		}
+	}
+
+	if !found {
+		indent := 0
+		if len(fields) > 0 {
+			indent = fields[0].key.Column - 1
+		}
+
+		closingRule := strings.Count(strings.TrimSuffix(source[:len(source)-len(body)], "\n"), "\n")
+		lines = slices.Insert(lines, closingRule, strings.Repeat(" ", indent)+"status: "+status)
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// encodeLike gives a text the encoding, the byte order mark and the line ends of a file.
+func encodeLike(original []byte, s string) ([]byte, error) {
+	encoding := text.Encoding(original)
+	decoded, err := encoding.NewDecoder().String(string(original))
+	if err != nil {
+		return nil, err
+	}
+
+	if strings.Contains(decoded, "\r\n") {
+		s = strings.ReplaceAll(s, "\n", "\r\n")
+	}
+	if strings.HasPrefix(decoded, "\ufeff") {
+		s = "\ufeff" + s
+	}
+	return encoding.NewEncoder().Bytes([]byte(s))
+}
