@@ -43,58 +43,102 @@ func (r Row) NeedsPerson() bool {
 // Settled reports whether the item's last worker left it parked or waiting, rather than failing.
 func (r Row) Settled() bool { return r.Status == Parked || r.claim.Waiting != "" || r.claim.live() }
 
-// Board returns every item in the order of work, with the claimed ones that no source lists any more.
+// WaitsForItsOneDependency reports whether Note says no more than DependsOn does.
+func (r Row) WaitsForItsOneDependency() bool {
+	return r.Status == Blocked && len(r.DependsOn) == 1 && len(r.item.Problems) == 0 && !r.item.Draft
+}
+
+// Board returns every item in the order of work, and then the claimed ones that no source lists any more.
 func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
+
 	items, err := p.Backlog.List(ctx, closed)
 	if err != nil {
 		return nil, err
 	}
-	notes, err := p.shared.Notes(claims)
+
+	records, err := p.records()
 	if err != nil {
 		return nil, err
 	}
-	records := map[string]record{}
-	for _, note := range notes {
-		r := parseRecord(note)
-		records[r.Item] = r
-	}
+
 	rows := make([]Row, 0, len(items))
 	for _, item := range items {
-		rows = append(rows, row(item, records[item.ID()]))
+		rows = append(rows, newRow(item, records[item.ID()]))
 		delete(records, item.ID())
 	}
+
 	for _, id := range slices.Sorted(maps.Keys(records)) {
-		name, rest, _ := strings.Cut(id, ":")
-		if i := slices.IndexFunc(p.Backlog, func(s backlog.Source) bool { return s.Name() == name }); i >= 0 {
-			item, err := p.Backlog[i].Get(ctx, rest)
-			if err != nil {
-				return nil, err
-			} else if item != nil {
-				rows = append(rows, row(item, records[id]))
-			}
+		item, err := p.itemByID(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if item != nil {
+			rows = append(rows, newRow(item, records[id]))
 		}
 	}
 	return rows, nil
 }
 
-func row(item *backlog.Item, r record) Row {
-	row := Row{ID: item.ID(), Title: item.Title, Status: Ready, DependsOn: append([]string{}, item.DependsOn...), item: item, claim: r}
+// records returns the claims as last fetched, by the ids of their items.
+func (p *Project) records() (map[string]record, error) {
+	notes, err := p.shared.Notes(claims)
+	if err != nil {
+		return nil, err
+	}
+
+	records := map[string]record{}
+	for _, note := range notes {
+		r := parseRecord(note)
+		records[r.Item] = r
+	}
+	return records, nil
+}
+
+// itemByID returns nil if the item or its source is gone.
+func (p *Project) itemByID(ctx context.Context, id string) (*backlog.Item, error) {
+	sourceName, name, _ := strings.Cut(id, ":")
+
+	for _, source := range p.Backlog {
+		if source.Name() == sourceName {
+			return source.Get(ctx, name)
+		}
+	}
+	return nil, nil
+}
+
+func newRow(item *backlog.Item, r record) Row {
+	status, note := standing(item, r)
+
+	return Row{
+		ID:        item.ID(),
+		Title:     item.Title,
+		Status:    status,
+		DependsOn: append([]string{}, item.DependsOn...), // In JSON, none is [] and not null.
+		Note:      note,
+		item:      item,
+		claim:     r,
+	}
+}
+
+func standing(item *backlog.Item, r record) (status Status, note string) {
+	atGate := r.Gate != "" && r.Gate != r.Approved
+
 	switch {
 	case item.Closed:
-		row.Status = Closed
+		return Closed, ""
 	case r.Parked != "":
-		row.Status, row.Note = Parked, r.Parked
-	case r.live() && r.Gate != r.Approved && r.Gate != "":
-		row.Status, row.Note = Claimed, "waiting at the gate "+r.Gate
+		return Parked, r.Parked
+	case r.live() && atGate:
+		return Claimed, "waiting at the gate " + r.Gate
 	case r.live():
-		row.Status, row.Note = Claimed, "by worker "+r.Worker
+		return Claimed, "by worker " + r.Worker
 	case r.Item != "":
-		row.Status, row.Note = Claimed, cmp.Or(r.Waiting, "no worker has it")
+		return Claimed, cmp.Or(r.Waiting, "no worker has it")
 	case item.Blocked() != "":
-		row.Status, row.Note = Blocked, item.Blocked()
+		return Blocked, item.Blocked()
 	}
-	return row
+	return Ready, ""
 }

@@ -2,179 +2,354 @@ package ship
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"loopty/internal/backlog"
-	"loopty/internal/forge"
+	"loopty/internal/git"
 	"loopty/internal/stage"
-	"loopty/internal/text"
 )
 
-func (j *Job) head() string {
-	commit, _ := j.tree.Head()
-	return commit
-}
+// A branch is a job's commits, in this clone and on the remote. It is never forced and never rebased.
+type branch struct {
+	name    string
+	project *Project
+	claim   *claim
 
-// hasWork reports whether the branch changes any file outside .loopty/.
-func (j *Job) hasWork() bool {
-	start, _ := j.tree.MergeBase(j.head(), j.Base())
-	change, err := j.tree.Change(start, j.head())
-	return err != nil || len(change.Files) > 0
-}
+	// runner and tree are the run and its worktree. They are nil until the run is open.
+	runner stage.Runner
+	tree   *git.Repo
+	// earlier counts the entries that the journal had by then.
+	earlier int
 
-// startAtBase moves up a branch left by a start that failed, which may lack the items that this one depends on.
-func (j *Job) startAtBase() error {
-	begun := slices.ContainsFunc(j.runner.Entries(), func(e stage.Entry) bool { return e.Outcome != stage.Errored })
-	if head := j.head(); begun || head == j.Base() || !j.tree.IsAncestor(head, j.Base()) {
-		return nil
-	}
-	return j.tree.Follow(j.Base())
+	// resumed says that the run was parked until this worker took it.
+	resumed bool
+	// inherited says that another clone had the claim last.
+	inherited bool
+	// replaced is the head that a person's push has superseded.
+	replaced string
+	// behind is a commit of the base that the branch must take in.
+	behind string
+	// conflict is a commit that it cannot take in cleanly, and conflicted has the paths.
+	conflict   string
+	conflicted []string
+	// mergeable is the last pair of commits found not to conflict.
+	mergeable string
 }
 
 // errCatchUp leaves the loop for a commit that needs no agent.
 var errCatchUp = errors.New("the branch must catch up")
 
-// catchUp makes the commits that need no agent: others' pushes, a clean merge of the base, and `status: closed`.
-func (j *Job) catchUp(ctx context.Context) error {
-	if j.conflict = ""; j.tree.Edited() {
-		return nil // Work carried from a failed try comes first.
-	}
-	for _, other := range []string{j.claim.get().Head, j.behind} {
-		var err error
-		switch head := j.head(); {
-		case j.tree.IsAncestor(other, head):
-		case j.tree.IsAncestor(head, other) || (other != j.behind && j.tree.IsAncestor(head, j.replaced)):
-			err = j.tree.Follow(other)
-		case other != j.behind && j.inherited: // Another worker has done the same work again since.
-			var ref string
-			if ref, err = j.tree.Pin("refs/loopty/"+key(j.ID())+"/superseded", head+"^{tree}", "Work that another worker did again", head); err == nil {
-				j.runner.Warn("another worker has pushed its own work; this clone's is kept at %s", ref)
-				err = j.tree.Follow(other)
-			}
-		default:
-			err = j.mergeCleanly(ctx, other)
-		}
-		if err != nil || j.conflict != "" {
-			return err
-		}
-	}
-	j.behind, j.inherited = "", false
-	return j.commitClosed()
+func (b *branch) open(runner stage.Runner, tree *git.Repo) {
+	b.runner = runner
+	b.tree = tree
+	b.earlier = len(runner.Entries())
 }
 
-// commitClosed commits `status: closed`. It edits no file first, so that a kill leaves nothing half done.
-func (j *Job) commitClosed() error {
-	file, head := j.Item.Path, j.head()
-	if file == "" || j.tree.Resolve(head+":"+file) == "" {
+func (b *branch) head() string {
+	commit, _ := b.tree.Head()
+	return commit
+}
+
+// has reports whether a commit is on the branch.
+func (b *branch) has(commit string) bool { return b.tree.IsAncestor(commit, b.head()) }
+
+// hasWork reports whether the branch changes any file outside .loopty/. In doubt it does.
+func (b *branch) hasWork() bool {
+	start, _ := b.tree.MergeBase(b.head(), b.project.base())
+	change, err := b.tree.Change(start, b.head())
+	return err != nil || len(change.Files) > 0
+}
+
+// startAtBase moves up a branch left by a start that failed, which may lack the items that this one depends on.
+func (b *branch) startAtBase() error {
+	p := b.project
+	if !p.repo.IsAncestor(p.repo.Resolve("refs/heads/"+p.Into), p.base()) {
+		b.runner.Warn("%s has commits that are not on %s, and the work starts without them", p.Into, p.baseName())
+	}
+
+	begun := slices.ContainsFunc(b.runner.Entries(), func(e stage.Entry) bool { return e.Outcome != stage.Errored })
+	if begun || b.head() == p.base() || !b.tree.IsAncestor(b.head(), p.base()) {
 		return nil
 	}
-	data, err := j.tree.Show(head + ":" + file)
+	return b.tree.Follow(p.base())
+}
+
+// reconcile makes the claim's head agree with the remote branch, which is at tip.
+func (b *branch) reconcile(ctx context.Context, tip string) error {
+	r := b.claim.get()
+
+	// Resuming accepts what a person pushed.
+	movedByPerson := tip != "" && tip != r.Head && tip != r.Before
+	if b.resumed && movedByPerson {
+		b.replaced = r.Head
+		return b.claim.note(ctx, func(r *record) {
+			r.Head = tip
+			r.Before = ""
+			r.Since = time.Now()
+		})
+	}
+
+	diedBeforePush := r.Head != "" && b.project.repo.Resolve(r.Head+"^{commit}") == ""
+	if diedBeforePush {
+		return b.claim.note(ctx, func(r *record) {
+			r.Head = r.Before
+			r.Before = ""
+			r.Verified = ""
+		})
+	}
+	return nil
+}
+
+// catchUp makes the commits that need no agent: others' pushes, a clean merge of the base, and the item's closing.
+func (b *branch) catchUp(ctx context.Context, item *backlog.Item) error {
+	b.conflict = ""
+	if b.tree.Edited() {
+		return nil // Work carried from a failed try comes first.
+	}
+
+	if err := b.takeInPushed(); err != nil || b.conflict != "" {
+		return err
+	}
+	if err := b.takeInBase(ctx); err != nil || b.conflict != "" {
+		return err
+	}
+
+	b.behind = ""
+	b.inherited = false
+	return commitClosed(b.tree, b.runner.Scratch("close.index"), item)
+}
+
+// takeInPushed brings in what another worker or a person has pushed.
+func (b *branch) takeInPushed() error {
+	pushed := b.claim.get().Head
+	head := b.head()
+
+	switch {
+	case b.has(pushed):
+		return nil
+	case b.tree.IsAncestor(head, pushed), b.tree.IsAncestor(head, b.replaced):
+		return b.tree.Follow(pushed)
+	case !b.inherited:
+		return b.mergeCleanly(pushed)
+	}
+
+	// Another worker has done the same work again since.
+	name := "refs/loopty/" + key(b.claim.id) + "/superseded"
+	ref, err := b.tree.Pin(name, head+"^{tree}", "Work that another worker did again", head)
 	if err != nil {
 		return err
 	}
-	closed, err := backlog.Closed(file, data)
-	if err != nil || bytes.Equal(closed, data) {
+
+	b.runner.Warn("another worker has pushed its own work; this clone's is kept at %s", ref)
+	return b.tree.Follow(pushed)
+}
+
+// takeInBase brings in the commit of the base that the branch was found to lack.
+func (b *branch) takeInBase(ctx context.Context) error {
+	from := b.head()
+	if b.has(b.behind) {
+		return nil
+	}
+	if b.tree.IsAncestor(from, b.behind) {
+		return b.tree.Follow(b.behind)
+	}
+
+	if err := b.mergeCleanly(b.behind); err != nil || b.conflict != "" {
 		return err
 	}
-	tree, err := j.tree.Overlay(j.runner.Scratch("close.index"), head, "", nil, map[string]string{file: string(closed)})
-	if err != nil {
-		return err
-	}
-	return j.commit(tree, "Close "+j.ID(), head)
+	return carryApproval(ctx, b.claim, from, b.head())
 }
 
 // mergeCleanly leaves a conflict for a fix round.
-func (j *Job) mergeCleanly(ctx context.Context, other string) error {
-	tree, paths, err := j.trialMerge(other)
+func (b *branch) mergeCleanly(other string) error {
+	tree, paths, err := b.trialMerge(other)
 	if err != nil {
 		return err
-	} else if len(paths) > 0 {
-		j.conflict, j.conflicted = other, paths
+	}
+	if len(paths) > 0 {
+		b.conflict = other
+		b.conflicted = paths
 		return nil
 	}
-	from, subject := j.head(), j.mergeSubject(other)
-	if err := j.commit(tree, subject, from, other); err != nil {
+
+	subject := b.mergeSubject(other)
+	if err := commitPastHooks(b.tree, tree, subject, b.head(), other); err != nil {
 		return err
 	}
-	j.runner.Say("%s", subject)
-	if other != j.behind {
-		return nil
-	}
-	return j.carryApproval(ctx, from)
+
+	b.runner.Say("%s", subject)
+	return nil
 }
 
 // trialMerge returns the merged tree or the paths in conflict, and leaves the files as they were.
-func (j *Job) trialMerge(other string) (tree string, conflicts []string, err error) {
-	defer func() { err = cmp.Or(err, j.tree.AbortMerge()) }()
-	if conflicts, err = j.tree.BeginMerge(other); err != nil || len(conflicts) > 0 {
+func (b *branch) trialMerge(other string) (tree string, conflicts []string, err error) {
+	defer func() { err = errors.Join(err, b.tree.AbortMerge()) }()
+
+	conflicts, err = b.tree.BeginMerge(other)
+	if err != nil || len(conflicts) > 0 {
 		return "", conflicts, err
 	}
-	index, _, err := j.tree.NewIndex(j.runner.Scratch("merge.index"))
-	if err == nil {
-		tree, err = index.Staged()
+
+	index, _, err := b.tree.NewIndex(b.runner.Scratch("merge.index"))
+	if err != nil {
+		return "", nil, err
 	}
+
+	tree, err = index.Staged()
 	return tree, nil, err
 }
 
-// commit is for those that hold no agent's work. They go past the hooks, whose rules for messages loopty cannot know.
-func (j *Job) commit(tree, subject string, parents ...string) error {
-	commit, err := j.tree.Join(tree, subject, parents...)
-	if err != nil {
-		return err
+// conflictsWith reports whether merging the base would conflict. It remembers a no, which each poll asks for again.
+func (b *branch) conflictsWith(base string) (bool, error) {
+	pair := b.head() + base
+	if b.mergeable == pair {
+		return false, nil
 	}
-	return j.tree.Follow(commit)
+
+	_, paths, err := b.trialMerge(base)
+	if err != nil || len(paths) > 0 {
+		return true, err
+	}
+
+	b.mergeable = pair
+	return false, nil
 }
 
-func (j *Job) mergeSubject(other string) string {
-	if other == j.claim.get().Head {
-		return "Merge what was pushed to " + j.Branch
+// beginMerge leaves a merge half done for an agent, unless one has begun on it, and returns the paths in conflict.
+func (b *branch) beginMerge(other string) ([]string, error) {
+	b.conflict = ""
+	if b.tree.Edited() {
+		return b.conflicted, nil
 	}
-	return "Merge " + j.project.Into + " into " + j.Branch
+	return b.tree.BeginMerge(other)
 }
 
-// conflicts asks git rather than believe the forge, whose answer is late, and on Gitea ambiguous.
-func (j *Job) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	if j.conflict != "" {
-		return stage.Verdict{Result: stage.Fail, Summary: "conflict in " + text.List(j.conflicted)}, nil
+func (b *branch) mergeSubject(other string) string {
+	if other == b.claim.get().Head {
+		return "Merge what was pushed to " + b.name
 	}
-	if state := j.pull.State; state == forge.Clean || state == forge.Blocked || j.pull.Queued {
-		return passed, nil
-	}
-	base, err := j.project.upstream.Latest(ctx, j.project.Into)
-	if err != nil || j.tree.IsAncestor(base, j.head()) {
-		return passed, err
-	}
-	if j.pull.State == forge.Unknown {
-		if j.mergeable == j.head()+base {
-			return passed, nil
-		}
-		if _, paths, err := j.trialMerge(base); err != nil {
-			return passed, err
-		} else if len(paths) == 0 {
-			j.mergeable = j.head() + base
-			return passed, nil
-		}
-	}
-	return passed, j.takeIn(base)
+	return "Merge " + b.project.Into + " into " + b.name
 }
 
-// takeIn leaves the loop to merge a commit of the base into the branch.
-func (j *Job) takeIn(base string) error {
-	if j.tree.Edited() {
-		return stage.Stopf(stage.Blocked, "%s has uncommitted edits, so %s cannot be merged in", j.tree.Root, j.project.Into).Hintf("commit or drop them")
+// leaveForBase leaves the loop, so that catchUp merges a commit of the base into the branch.
+func (b *branch) leaveForBase(base string) error {
+	if b.tree.Edited() {
+		return stage.Stopf(stage.Blocked, "%s has uncommitted edits, so %s cannot be merged in",
+			b.tree.Root, b.project.Into).Hintf("commit or drop them")
 	}
-	j.behind = base
+
+	b.behind = base
 	return errCatchUp
 }
 
-// tryNewerBase takes the base in before a resumed run spends a round on red CI, since a person may have mended it there.
-func (j *Job) tryNewerBase() error {
-	if !j.resumed || j.tree.IsAncestor(j.Base(), j.head()) || j.tree.Edited() {
+// tryNewerBase takes the base in before a resumed run spends a round on red CI. A person may have fixed it there.
+func (b *branch) tryNewerBase() error {
+	base := b.project.base()
+	if !b.resumed || b.has(base) || b.tree.Edited() {
 		return nil
 	}
-	j.resumed = false
-	return j.takeIn(j.Base())
+
+	b.resumed = false
+	return b.leaveForBase(base)
+}
+
+// push moves the remote branch to the head, whose proof it records first. It calls before once the push is certain.
+func (b *branch) push(ctx context.Context, proof string, before func(context.Context) error) error {
+	shared := b.project.shared
+	tip, err := shared.Latest(ctx, b.name)
+	if err != nil {
+		return err
+	}
+
+	head := b.head()
+	r := b.claim.get()
+	if tip == head && r.Head == head {
+		return nil
+	}
+
+	// Before the first push, the user may have pushed this very branch to look at it.
+	pushedForALook := r.Head == "" && b.has(tip)
+	ours := slices.Contains([]string{"", head, r.Head, r.Before}, tip) || pushedForALook
+	if !ours {
+		return stage.Stopf(stage.Blocked, "someone else pushed to %s", b.name).Hintf("resuming takes their commits in")
+	}
+	if !b.has(tip) {
+		return errCatchUp
+	}
+
+	if err := before(ctx); err != nil {
+		return err
+	}
+
+	err = b.claim.note(ctx, func(r *record) {
+		r.Head = head
+		r.Before = tip
+		r.Verified = proof
+		r.Since = time.Now()
+		r.Gate = ""
+	})
+	if err != nil {
+		return err
+	}
+
+	if err := shared.Push(ctx, head, b.name); err != nil {
+		return err
+	}
+	if shared.Name != "" {
+		b.runner.Say("pushed %.7s to %s", head, b.name)
+	}
+	return nil
+}
+
+// deleteRemote removes the remote branch, unless it has moved on from the commit that was merged.
+func (b *branch) deleteRemote(ctx context.Context, merged string) error {
+	shared := b.project.shared
+	if shared.Name == "" {
+		return nil
+	}
+
+	tip, err := shared.Latest(ctx, b.name)
+	if err != nil || tip != merged {
+		return err
+	}
+
+	_, err = shared.Swap(ctx, "refs/heads/"+b.name, tip, "")
+	return err
+}
+
+// commitClosed commits the closing of an item that is a file on the branch, with index as a scratch file.
+// It edits no file first, so that a kill leaves nothing half done.
+func commitClosed(repo *git.Repo, index string, item *backlog.Item) error {
+	head, _ := repo.Head()
+	if item.Path == "" || repo.Resolve(head+":"+item.Path) == "" {
+		return nil
+	}
+
+	data, err := repo.Show(head + ":" + item.Path)
+	if err != nil {
+		return err
+	}
+
+	closed, err := backlog.Closed(item.Path, data)
+	if err != nil || bytes.Equal(closed, data) {
+		return err
+	}
+
+	tree, err := repo.Overlay(index, head, "", nil, map[string]string{item.Path: string(closed)})
+	if err != nil {
+		return err
+	}
+	return commitPastHooks(repo, tree, "Close "+item.ID(), head)
+}
+
+// commitPastHooks is for commits that hold no agent's work. loopty cannot know the hooks' rules for messages.
+func commitPastHooks(repo *git.Repo, tree, subject string, parents ...string) error {
+	commit, err := repo.Join(tree, subject, parents...)
+	if err != nil {
+		return err
+	}
+	return repo.Follow(commit)
 }

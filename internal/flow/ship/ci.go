@@ -13,55 +13,136 @@ import (
 	"loopty/internal/text"
 )
 
-// ci passes when every job on the head has passed and the list has stopped changing, also after ready.
-func (j *Job) ci(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	if !j.project.hosted() {
+// A ciWatch follows the CI jobs of the pull request's head.
+//
+// After a push there are first no jobs and then only some, so one quick job can look like green. Marking a draft
+// ready can start more. So green needs a list that has stopped changing, both before ready and after it.
+type ciWatch struct {
+	settings Settings
+	runner   stage.Runner
+	claim    *claim
+	pull     *pullRequest
+	wait     *waiter
+
+	// standing sums up the jobs at the last poll, and steady is when that last changed.
+	standing string
+	steady   time.Time
+}
+
+// judge passes when CI is green and the pull request is no draft.
+func (c *ciWatch) judge(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	if !c.pull.project.hosted() {
 		return passed, nil
 	}
-	by, all := map[forge.Outcome][]forge.Job{}, []string{j.pull.Head, fmt.Sprint(j.pull.Draft)}
-	for _, job := range j.pull.Jobs {
-		by[job.Outcome], all = append(by[job.Outcome], job), append(all, job.Name+" "+string(job.Outcome))
+
+	jobs := c.pull.state.Jobs
+	changed := c.observe(jobs)
+	unsettled := c.settings.Settle - time.Since(c.steady)
+
+	failed := having(jobs, forge.Failed)
+	running := having(jobs, forge.Pending)
+	missing := c.missing(jobs)
+	canceled := having(jobs, forge.Canceled)
+
+	switch {
+	case len(failed) > 0:
+		return c.red(ctx, failed), nil
+	case len(running)+len(missing) > 0:
+		return c.await(running, missing)
+	case len(jobs) == 0 && !c.settings.NoCI && c.age() < c.settings.CIStart:
+		return c.wait.forMachine("CI has not started (--no-ci says that there is none)", "")
+	case len(jobs) > 0 && (changed || unsettled > 0):
+		return c.wait.again(unsettled), nil
+	case len(canceled) > 0:
+		return passed, stage.Stopf(stage.Blocked, "CI was canceled: %s", names(canceled)).Hintf("run it again")
+	case !c.pull.state.Draft:
+		return passed, nil
 	}
-	running := len(by[forge.Pending]) > 0
-	for _, name := range j.RequireChecks {
-		// A draft may be just what keeps a required job from starting.
-		if !j.pull.Draft && !slices.ContainsFunc(j.pull.Jobs, func(job forge.Job) bool { return job.Name == name }) {
-			by[forge.Pending] = append(by[forge.Pending], forge.Job{Name: name})
+
+	return c.markReady(ctx, "CI jobs passed: "+cmp.Or(names(jobs), "there are none"))
+}
+
+// age is the time since CI was last given cause to start.
+func (c *ciWatch) age() time.Duration { return time.Since(c.claim.get().Since) }
+
+// observe reports whether the jobs stand otherwise than at the last poll.
+func (c *ciWatch) observe(jobs []forge.Job) (changed bool) {
+	lines := []string{c.pull.state.Head, fmt.Sprint(c.pull.state.Draft)}
+	for _, job := range jobs {
+		lines = append(lines, job.Name+" "+string(job.Outcome))
+	}
+	slices.Sort(lines)
+
+	standing := strings.Join(lines, "\n")
+	if standing == c.standing {
+		return false
+	}
+
+	c.standing = standing
+	c.steady = time.Now()
+	return true
+}
+
+// missing returns the jobs that --require-check names and CI has not started.
+func (c *ciWatch) missing(jobs []forge.Job) (missing []forge.Job) {
+	if c.pull.state.Draft {
+		return nil // Being a draft may be just what keeps them from starting.
+	}
+
+	for _, name := range c.settings.RequireChecks {
+		if !slices.ContainsFunc(jobs, func(job forge.Job) bool { return job.Name == name }) {
+			missing = append(missing, forge.Job{Name: name})
 		}
 	}
-	slices.Sort(all)
-	now := strings.Join(all, "\n")
-	changed := now != j.jobs
-	if changed {
-		j.jobs, j.steady = now, time.Now()
+	return missing
+}
+
+// await waits for jobs, up to --ci-timeout.
+func (c *ciWatch) await(running, missing []forge.Job) (stage.Verdict, error) {
+	all := names(slices.Concat(running, missing))
+
+	switch {
+	case c.age() > c.settings.CITimeout:
+		return passed, stage.Stopf(stage.Partial, "CI has not finished in %s: %s", text.Duration(c.settings.CITimeout), all)
+	case len(running) > 0:
+		return c.wait.forMachine("CI is running", ": "+all)
 	}
-	age, unsettled := time.Since(j.claim.get().Since), j.Settle-time.Since(j.steady)
-	switch none := len(j.pull.Jobs) == 0; {
-	case len(by[forge.Failed]) > 0:
-		return j.red(ctx, by[forge.Failed]), nil
-	case len(by[forge.Pending]) > 0 && age > j.CITimeout:
-		return passed, stage.Stopf(stage.Partial, "CI has not finished in %s: %s", text.Duration(j.CITimeout), names(by[forge.Pending]))
-	case running:
-		return j.later("CI is running", ": "+names(by[forge.Pending]))
-	case len(by[forge.Pending]) > 0:
-		return j.later("CI has not started what --require-check names: "+names(by[forge.Pending]), "")
-	case none && !j.NoCI && age < j.CIStart:
-		return j.later("CI has not started (--no-ci says that there is none)", "")
-	case !none && (changed || unsettled > 0):
-		return j.again(unsettled), nil
-	case len(by[forge.Canceled]) > 0:
-		return passed, stage.Stopf(stage.Blocked, "CI was canceled: %s", names(by[forge.Canceled])).Hintf("run it again")
-	case !j.pull.Draft:
-		return passed, nil
-	}
-	if err := j.note(ctx, func(r *record) { r.Since = time.Now() }); err != nil {
+	return c.wait.forMachine("CI has not started what --require-check names: "+all, "")
+}
+
+// markReady never passes, since ready can start more jobs.
+func (c *ciWatch) markReady(ctx context.Context, why string) (stage.Verdict, error) {
+	if err := c.pull.markReady(ctx); err != nil {
 		return passed, err
 	}
-	err := j.forge.Ready(ctx, j.pull)
-	if err == nil {
-		j.runner.Say("marked ready for review; CI jobs passed: %s", cmp.Or(names(j.pull.Jobs), "there are none"))
+
+	c.runner.Say("marked ready for review; %s", why)
+	return c.wait.again(time.Second), nil
+}
+
+// red is the verdict that gives an agent the ends of the failed jobs' logs.
+func (c *ciWatch) red(ctx context.Context, failed []forge.Job) stage.Verdict {
+	const (
+		mostJobs = 6
+		logBytes = 24 << 10
+	)
+	shown := failed[:min(len(failed), mostJobs)]
+
+	var report strings.Builder
+	for _, job := range shown {
+		log := cmp.Or(c.pull.forge.Log(ctx, c.pull.state.Head, job), "No log can be read from here.")
+		log = text.Tail(text.Clean(log), logBytes/len(shown))
+
+		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + log)
+		fmt.Fprintf(&report, "### %s\n\n%s\n\n", text.Cell(job.Name), text.Fence(said))
 	}
-	return j.again(time.Second), err // Ready can start more jobs, so nothing merges on this poll.
+
+	output := c.pull.project.login.Redact(report.String())
+	return stage.Verdict{Result: stage.Fail, Summary: "CI failed: " + names(failed), Output: output}
+}
+
+func having(jobs []forge.Job, outcome forge.Outcome) []forge.Job {
+	return slices.DeleteFunc(slices.Clone(jobs), func(job forge.Job) bool { return job.Outcome != outcome })
 }
 
 func names(jobs []forge.Job) string {
@@ -70,15 +151,4 @@ func names(jobs []forge.Job) string {
 		list = append(list, text.Line(job.Name, 80))
 	}
 	return text.List(list)
-}
-
-func (j *Job) red(ctx context.Context, jobs []forge.Job) stage.Verdict {
-	var report strings.Builder
-	shown := jobs[:min(len(jobs), 6)]
-	for _, job := range shown {
-		log := cmp.Or(j.forge.Log(ctx, j.pull.Head, job), "No log can be read from here.")
-		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + text.Tail(text.Clean(log), 24<<10/len(shown)))
-		fmt.Fprintf(&report, "### %s\n\n%s\n\n", text.Cell(job.Name), text.Fence(said))
-	}
-	return stage.Verdict{Result: stage.Fail, Summary: "CI failed: " + names(jobs), Output: j.project.login.Redact(report.String())}
 }

@@ -1,20 +1,20 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"loopty/internal/forge"
 	"loopty/internal/git"
 	"loopty/internal/rest"
 	"loopty/internal/stage"
@@ -24,115 +24,57 @@ import (
 // claims is where the refs are. Each is a commit with no files, whose message is a record.
 const claims = "refs/loopty-claims/"
 
-// A record is a claim, and all that another machine needs to carry the run on.
-type record struct {
-	Item string `json:"item"`
-	// Worker is the clone that has it, until Expires. A worker that leaves clears Expires.
-	Worker  string    `json:"worker"`
-	Expires time.Time `json:"expires,omitzero"`
-	// Parked says why the run stopped for good, and Parks counts how often it was resumed from that.
-	Parked string `json:"parked,omitempty"`
-	Parks  int    `json:"parks,omitempty"`
-	// Waiting says what the run was left waiting for, and Seen is a hash of how things stood then.
-	Waiting string `json:"waiting,omitempty"`
-	Seen    string `json:"seen,omitempty"`
-
-	// Flow, Into and Gates are the settings that hold for whoever carries the run on.
-	Flow  string   `json:"flow,omitempty"`
-	Into  string   `json:"into,omitempty"`
-	Gates []string `json:"gates,omitempty"`
-
-	progress
-}
-
-// progress is how far the work has got.
-type progress struct {
-	// Gate names the gate and the commit that wait for approval. Approved is the last that got it.
-	Gate     string `json:"gate,omitempty"`
-	Approved string `json:"approved,omitempty"`
-
-	// Built is the clone in which the work was finished.
-	Built string `json:"built,omitempty"`
-	// Head is recorded before it is pushed, so the remote branch is at Head or Before unless a person moved it.
-	Head     string `json:"head,omitempty"`
-	Before   string `json:"before,omitempty"`
-	Verified string `json:"verified,omitempty"`
-	Pull     int    `json:"pull,omitempty"`
-	// Since is when CI was last given cause to start.
-	Since time.Time `json:"since,omitzero"`
-
-	// Rounds counts the fix rounds of each kind. Round is the latest one's kind, and Try its place in a journal.
-	Rounds map[string]int `json:"rounds,omitempty"`
-	Round  string         `json:"round,omitempty"`
-	Try    string         `json:"try,omitempty"`
-	// Merging is the other parent during a conflict round.
-	Merging string `json:"merging,omitempty"`
-	// Answers are written but perhaps not yet posted. They describe the commit Answered.
-	Answers  []answer `json:"answers,omitempty"`
-	Answered string   `json:"answered,omitempty"`
-}
-
-func (r record) live() bool { return time.Now().Before(r.Expires) }
-
-// gatesWith adds a worker's gates to the run's.
-func (r record) gatesWith(s Settings) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Gates, s.Gates))))
-}
-
-// heldElsewhere reports whether the work waits at its first gate, and so is in another clone alone.
-func (r record) heldElsewhere(self string) bool {
-	return r.Head == "" && r.Gate != "" && r.Worker != self
-}
-
-// key names an item in refs and files. Two ids never share one.
-func key(id string) string {
-	source, name, _ := strings.Cut(id, ":")
-	if slug := text.Slug(name); slug != name && (slug != strings.ToLower(name) || name != strings.ToUpper(name)) {
-		name = slug + "-" + text.Hash(name)[:6]
-	}
-	if slug := text.Slug(source); strings.Contains(slug, "-") {
-		return strings.ReplaceAll(slug, "-", "_") + "-" + name
-	}
-	return text.Slug(source) + "-" + name
-}
-
 // A claim is one item's ref. Every change is a compare-and-swap on the remote.
 type claim struct {
+	// id is the item's.
+	id     string
 	remote git.Remote
-	// empty is the tree with no files.
-	ref, empty string
+	login  forge.Login
+	// emptyTree is the tree of every claim's commit.
+	emptyTree string
+	// worker names this clone, and lease is how long each of its writes holds the claim.
+	worker string
+	lease  time.Duration
 
-	mu     sync.Mutex
+	// mu guards the rest, since the lease is renewed beside the work.
+	mu sync.Mutex
+	// commit is the ref's value as last seen, or "" if there is no claim.
 	commit string
 	record record
 }
 
-func (p *Project) claim(id string) (*claim, error) {
-	empty, err := p.repo.TreeOf("")
-	c := &claim{remote: p.shared, ref: claims + key(id), empty: empty}
-	return c, cmp.Or(err, c.read())
+// openClaim reads an item's claim as it was last fetched.
+func openClaim(p *Project, id string) (*claim, error) {
+	emptyTree, err := p.repo.TreeOf("")
+	if err != nil {
+		return nil, err
+	}
+
+	c := &claim{id: id, remote: p.shared, login: p.login, emptyTree: emptyTree}
+	return c, c.read()
 }
 
-// read takes the record as last fetched.
+func (c *claim) ref() string { return claims + key(c.id) }
+
 func (c *claim) read() error {
-	notes, err := c.remote.Notes(c.ref)
-	if c.commit, c.record = "", (record{}); len(notes) > 0 {
-		c.commit, c.record = notes[0].Commit, parseRecord(notes[0])
+	notes, err := c.remote.Notes(c.ref())
+	if err != nil {
+		return err
 	}
-	return err
-}
 
-// parseRecord takes a record that it cannot read for one that has lapsed.
-func parseRecord(note git.Note) (r record) {
-	if _, body, _ := strings.Cut(note.Message, "\n\n"); json.Unmarshal([]byte(body), &r) != nil {
-		return record{}
+	var latest git.Note
+	if len(notes) > 0 {
+		latest = notes[0]
 	}
-	return r
+	c.commit = latest.Commit
+	c.record = parseRecord(latest)
+	return nil
 }
 
 func (c *claim) get() record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	return c.record
 }
 
@@ -140,80 +82,143 @@ func (c *claim) get() record {
 func (c *claim) reload(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.remote.Fetch(ctx, c.ref); err != nil {
+
+	if err := c.remote.Fetch(ctx, c.ref()); err != nil {
 		return err
 	}
 	return c.read()
 }
 
-// update writes a change, applying it afresh if someone else wrote first. A record with no Item is deleted.
+// update writes a change, and applies it afresh if someone else wrote first.
 func (c *claim) update(ctx context.Context, change func(*record) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	for {
-		next, commit := c.record, ""
+		next := c.record
 		if err := change(&next); err != nil {
 			return err
 		}
-		if next.Item != "" {
-			body, _ := json.MarshalIndent(next, "", " ")
-			var err error
-			if commit, err = c.remote.Repo.Snapshot(c.empty, "loopty claim\n\n"+string(body)); err != nil {
-				return err
-			}
-		}
-		swapped, err := c.remote.Swap(ctx, c.ref, c.commit, commit)
-		if swapped {
-			c.commit, c.record = commit, next
-		}
-		if swapped || err != nil {
+
+		commit, err := c.commitOf(next)
+		if err != nil {
 			return err
 		}
+
+		swapped, err := c.remote.Swap(ctx, c.ref(), c.commit, commit)
+		if err != nil {
+			return err
+		}
+		if swapped {
+			c.commit = commit
+			c.record = next
+			return nil
+		}
+
 		if err := c.read(); err != nil {
 			return err
 		}
 	}
 }
 
-// worker names this clone. Host and path would not do, since CI runners share both.
-func (p *Project) worker(ctx context.Context) (name string, err error) {
-	file := filepath.Join(p.repo.CommonDir, "loopty", "worker")
-	err = p.repo.Alone(ctx, func() error {
-		id, _ := os.ReadFile(file)
-		if len(id) == 0 {
-			id = []byte(rand.Text())
-			if err := renameio.WriteFile(file, id, 0o600); err != nil {
-				return err
-			}
-		}
-		name = text.Hash(string(id) + file) // A copied clone has the id too.
-		return nil
-	})
-	return name, err
+// commitOf stores a record. One with no Item has no commit, which deletes the ref.
+func (c *claim) commitOf(r record) (string, error) {
+	if r.Item == "" {
+		return "", nil
+	}
+
+	body, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return "", fmt.Errorf("writing the claim on %s: %w", c.id, err)
+	}
+	return c.remote.Repo.Snapshot(c.emptyTree, "loopty claim\n\n"+string(body))
 }
 
-// note changes the job's record and renews its lease, and so proves that the claim is still its own.
-func (j *Job) note(ctx context.Context, change func(*record)) error {
-	return j.claim.update(ctx, func(r *record) error {
-		if r.Worker != j.worker {
-			return stage.Stopf(stage.Locked, "the claim on %s has passed to another worker", j.ID()).Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", j.Branch)
+// note changes the record and renews the lease, and so proves that the claim is still this worker's.
+func (c *claim) note(ctx context.Context, change func(*record)) error {
+	return c.update(ctx, func(r *record) error {
+		if r.Worker != c.worker {
+			return stage.Stopf(stage.Locked, "the claim on %s has passed to another worker", c.id).
+				Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", branchName(c.id))
 		}
-		r.Expires = time.Now().Add(j.Lease)
+
+		r.Expires = time.Now().Add(c.lease)
 		change(r)
 		return nil
 	})
 }
 
-// renew keeps the lease until ctx is done, and calls lost if another worker has the claim.
-func (j *Job) renew(ctx context.Context, lost context.CancelCauseFunc) {
-	for rest.Sleep(ctx, j.Lease/3) == nil {
-		// A push that is cut off could land after the job's last word, so it is left to finish.
-		if err := j.note(context.WithoutCancel(ctx), func(*record) {}); isReason(err, stage.Locked) {
-			lost(err)
-		}
-	}
+// noteThroughOutage is note for callers that nothing will call again.
+func (c *claim) noteThroughOutage(ctx context.Context, change func(*record)) error {
+	return persist(ctx, c.login, func() error { return c.note(ctx, change) })
 }
 
-func (p *Project) lock(id string) *flock.Flock {
-	return flock.New(filepath.Join(p.repo.CommonDir, "loopty", "ship-"+key(id)+".lock"))
+func (c *claim) renew(ctx context.Context) error { return c.note(ctx, func(*record) {}) }
+
+// hold keeps the lease while work runs, and cancels the work if another worker gets the claim.
+func (c *claim) hold(ctx context.Context, work func(context.Context) error) error {
+	working, cancel := context.WithCancelCause(ctx)
+
+	var renewer sync.WaitGroup
+	defer renewer.Wait()
+	defer cancel(nil)
+
+	renewer.Go(func() {
+		for rest.Sleep(working, c.lease/3) == nil {
+			// A push that is cut off could land after the job's last word, so it is left to finish.
+			err := c.renew(context.WithoutCancel(working))
+			if isReason(err, stage.Locked) {
+				cancel(err)
+			}
+		}
+	})
+
+	err := work(working)
+	if cause := context.Cause(working); isReason(cause, stage.Locked) {
+		return errors.Join(cause, ErrNotMine)
+	}
+	return err
+}
+
+// key names an item in refs and files. Two ids never share one.
+func key(id string) string {
+	source, name, _ := strings.Cut(id, ":")
+
+	slug := text.Slug(name)
+	isUpperCaseSlug := slug == strings.ToLower(name) && name == strings.ToUpper(name)
+	if slug != name && !isUpperCaseSlug {
+		name = slug + "-" + text.Hash(name)[:6]
+	}
+
+	// The first hyphen parts the source from the name.
+	return strings.ReplaceAll(text.Slug(source), "-", "_") + "-" + name
+}
+
+func branchName(id string) string { return "loop/" + key(id) }
+
+// workerName names this clone. Host and path would not do, since CI runners share both.
+func workerName(ctx context.Context, repo *git.Repo) (string, error) {
+	file := filepath.Join(repo.CommonDir, "loopty", "worker")
+
+	var id []byte
+	err := repo.Alone(ctx, func() error {
+		id, _ = os.ReadFile(file) // The first worker of a clone finds none.
+		if len(id) > 0 {
+			return nil
+		}
+
+		id = []byte(rand.Text())
+		return text.WritePrivate(file, id)
+	})
+	if err != nil {
+		return "", fmt.Errorf("naming this worker: %w", err)
+	}
+
+	// A copied clone has the id too, but at another path.
+	return text.Hash(string(id) + file), nil
+}
+
+// itemLock is held by the process of this clone that is shipping the item.
+func itemLock(repo *git.Repo, id string) *flock.Flock {
+	return flock.New(filepath.Join(repo.CommonDir, "loopty", "ship-"+key(id)+".lock"))
 }

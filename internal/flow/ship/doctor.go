@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,57 +12,86 @@ import (
 
 // A Probe is one line of `loopty doctor`.
 type Probe struct {
-	Name, Detail string
-	Err          error
+	// Name says what was tested.
+	Name string
+	// Detail says what was found, if all is well.
+	Detail string
+	// Err says what is wrong.
+	Err error
 }
 
 // Doctor tests the token, the repository and each source, and changes nothing.
 func (p *Project) Doctor(ctx context.Context) []Probe {
 	probes := []Probe{p.probeForge(ctx)}
-	if p.upstream.Name != "" {
-		probes = append(probes, Probe{"remote", p.Remote + " can be fetched", p.refresh(ctx)})
+
+	if !p.MergesHere() {
+		probes = append(probes, Probe{Name: "remote", Detail: p.Remote + " can be fetched", Err: p.refresh(ctx)})
 	}
-	probes = append(probes, Probe{"base branch", p.Into, cmp.Or(p.scan(), p.checkBase())})
+	probes = append(probes, p.probeBase())
+
 	for _, source := range p.Backlog {
-		if issues, ok := source.(*backlog.Issues); ok && issues.Filter == "" {
-			continue
+		issues, isIssues := source.(*backlog.Issues)
+		if isIssues && issues.Filter == "" {
+			continue // It is only there for issues that are named.
 		}
-		var items []*backlog.Item
-		err := probeJira(ctx, source)
-		if err == nil {
-			items, err = source.List(ctx, false)
-		}
-		if err == nil {
-			err = p.Backlog.Link(ctx, items)
-		}
-		items = slices.DeleteFunc(items, func(i *backlog.Item) bool { return i.Closed })
-		if i := slices.IndexFunc(items, func(i *backlog.Item) bool { return len(i.Problems) > 0 }); i >= 0 && err == nil {
-			err = stage.Stopf(stage.Usage, "%s: %s", items[i].ID(), items[i].Problems[0]).Hintf("`loopty list` shows all that is blocked")
-		}
-		probes = append(probes, Probe{"source", source.Name() + " has " + text.Count(len(items), "open item"), err})
+
+		open, err := p.countOpen(ctx, source)
+		detail := source.Name() + " has " + text.Count(open, "open item")
+		probes = append(probes, Probe{Name: "source", Detail: detail, Err: err})
 	}
 	return probes
 }
 
-// probeJira asks who the token is, since a search with a dead one may simply find nothing.
-func probeJira(ctx context.Context, source backlog.Source) error {
-	if jira, ok := source.(*backlog.Jira); ok {
-		return jira.API.Get(ctx, "/myself", nil)
-	}
-	return nil
-}
-
 func (p *Project) probeForge(ctx context.Context) Probe {
 	if !p.hosted() {
-		return Probe{"forge", p.Forge, p.reach(ctx, true)}
+		return Probe{Name: "forge", Detail: p.Forge, Err: p.reach(ctx, true)}
 	}
+
 	self, err := p.host.Self(ctx)
 	if err != nil {
-		return Probe{"forge", "", err}
+		return Probe{Name: "forge", Err: err}
 	}
+
 	repo, err := p.host.Repository(ctx)
-	if err == nil && repo.Permissions != nil && !repo.Permissions.Push && !p.Fork {
-		err = stage.Stopf(stage.Usage, "%s may not push to %s", self, p.Repo).Hintf("ask for write access, or set `fork: yes`")
+	readOnly := repo.Permissions != nil && !repo.Permissions.Push
+	if err == nil && readOnly && !p.Fork {
+		err = stage.Stopf(stage.Usage, "%s may not push to %s", self, p.Repo).
+			Hintf("ask for write access, or set `fork: yes`")
 	}
-	return Probe{"forge", fmt.Sprintf("%s on %s, as %s", p.Repo, p.site, self), err}
+	return Probe{Name: "forge", Detail: fmt.Sprintf("%s on %s, as %s", p.Repo, p.site, self), Err: err}
+}
+
+func (p *Project) probeBase() Probe {
+	err := p.scan()
+	if err == nil {
+		err = p.checkBase()
+	}
+	return Probe{Name: "base branch", Detail: p.Into, Err: err}
+}
+
+// countOpen counts a source's open items, and fails at the first that has a problem.
+func (p *Project) countOpen(ctx context.Context, source backlog.Source) (int, error) {
+	// A search with a dead token may simply find nothing, so Jira is first asked who the token is.
+	if jira, ok := source.(*backlog.Jira); ok {
+		if err := jira.API.Get(ctx, "/myself", nil); err != nil {
+			return 0, err
+		}
+	}
+
+	items, err := source.List(ctx, false)
+	if err != nil {
+		return 0, err
+	}
+	if err := p.Backlog.Link(ctx, items); err != nil {
+		return 0, err
+	}
+
+	items = slices.DeleteFunc(items, func(item *backlog.Item) bool { return item.Closed })
+	for _, item := range items {
+		if len(item.Problems) > 0 {
+			return len(items), stage.Stopf(stage.Usage, "%s: %s", item.ID(), item.Problems[0]).
+				Hintf("`loopty list` shows all that is blocked")
+		}
+	}
+	return len(items), nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -22,105 +21,156 @@ func Prompt(name string) string {
 	return string(source)
 }
 
-// The checks that can start a fix round.
-const (
-	ciRound       = "ci"
-	conflictRound = "conflict"
-	reviewRound   = "threads"
-	headCheck     = "head"
-)
-
-// The loop's own checks that matter here.
-const (
-	verifyCheck = "verify"
-	hookCheck   = "commit hook"
-)
-
-// limit stops a run that has had all its rounds of one kind.
-func (j *Job) limit(kind string, failed stage.Verdict) error {
-	limit, flag := j.CIFixes, "ci"
-	switch kind {
-	case conflictRound:
-		limit, flag = j.ConflictFixes, "conflict"
-	case reviewRound:
-		limit, flag = j.ReviewFixes, "review"
-	}
-	if j.claim.get().Rounds[kind] < limit {
-		return nil
-	}
-	return stage.Stopf(stage.Partial, "%s, after %s", failed.Summary, text.Count(limit, "fix round")).Hintf("the limit is --max-%s-fixes", flag)
+// fixFacts is the data of the three fix prompts.
+type fixFacts struct {
+	// ID is the item's, and Request its text.
+	ID      string
+	Request string
+	// Base names the base branch.
+	Base string
+	// Cause is the verdict that started the round.
+	Cause stage.Verdict
+	// Rejected says why the last try was taken back, if it was.
+	Rejected string
+	// Files has the paths in conflict.
+	Files []string
+	// Comments has what reviewers wait for an answer to.
+	Comments []request
 }
 
-// roundFor counts a head that fails verify as red CI.
-func roundFor(check string) string { return strings.Replace(check, headCheck, ciRound, 1) }
+// roundFor names the kind of round that a check starts. A head that fails verify counts as red CI.
+func roundFor(check string) string {
+	if check == headCheck {
+		return ciRound
+	}
+	return check
+}
 
-// beforeFix holds a failure back until its round is allowed.
-func (j *Job) beforeFix(ctx context.Context, check string, failed stage.Verdict) (stage.Verdict, error) {
-	kind := roundFor(check)
-	if !slices.Contains(j.Gates, beforeFix) || j.limit(kind, failed) != nil {
+// refuseRound stops a run that has had all its rounds of one kind.
+func (l *landing) refuseRound(kind string, failed stage.Verdict) error {
+	limit, flag := l.settings.CIFixes, "--max-ci-fixes"
+	switch kind {
+	case conflictRound:
+		limit, flag = l.settings.ConflictFixes, "--max-conflict-fixes"
+	case reviewRound:
+		limit, flag = l.settings.ReviewFixes, "--max-review-fixes"
+	}
+
+	if l.claim.get().Rounds[kind] < limit {
+		return nil
+	}
+	return stage.Stopf(stage.Partial, "%s, after %s", failed.Summary, text.Count(limit, "fix round")).
+		Hintf("the limit is %s", flag)
+}
+
+// beforeFix holds a failure back until its round is worth paying for, and allowed.
+func (l *landing) beforeFix(ctx context.Context, kind string, failed stage.Verdict) (stage.Verdict, error) {
+	if kind == ciRound {
+		if err := l.branch.tryNewerBase(); err != nil {
+			return failed, err
+		}
+	}
+
+	// Nobody is asked to approve a round that would be refused.
+	if !slices.Contains(l.settings.Gates, beforeFix) || l.refuseRound(kind, failed) != nil {
 		return failed, nil
 	}
-	step := fmt.Sprintf("%s round %d", kind, j.claim.get().Rounds[kind]+1)
-	if kind == reviewRound { // What is approved is these comments, and not one that comes after.
-		step += " " + text.Hash(fmt.Sprint(j.requests()))[:6]
+
+	step := fmt.Sprintf("%s round %d", kind, l.claim.get().Rounds[kind]+1)
+	if kind == reviewRound {
+		// What is approved is these comments, and not one that comes after.
+		step += " " + text.Hash(fmt.Sprint(l.reviews.requests()))[:6]
 	}
-	if v, err := j.gate(ctx, beforeFix, step, failed.Summary); err != nil || v.Result != stage.Pass {
-		return v, err
+
+	verdict, err := l.gate(ctx, beforeFix, step, failed.Summary)
+	if err != nil || verdict.Result != stage.Pass {
+		return verdict, err
 	}
 	return failed, nil
 }
 
-// next starts a fix round, or goes on with one whose work was left in the tree.
-func (j *Job) next(ctx context.Context, a stage.Attempt) (try stage.Try, err error) {
-	r := j.claim.get()
-	kind, merging := roundFor(a.Unmet.Check), j.conflict
+// nextRound starts a fix round, or goes on with one whose work was left in the tree.
+func (l *landing) nextRound(ctx context.Context, a stage.Attempt) (stage.Try, error) {
+	kind := roundFor(a.Unmet.Check)
+	merging := l.branch.conflict
 	if kind == "" {
-		kind, merging, a.Unmet.Summary = cmp.Or(r.Round, ciRound), r.Merging, "An earlier try was cut short, and its work is in the tree"
+		r := l.claim.get()
+		kind = cmp.Or(r.Round, ciRound)
+		merging = r.Merging
+		a.Unmet.Summary = "An earlier try was cut short, and its work is in the tree"
 	}
-	// The loop asks again for a try that an outage or a signal cut short.
-	if place := fmt.Sprint(j.worker, " ", r.Parks, " ", a.Tries); place != r.Try {
-		if err := j.limit(kind, a.Unmet); err != nil {
+
+	if err := l.countRound(ctx, kind, merging, a); err != nil {
+		return stage.Try{}, err
+	}
+	return l.describeRound(kind, merging, a)
+}
+
+// countRound counts a round once, though the loop asks again for a try that an outage or a signal cut short.
+func (l *landing) countRound(ctx context.Context, kind, merging string, a stage.Attempt) error {
+	r := l.claim.get()
+	place := fmt.Sprint(l.claim.worker, " ", r.Parks, " ", a.Tries)
+	if place == r.Try {
+		return nil
+	}
+
+	if err := l.refuseRound(kind, a.Unmet); err != nil {
+		return err
+	}
+
+	// The map is copied, since a write that fails must leave the record as it was.
+	rounds := map[string]int{}
+	maps.Copy(rounds, r.Rounds)
+	rounds[kind]++
+
+	return l.claim.noteThroughOutage(ctx, func(r *record) {
+		r.Rounds = rounds
+		r.Round = kind
+		r.Try = place
+		r.Merging = merging
+		r.Gate = ""
+	})
+}
+
+// describeRound writes the round's prompt. For a conflict it also begins the merge that the agent is to finish.
+func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stage.Try, err error) {
+	facts := fixFacts{
+		ID:      l.claim.id,
+		Request: l.request,
+		Base:    l.project.Into,
+		Cause:   a.Unmet,
+		Files:   l.branch.conflicted,
+	}
+	if a.Failed.Result == stage.Fail && a.Failed.Check != a.Unmet.Check {
+		facts.Rejected = text.Fence(a.Failed.Summary + "\n" + a.Failed.Output)
+	}
+
+	var template string
+	switch kind {
+	case conflictRound:
+		template = "fix-conflict"
+		try.Subject = l.branch.mergeSubject(merging)
+		try.Merge = merging
+		facts.Files, err = l.branch.beginMerge(merging)
+		if err != nil {
 			return try, err
 		}
-		err = j.project.persist(ctx, func() error {
-			return j.note(ctx, func(r *record) {
-				rounds := map[string]int{}
-				maps.Copy(rounds, r.Rounds)
-				rounds[kind]++
-				r.Rounds, r.Round, r.Try, r.Merging, r.Gate = rounds, kind, place, merging, ""
-			})
-		})
-	}
-	if err != nil {
-		return try, err
-	}
-	data := struct {
-		ID, Request, Base string
-		Cause             stage.Verdict
-		Rejected          string
-		Files             []string
-		Comments          []request
-	}{ID: j.ID(), Request: j.Request, Base: j.project.Into, Cause: a.Unmet, Files: j.conflicted}
-	if a.Failed.Result == stage.Fail && a.Failed.Check != a.Unmet.Check {
-		data.Rejected = text.Fence(a.Failed.Summary + "\n" + a.Failed.Output)
-	}
-	name := "fix-ci"
-	switch try.Role, try.Subject = stage.Fix, "Fix the failing checks"; kind {
-	case conflictRound:
-		name, try.Subject, try.Merge, j.conflict = "fix-conflict", j.mergeSubject(merging), merging, ""
-		if !j.tree.Edited() {
-			data.Files, err = j.tree.BeginMerge(merging)
-		}
 	case reviewRound:
-		j.asked, j.askedAt = j.requests(), j.head()
-		name, try.Subject, data.Comments = "fix-review", "Address review comments", j.asked
+		template = "fix-review"
+		try.Subject = "Address review comments"
+		facts.Comments = l.reviews.ask()
+	default:
+		template = "fix-ci"
+		try.Subject = "Fix the failing checks"
 	}
-	if a.Failed.Check == hookCheck { // It may be the subject that the hook will not have.
+
+	// It may be the subject that the hook will not have.
+	if a.Failed.Check == hookCheck {
 		try.Subject = ""
-		data.Rejected += "\n\nThe first line of your reply will be the commit's subject."
+		facts.Rejected += "\n\nThe first line of your reply will be the commit's subject."
 	}
-	if err == nil {
-		try.Prompt, err = j.runner.Template(name, Prompt(name), data)
-	}
+
+	try.Role = stage.Fix
+	try.Prompt, err = l.runner.Template(template, Prompt(template), facts)
 	return try, err
 }

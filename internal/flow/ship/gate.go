@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"loopty/internal/backlog"
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -18,90 +16,92 @@ func gateToken(name, commit, step string) string {
 	return strings.TrimSpace(fmt.Sprintf("%s at %.12s %s", name, commit, step))
 }
 
+const gateNote = `loopty is waiting at the %s gate, on commit %.7s: %s.
+
+Anyone with write access can comment ` + "`/loopty approve`" + `, or run %s.`
+
 // gate passes once a person has approved this commit for this step, by `loopty approve` or by a comment.
-func (j *Job) gate(ctx context.Context, name, step, why string) (stage.Verdict, error) {
-	token := gateToken(name, j.head(), step)
-	if err := j.claim.reload(ctx); err != nil || j.claim.get().Approved == token {
+func (l *landing) gate(ctx context.Context, name, step, why string) (stage.Verdict, error) {
+	head := l.branch.head()
+	token := gateToken(name, head, step)
+
+	if err := l.claim.reload(ctx); err != nil || l.claim.get().Approved == token {
 		return passed, err
 	}
-	if j.claim.get().Gate != token {
-		if err := j.note(ctx, func(r *record) { r.Gate = token }); err != nil {
+	if l.claim.get().Gate != token {
+		if err := l.claim.note(ctx, func(r *record) { r.Gate = token }); err != nil {
 			return passed, err
 		}
 	}
-	comments, post := j.pull.Comments, j.postOnPull
-	host, number := ticketOf(j.Item, j.claim.get())
-	var ticket []forge.Comment
-	if host != nil {
-		var err error
-		if ticket, err = host.Comments(ctx, number); err != nil {
-			return passed, err
-		}
-		comments, post = ticket, func(ctx context.Context, body string) error { return host.Comment(ctx, number, body) }
-	}
-	// Only a command below the note can be about what the note describes.
-	mark, command := marker("gate", token), "`loopty approve "+text.Quote(j.ID())+"`"
-	if i := slices.IndexFunc(comments, func(c forge.Comment) bool { return markerOf(c) == mark }); i >= 0 && slices.ContainsFunc(comments[i+1:], approves) {
-		return passed, j.note(ctx, func(r *record) { r.Approved = token })
-	}
-	if host != nil || j.pull.Number != 0 {
-		note := fmt.Sprintf("loopty is waiting at the %s gate, on commit %.7s: %s.\n\nAnyone with write access can comment `/loopty approve`, or run %s.", name, j.head(), text.Cell(why), command)
-		if err := j.sayOnce(ctx, comments, mark, post, note); err != nil {
-			return passed, err
-		}
-	}
-	return j.person(fmt.Sprintf("waiting at the %s gate: %s", name, why), "approve it with "+command, ticket)
-}
 
-// carryApproval extends an approval to merge over a clean merge of the base, which adds no work of the agent's.
-// Without it, each item that merged would void the approvals of all the others.
-func (j *Job) carryApproval(ctx context.Context, from string) error {
-	was := gateToken(beforeMerge, from, "")
-	if r := j.claim.get(); r.Gate != was && r.Approved != was {
-		return nil
+	onTicket, err := ticketConversation(ctx, l.project, l.ticket.item, l.claim.get())
+	if err != nil {
+		return passed, err
 	}
-	return j.project.persist(ctx, func() error {
-		return j.note(ctx, func(r *record) {
-			if r.Approved == was {
-				r.Approved = gateToken(beforeMerge, j.head(), "")
-			}
-		})
-	})
-}
 
-// ticketOf returns the issue on which a gate is answered while there is no pull request, if the item is one.
-func ticketOf(item *backlog.Item, r record) (host *forge.Host, number int) {
-	issues, ok := item.Source.(*backlog.Issues)
-	if !ok || r.Pull != 0 {
-		return nil, 0
+	talk := l.pull.conversation()
+	var ticketComments []forge.Comment
+	if onTicket != nil {
+		talk = *onTicket
+		ticketComments = onTicket.comments
 	}
-	number, _ = strconv.Atoi(item.Name)
-	return issues.Host, number
+
+	mark := marker("gate", token)
+	if slices.ContainsFunc(talk.below(mark), approves) {
+		return passed, l.claim.note(ctx, func(r *record) { r.Approved = token })
+	}
+
+	command := "`loopty approve " + text.Quote(l.claim.id) + "`"
+	if onTicket != nil || l.pull.state.Number != 0 {
+		if err := talk.sayOnce(ctx, mark, fmt.Sprintf(gateNote, name, head, text.Cell(why), command)); err != nil {
+			return passed, err
+		}
+	}
+	return l.wait.forPerson("waiting at the "+name+" gate: "+why, "approve it with "+command, ticketComments)
 }
 
 func approves(c forge.Comment) bool { return c.Writer && markerOf(c) == "" && isCommand(c) }
 
-func isCommand(c forge.Comment) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(text.FirstLine(c.Body)), " "), "/loopty approve")
+// carryApproval extends an approval to merge over a clean merge of the base, which adds no work of the agent's.
+// Without it, each item that merged would void the approvals of all the others.
+func carryApproval(ctx context.Context, c *claim, from, to string) error {
+	was := gateToken(beforeMerge, from, "")
+	if r := c.get(); r.Gate != was && r.Approved != was {
+		return nil
+	}
+
+	return c.noteThroughOutage(ctx, func(r *record) {
+		if r.Approved == was {
+			r.Approved = gateToken(beforeMerge, to, "")
+		}
+	})
 }
 
 // Approve opens the gate at which an item waits, for the commit that waits there, and names the gate.
-func (p *Project) Approve(ctx context.Context, ref string) (j *Job, gate string, err error) {
-	if j, err = p.Prepare(ctx, ref, Options{}); err != nil {
-		return nil, "", err
-	}
-	c, err := p.claim(j.ID())
+func (p *Project) Approve(ctx context.Context, ref string) (job *Job, gate string, err error) {
+	job, err = p.Prepare(ctx, ref, Options{})
 	if err != nil {
 		return nil, "", err
 	}
-	gate = c.record.Gate
-	return j, gate, c.update(ctx, func(r *record) error {
+
+	claim, err := openClaim(p, job.ID())
+	if err != nil {
+		return nil, "", err
+	}
+
+	gate = claim.get().Gate
+	err = claim.update(ctx, func(r *record) error {
 		if gate == "" || r.Gate != gate {
-			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", j.ID()).Hintf("`loopty list` shows what each item waits for")
+			return stage.Stopf(stage.Usage, "%s is not waiting at a gate", job.ID()).
+				Hintf("`loopty list` shows what each item waits for")
 		}
-		if r.Approved = gate; !r.live() {
-			r.Waiting, r.Seen = "approved, and no worker has it", ""
+
+		r.Approved = gate
+		if !r.live() {
+			r.Waiting = "approved, and no worker has it"
+			r.Seen = ""
 		}
 		return nil
 	})
+	return job, gate, err
 }

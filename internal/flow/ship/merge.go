@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,83 +13,146 @@ import (
 )
 
 // merge passes when the pull request is merged.
-func (j *Job) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	pull := j.pull
-	switch open := j.disputed(); {
-	case j.Merge == "manual" && !j.project.hosted():
-		return j.depart(stage.Stopf(stage.Blocked, "%s is ready on %s", j.ID(), j.Branch).
-			Hintf("read it with `git diff %s...%s`, and merge it with `loopty ship %s --merge when-green`", j.project.baseName(), j.Branch, text.Quote(j.ID())), j.fingerprint(nil))
-	case j.Merge == "manual":
-		return j.person("waiting for a person to merge "+j.URL, "merge it, then run the same command again to close the item", nil)
-	case pull.Vetoed:
-		return j.person("waiting for the reviewer who asked for changes on "+j.URL, "ask them to look again", nil)
-	case open > 0:
-		return j.person(fmt.Sprintf("waiting for %s to be resolved on %s", text.Count(open, "thread"), j.URL), "resolve or answer them", nil)
+func (l *landing) merge(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	verdict, err := l.awaitPeople(ctx)
+	if err != nil || verdict.Result != stage.Pass {
+		return verdict, err
 	}
-	if why := j.needsApproval(); why != "" {
-		if v, err := j.gate(ctx, beforeMerge, "", why); err != nil || v.Result != stage.Pass {
-			return v, err
-		}
-	}
-	var err error
+
+	pull := l.pull.state
 	switch {
 	case pull.Queued:
-		return j.later("in the merge queue", "")
-	case pull.State == forge.Unknown || pull.State == forge.Conflict || pull.State == forge.Behind:
-		return j.soon("the forge is working out whether it can merge")
+		return l.wait.forMachine("in the merge queue", "")
+	case pull.State == forge.Unknown, pull.State == forge.Conflict, pull.State == forge.Behind:
+		return l.wait.briefly("the forge is working out whether it can merge", pull.Head)
 	case pull.State == forge.Blocked:
-		if j.Merge == "auto" && !pull.AutoMerge {
-			if err = j.forge.AutoMerge(ctx, pull, j.MergeMethod); err == nil {
-				j.runner.Say("auto-merge is on")
-				return j.again(time.Second), nil
-			} else if !errors.Is(err, forge.ErrNotYet) {
-				return passed, err
-			}
-		}
-		return j.person("waiting for the forge's own rules to allow the merge of "+j.URL, "see what they ask for there", nil)
+		return l.awaitRules(ctx)
 	}
-	if err := cmp.Or(j.reread(ctx), j.note(ctx, func(*record) {})); err != nil {
+
+	if err := l.stillWanted(ctx); err != nil || l.pull.merged() {
 		return passed, err
 	}
-	if j.Item.Closed { // By a merge that the next poll will show, or else by a person who no longer wants it.
-		if err := j.poll(ctx); err != nil || j.pull.State == forge.Merged {
-			return passed, err
-		}
-		return passed, stage.Stopf(stage.Blocked, "the item was closed before the merge").Hintf("reopen it, or close the pull request")
-	}
-	err = j.forge.Merge(ctx, pull, j.MergeMethod)
-	switch {
-	case errors.Is(err, forge.ErrBehind) && !j.tree.IsAncestor(j.Base(), j.head()):
-		return passed, j.takeIn(j.Base())
-	case errors.Is(err, forge.ErrNotYet):
-		return j.refused(err)
-	case err == nil && pull.Queue:
-		return j.refused(errors.New("sent to the merge queue"))
-	case err == nil:
-		j.pull.State = forge.Merged
-	}
-	return passed, err
+	return l.mergeNow(ctx)
 }
 
-// refused polls again at once, which may explain a refusal. If the same head keeps being refused, a person must look.
-func (j *Job) refused(err error) (stage.Verdict, error) {
-	if j.refusals[j.pull.Head]++; j.refusals[j.pull.Head] <= 5 {
-		return j.again(100 * time.Millisecond << j.refusals[j.pull.Head]), nil
+// awaitPeople passes when no person has anything left to do before loopty may merge.
+func (l *landing) awaitPeople(ctx context.Context) (stage.Verdict, error) {
+	url := l.pull.state.URL
+	disputed := l.reviews.disputed()
+
+	switch {
+	case l.settings.Merge == mergeManually && !l.project.hosted():
+		return passed, l.leaveToUser()
+	case l.settings.Merge == mergeManually:
+		const hint = "merge it, then run the same command again to close the item"
+		return l.wait.forPerson("waiting for a person to merge "+url, hint, nil)
+	case l.pull.state.Vetoed:
+		return l.wait.forPerson("waiting for the reviewer who asked for changes on "+url, "ask them to look again", nil)
+	case disputed > 0:
+		what := fmt.Sprintf("waiting for %s to be resolved on %s", text.Count(disputed, "thread"), url)
+		return l.wait.forPerson(what, "resolve or answer them", nil)
 	}
-	if j.pull.Queue {
-		return passed, stage.Stopf(stage.Partial, "the merge queue keeps turning it away")
+
+	if why := l.needsApproval(); why != "" {
+		return l.gate(ctx, beforeMerge, "", why)
 	}
-	return j.person(err.Error(), "see why on "+j.URL, nil)
+	return passed, nil
 }
 
-func (j *Job) needsApproval() string {
+// leaveToUser ends the run with a local branch, which there is no forge to watch.
+func (l *landing) leaveToUser() error {
+	id := l.claim.id
+	waiting := "ready on " + l.branch.name
+
+	stop := stage.Stopf(stage.Blocked, "%s is %s", id, waiting).
+		Hintf("read it with `git diff %s...%s`, and merge it with `loopty ship %s --merge when-green`",
+			l.project.baseName(), l.branch.name, text.Quote(id))
+	return l.wait.depart(stop, waiting, l.wait.fingerprint(nil))
+}
+
+// needsApproval says why a person must approve the merge, or returns "".
+func (l *landing) needsApproval() string {
+	pull := l.pull.state
+	noCIRan := l.project.hosted() && len(pull.Jobs) == 0 && !l.settings.NoCI
+
 	switch {
-	case slices.Contains(j.Gates, beforeMerge):
+	case slices.Contains(l.settings.Gates, beforeMerge):
 		return "it is ready to merge"
-	case j.Merge == "when-green-and-approved" && !j.pull.Approved:
+	case pull.Approved:
+		return ""
+	case l.settings.Merge == mergeWhenApproved:
 		return "it is green but no review has approved it"
-	case j.project.hosted() && len(j.pull.Jobs) == 0 && !j.NoCI && !j.pull.Approved:
+	case noCIRan:
 		return "no CI ran on it (--no-ci would merge without)"
 	}
 	return ""
+}
+
+// awaitRules waits while the forge's own rules block the merge. Under --merge auto it has the forge merge afterwards.
+func (l *landing) awaitRules(ctx context.Context) (stage.Verdict, error) {
+	pull := l.pull.state
+
+	if l.settings.Merge == mergeAuto && !pull.AutoMerge {
+		err := l.pull.forge.AutoMerge(ctx, pull, l.settings.MergeMethod)
+		if err == nil {
+			l.runner.Say("auto-merge is on")
+			return l.wait.again(time.Second), nil
+		}
+		if !errors.Is(err, forge.ErrNotYet) {
+			return passed, err
+		}
+	}
+
+	what := "waiting for the forge's own rules to allow the merge of " + pull.URL
+	return l.wait.forPerson(what, "see what they ask for there", nil)
+}
+
+// stillWanted fails if, at the last moment, the claim is another's or a person has closed the item.
+func (l *landing) stillWanted(ctx context.Context) error {
+	if err := l.ticket.reread(ctx); err != nil {
+		return err
+	}
+	if err := l.claim.renew(ctx); err != nil || !l.ticket.item.Closed {
+		return err
+	}
+
+	// What closed it may be a merge that the last poll was too early for.
+	if err := l.pull.poll(ctx); err != nil || l.pull.merged() {
+		return err
+	}
+	return stage.Stopf(stage.Blocked, "the item was closed before the merge").
+		Hintf("reopen it, or close the pull request")
+}
+
+func (l *landing) mergeNow(ctx context.Context) (stage.Verdict, error) {
+	err := l.pull.forge.Merge(ctx, l.pull.state, l.settings.MergeMethod)
+
+	switch {
+	case errors.Is(err, forge.ErrBehind) && !l.branch.has(l.project.base()):
+		return passed, l.branch.leaveForBase(l.project.base())
+	case errors.Is(err, forge.ErrNotYet):
+		return l.notMerged(err.Error())
+	case err != nil:
+		return passed, err
+	case l.pull.state.Queue:
+		return l.notMerged("sent to the merge queue")
+	}
+
+	l.pull.state.State = forge.Merged
+	return passed, nil
+}
+
+// notMerged polls again at once, which may explain why. If the same head keeps being refused, a person must look.
+func (l *landing) notMerged(why string) (stage.Verdict, error) {
+	pull := l.pull.state
+
+	l.wait.tries[pull.Head]++
+	if tries := l.wait.tries[pull.Head]; tries <= quickTries {
+		return l.wait.again(100 * time.Millisecond << tries), nil
+	}
+
+	if pull.Queue {
+		return passed, stage.Stopf(stage.Partial, "the merge queue keeps turning it away")
+	}
+	return l.wait.forPerson(why, "see why on "+pull.URL, nil)
 }

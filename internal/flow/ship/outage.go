@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"loopty/internal/forge"
 	"loopty/internal/stage"
 )
 
@@ -14,23 +15,27 @@ type outage struct{ waited time.Duration }
 
 // pause returns how long to wait before trying again after err, or false to give up.
 func (o *outage) pause(err error, limit time.Duration) (time.Duration, bool) {
-	if _, leaving := errors.AsType[departure](err); leaving || !isReason(err, stage.Unavailable) {
+	_, leaving := errors.AsType[*departure](err)
+	if leaving || !isReason(err, stage.Unavailable) {
 		return 0, false
 	}
+
 	pause := min(o.waited+time.Second, 5*time.Minute)
 	o.waited += pause
 	return pause, o.waited <= limit
 }
 
 // persist repeats f through an outage, so f must look before it acts.
-func (p *Project) persist(ctx context.Context, f func() error) error {
-	for o := (outage{}); ; {
-		err := f()
-		pause, again := o.pause(err, p.login.MaxWait)
+func persist(ctx context.Context, login forge.Login, f func() error) error {
+	var o outage
+	for {
+		failure := f()
+		pause, again := o.pause(failure, login.MaxWait)
 		if !again {
-			return err
+			return failure
 		}
-		if err := p.login.Pause(ctx, pause, err.Error()); err != nil {
+
+		if err := login.Pause(ctx, pause, failure.Error()); err != nil {
 			return err
 		}
 	}

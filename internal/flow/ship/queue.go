@@ -13,70 +13,23 @@ import (
 
 // A Queue chooses the items to start in one project, for `ship --all` and `watch`.
 type Queue struct {
-	*Project
+	Project  *Project
 	Settings Settings
 	// Pick takes new items as well as open runs.
 	Pick bool
 
+	// ended has the time at which each item's last worker returned.
 	ended map[string]time.Time
 }
 
 // A Plan is what a Queue can do now.
 type Plan struct {
+	// Rows is the whole board.
 	Rows []Row
-	// Start has the ids to hand to `loopty ship`, open runs first. Pending says that more may come by waiting.
-	Start   []string
+	// Start has the ids to hand to `loopty ship`, open runs first.
+	Start []string
+	// Pending says that more may come by waiting.
 	Pending bool
-}
-
-// Pace is the time to leave between plans.
-func (q *Queue) Pace() time.Duration { return q.pace(q.Settings) }
-
-// Ended records that an item's worker has returned, so that it is not started again at once.
-func (q *Queue) Ended(id string) {
-	if q.ended == nil {
-		q.ended = map[string]time.Time{}
-	}
-	q.ended[id] = time.Now()
-	for _, source := range q.Backlog {
-		if jira, ok := source.(*backlog.Jira); ok && strings.HasPrefix(id, jira.Name()+":") {
-			jira.Changed(id[len(jira.Name())+1:])
-		}
-	}
-}
-
-// Plan looks at the backlog, the claims and the pull requests that wait for people.
-func (q *Queue) Plan(ctx context.Context) (plan Plan, err error) {
-	err = q.persist(ctx, func() error {
-		plan, err = q.plan(ctx)
-		return err
-	})
-	return plan, err
-}
-
-func (q *Queue) plan(ctx context.Context) (plan Plan, err error) {
-	self, err := q.worker(ctx)
-	if err != nil {
-		return plan, err
-	}
-	if plan.Rows, err = q.Board(ctx, false); err != nil {
-		return plan, err
-	}
-	var open, fresh []string
-	for _, row := range plan.Rows {
-		when, err := q.turnOf(ctx, row, self)
-		switch {
-		case err != nil:
-			return plan, err
-		case when == due && row.claim.Item == "":
-			fresh = append(fresh, row.ID)
-		case when == due:
-			open = append(open, row.ID)
-		}
-		plan.Pending = plan.Pending || when != never
-	}
-	plan.Start = slices.Concat(open, fresh)
-	return plan, nil
 }
 
 // A turn is when an item can be started.
@@ -88,10 +41,76 @@ const (
 	due
 )
 
+// Pace is the time to leave between plans.
+func (q *Queue) Pace() time.Duration { return q.Project.pace(q.Settings) }
+
+// BranchOf names an item's branch, and so its run.
+func (q *Queue) BranchOf(id string) string { return branchName(id) }
+
+// Ended records that an item's worker has returned, so that it is not started again at once.
+func (q *Queue) Ended(id string) {
+	if q.ended == nil {
+		q.ended = map[string]time.Time{}
+	}
+	q.ended[id] = time.Now()
+
+	sourceName, name, _ := strings.Cut(id, ":")
+	for _, source := range q.Project.Backlog {
+		if jira, ok := source.(*backlog.Jira); ok && jira.Name() == sourceName {
+			jira.Changed(name)
+		}
+	}
+}
+
+// Plan looks at the backlog, the claims and the pull requests that wait for people.
+func (q *Queue) Plan(ctx context.Context) (plan Plan, err error) {
+	err = persist(ctx, q.Project.login, func() (err error) {
+		plan, err = q.plan(ctx)
+		return err
+	})
+	return plan, err
+}
+
+func (q *Queue) plan(ctx context.Context) (Plan, error) {
+	self, err := workerName(ctx, q.Project.repo)
+	if err != nil {
+		return Plan{}, err
+	}
+
+	rows, err := q.Project.Board(ctx, false)
+	if err != nil {
+		return Plan{}, err
+	}
+
+	plan := Plan{Rows: rows}
+	var open, fresh []string
+	for _, row := range rows {
+		when, err := q.turnOf(ctx, row, self)
+		switch {
+		case err != nil:
+			return plan, err
+		case when == due && row.claim.Item == "":
+			fresh = append(fresh, row.ID)
+		case when == due:
+			open = append(open, row.ID)
+		}
+
+		if when != never {
+			plan.Pending = true
+		}
+	}
+
+	plan.Start = slices.Concat(open, fresh)
+	return plan, nil
+}
+
 func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) {
 	r := row.claim
-	switch last, ran := q.ended[row.ID]; {
-	case row.Status == Parked, r.Item == "" && (row.Status != Ready || !q.Pick):
+	last, ran := q.ended[row.ID]
+	canBegin := row.Status == Ready && q.Pick
+
+	switch {
+	case row.Status == Parked, r.Item == "" && !canBegin:
 		return never, nil
 	case r.live() && (r.Worker != self || q.busy(row.ID)):
 		return later, nil
@@ -103,10 +122,13 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 		return due, nil
 	case r.heldElsewhere(self):
 		return later, nil
-	case r.Seen != "":
-		if changed, err := q.changed(ctx, row); !changed || err != nil {
-			return later, err
-		}
+	case r.Seen == "":
+		return due, nil
+	}
+
+	changed, err := q.changed(ctx, row)
+	if err != nil || !changed {
+		return later, err
 	}
 	return due, nil
 }
@@ -114,35 +136,54 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 // leftToUser reports whether the item is a local branch that the user has yet to merge, which is not waited for.
 func (q *Queue) leftToUser(ctx context.Context, row Row) bool {
 	r := row.claim
-	if q.hosted() || q.Settings.Merge != "manual" || r.Seen == "" || r.Gate != "" || row.Status == Closed {
+	mergedByHand := !q.Project.hosted() && q.Settings.Merge == mergeManually
+	waitsForMerge := r.Seen != "" && r.Gate == "" && row.Status != Closed
+	if !mergedByHand || !waitsForMerge {
 		return false
 	}
-	pull, _ := q.poll(ctx, r)
-	return pull.State != forge.Merged
+
+	pull, err := q.poll(ctx, r)
+	return err != nil || pull.State != forge.Merged
 }
 
 // busy reports whether a process of this clone is shipping the item.
 func (q *Queue) busy(id string) bool {
-	lock := q.lock(id)
+	lock := itemLock(q.Project.repo, id)
 	defer func() { _ = lock.Close() }()
+
 	free, _ := lock.TryLock()
 	return !free
 }
 
-// changed spares a waiting run a process, a claim and a notification for each poll.
-func (q *Queue) changed(ctx context.Context, row Row) (changed bool, err error) {
-	var pull forge.Pull
-	var ticket []forge.Comment
-	if host, number := ticketOf(row.item, row.claim); host != nil {
-		ticket, err = host.Comments(ctx, number)
-	} else if row.claim.Pull != 0 {
-		pull, err = q.poll(ctx, row.claim)
+// changed reports whether a run that waits for a person has something to act on.
+// Looking from here spares it a process, a claim and a notification for each poll.
+func (q *Queue) changed(ctx context.Context, row Row) (bool, error) {
+	r := row.claim
+
+	pull, err := q.poll(ctx, r)
+	if err != nil {
+		return false, err
 	}
-	return fingerprint(q.Settings, row.claim, pull, ticket) != row.claim.Seen, err
+
+	onTicket, err := ticketConversation(ctx, q.Project, row.item, r)
+	if err != nil {
+		return false, err
+	}
+
+	var ticketComments []forge.Comment
+	if onTicket != nil {
+		ticketComments = onTicket.comments
+	}
+	return fingerprint(q.Settings, r, pull, ticketComments) != r.Seen, nil
 }
 
+// poll reads a run's pull request, or returns the zero Pull if it has none.
 func (q *Queue) poll(ctx context.Context, r record) (forge.Pull, error) {
-	b := q.branch(r.Item)
-	b.Base = cmp.Or(r.Into, b.Base)
-	return q.forge("").Poll(ctx, b, r.Pull)
+	if r.Pull == 0 {
+		return forge.Pull{}, nil
+	}
+
+	proposal := q.Project.proposal(r.Item)
+	proposal.Base = cmp.Or(r.Into, proposal.Base)
+	return q.Project.forge("").Poll(ctx, proposal, r.Pull)
 }

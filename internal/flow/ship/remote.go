@@ -13,16 +13,12 @@ import (
 	"loopty/internal/text"
 )
 
-const (
-	forkPause    = time.Second
-	forkPatience = 3 * time.Minute
-)
-
 // reach settles where branches and claims go, and how git logs in. write is for those who will push.
 func (p *Project) reach(ctx context.Context, write bool) error {
 	switch {
 	case p.Forge == "" && (write || p.Fork):
-		return stage.Stopf(stage.Usage, "cannot tell what kind of forge %s is", p.site).Hintf("set `forge:` to github, gitea or local in .loopty/config.yaml")
+		return stage.Stopf(stage.Usage, "cannot tell what kind of forge %s is", p.site).
+			Hintf("set `forge:` to github, gitea or local in .loopty/config.yaml")
 	case p.Fork && !p.hosted():
 		return stage.Stopf(stage.Usage, "--fork needs GitHub or Gitea").Hintf("leave it out, or set --forge")
 	case p.Fork && !p.forked:
@@ -39,47 +35,76 @@ func (p *Project) reachFork(ctx context.Context, create bool) error {
 		return err
 	}
 	p.owner, _, _ = strings.Cut(fork.FullName, "/")
+
+	// The fork is reached in the same way as the upstream.
+	address := p.repo.RemoteURL(p.Remote)
 	p.shared.Name = fork.HTTP
-	if address := p.repo.RemoteURL(p.Remote); strings.HasPrefix(address, "ssh:") || strings.HasPrefix(address, "git@") {
+	if strings.HasPrefix(address, "ssh:") || strings.HasPrefix(address, "git@") {
 		p.shared.Name = fork.SSH
 	}
-	// A new fork's git data arrives later.
-	for pause := forkPause; create; pause *= 2 {
-		if err = p.shared.Fetch(ctx, claims); err == nil || pause > forkPatience {
-			break
+
+	if create {
+		if err := p.awaitFork(ctx); err != nil {
+			return err
 		}
+	}
+
+	p.forked = fork.FullName != ""
+	return nil
+}
+
+// awaitFork waits for a new fork's git data, which arrives some time after the fork itself.
+func (p *Project) awaitFork(ctx context.Context) error {
+	const longestPause = 3 * time.Minute
+
+	for pause := time.Second; ; pause *= 2 {
+		err := p.shared.Fetch(ctx, claims)
+		if err == nil || pause > longestPause {
+			return err
+		}
+
 		if err := p.login.Pause(ctx, pause, "the fork is not ready"); err != nil {
 			return err
 		}
 	}
-	p.forked = err == nil && fork.FullName != ""
-	return err
 }
 
 // refresh fetches the claims and the base branch, and finds the Markdown items again.
 func (p *Project) refresh(ctx context.Context) error {
-	err := p.reach(ctx, false)
-	if err != nil {
+	if err := p.reach(ctx, false); err != nil {
 		return err
 	}
-	if base := "refs/heads/" + p.Into; p.shared.Name == p.upstream.Name {
-		err = p.upstream.Fetch(ctx, claims, base)
-	} else {
-		err = cmp.Or(p.shared.Fetch(ctx, claims), p.upstream.Fetch(ctx, base))
-	}
-	if err != nil && p.Offline != nil && ctx.Err() == nil {
+
+	if err := p.fetch(ctx); err != nil {
+		if p.Offline == nil || ctx.Err() != nil {
+			return err
+		}
 		p.Offline(err)
-		err = nil
 	}
-	return cmp.Or(err, p.scan())
+	return p.scan()
+}
+
+func (p *Project) fetch(ctx context.Context) error {
+	base := "refs/heads/" + p.Into
+	if p.shared.Name == p.upstream.Name {
+		return p.upstream.Fetch(ctx, claims, base)
+	}
+
+	if err := p.upstream.Fetch(ctx, base); err != nil {
+		return err
+	}
+	return p.shared.Fetch(ctx, claims)
 }
 
 func (p *Project) scan() error {
 	for _, source := range p.Backlog {
-		if files, ok := source.(*backlog.Markdown); ok {
-			if err := files.Scan(p.base()); err != nil {
-				return err
-			}
+		files, ok := source.(*backlog.Markdown)
+		if !ok {
+			continue
+		}
+
+		if err := files.Scan(p.base()); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -92,10 +117,22 @@ func (p *Project) base() string { return p.upstream.Tip("refs/heads/" + p.Into) 
 func (p *Project) baseName() string { return path.Join(p.upstream.Name, p.Into) }
 
 func (p *Project) checkBase() error {
-	if p.base() == "" {
-		return stage.Stopf(stage.Usage, "the base branch %q has no commit in %s", p.Into, cmp.Or(p.upstream.Name, "this repository")).Hintf("make one there, or name another branch with --into")
+	if p.base() != "" {
+		return nil
 	}
-	return nil
+
+	where := cmp.Or(p.upstream.Name, "this repository")
+	return stage.Stopf(stage.Usage, "the base branch %q has no commit in %s", p.Into, where).
+		Hintf("make one there, or name another branch with --into")
+}
+
+// CanOpenPull fails unless there is a forge and a token for it.
+func (p *Project) CanOpenPull(ctx context.Context) error {
+	if p.Forge == "local" {
+		return stage.Stopf(stage.Usage, "a pull request needs a remote on GitHub or Gitea").
+			Hintf("add one with `git remote add origin URL`, and set `forge:` in .loopty/config.yaml")
+	}
+	return p.reach(ctx, true)
 }
 
 // OpenPull pushes a finished branch and returns its pull request's URL. It neither merges nor forces.
@@ -103,29 +140,30 @@ func (p *Project) OpenPull(ctx context.Context, branch, title, body string) (str
 	if err := p.CanOpenPull(ctx); err != nil {
 		return "", err
 	}
-	f := p.host.Forge()
-	head, b := p.repo.Resolve("refs/heads/"+branch), forge.Branch{Owner: p.owner, Name: branch, Base: p.Into}
+
 	var pull forge.Pull
-	err := p.persist(ctx, func() error {
-		if err := p.shared.Push(ctx, head, branch); err != nil {
-			return err
-		}
-		number, err := f.Find(ctx, b, head)
-		if err == nil && number == 0 {
-			number, err = f.Create(ctx, b, text.Line(title, 200), text.Clip(body, maxPost), false)
-		}
-		if err == nil {
-			pull, err = f.Poll(ctx, b, number)
-		}
+	err := persist(ctx, p.login, func() (err error) {
+		pull, err = p.propose(ctx, branch, title, body)
 		return err
 	})
 	return pull.URL, err
 }
 
-// CanOpenPull fails unless there is a forge and a token for it.
-func (p *Project) CanOpenPull(ctx context.Context) error {
-	if p.Forge == "local" {
-		return stage.Stopf(stage.Usage, "a pull request needs a remote on GitHub or Gitea").Hintf("add one with `git remote add origin URL`, and set `forge:` in .loopty/config.yaml")
+func (p *Project) propose(ctx context.Context, branch, title, body string) (forge.Pull, error) {
+	head := p.repo.Resolve("refs/heads/" + branch)
+	if err := p.shared.Push(ctx, head, branch); err != nil {
+		return forge.Pull{}, err
 	}
-	return p.reach(ctx, true)
+
+	pulls := p.host.Forge()
+	proposal := forge.Branch{Owner: p.owner, Name: branch, Base: p.Into}
+
+	number, err := pulls.Find(ctx, proposal, head)
+	if err == nil && number == 0 {
+		number, err = pulls.Create(ctx, proposal, text.Line(title, 200), text.Clip(body, maxPost), false)
+	}
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	return pulls.Poll(ctx, proposal, number)
 }

@@ -3,7 +3,6 @@ package ship
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,75 +14,122 @@ import (
 	"loopty/internal/text"
 )
 
+// reviews takes reviewers' comments to the agent, and its answers back once its commit is pushed.
+type reviews struct {
+	runner stage.Runner
+	claim  *claim
+	branch *branch
+	pull   *pullRequest
+	wait   *waiter
+
+	// asked is what the agent was last given to answer, on the commit askedAt.
+	asked   []request
+	askedAt string
+}
+
 // A request is what a reviewer has said and loopty has not answered.
 type request struct {
-	// Number is how the agent names it, and Comment the id of the last comment in it.
-	Number                 int
-	Comment, Thread, Where string
-	Text                   string
+	// Number is how the agent names it.
+	Number int
+	// Comment is the id of the last comment in it.
+	Comment string
+	// Thread is the id of its thread, if it is in one.
+	Thread string
+	// Where and Text are for the prompt.
+	Where string
+	Text  string
 }
 
-// An answer is to the request with that Comment.
-type answer struct {
-	Comment string `json:"comment"`
-	Thread  string `json:"thread,omitempty"`
-	Text    string `json:"text"`
-	Done    bool   `json:"done,omitempty"`
-}
-
-func (a answer) marker() string {
-	if a.Done {
-		return marker("answers", a.Comment, "done")
-	}
-	return marker("answers", a.Comment, "open")
-}
-
-func answered(id string, among []forge.Comment) bool {
-	return slices.ContainsFunc(among, func(c forge.Comment) bool { return strings.HasPrefix(markerOf(c), "<!-- loopty answers "+id+" ") })
-}
-
+// speaks reports whether a comment is a trusted person's words for the agent.
 func speaks(c forge.Comment) bool {
 	return c.Trusted && markerOf(c) == "" && !isCommand(c) && strings.TrimSpace(c.Body) != ""
 }
 
-// requests gathers the three streams of review. Nothing that a stranger wrote is in it.
-func (j *Job) requests() (list []request) {
-	const most = 30
-	for _, t := range j.pull.Threads {
-		r := request{Thread: t.ID, Where: fmt.Sprintf("%s:%d", text.Line(t.Path, 300), max(t.Line, -t.Line)), Text: text.Tail(t.Hunk, 600)}
-		for _, c := range t.Comments {
-			if c.Trusted {
-				r.Text += fmt.Sprintf("\n\n%s: %s", c.Author, strings.TrimSuffix(strings.TrimSpace(c.Body), markerOf(c)))
-			}
-			if speaks(c) {
-				r.Comment = c.ID
-			}
+// judge posts the answers that are due, and fails if anything else is unanswered.
+func (v *reviews) judge(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	// Answers are void if their commit was lost with a worker.
+	r := v.claim.get()
+	if len(r.Answers) > 0 && v.branch.has(r.Answered) {
+		if err := v.postAll(ctx, r.Answers); err != nil {
+			return passed, err
 		}
-		if !t.Resolved && r.Comment != "" && !answered(r.Comment, t.Comments) {
+		return v.wait.again(time.Second), nil
+	}
+
+	if open := v.requests(); len(open) > 0 {
+		return stage.Verdict{Result: stage.Fail, Summary: text.Count(len(open), "review comment") + " to answer"}, nil
+	}
+	return passed, nil
+}
+
+// requests gathers threads, reviews and comments. Nothing that a stranger wrote is in it.
+func (v *reviews) requests() []request {
+	const (
+		mostRequests = 30
+		allBytes     = 40 << 10
+	)
+	pull := v.pull.state
+
+	var list []request
+	for _, thread := range pull.Threads {
+		r := threadRequest(thread)
+		if !thread.Resolved && r.Comment != "" && !answered(r.Comment, thread.Comments) {
 			list = append(list, r)
 		}
 	}
-	for _, c := range slices.Concat(j.pull.Reviews, j.pull.Comments) {
-		// Bots fill the conversation with reports; only their threads and reviews ask for anything.
-		if speaks(c) && (!strings.HasSuffix(c.Author, "[bot]") || slices.Contains(j.pull.Reviews, c)) && !answered(c.ID, j.pull.Comments) {
+
+	// Bots fill the conversation with reports; only their threads and reviews ask for anything.
+	byBot := func(c forge.Comment) bool { return strings.HasSuffix(c.Author, "[bot]") }
+	for _, c := range slices.Concat(pull.Reviews, slices.DeleteFunc(slices.Clone(pull.Comments), byBot)) {
+		if speaks(c) && !answered(c.ID, pull.Comments) {
 			list = append(list, request{Comment: c.ID, Where: "the pull request as a whole", Text: c.Author + ": " + c.Body})
 		}
 	}
-	list = list[:min(len(list), most)]
+
+	list = list[:min(len(list), mostRequests)]
 	for i := range list {
-		list[i].Number, list[i].Text = i+1, text.Fence(text.Clip(text.Clean(strings.TrimSpace(list[i].Text)), max(40<<10/len(list), 2000)))
+		words := text.Clean(strings.TrimSpace(list[i].Text))
+		list[i].Number = i + 1
+		list[i].Text = text.Fence(text.Clip(words, max(allBytes/len(list), 2000)))
 	}
 	return list
 }
 
+// threadRequest has no Comment if nobody who is trusted has spoken in the thread.
+func threadRequest(t forge.Thread) request {
+	r := request{
+		Thread: t.ID,
+		Where:  fmt.Sprintf("%s:%d", text.Line(t.Path, 300), max(t.Line, -t.Line)),
+		Text:   text.Tail(t.Hunk, 600),
+	}
+
+	for _, c := range t.Comments {
+		if c.Trusted {
+			r.Text += fmt.Sprintf("\n\n%s: %s", c.Author, strings.TrimSuffix(strings.TrimSpace(c.Body), markerOf(c)))
+		}
+		if speaks(c) {
+			r.Comment = c.ID
+		}
+	}
+	return r
+}
+
+// ask returns the requests for a round's prompt, and remembers them for its reply.
+func (v *reviews) ask() []request {
+	v.asked = v.requests()
+	v.askedAt = v.branch.head()
+	return v.asked
+}
+
 // disputed counts the threads that loopty answered without doing what they ask, and that nobody has resolved.
-func (j *Job) disputed() (n int) {
-	for _, t := range j.pull.Threads {
+func (v *reviews) disputed() (n int) {
+	for _, thread := range v.pull.state.Threads {
 		last := ""
-		for _, c := range t.Comments {
+		for _, c := range thread.Comments {
 			last = cmp.Or(markerOf(c), last)
 		}
-		if !t.Resolved && strings.HasSuffix(last, " open -->") {
+
+		if a, ok := parseAnswerMarker(last); ok && !a.Done && !thread.Resolved {
 			n++
 		}
 	}
@@ -91,97 +137,73 @@ func (j *Job) disputed() (n int) {
 }
 
 // keepAnswers records the agent's answers, which are posted once its commit has been pushed.
-func (j *Job) keepAnswers(ctx context.Context, reply string) error {
-	if len(j.asked) == 0 {
+func (v *reviews) keepAnswers(ctx context.Context, reply string) error {
+	if len(v.asked) == 0 {
 		return nil
 	}
+
 	// A try that failed has answered nothing, whatever it says.
-	entries := j.runner.Entries()
-	if e := entries[len(entries)-1]; e.Failed().Result != "" || e.Exit == nil || *e.Exit != 0 {
-		j.asked = nil
+	entries := v.runner.Entries()
+	last := entries[len(entries)-1]
+	if last.Failed().Result != "" || last.Exit == nil || *last.Exit != 0 {
+		v.asked = nil
 		return nil
 	}
-	answers := readAnswers(j.project.login.Redact(reply), j.asked, j.head() != j.askedAt)
-	err := j.note(ctx, func(r *record) { r.Answers, r.Answered = answers, j.head() })
-	if err == nil {
-		j.asked = nil
-	}
-	return err
-}
 
-// readAnswers gives every request an answer. Without the JSON asked for, each gets the whole reply,
-// and counts as done if there is a commit; with it, one that was left out stays open.
-func readAnswers(reply string, asked []request, committed bool) (answers []answer) {
-	var parsed struct {
-		Answers []struct {
-			ID    json.Number
-			Reply string
-			Done  bool
-		}
-	}
-	for at := len(reply); at > 0 && len(parsed.Answers) == 0 && len(reply)-at < 64<<10; {
-		if at = strings.LastIndexByte(reply[:at], '{'); at >= 0 && json.NewDecoder(strings.NewReader(reply[at:])).Decode(&parsed) != nil {
-			parsed.Answers = nil
-		}
-	}
-	for _, r := range asked {
-		a := answer{r.Comment, r.Thread, strings.TrimSuffix(strings.TrimSpace(reply), "LOOPTY: DONE"), committed}
-		if len(parsed.Answers) > 0 {
-			a.Text, a.Done = "The agent gave no answer to this.", false
-		}
-		for _, p := range parsed.Answers {
-			if p.ID.String() == fmt.Sprint(r.Number) {
-				a.Text, a.Done = p.Reply, p.Done
-			}
-		}
-		if a.Text = text.Clip(text.Clean(strings.TrimSpace(a.Text)), 4000); a.Text == "" && a.Done {
-			a.Text = "Done."
-		}
-		a.Text = cmp.Or(a.Text, "The agent changed nothing and gave no reason.")
-		answers = append(answers, a)
-	}
-	return answers
-}
-
-// reviews posts the answers that are due, and fails if anything else is unanswered.
-func (j *Job) reviews(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	// Answers are void if their commit was lost with a worker.
-	if r, due := j.claim.get(), j.claim.get().Answers; len(due) > 0 && j.tree.IsAncestor(r.Answered, j.head()) {
-		for _, a := range due {
-			if err := j.post(ctx, a); err != nil {
-				return passed, err
-			}
-		}
-		if err := j.note(ctx, func(r *record) { r.Answers = nil }); err != nil {
-			return passed, err
-		}
-		j.runner.Say("answered %s", text.Count(len(due), "review comment"))
-		return j.again(time.Second), nil
-	}
-	if open := j.requests(); len(open) > 0 {
-		return stage.Verdict{Result: stage.Fail, Summary: text.Count(len(open), "review comment") + " to answer"}, nil
-	}
-	return passed, nil
-}
-
-func (j *Job) post(ctx context.Context, a answer) error {
-	// GitHub asks for a second between writes that come in bulk.
-	if err := rest.Sleep(ctx, min(j.Poll, time.Second)); err != nil {
+	head := v.branch.head()
+	answers := readAnswers(v.pull.project.login.Redact(reply), v.asked, head != v.askedAt)
+	err := v.claim.note(ctx, func(r *record) {
+		r.Answers = answers
+		r.Answered = head
+	})
+	if err != nil {
 		return err
 	}
+
+	v.asked = nil
+	return nil
+}
+
+func (v *reviews) postAll(ctx context.Context, answers []answer) error {
+	for _, a := range answers {
+		// GitHub asks for a second between writes that come in bulk.
+		if err := rest.Sleep(ctx, min(v.wait.settings.Poll, time.Second)); err != nil {
+			return err
+		}
+		if err := v.post(ctx, a); err != nil {
+			return err
+		}
+	}
+
+	if err := v.claim.note(ctx, func(r *record) { r.Answers = nil }); err != nil {
+		return err
+	}
+
+	v.runner.Say("answered %s", text.Count(len(answers), "review comment"))
+	return nil
+}
+
+// post gives one answer, and resolves its thread if that is done.
+func (v *reviews) post(ctx context.Context, a answer) error {
 	if a.Thread == "" {
-		return j.sayOnce(ctx, j.pull.Comments, a.marker(), j.postOnPull, a.Text)
+		return v.pull.conversation().sayOnce(ctx, a.marker(), a.Text)
 	}
-	i := slices.IndexFunc(j.pull.Threads, func(t forge.Thread) bool { return t.ID == a.Thread })
+
+	threads := v.pull.state.Threads
+	i := slices.IndexFunc(threads, func(t forge.Thread) bool { return t.ID == a.Thread })
 	if i < 0 {
-		return nil
+		return nil // Someone has deleted it.
 	}
-	t := j.pull.Threads[i]
-	err := j.sayOnce(ctx, t.Comments, a.marker(), func(ctx context.Context, body string) error { return j.forge.Reply(ctx, j.pull, t, body) }, a.Text)
-	// A thread in which more has been said since is not done.
-	newer := slices.ContainsFunc(t.Comments[slices.IndexFunc(t.Comments, func(c forge.Comment) bool { return c.ID == a.Comment })+1:], speaks)
-	if err != nil || !a.Done || newer || t.Resolved || !t.Resolvable {
+
+	thread := threads[i]
+	if err := v.pull.thread(thread).sayOnce(ctx, a.marker(), a.Text); err != nil {
 		return err
 	}
-	return j.forge.Resolve(ctx, t)
+
+	at := slices.IndexFunc(thread.Comments, func(c forge.Comment) bool { return c.ID == a.Comment })
+	moreWasSaid := slices.ContainsFunc(thread.Comments[at+1:], speaks)
+	if !a.Done || moreWasSaid || thread.Resolved || !thread.Resolvable {
+		return nil
+	}
+	return v.pull.forge.Resolve(ctx, thread)
 }

@@ -1,8 +1,8 @@
-// Package ship takes a backlog item to a merged pull request: claim, work, publish, mend, merge, close.
 package ship
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -12,35 +12,70 @@ import (
 
 // Place is the settings that say where items, claims and pull requests are.
 type Place struct {
-	Sources  yaml.Node `flag:"sources" file:"only" help:"where the items are"`
-	Forge    string    `flag:"forge" group:"Forge" oneof:"local|github|gitea" help:"where pull requests go; by default it follows from the remote"`
-	ForgeURL string    `flag:"forge-url" group:"Forge" arg:"URL" help:"the forge's address, if the remote's URL does not give it"`
-	Repo     string    `flag:"repo" group:"Forge" arg:"OWNER/NAME" help:"the repository, if the remote's URL does not give it"`
-	Remote   string    `flag:"remote" group:"Forge" arg:"NAME" default:"origin" help:"the git remote that holds the base branch"`
-	Into     string    `flag:"into" group:"Forge" arg:"BRANCH" help:"the base branch, in place of the default one"`
-	Fork     bool      `flag:"fork" group:"Forge" help:"keep branches and claims in your fork"`
-	Trust    []string  `flag:"trust" group:"Forge" arg:"LOGIN" help:"a review bot whose comments count without write access"`
+	Sources yaml.Node `flag:"sources" file:"only" help:"where the items are"`
+
+	Address `group:"Forge"`
+}
+
+// Address is the part of a Place that has flags.
+type Address struct {
+	Forge string `flag:"forge" oneof:"local|github|gitea" help:"where pull requests go; by default, the remote's"`
+
+	ForgeURL string `flag:"forge-url" arg:"URL" help:"the forge's address, if the remote's URL does not give it"`
+
+	Repo string `flag:"repo" arg:"OWNER/NAME" help:"the repository, if the remote's URL does not give it"`
+
+	Remote string `flag:"remote" arg:"NAME" default:"origin" help:"the git remote that holds the base branch"`
+
+	Into string `flag:"into" arg:"BRANCH" help:"the base branch, in place of the default one"`
+
+	Fork bool `flag:"fork" help:"keep branches and claims in your fork"`
+
+	Trust []string `flag:"trust" arg:"LOGIN" help:"a review bot whose comments count without write access"`
 }
 
 // Settings is the settings of ship and watch.
 type Settings struct {
-	Flow          string        `flag:"flow" basic:"yes" default:"goal" oneof:"goal|spec|feature|bugfix" help:"how an item is built"`
-	Merge         string        `flag:"merge" basic:"yes" default:"manual" oneof:"manual|when-green|when-green-and-approved|auto" arg:"WHEN" help:"manual, when-green, when-green-and-approved or auto"`
-	MergeMethod   string        `flag:"merge-method" default:"squash" oneof:"squash|merge|rebase" help:"how to merge"`
-	Gates         []string      `flag:"gate" basic:"yes" arg:"GATE" adds:"yes" help:"wait for approval at before-pr, before-fix or before-merge"`
-	NoWatch       bool          `flag:"no-watch" basic:"yes" help:"return instead of waiting: exit 1 for a person, 75 for CI"`
-	Skills        []string      `flag:"skill" arg:"DIR" adds:"yes" help:"link this skill into the worktree, uncommitted"`
-	RequireChecks []string      `flag:"require-check" arg:"NAME" adds:"yes" help:"CI is not green until this job has passed"`
-	NoCI          bool          `flag:"no-ci" help:"the repository has no CI, so do not wait for any"`
-	CIFixes       int           `flag:"max-ci-fixes" default:"3" help:"fix rounds for red CI before the run parks"`
-	ConflictFixes int           `flag:"max-conflict-fixes" default:"3" help:"fix rounds for conflicts before the run parks"`
-	ReviewFixes   int           `flag:"max-review-fixes" default:"5" help:"fix rounds for review comments before the run parks"`
-	Poll          time.Duration `flag:"poll" default:"30s" help:"the time between looks at the forge"`
-	Settle        time.Duration `flag:"settle" default:"30s" min:"0" help:"how long CI must stay the same to count as green"`
-	CIStart       time.Duration `flag:"ci-start" default:"5m" min:"0" help:"how long CI may take to show up before there counts as none"`
-	CITimeout     time.Duration `flag:"ci-timeout" default:"6h" help:"how long CI may run before the run parks"`
-	Lease         time.Duration `flag:"lease" default:"5m" help:"how long a dead worker's claim lasts"`
+	Flow string `flag:"flow" basic:"yes" default:"goal" oneof:"goal|spec|feature|bugfix" help:"how an item is built"`
+
+	//nolint:lll // A tag cannot be split.
+	Merge string `flag:"merge" basic:"yes" default:"manual" oneof:"manual|when-green|when-green-and-approved|auto" arg:"WHEN" help:"manual, when-green, when-green-and-approved or auto"`
+
+	MergeMethod string `flag:"merge-method" default:"squash" oneof:"squash|merge|rebase" help:"how to merge"`
+
+	Gates []string `flag:"gate" basic:"yes" arg:"GATE" adds:"yes" help:"wait at before-pr, before-fix or before-merge"`
+
+	NoWatch bool `flag:"no-watch" basic:"yes" help:"return instead of waiting: exit 1 for a person, 75 for CI"`
+
+	Skills []string `flag:"skill" arg:"DIR" adds:"yes" help:"link this skill into the worktree, uncommitted"`
+
+	RequireChecks []string `flag:"require-check" arg:"NAME" adds:"yes" help:"CI is not green until this job has passed"`
+
+	NoCI bool `flag:"no-ci" help:"the repository has no CI, so do not wait for any"`
+
+	CIFixes int `flag:"max-ci-fixes" default:"3" help:"fix rounds for red CI before the run parks"`
+
+	ConflictFixes int `flag:"max-conflict-fixes" default:"3" help:"fix rounds for conflicts before the run parks"`
+
+	ReviewFixes int `flag:"max-review-fixes" default:"5" help:"fix rounds for review comments before the run parks"`
+
+	Poll time.Duration `flag:"poll" default:"30s" help:"the time between looks at the forge"`
+
+	Settle time.Duration `flag:"settle" default:"30s" min:"0" help:"how long CI must stay the same to count as green"`
+
+	CIStart time.Duration `flag:"ci-start" default:"5m" min:"0" help:"how long to wait for CI to show up"`
+
+	CITimeout time.Duration `flag:"ci-timeout" default:"6h" help:"how long CI may run before the run parks"`
+
+	Lease time.Duration `flag:"lease" default:"5m" help:"how long a dead worker's claim lasts"`
 }
+
+// The values of --merge, besides the plain when-green.
+const (
+	mergeManually     = "manual"
+	mergeWhenApproved = "when-green-and-approved"
+	mergeAuto         = "auto"
+)
 
 // The values of --gate.
 const (
@@ -73,11 +108,14 @@ merge: manual
 `
 )
 
-// Check fails for settings that no one of them can refuse.
+// Check fails for values that a setting's tags cannot refuse.
 func (s Settings) Check() error {
+	known := []string{beforePR, beforeFix, beforeMerge}
+
 	for _, gate := range s.Gates {
-		if !slices.Contains([]string{beforePR, beforeFix, beforeMerge}, gate) {
-			return stage.Stopf(stage.Usage, "--gate: %q is not one of %s, %s, %s", gate, beforePR, beforeFix, beforeMerge).Hintf("repeat --gate for more than one")
+		if !slices.Contains(known, gate) {
+			return stage.Stopf(stage.Usage, "--gate: %q is not one of %s", gate, strings.Join(known, ", ")).
+				Hintf("repeat --gate for more than one")
 		}
 	}
 	return nil

@@ -10,15 +10,18 @@ import (
 	"loopty/internal/git"
 )
 
-func TestReadAnswers(t *testing.T) {
+func TestEveryRequestGetsAnAnswer(t *testing.T) {
 	asked := []request{{Number: 1, Comment: "a"}, {Number: 2, Comment: "b"}}
+	const both = `{"answers": [{"id": "2", "reply": "No {way}."}, {"id": 1, "done": true}]}`
+	const one = `{"answers": [{"id": 1, "reply": "Yes.", "done": true}]}`
+
 	for _, c := range []struct {
 		reply     string
 		committed bool
 		want      string
 	}{
-		{"See f() {}.\n```json\n{\"answers\": [{\"id\": \"2\", \"reply\": \"No {way}.\"}, {\"id\": 1, \"done\": true}]}\n```", true, "[{a  Done. true} {b  No {way}. false}]"},
-		{`{"answers": [{"id": 1, "reply": "Yes.", "done": true}]}`, true, "[{a  Yes. true} {b  The agent gave no answer to this. false}]"},
+		{"See f() {}.\n```json\n" + both + "\n```", true, "[{a  Done. true} {b  No {way}. false}]"},
+		{one, true, "[{a  Yes. true} {b  The agent gave no answer to this. false}]"},
 		{"Renamed it.\nLOOPTY: DONE\n", true, "[{a  Renamed it. true} {b  Renamed it. true}]"},
 		{"It is right as it is.", false, "[{a  It is right as it is. false} {b  It is right as it is. false}]"},
 	} {
@@ -29,8 +32,12 @@ func TestReadAnswers(t *testing.T) {
 }
 
 func TestKeysAreDistinctAndFitForRefs(t *testing.T) {
+	ids := []string{
+		"a:b-c", "a-b:c", "a:b c", "a:b/c", "a:B c", "a:b..c", "a:b-c.lock", "a:@{", "a:~", "a:PROJ-7", "a:日本",
+	}
+
 	seen := map[string]string{}
-	for _, id := range []string{"a:b-c", "a-b:c", "a:b c", "a:b/c", "a:B c", "a:b..c", "a:b-c.lock", "a:@{", "a:~", "a:PROJ-7", "a:日本"} {
+	for _, id := range ids {
 		k := key(id)
 		if seen[k] != "" || strings.ContainsAny(k, " /.@{~") {
 			t.Errorf("%s has the key %q, as has %q", id, k, seen[k])
@@ -41,8 +48,12 @@ func TestKeysAreDistinctAndFitForRefs(t *testing.T) {
 
 // Workers of different versions share claims, so every key of format 1 must survive a reading and a writing.
 func TestClaimOfFormat1(t *testing.T) {
-	stored, err := os.ReadFile("../../../testdata/formats/claim-1.json")
-	again, _ := json.MarshalIndent(parseRecord(git.Note{Message: "loopty claim\n\n" + string(stored)}), "", " ")
+	stored, err := os.ReadFile("../../../e2e/testdata/formats/claim-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	again, err := json.MarshalIndent(parseRecord(git.Note{Message: "loopty claim\n\n" + string(stored)}), "", " ")
 	if err != nil || string(again)+"\n" != string(stored) {
 		t.Errorf("%v; it reads back as\n%s", err, again)
 	}

@@ -2,47 +2,71 @@ package ship
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// proof names a commit together with the commands that it has to pass, so that a new command is run.
-func (j *Job) proof(commit string) string {
-	return commit + " " + text.Hash(strings.Join(j.commands, "\x00"))
+// The loop's own checks that matter here.
+const (
+	verifyCheck = "verify"
+	hookCheck   = "commit hook"
+)
+
+// A verifier sees to it that no commit is pushed before it has passed the verify commands.
+type verifier struct {
+	commands []string
+	runner   stage.Runner
+	claim    *claim
+	branch   *branch
+	// verified is the proof of the last head that passed here.
+	verified string
 }
 
-// verify runs --verify on a head that the loop has not judged, such as a merge of the base.
-func (j *Job) verify(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-	if err := j.keepAnswers(ctx, change.Reply); err != nil {
-		return passed, err
-	}
-	head := j.head()
-	proof := j.proof(head)
-	if proof == j.verified || proof == j.claim.get().Verified || j.conflict != "" || j.judged(head) {
+// proof names a commit together with the commands that it has to pass, so that a new command is run.
+func (v *verifier) proof(commit string) string {
+	return commit + " " + text.Hash(strings.Join(v.commands, "\x00"))
+}
+
+// judge runs the commands on a head that the loop has not judged, such as a merge of the base.
+func (v *verifier) judge(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+	head := v.branch.head()
+	proof := v.proof(head)
+
+	proved := proof == v.verified || proof == v.claim.get().Verified
+	if proved || v.branch.conflict != "" || v.judgedByLoop(head) {
 		return passed, nil
 	}
-	for _, c := range j.runner.Checks() {
-		if c.Name != verifyCheck {
+
+	for _, check := range v.runner.Checks() {
+		if check.Name != verifyCheck {
 			continue
 		}
-		v, err := c.Judge(ctx, change)
-		if err != nil || v.Result != stage.Pass {
-			return v, err
+
+		verdict, err := check.Judge(ctx, change)
+		if err != nil || verdict.Result != stage.Pass {
+			return verdict, err
 		}
-		j.runner.Say("%s", v.Summary)
+		v.runner.Say("%s", verdict.Summary)
 	}
-	j.verified = proof
+
+	v.verified = proof
 	return passed, nil
 }
 
-// judged reports whether this invocation's loop made the commit, having seen every command pass.
-func (j *Job) judged(commit string) bool {
-	for _, e := range j.runner.Entries()[j.earlier:] {
-		ran := slices.DeleteFunc(slices.Clone(e.Verdicts), func(v stage.Verdict) bool { return v.Check != verifyCheck })
-		if e.Commit == commit && e.Failed().Result == "" && len(ran) >= len(j.commands) {
+// judgedByLoop reports whether the loop made the commit, having seen every command pass.
+// Earlier invocations do not count, since they may have had other commands.
+func (v *verifier) judgedByLoop(commit string) bool {
+	for _, entry := range v.runner.Entries()[v.branch.earlier:] {
+		ran := 0
+		for _, verdict := range entry.Verdicts {
+			if verdict.Check == verifyCheck {
+				ran++
+			}
+		}
+
+		if entry.Commit == commit && entry.Failed().Result == "" && ran >= len(v.commands) {
 			return true
 		}
 	}

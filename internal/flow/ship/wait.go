@@ -3,70 +3,90 @@ package ship
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"loopty/internal/backlog"
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// pace is the time between polls. With no remote and no tracker a poll costs nobody anything.
-func (p *Project) pace(s Settings) time.Duration {
-	isTracker := func(source backlog.Source) bool { _, files := source.(*backlog.Markdown); return !files }
-	if p.upstream.Name == "" && !slices.ContainsFunc(p.Backlog, isTracker) {
-		return min(s.Poll, time.Second)
-	}
-	return s.Poll
+// quickTries is how often a forge is asked again at once, before it counts as slow or as meaning its refusal.
+const quickTries = 5
+
+// A waiter decides how a landing waits: by polling, or by leaving the item for a later worker.
+type waiter struct {
+	settings Settings
+	// queued says that other items want this worker's place.
+	queued bool
+	// pace is the time between polls while a person is awaited.
+	pace  time.Duration
+	claim *claim
+	pull  *pullRequest
+	// tries counts the quick tries spent on each thing.
+	tries map[string]int
+	// left is set once the run has been ended during a wait.
+	left *departure
 }
 
 // again polls once more within d, with no word to anyone.
-func (j *Job) again(d time.Duration) stage.Verdict {
-	return stage.Verdict{Result: stage.Wait, Retry: min(d, j.Poll)}
+func (w *waiter) again(d time.Duration) stage.Verdict {
+	return stage.Verdict{Result: stage.Wait, Retry: min(d, w.settings.Poll)}
 }
 
-// later waits for a machine.
-func (j *Job) later(what, detail string) (stage.Verdict, error) {
-	if j.NoWatch {
-		return j.depart(stage.Stopf(stage.Unavailable, "%s: %s%s", j.ID(), what, detail).Hintf("run the same command later"), "")
+// forMachine waits for CI or the forge. The detail is only said on leaving.
+func (w *waiter) forMachine(what, detail string) (stage.Verdict, error) {
+	if !w.settings.NoWatch {
+		return stage.Verdict{Result: stage.Wait, Summary: what, Retry: w.settings.Poll}, nil
 	}
-	return stage.Verdict{Result: stage.Wait, Summary: what, Retry: j.Poll}, nil
+
+	stop := stage.Stopf(stage.Unavailable, "%s: %s%s", w.claim.id, what, detail).Hintf("run the same command later")
+	return passed, w.depart(stop, what+detail, "")
 }
 
-// soon waits for what takes a forge a moment, even under --no-watch, and then as for CI.
-func (j *Job) soon(what string) (stage.Verdict, error) {
-	if j.refusals[what+j.head()]++; j.refusals[what+j.head()] <= 5 {
-		return j.again(time.Second), nil
+// briefly waits for what takes a forge a moment, even under --no-watch, and after that as for any machine.
+func (w *waiter) briefly(what, head string) (stage.Verdict, error) {
+	w.tries[what+head]++
+	if w.tries[what+head] <= quickTries {
+		return w.again(time.Second), nil
 	}
-	return j.later(what, "")
+	return w.forMachine(what, "")
 }
 
-// person waits for one. ticket has the comments of an issue on which the answer may come.
-func (j *Job) person(what, hint string, ticket []forge.Comment) (stage.Verdict, error) {
-	if j.NoWatch || j.Queued {
-		return j.depart(stage.Stopf(stage.Blocked, "%s: %s", j.ID(), what).Hintf("%s", hint), j.fingerprint(ticket))
+// forPerson waits for one. ticket has the comments of a ticket on which the answer may come.
+func (w *waiter) forPerson(what, hint string, ticket []forge.Comment) (stage.Verdict, error) {
+	if !w.settings.NoWatch && !w.queued {
+		return stage.Verdict{Result: stage.Wait, Summary: what + "; " + hint, Retry: w.pace}, nil
 	}
-	return stage.Verdict{Result: stage.Wait, Summary: what + "; " + hint, Retry: j.project.pace(j.Settings)}, nil
+
+	stop := stage.Stopf(stage.Blocked, "%s: %s", w.claim.id, what).Hintf("%s", hint)
+	return passed, w.depart(stop, what, w.fingerprint(ticket))
 }
 
-// depart ends the run during a wait, which is not to park it.
-func (j *Job) depart(stop *stage.Stop, seen string) (stage.Verdict, error) {
-	j.waiting, j.seen = strings.TrimPrefix(strings.TrimPrefix(stop.Message, j.ID()+": "), j.ID()+" is "), seen
-	return passed, departure{stop}
+func (w *waiter) depart(stop *stage.Stop, waiting, seen string) error {
+	w.left = &departure{stop: stop, waiting: waiting, seen: seen}
+	return w.left
 }
 
-// A departure is not an outage, whatever its exit code.
-type departure struct{ *stage.Stop }
-
-func (d departure) Unwrap() error { return d.Stop }
-
-func (j *Job) fingerprint(ticket []forge.Comment) string {
-	return fingerprint(j.Settings, j.claim.get(), j.pull, ticket)
+func (w *waiter) fingerprint(ticket []forge.Comment) string {
+	return fingerprint(w.settings, w.claim.get(), w.pull.state, ticket)
 }
+
+// A departure ends the run during a wait. It neither parks the item nor is an outage, whatever its exit code.
+type departure struct {
+	stop *stage.Stop
+	// waiting and seen go into the claim.
+	waiting string
+	seen    string
+}
+
+func (d *departure) Error() string { return d.stop.Message }
+
+func (d *departure) Unwrap() error { return d.stop }
 
 // fingerprint changes when something has happened that a waiting run would act on.
 func fingerprint(s Settings, r record, pull forge.Pull, ticket []forge.Comment) string {
-	pull.Comments = slices.DeleteFunc(slices.Concat(pull.Comments, ticket), func(c forge.Comment) bool { return !c.Trusted || markerOf(c) != "" })
+	ignored := func(c forge.Comment) bool { return !c.Trusted || markerOf(c) != "" }
+	pull.Comments = slices.DeleteFunc(slices.Concat(pull.Comments, ticket), ignored)
+
 	return text.Hash(fmt.Sprint(s.Merge, r.gatesWith(s), s.NoCI, r.Approved, pull))
 }

@@ -1,0 +1,193 @@
+package ship
+
+import (
+	"context"
+	"slices"
+
+	"loopty/internal/forge"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A landing is the life of a pull request, as one stage of the loop. Its Until checks are the steps to a merge.
+// One that fails starts a fix round, and one that waits has the loop ask them all again.
+type landing struct {
+	settings Settings
+	// request is the item as an agent is given it.
+	request string
+	project *Project
+	runner  stage.Runner
+
+	ticket *ticket
+	claim  *claim
+	branch *branch
+	pull   *pullRequest
+
+	verifier *verifier
+	ci       *ciWatch
+	reviews  *reviews
+	wait     *waiter
+	outage   outage
+}
+
+// The checks that can start a fix round.
+const (
+	ciRound       = "ci"
+	conflictRound = "conflict"
+	reviewRound   = "threads"
+	headCheck     = "head"
+)
+
+var passed = stage.Verdict{Result: stage.Pass}
+
+// A judgment is the body of a check.
+type judgment = func(context.Context, stage.Change) (stage.Verdict, error)
+
+func newLanding(j *Job, verify []string) *landing {
+	settings := j.options.Settings
+	runner := j.branch.runner
+	wait := j.wait
+
+	return &landing{
+		settings: settings,
+		request:  j.Request,
+		project:  j.project,
+		runner:   runner,
+		ticket:   j.ticket,
+		claim:    j.claim,
+		branch:   j.branch,
+		pull:     j.pull,
+		verifier: &verifier{commands: verify, runner: runner, claim: j.claim, branch: j.branch},
+		ci:       &ciWatch{settings: settings, runner: runner, claim: j.claim, pull: j.pull, wait: wait},
+		reviews:  &reviews{runner: runner, claim: j.claim, branch: j.branch, pull: j.pull, wait: wait},
+		wait:     wait,
+	}
+}
+
+// stage puts conflicts before CI, since CI does not run on a pull request that has one.
+func (l *landing) stage(ctx context.Context) stage.Stage {
+	return stage.Stage{
+		Key:    "ship",
+		Open:   true,
+		Next:   func(a stage.Attempt) (stage.Try, error) { return l.nextRound(ctx, a) },
+		Checks: l.runner.Checks(),
+		OnFail: stage.Revert,
+		Until: []stage.Check{
+			l.step(headCheck, l.judgeHead),
+			l.step("publish", l.publish),
+			l.step(conflictRound, l.conflicts),
+			l.step(reviewRound, l.reviews.judge),
+			l.step(ciRound, l.ci.judge),
+			l.step("merge", l.merge),
+		},
+	}
+}
+
+// step makes a check that passes once the pull request is merged, and waits out outages.
+func (l *landing) step(name string, judge judgment) stage.Check {
+	patiently := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+		if l.pull.merged() {
+			return passed, nil
+		}
+
+		verdict, err := judge(ctx, change)
+		if err == nil && verdict.Result == stage.Fail {
+			verdict, err = l.beforeFix(ctx, roundFor(name), verdict)
+		}
+
+		if pause, again := l.outage.pause(err, l.project.login.MaxWait); again {
+			return stage.Verdict{Result: stage.Wait, Summary: err.Error(), Retry: pause}, nil
+		}
+		if verdict.Result != stage.Pass {
+			l.outage = outage{}
+		}
+		return verdict, err
+	}
+
+	return stage.Check{Name: name, Silent: true, Judge: patiently}
+}
+
+// judgeHead is the first to see a round's result: it saves the agent's answers, and verifies the commit.
+func (l *landing) judgeHead(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+	if err := l.reviews.keepAnswers(ctx, change.Reply); err != nil {
+		return passed, err
+	}
+	return l.verifier.judge(ctx, change)
+}
+
+// publish passes when the pull request is open at the branch's head.
+func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	if err := l.pull.poll(ctx); err != nil || l.pull.merged() {
+		return passed, err
+	}
+
+	head := l.branch.head()
+	r := l.claim.get()
+	published := l.pull.state.Head == head && r.Head == head
+
+	switch {
+	case l.pull.state.State == forge.Closed:
+		return passed, stage.Stopf(stage.Blocked, "its pull request was closed without a merge").
+			Hintf("reopen %s", l.pull.state.URL)
+	case published || l.branch.conflict != "":
+		return passed, nil
+	case r.Head == "" && slices.Contains(l.settings.Gates, beforePR):
+		verdict, err := l.gate(ctx, beforePR, "", "the work is ready on "+l.branch.name)
+		if err != nil || verdict.Result != stage.Pass {
+			return verdict, err
+		}
+	}
+
+	if err := l.pushAndOpen(ctx); err != nil {
+		return passed, err
+	}
+	if l.pull.state.Head != head && !l.pull.merged() {
+		return l.wait.briefly("the forge has not seen the push yet", head)
+	}
+	return passed, nil
+}
+
+func (l *landing) pushAndOpen(ctx context.Context) error {
+	if err := l.branch.push(ctx, l.verifier.proof(l.branch.head()), l.pull.disarm); err != nil {
+		return err
+	}
+	if err := l.pull.poll(ctx); err != nil || l.pull.state.Number != 0 {
+		return err
+	}
+
+	body, err := l.description()
+	if err != nil {
+		return err
+	}
+	if err := l.pull.open(ctx, titleOf(l.ticket.item), body); err != nil {
+		return err
+	}
+
+	l.runner.Say("opened %s", l.pull.state.URL)
+	return nil
+}
+
+// conflicts asks git rather than believe the forge, whose answer is late, and on Gitea ambiguous.
+func (l *landing) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	if l.branch.conflict != "" {
+		return stage.Verdict{Result: stage.Fail, Summary: "conflict in " + text.List(l.branch.conflicted)}, nil
+	}
+
+	pull := l.pull.state
+	if pull.State == forge.Clean || pull.State == forge.Blocked || pull.Queued {
+		return passed, nil
+	}
+
+	base, err := l.project.upstream.Latest(ctx, l.project.Into)
+	if err != nil || l.branch.has(base) {
+		return passed, err
+	}
+
+	if pull.State == forge.Unknown {
+		conflicts, err := l.branch.conflictsWith(base)
+		if err != nil || !conflicts {
+			return passed, err
+		}
+	}
+	return passed, l.branch.leaveForBase(base)
+}
