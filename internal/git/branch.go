@@ -2,8 +2,10 @@ package git
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"loopty/internal/stage"
 )
@@ -47,6 +49,11 @@ func (r *Repo) DefaultBranch() string {
 
 // fetched returns origin's commit for a branch, or "". A fresh clone has no other trace of the branch.
 func (r *Repo) fetched(branch string) string { return r.Resolve("refs/remotes/origin/" + branch) }
+
+// SwitchTarget returns the commit that Switch would check out.
+func (r *Repo) SwitchTarget(branch, from string) string {
+	return r.Resolve(cmp.Or(r.Resolve("refs/heads/"+branch), from, r.fetched(branch), "HEAD"))
+}
 
 // Switch checks a branch out, first making it at from ("" is origin's, else HEAD) if no such branch exists.
 func (r *Repo) Switch(branch, from string) error {
@@ -132,6 +139,16 @@ func (r *Repo) Unfinished() string {
 		}
 	}
 	return ""
+}
+
+// UnfinishedSince returns when the command that Unfinished names stopped.
+func (r *Repo) UnfinishedSince() time.Time {
+	for _, operation := range operations {
+		if info, err := os.Lstat(filepath.Join(r.GitDir, operation.sign)); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
 }
 
 // AbortCommand returns the command with which a person takes back what Unfinished has named.

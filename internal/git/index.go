@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -106,6 +107,10 @@ func (x *Index) survey(rows []row) Survey {
 			survey.Edited = append(survey.Edited, row.path)
 		}
 	}
+
+	// A tracked file that has been un-added is listed twice, and is an edit.
+	isEdited := setOf(survey.Edited)
+	survey.Ignored = slices.DeleteFunc(survey.Ignored, func(path string) bool { return isEdited[path] })
 	return survey
 }
 
@@ -228,21 +233,50 @@ func (x *Index) Graft(tree, source string, paths []string) (string, error) {
 	return x.writeTree()
 }
 
-// Replay returns tree with every path that differs between from and to as it is in to, touching no file.
-func (x *Index) Replay(tree, from, to string) (string, error) {
+// Replay returns tree with the changes between from and to in it, touching no file. The paths that tree has changed
+// as well are contested, and stay as they are.
+func (x *Index) Replay(tree, from, to string) (replayed string, contested []string, err error) {
+	if tree == from {
+		return to, nil, nil
+	}
+
+	own, err := x.Differing(from, tree)
+	if err != nil {
+		return "", nil, err
+	}
+	isOwn := setOf(own)
+
 	deltas, err := x.deltas(from, to)
 	if err != nil {
-		return "", err
+		return "", nil, err
+	}
+
+	var free []delta
+	for _, d := range deltas {
+		if isOwn[d.path] {
+			contested = append(contested, d.path)
+		} else {
+			free = append(free, d)
+		}
 	}
 
 	if err := x.load(tree); err != nil {
-		return "", err
+		return "", nil, err
+	}
+	if err := x.put(free); err != nil {
+		return "", nil, err
 	}
 
-	if err := x.put(deltas); err != nil {
-		return "", err
+	replayed, err = x.writeTree()
+	return replayed, contested, err
+}
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
 	}
-	return x.writeTree()
+	return set
 }
 
 // put gives each path its new entry in the index.

@@ -53,6 +53,22 @@ func (r *Repo) Pin(ref, tree, message string, parents ...string) (string, error)
 	}
 }
 
+// Append keeps a tree under a ref, in a commit on top of those that the ref holds already. It returns that commit.
+func (r *Repo) Append(ref, tree, message string) (string, error) {
+	last := r.Resolve(ref)
+	if last != "" && r.Resolve(last+"^{tree}") == tree {
+		return last, nil
+	}
+
+	commit, err := r.Snapshot(tree, message, last)
+	if err != nil {
+		return "", err
+	}
+
+	_, err = r.run("update-ref", ref, commit, last)
+	return commit, err
+}
+
 // Fingerprint names a tree's contents outside .loopty/.
 func (r *Repo) Fingerprint(tree string) (string, error) {
 	out, err := r.run("ls-tree", "-r", "-z", tree)

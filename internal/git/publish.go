@@ -136,27 +136,46 @@ func (r *Repo) ignoredAmong(paths []string) map[string]bool {
 	return matched
 }
 
-// HoldStaged keeps a copy of git's index, for PutBackStaged.
-func (x *Index) HoldStaged() error {
+// PutBackStaged undoes in git's index what has been staged over the user's own: at the user's files, and at the
+// paths where their staged tree differs from the head's.
+func (x *Index) PutBackStaged(headTree, staged string) error {
+	paths, err := x.Differing(headTree, staged)
+	if err != nil {
+		return err
+	}
+	wasStaged := setOf(paths)
+
 	if err := x.copyGits(); err != nil {
 		return err
 	}
-
-	if err := x.held().clear(); err != nil {
+	since, err := x.file.since(staged)
+	if err != nil {
 		return err
 	}
-	return linkOrCopy(x.file.path, x.held().path)
+
+	var back []delta
+	for _, d := range since {
+		if wasStaged[d.path] || within(x.Theirs, d.path) {
+			back = append(back, d.reversed())
+		}
+	}
+	return x.stage(back)
 }
 
-// PutBackStaged makes git's index exactly what it was at HoldStaged.
-func (x *Index) PutBackStaged() error {
-	if !exists(x.held().path) {
+// stage gives some paths their new entries in git's own index.
+func (x *Index) stage(deltas []delta) error {
+	if len(deltas) == 0 {
 		return nil
 	}
-	return x.replaceIndex(x.held().path)
-}
 
-func (x *Index) held() indexFile { return indexFile{repo: x.Repo, path: x.file.path + "-held"} }
+	if err := x.copyGits(); err != nil {
+		return err
+	}
+	if err := x.put(deltas); err != nil {
+		return err
+	}
+	return x.publish()
+}
 
 // replaceIndex puts a file in the place of git's index, by the lock file protocol that git follows.
 func (r *Repo) replaceIndex(file string) error {

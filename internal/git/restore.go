@@ -14,16 +14,21 @@ import (
 
 // Restore is Reset that changes nothing if anything is in its way.
 func (x *Index) Restore(from, to string) error {
-	obstacles, err := x.InTheWay(from, to)
-	if err != nil {
+	if err := x.RefuseObstacles(from, to); err != nil {
+		return err
+	}
+	return x.Reset(from, to)
+}
+
+// RefuseObstacles fails if Reset would have to move anything aside.
+func (r *Repo) RefuseObstacles(from, to string) error {
+	obstacles, err := r.InTheWay(from, to)
+	if err != nil || len(obstacles) == 0 {
 		return err
 	}
 
-	if len(obstacles) > 0 {
-		return stage.Stopf(stage.Git, "that would overwrite %s, of which git has no copy; nothing was changed",
-			text.List(obstacles)).Hintf("move or commit what is named, and run the same command again")
-	}
-	return x.Reset(from, to)
+	return stage.Stopf(stage.Git, "that would overwrite %s, of which git has no copy; nothing was changed",
+		text.List(obstacles)).Hintf("move or commit what is named, and run the same command again")
 }
 
 // Reset turns the working files, just scanned as from, into to. It touches no other path.
@@ -41,25 +46,71 @@ func (x *Index) Reset(from, to string) error {
 		return err
 	}
 
+	if err := x.writeFiles(onDisk); err != nil {
+		return err
+	}
+	x.working = to
+
+	unseen, err := x.unseenInFiles(deltas)
+	if err != nil {
+		return err
+	}
+	if err := x.stage(unseen); err != nil {
+		return err
+	}
+	return x.restoreSubmodules(onDisk)
+}
+
+// FinishReset completes a change of the files that a kill cut short, and stages it. It passes over each file that is
+// no longer as in from, since that one has been put back already or has been edited since.
+func (x *Index) FinishReset(from, to string) error {
+	deltas, err := x.deltas(from, to)
+	if err != nil {
+		return err
+	}
+
+	onDisk, err := x.forTheDisk(deltas)
+	if err != nil {
+		return err
+	}
+
+	obstacles, err := x.obstacles(onDisk)
+	if err != nil {
+		return err
+	}
+
+	passOver := map[string]bool{}
+	for _, path := range obstacles {
+		passOver[path] = true
+		passOver[path+"/"] = true
+	}
+	onDisk = slices.DeleteFunc(onDisk, func(d delta) bool { return within(passOver, d.path) })
+
+	if err := x.writeFiles(onDisk); err != nil {
+		return err
+	}
+	if err := x.stage(deltas); err != nil {
+		return err
+	}
+	return x.restoreSubmodules(onDisk)
+}
+
+// writeFiles gives some working files their new entries.
+func (x *Index) writeFiles(deltas []delta) error {
 	// The folder is among the working files, so that a rename can reach them.
 	ready := filepath.Join(x.Root, ".loopty", "restoring")
 	defer func() {
 		_ = RemoveAll(ready)
 		_ = removeIfEmpty(filepath.Dir(ready))
 	}()
-	if err := x.writeOut(ready, onDisk); err != nil {
+
+	if err := x.writeOut(ready, deltas); err != nil {
 		return err
 	}
-
-	if err := x.swapIn(ready, onDisk); err != nil {
+	if err := x.swapIn(ready, deltas); err != nil {
 		return fmt.Errorf("putting the working files back: %w", err)
 	}
-
-	x.working = to
-	if err := x.stageUnseen(deltas); err != nil {
-		return err
-	}
-	return x.restoreSubmodules(onDisk)
+	return nil
 }
 
 // forTheDisk drops the paths that are outside a sparse checkout, and the files that were only un-added and are
@@ -182,20 +233,4 @@ func (r *Repo) placeNew(ready string, d delta) error {
 		}
 	}
 	return move(filepath.Join(ready, d.path), r.full(d.path))
-}
-
-// stageUnseen records in git's index the part of a restore that the files do not show.
-func (x *Index) stageUnseen(deltas []delta) error {
-	unseen, err := x.unseenInFiles(deltas)
-	if err != nil || len(unseen) == 0 {
-		return err
-	}
-
-	if err := x.copyGits(); err != nil {
-		return err
-	}
-	if err := x.put(unseen); err != nil {
-		return err
-	}
-	return x.publish()
 }

@@ -35,6 +35,34 @@ func (r *Repo) submodules(rev string) (map[string]string, error) {
 	return commits, err
 }
 
+// UncommittedInSubmodules lists the edited, untracked and ignored files inside the submodules, as a Survey would.
+// A submodule that git cannot read has none.
+func (r *Repo) UncommittedInSubmodules() []string {
+	if !exists(r.full(".gitmodules")) {
+		return nil
+	}
+
+	var paths []string
+	commits, _ := r.submodules("HEAD")
+	for dir := range commits {
+		sub := r.submodule(dir)
+		if sub == nil {
+			continue
+		}
+
+		inside := sub.UncommittedInSubmodules()
+		for _, line := range splitNUL(sub.ask("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames",
+			"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")) {
+			inside = append(inside, line[len("XY "):])
+		}
+
+		for _, file := range inside {
+			paths = append(paths, dir+"/"+file)
+		}
+	}
+	return paths
+}
+
 // submodulesThatGo lists the checked-out submodules that some changes remove.
 func (r *Repo) submodulesThatGo(deltas []delta) []string {
 	var paths []string

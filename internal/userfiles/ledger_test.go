@@ -57,7 +57,8 @@ func (c *checkout) kill() {
 // loses inspects the files, whose losses must be the deleted, overwritten and uncopied ones in want.
 func (c *checkout) loses(want string) Losses {
 	c.t.Helper()
-	losses, err := c.ledger.Inspect()
+	var losses Losses
+	err := c.ledger.Inspect(func(found Losses) { losses = found })
 	if got := fmt.Sprint(losses.Deleted, losses.Overwritten, losses.Uncopied); err != nil || got != want {
 		c.t.Errorf("losses %s (%v), want %s", got, err, want)
 	}

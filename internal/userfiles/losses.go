@@ -20,12 +20,12 @@ type Losses struct {
 // mostReports is how often one ignored file is reported in a run. Logs and caches change in every iteration.
 const mostReports = 3
 
-// Inspect finds the files that have been deleted or overwritten, and moves their copies to safety.
-// From then on the ledger holds the files as they are now.
-func (l *Ledger) Inspect() (Losses, error) {
+// Inspect finds the files that have been deleted or overwritten, moves their copies to safety, and reports them.
+// Only then does the ledger take the files as they are now, so that no kill can keep a loss from being reported.
+func (l *Ledger) Inspect(report func(Losses)) error {
 	changed := l.changed()
 	if len(changed) == 0 {
-		return Losses{}, nil
+		return nil
 	}
 
 	var losses Losses
@@ -43,7 +43,7 @@ func (l *Ledger) Inspect() (Losses, error) {
 
 		saved, err := l.keepLost(f, batch)
 		if err != nil {
-			return Losses{}, fmt.Errorf("keeping the copy of %s: %w", f.path(), err)
+			return fmt.Errorf("keeping the copy of %s: %w", f.path(), err)
 		}
 
 		if saved {
@@ -52,7 +52,11 @@ func (l *Ledger) Inspect() (Losses, error) {
 			losses.Uncopied = append(losses.Uncopied, f.path())
 		}
 	}
-	return losses, l.update(changed)
+
+	if len(losses.Deleted)+len(losses.Overwritten) > 0 {
+		report(losses)
+	}
+	return l.update(changed)
 }
 
 // Accept takes the files as they are now, after a time in which only the user can have changed them.
@@ -83,8 +87,11 @@ func (l *Ledger) changed() []*file {
 }
 
 func (l *Ledger) matches(f *file, info os.FileInfo) bool {
-	sameStamp := info.Size() == f.Size && info.ModTime().UnixNano() == f.Changed
-	return sameStamp && identify(l.full(f.path()), info) == f.ID
+	return f.hasStamp(info) && identify(l.full(f.path()), info) == f.ID
+}
+
+func (f *file) hasStamp(info os.FileInfo) bool {
+	return info.Size() == f.Size && info.ModTime().UnixNano() == f.Changed
 }
 
 func (l *Ledger) isMissing(f *file) bool {
@@ -95,7 +102,10 @@ func (l *Ledger) isMissing(f *file) bool {
 // isLoss reports whether a changed file has lost something, and counts the loss.
 func (l *Ledger) isLoss(f *file) bool {
 	now := contentName(l.full(f.path()))
+	info, err := os.Lstat(l.full(f.path()))
 	switch {
+	case err == nil && f.Copy == "" && f.hasStamp(info):
+		return false // Only its identity is new, as in a copy of the whole checkout.
 	case now != "" && now == f.First:
 		f.First, f.Losses = "", 0 // It has been brought back.
 		return false
