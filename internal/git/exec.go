@@ -103,10 +103,16 @@ func (r *Repo) exec(c call, args ...string) (string, error) {
 }
 
 func (r *Repo) execOnce(c call, args []string) (string, error) {
+	confined, done, err := r.confineHooks(args)
+	if err != nil {
+		return "", err
+	}
+	defer done()
+
 	var out bytes.Buffer
 	stderr := &text.Buffer{Limit: 16 << 10}
 	cmd := proc.Cmd{
-		Args:   append([]string{"git"}, args...),
+		Args:   append([]string{"git"}, confined...),
 		Dir:    r.Root,
 		Env:    slices.Concat([]string{"GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS"}, Unset, c.env),
 		Stdout: &out,

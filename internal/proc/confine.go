@@ -1,9 +1,13 @@
 package proc
 
 import (
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
+
+	"loopty/internal/text"
 )
 
 // A Sandbox limits what a child can reach.
@@ -76,4 +80,35 @@ func (g group) signal(signal syscall.Signal) {
 			_ = syscall.Kill(p.pid, signal)
 		}
 	}
+}
+
+// Script returns a shell script that runs c as Run would start it, with the script's own arguments added.
+// It is for a child that another program starts, as git starts a hook.
+func Script(c Cmd) string {
+	c, _ = confine(c)
+
+	var script strings.Builder
+	script.WriteString("#!/bin/sh\n")
+	for _, change := range c.Env {
+		verb := "unset "
+		if strings.Contains(change, "=") {
+			verb = "export "
+		}
+		script.WriteString(verb + text.Quote(change) + "\n")
+	}
+
+	script.WriteString("exec")
+	for _, arg := range c.Args {
+		script.WriteString(" " + text.Quote(arg))
+	}
+	script.WriteString(` "$@"` + "\n")
+	return script.String()
+}
+
+// WriteProgram writes an executable file. A child that was forked while the file was open for writing
+// would make running it fail with ETXTBSY.
+func WriteProgram(path, content string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte(content), 0o700)
 }

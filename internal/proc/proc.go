@@ -43,8 +43,8 @@ type Cmd struct {
 
 	// Untrusted marks a child that can run the agent's code. It runs in the sandbox, if there is one.
 	Untrusted bool
-	// Writable lists the folders that this child alone may change there.
-	Writable []string
+	// GitDirs are the folders of git's that this child, a hook, may change there, less their settings.
+	GitDirs []string
 }
 
 // A Result is how a child ended.

@@ -33,9 +33,9 @@ func bubblewrapCommand(rules []rule, temp string, c proc.Cmd) (args []string, te
 	for _, r := range inForce(append(borrowedFromTemp(rules, c), rules...)) {
 		switch {
 		case r.access == writable:
-			args = append(args, "--bind", r.path, r.path)
+			args = append(args, "--bind-try", r.path, r.path)
 		case r.access == readOnly:
-			args = append(args, "--ro-bind", r.path, r.path)
+			args = append(args, "--ro-bind-try", r.path, r.path)
 		case isDir(r.path):
 			args = append(args, "--tmpfs", r.path)
 			emptied = append(emptied, r.path)

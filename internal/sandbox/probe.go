@@ -20,7 +20,7 @@ const probeBudget = 30 * time.Second
 
 // probeScript tries to write outside, and then leaves word in the private folder that it ran.
 const probeScript = `(: >"$1/written") 2>/dev/null
-test -w . || { echo "$PWD is not writable inside it" >&2; exit 1; }
+test ! -e "$2" || test -w "$2" || { echo "$2 is not writable inside it" >&2; exit 1; }
 : >"$TMPDIR/probe"`
 
 func (t tool) find() (string, error) {
@@ -41,8 +41,8 @@ func (b *Box) prove(ctx context.Context, tree string) error {
 
 	output := &text.Buffer{Limit: 2000}
 	probe := proc.Cmd{
-		Args:   append(proc.Shell(probeScript), "sh", outside),
-		Dir:    tree,
+		Args:   append(proc.Shell(probeScript), "sh", outside, tree),
+		Dir:    "/",
 		Stdout: output,
 		Stderr: output,
 		Budget: probeBudget,

@@ -50,7 +50,7 @@ func TestRealSandboxOpensOnlyWhatThePolicyNames(t *testing.T) {
 	}
 	t.Setenv("GH_TOKEN", "made-up")
 	tree := confineTo(t, home, Policy{
-		ReadOnly: []string{home + "/my tree/.loopty"},
+		Record:   home + "/my tree/.loopty",
 		Writable: []string{home + "/named"},
 		State:    []string{home + "/.agent/"},
 		Clouds:   []Cloud{AWS},
@@ -83,7 +83,7 @@ func TestRealSandboxOpensOnlyWhatThePolicyNames(t *testing.T) {
 
 func TestRealSandboxOpensAGitFolderButNotItsSettings(t *testing.T) {
 	tree := confineTo(t, throwawayHome(t), Policy{})
-	commit := proc.Cmd{Dir: tree, Writable: []string{tree + "/.git"}}
+	commit := proc.Cmd{Dir: tree, GitDirs: []string{tree + "/.git"}}
 
 	result, output := run(t.Context(), t, commit, "echo x >.git/HEAD && ! mv .git/HEAD .git/config && ! rm .git/config")
 

@@ -34,19 +34,27 @@ func rulesFor(a access, paths ...string) []rule {
 
 // checkoutRules opens a checkout's files. Its .git stays closed, so that no command can destroy the history.
 func checkoutRules(root string) []rule {
-	return append(rulesFor(writable, root), gitRules(filepath.Join(root, ".git"))...)
+	return append(rulesFor(writable, root), rulesFor(readOnly, filepath.Join(root, ".git"))...)
 }
 
-// gitParts are the parts of a git folder that stay closed even where the rest is opened, as it is for a commit.
-// All but loopty's own state can make git run a command.
-var gitParts = []string{"hooks", "config", "config.worktree", "commondir", "gitdir", "info", "loopty"}
+// gitSettings are the parts of a git folder that can make git run a command, or that belong to another checkout.
+var gitSettings = []string{"hooks", "config", "config.worktree", "commondir", "gitdir", "info", "worktrees", "modules"}
 
-func gitRules(gitDirs ...string) []rule {
+// hookRules open git's folders to a hook, which stages files and may stash them. Of loopty's own state
+// there it may change only the index, from which the commit is made.
+func hookRules(gitDirs []string) []rule {
 	var rules []rule
 	for _, dir := range gitDirs {
-		rules = append(rules, rulesFor(readOnly, dir)...)
-		for _, part := range gitParts {
+		rules = append(rules, rulesFor(writable, dir)...)
+		for _, part := range gitSettings {
 			rules = append(rules, rulesFor(readOnly, filepath.Join(dir, part))...)
+		}
+
+		state, _ := os.ReadDir(filepath.Join(dir, "loopty"))
+		for _, entry := range state {
+			if !strings.HasPrefix(entry.Name(), "index") {
+				rules = append(rules, rulesFor(readOnly, filepath.Join(dir, "loopty", entry.Name()))...)
+			}
 		}
 	}
 	return rules

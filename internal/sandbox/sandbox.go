@@ -18,11 +18,11 @@ import (
 
 // A Policy says what one run's sandbox allows. Its paths are absolute.
 type Policy struct {
-	// Tree is the root of the checkout that the run works in.
+	// Tree is the root of the checkout that the run works in. It may be a worktree that is yet to be made.
 	Tree string
-	// GitDirs are the repository's own folder, and that of each worktree in use.
-	GitDirs []string
-	// ReadOnly paths stay so even inside a writable folder, as loopty's own state does.
+	// Record is loopty's own folder in the tree. Only a hook may write there, since some stash every edit.
+	Record string
+	// ReadOnly paths stay so even inside a writable folder, as git's own must.
 	ReadOnly []string
 	// Writable paths are those that the user named. They win over any other rule for the same path.
 	Writable []string
@@ -40,6 +40,7 @@ type Box struct {
 	tool       tool     // the system's sandbox program
 	program    string   // where that is
 	rules      []rule   // what holds for every command
+	record     string   // as in the policy
 	unset      []string // the variables that hold hidden logins
 	temp       string   // the private temporary folder, which lasts until Close
 	tempPrefix string   // the path that the run's temporary folders start with
@@ -57,7 +58,7 @@ type tool struct {
 // Open makes a sandbox, and proves that it confines a command. If it does not, the error is a *stage.Stop
 // with the cause and the cure.
 func Open(ctx context.Context, policy Policy) (*Box, error) {
-	box := &Box{tool: bubblewrap}
+	box := &Box{tool: bubblewrap, record: policy.Record}
 	if runtime.GOOS == "darwin" {
 		box.tool = seatbelt
 	}
@@ -82,9 +83,9 @@ func Open(ctx context.Context, policy Policy) (*Box, error) {
 	box.unset = hiddenVariables
 	box.rules = slices.Concat(
 		rulesFor(writable, provide(slices.Concat(caches(), policy.State))...),
-		checkoutRules(policy.Tree),
-		gitRules(policy.GitDirs...),
 		rulesFor(readOnly, policy.ReadOnly...),
+		checkoutRules(policy.Tree),
+		rulesFor(readOnly, policy.Record),
 		rulesFor(readOnly, program), // It may lie in a cache.
 		rulesFor(hidden, hiddenPaths...),
 		rulesFor(writable, policy.Writable...),
@@ -107,7 +108,13 @@ func (b *Box) Supervises() bool { return b.tool.supervises }
 func (b *Box) Wrap(c proc.Cmd) proc.Cmd { return b.wrap(c, nil) }
 
 func (b *Box) wrap(c proc.Cmd, extra []rule) proc.Cmd {
-	rules := slices.Concat(b.rules, b.throwawayRules(c.Dir), rulesFor(writable, c.Writable...), extra)
+	// The folder is gone if the system has cleaned up, or if recovery took it for that of a killed run.
+	_ = os.Mkdir(b.temp, 0o700)
+
+	rules := slices.Concat(b.rules, b.throwawayRules(c.Dir), extra)
+	if isHook := len(c.GitDirs) > 0; isHook {
+		rules = slices.Concat(rules, rulesFor(writable, b.record), hookRules(c.GitDirs))
+	}
 	args, temp := b.tool.command(inForce(rules), b.temp, c)
 
 	c.Args = slices.Concat([]string{b.program}, args, c.Args)

@@ -1,0 +1,49 @@
+package sandbox
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"loopty/internal/proc"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// Confine opens a sandbox, and runs every untrusted child in it until lift is called.
+func Confine(ctx context.Context, policy Policy) (lift func(), err error) {
+	box, err := Open(ctx, policy)
+	if err != nil {
+		return nil, err
+	}
+
+	release := proc.Confine(box)
+	return func() {
+		release()
+		box.Close()
+	}, nil
+}
+
+// Named returns the absolute paths that the user named with --writable. A relative one starts from dir.
+// One that is missing is refused, since only what exists can be opened.
+func Named(paths []string, dir string) ([]string, error) {
+	var named []string
+	for _, typed := range paths {
+		// No shell has expanded a path that comes from a file of settings.
+		path := typed
+		if home := os.Getenv("HOME"); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
+			path = home + path[1:]
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+
+		if !text.Exists(path) {
+			return nil, stage.Stopf(stage.Usage, "--writable %s: there is no %s", typed, path).
+				Hintf("make it first, or correct the path")
+		}
+		named = append(named, path)
+	}
+	return named, nil
+}
