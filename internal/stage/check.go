@@ -24,6 +24,12 @@ type Change struct {
 	Reply string
 }
 
+// Standing describes a tree that is judged as it stands, with no change to look at.
+func Standing(base, tree, reply string) Change {
+	noLines := func(func(string, int, string)) error { return nil }
+	return Change{Base: base, Tree: tree, Reply: reply, Added: noLines}
+}
+
 // A File is one changed path, from the repository's root.
 // OldPath and OldBlob are empty for a new file, Path and Blob for a deleted one.
 type File struct {

@@ -90,8 +90,11 @@ func (e Entry) Landed() bool {
 }
 
 // Failed returns the verdict that did not pass, or the zero Verdict.
-func (e Entry) Failed() Verdict {
-	for _, v := range e.Verdicts {
+func (e Entry) Failed() Verdict { return FirstFailed(e.Verdicts) }
+
+// FirstFailed returns the first verdict that is no pass, or the zero Verdict.
+func FirstFailed(verdicts []Verdict) Verdict {
+	for _, v := range verdicts {
 		if v.Result != Pass {
 			return v
 		}

@@ -67,6 +67,10 @@ type Stage struct {
 	Wrapup bool
 	// Guarded files, by absolute path, are put back if the agent changes them.
 	Guarded []string
+
+	// OnBegin, if set, adds to a try's entry before its agent starts. OnEnd sees the entry once it is written.
+	OnBegin func(*Entry)
+	OnEnd   func(Entry)
 }
 
 // An Attempt is what is known before a try.
@@ -80,6 +84,15 @@ type Attempt struct {
 	Failed Verdict
 	// Unmet is Until's verdict, where it was asked.
 	Unmet Verdict
+}
+
+// With adds Until's verdict, which is the one to answer if no check has failed.
+func (a Attempt) With(unmet Verdict) Attempt {
+	a.Unmet = unmet
+	if a.Failed.Result == "" {
+		a.Failed = unmet
+	}
+	return a
 }
 
 // A Try is one agent call, and how to commit what it does.
