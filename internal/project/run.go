@@ -1,0 +1,107 @@
+package project
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"loopty/internal/text"
+)
+
+// DefaultRun is the name of the run that has no branch of its own.
+const DefaultRun = "default"
+
+// A Run is one journal folder, across any number of invocations.
+type Run struct {
+	Name string
+	// Folder is the name as one element of a path or a ref.
+	Folder string
+	// RecordDir holds the journal and the summary.
+	RecordDir string
+	// StateDir holds what is private. It is "" outside a repository.
+	StateDir string
+}
+
+// JournalDir holds a file for each iteration.
+func (r Run) JournalDir() string { return filepath.Join(r.RecordDir, "journal") }
+
+// HasJournal reports whether the run has finished an iteration.
+func (r Run) HasJournal() bool { return len(MarkdownIn(r.JournalDir())) > 0 }
+
+// SummaryFile describes the latest invocation.
+func (r Run) SummaryFile() string { return filepath.Join(r.RecordDir, "last-run-summary.md") }
+
+// GoalFile is the run's own goal, which one in a worktree may have.
+func (r Run) GoalFile() string { return filepath.Join(r.RecordDir, "prompt.md") }
+
+// RequestFile holds the id of the request that a test-first run was begun for.
+func (r Run) RequestFile() string { return filepath.Join(r.RecordDir, "request") }
+
+// StateFile names a path in the run's private state. It is "" outside a repository, where there is none.
+func (r Run) StateFile(elem ...string) string {
+	if r.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(append([]string{r.StateDir}, elem...)...)
+}
+
+func (r Run) liveFile() string { return r.StateFile("live.yaml") }
+
+// InboxDir is the folder through which other shells reach the run.
+func (r Run) InboxDir() string { return r.StateFile("inbox") }
+
+// LogsDir holds every prompt and transcript.
+func (r Run) LogsDir() string { return r.StateFile("logs") }
+
+// ProgressLog holds the lines of progress.
+func (r Run) ProgressLog() string { return r.StateFile("progress.log") }
+
+// ScratchDir holds files that checks and flows need outside the tree.
+func (r Run) ScratchDir() string { return r.StateFile("scratch") }
+
+// GoalCopy holds the goal of a flow that has no file for it, so that checks can read it.
+func (r Run) GoalCopy() string { return r.StateFile("scratch", "goal.md") }
+
+// GuardCopy holds the guarded files as they should be.
+func (r Run) GuardCopy() string { return r.StateFile("guarded.jsonl") }
+
+// GuardRestored names the killed invocation whose guarded files have been put back.
+func (r Run) GuardRestored() string { return r.StateFile("restored") }
+
+// ChangedDir holds what the guard has replaced.
+func (r Run) ChangedDir() string { return r.StateFile("changed") }
+
+// UntrackedList names the files that were the user's when the run started.
+func (r Run) UntrackedList() string { return r.StateFile("untracked") }
+
+// EmptyGHConfig is a folder in which the gh program finds no login.
+func (r Run) EmptyGHConfig() string { return r.StateFile("gh") }
+
+// TempPrefix starts the names of the run's temporary folders, so that those of a killed run can be found.
+func (r Run) TempPrefix() string { return "loopty-" + text.Hash(r.StateDir) + "-" }
+
+// Ref names one of the refs under which the run keeps work that is on no branch.
+func (r Run) Ref(name string) string { return fmt.Sprintf("refs/loopty/%s/%s", r.Folder, name) }
+
+// AttemptRef keeps the work of an iteration that did not land.
+func (r Run) AttemptRef(iteration int) string { return r.Ref(strconv.Itoa(iteration)) }
+
+// UndoneRef keeps what loopty took out of the checkout that was not an attempt, such as a check's changes.
+func (r Run) UndoneRef(iteration int) string { return r.AttemptRef(iteration) + "-undone" }
+
+// SetupRef keeps what --setup changed in tracked files.
+func (r Run) SetupRef() string { return r.AttemptRef(0) + "-setup" }
+
+// UncommittedRef keeps the uncommitted files of a worktree that is removed or reset.
+func (r Run) UncommittedRef() string { return r.Ref("uncommitted") }
+
+// ShippedRef keeps a branch that was deleted after its merge.
+func (r Run) ShippedRef() string { return r.Ref("shipped") }
+
+// Flag is what selects the run in a command that is shown to the user.
+func (r Run) Flag() string {
+	if r.Name == DefaultRun {
+		return ""
+	}
+	return " --run " + text.Quote(r.Name)
+}

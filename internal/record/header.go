@@ -1,0 +1,75 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"loopty/internal/text"
+)
+
+// encode writes a file that has a YAML header.
+func encode(header any, body string) ([]byte, error) {
+	data, err := yaml.Marshal(header)
+	if err != nil {
+		return nil, err
+	}
+
+	// In quotes, no reader takes the timestamp for a date.
+	if before, after, found := strings.Cut(string(data), "\ntimestamp: 2"); found {
+		data = []byte(before + "\ntimestamp: \"2" + strings.Replace(after, "\n", "\"\n", 1))
+	}
+	return fmt.Appendf(nil, "---\n%s---\n\n%s\n", data, strings.TrimSpace(body)), nil
+}
+
+// decode fills a struct from a file's header, however its keys are spelled, and returns the body.
+func decode(source string, into any) (string, error) {
+	header, body, err := text.Split(source)
+	if err != nil {
+		return "", err
+	}
+	root, err := text.Mapping(header)
+	if err != nil {
+		return "", err
+	}
+
+	for pair := range slices.Chunk(root.Content, 2) {
+		if err := normalize(pair[0], pair[1]); err != nil {
+			return "", err
+		}
+	}
+	return body, root.Decode(into)
+}
+
+// normalize turns a key and its value, as loopty.sh or a person wrote them, into what loopty would write.
+func normalize(key, value *yaml.Node) error {
+	key.Value = strings.ReplaceAll(text.Key(key.Value), "-", "_")
+
+	switch key.Value {
+	case "iteration", "work_agent_exit", "duration_seconds", "files_changed", "insertions", "deletions",
+		"iterations", "elapsed_minutes":
+		*value = wholeNumber(value.Value)
+	case "cost_usd", "metric", "baseline":
+		lower := strings.ToLower(value.Value)
+		if strings.HasSuffix(lower, ".nan") || strings.HasSuffix(lower, ".inf") {
+			return fmt.Errorf("line %d: %s is not a finite number", value.Line, key.Value)
+		}
+	case "warnings", "steering":
+		if value.Kind == yaml.ScalarNode && value.Tag != "!!null" {
+			*value = yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{new(*value)}}
+		}
+	}
+	return nil
+}
+
+// wholeNumber takes a word such as loopty.sh's "signal" for a number that is unknown.
+func wholeNumber(word string) yaml.Node {
+	n, err := strconv.Atoi(word)
+	if err != nil {
+		return yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+	}
+	return yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: strconv.Itoa(n)}
+}
