@@ -1,0 +1,90 @@
+package prompt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"loopty/internal/record"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A Memory is what a journal adds up to. It is kept as the run goes, so that
+// the ten-thousandth iteration costs no more than the tenth.
+type Memory struct {
+	// goal is the hash of the goal.
+	goal string
+	// steering holds the user's notes on that goal. Like the next two lists, it has the latest few, oldest first.
+	steering []string
+	deadEnds []string
+	undone   []string
+	totals   record.Totals
+}
+
+// NewMemory returns an empty memory for the goal with that hash.
+func NewMemory(goal string) *Memory { return &Memory{goal: goal} }
+
+// Add takes entries oldest first.
+func (m *Memory) Add(e stage.Entry) {
+	m.totals.Add(e)
+
+	if e.Goal == m.goal {
+		for _, note := range e.Steering {
+			m.steering = keepLatest(m.steering, note)
+		}
+	}
+
+	if ends, _ := record.Section(e.Body, "Dead ends"); !isNothing(ends) {
+		m.deadEnds = keepLatest(m.deadEnds, fmt.Sprintf("#%d: %s", e.Iteration, text.Line(ends, 400)))
+	}
+
+	switch e.Outcome {
+	case stage.Reverted:
+		why := text.Line(e.Failed().Summary, 150)
+		m.deadEnds = keepLatest(m.deadEnds, fmt.Sprintf("#%d was rejected: %s (%s)", e.Iteration, e.Subject, why))
+	case stage.Undone:
+		why := text.Line(e.UndoneBecause, 500)
+		m.undone = keepLatest(m.undone, fmt.Sprintf("#%d, %q: %s", e.Iteration, e.Subject, why))
+	}
+}
+
+// Steering is the section of a prompt that holds the user's notes, those that no journal has yet among them.
+func (m *Memory) Steering(waiting []string) string {
+	notes := slices.Clone(m.steering)
+	for _, note := range waiting {
+		notes = keepLatest(notes, note)
+	}
+	return listing("Notes from the user, which outrank the rest", notes, 8<<10)
+}
+
+func isNothing(s string) bool {
+	word := strings.ToLower(strings.Trim(s, " .-*_()\n"))
+	return slices.Contains([]string{"", "none", "n/a", "nothing"}, word)
+}
+
+// keepLatest adds an item, or moves it to the end, and drops the oldest from a list that is full.
+func keepLatest(list []string, item string) []string {
+	const most = 60
+
+	list = slices.DeleteFunc(list, func(s string) bool { return s == item })
+	list = append(list, item)
+	return slices.Delete(list, 0, max(len(list)-most, 0))
+}
+
+// listing is a section of the latest items that fit in room bytes, oldest first.
+func listing(heading string, items []string, room int) string {
+	list := ""
+	for _, item := range slices.Backward(items) {
+		line := "- " + strings.ReplaceAll(text.Clip(item, room-100), "\n", "\n  ") + "\n"
+		if len(list)+len(line) > room && list != "" {
+			break
+		}
+		list = line + list
+	}
+
+	if list == "" {
+		return ""
+	}
+	return "\n# " + heading + "\n\n" + text.Clip(list, room)
+}

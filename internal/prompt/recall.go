@@ -1,0 +1,111 @@
+package prompt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"loopty/internal/check"
+	"loopty/internal/record"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+const (
+	// Recalled is how many of the latest journals a prompt draws on.
+	Recalled = 10
+	// recalledWhole is how many of those it has whole. The rest get a line each.
+	recalledWhole = 3
+)
+
+// A Situation is how things stand before a try.
+type Situation struct {
+	Attempt stage.Attempt
+	// Recent holds the latest Recalled entries.
+	Recent []stage.Entry
+	// Notes holds the user's notes that no journal has yet.
+	Notes []string
+	// Carrying is set when the tree holds work that has not passed its checks.
+	Carrying bool
+	// Stalls is the number of iterations without progress, if that is worth telling.
+	Stalls int
+}
+
+// Recall is all that a work prompt holds beyond the goal and the checks. Its parts add up to less than 48 KB.
+func (m *Memory) Recall(now Situation) string {
+	var b strings.Builder
+	b.WriteString(m.Steering(now.Notes))
+	b.WriteString(listing("Changes that the user undid: do not make them again", m.undone, 2<<10))
+	b.WriteString(listing("Dead ends", m.deadEnds, 5<<10))
+	b.WriteString(journals(now.Recent))
+
+	if t := m.totals; t.Iterations > 0 {
+		fmt.Fprintf(&b, "\n# So far\n\n%s, %s changed, +%d -%d.\n",
+			text.Count(t.Iterations, "iteration"), text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
+	}
+	if now.Stalls > 0 {
+		fmt.Fprintf(&b, "The last %d iterations made no progress. Try another way.\n", now.Stalls)
+	}
+
+	if said := lastVerdicts(now); said != "" {
+		b.WriteString("\n# What the checks last said\n\n" + text.Clip(said, 8<<10))
+	}
+	return b.String()
+}
+
+func journals(recent []stage.Entry) string {
+	// An outage leaves entries with nothing to tell, which must not push out the ones that have.
+	recent = slices.DeleteFunc(slices.Clone(recent), func(e stage.Entry) bool {
+		return e.Void && e.Outcome == stage.Errored
+	})
+	split := max(len(recent)-recalledWhole, 0)
+	earlier, latest := recent[:split], recent[split:]
+
+	var briefs []string
+	for _, e := range earlier {
+		briefs = append(briefs, text.Clip(record.Headline(e)+": "+text.Line(record.SummaryOf(e), 300), 480))
+	}
+
+	var b strings.Builder
+	b.WriteString(listing("Earlier iterations", briefs, 4<<10))
+	for i, room := range share(latest, 16<<10) {
+		e := latest[i]
+		fmt.Fprintf(&b, "\n# Journal of %s\n\n%s\n", text.Clip(record.Headline(e), 300), text.Clip(e.Body, room))
+	}
+	return b.String()
+}
+
+// share divides room among bodies, so that a short one leaves more for a long one.
+func share(entries []stage.Entry, room int) []int {
+	shortestFirst := make([]int, len(entries))
+	for i := range shortestFirst {
+		shortestFirst[i] = i
+	}
+	slices.SortFunc(shortestFirst, func(a, b int) int { return len(entries[a].Body) - len(entries[b].Body) })
+
+	rooms := make([]int, len(entries))
+	for served, i := range shortestFirst {
+		rooms[i] = min(len(entries[i].Body), room/(len(entries)-served))
+		room -= rooms[i]
+	}
+	return rooms
+}
+
+func lastVerdicts(now Situation) string {
+	a := now.Attempt
+	said := ""
+	if now.Carrying {
+		said += "Work from an earlier iteration is in the tree, uncommitted, and has not passed the checks. " +
+			"Finish or repair it first.\n\n"
+	}
+	if a.Failed.Result != "" && a.Failed.Check != a.Unmet.Check {
+		said += check.Describe(a.Failed)
+	}
+	if a.Unmet.Result != "" {
+		said += "The goal is not met yet. " + check.Describe(a.Unmet)
+	}
+	if len(a.Last.Warnings) > 0 {
+		said += "Warnings: " + text.Clip(strings.Join(a.Last.Warnings, "; "), 1<<10) + "\n"
+	}
+	return said
+}
