@@ -1,0 +1,188 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"loopty/internal/agent"
+	"loopty/internal/config"
+	"loopty/internal/inbox"
+	"loopty/internal/progress"
+	"loopty/internal/record"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/transcript"
+)
+
+// An Agent makes the calls of one run. Each call belongs to the iteration that is pending.
+type Agent struct {
+	CLI      *agent.Agent
+	Settings *config.Loop
+	// Dir is where the agent works.
+	Dir      string
+	Env      Env
+	Meter    *Meter
+	Progress *progress.Reporter
+	Inbox    *inbox.Inbox
+	Logs     *transcript.Store
+}
+
+// CLIOf returns the agent that the settings name.
+func CLIOf(s *config.Loop) *agent.Agent {
+	return agent.New(agent.Options{Name: s.Name, Path: s.Path, Args: s.Args, Allow: s.Allow})
+}
+
+// once starts the agent one time.
+func (a *Agent) once(ctx context.Context, c stage.Call, budget time.Duration) (agent.Reply, error) {
+	isFresh := c.Role != stage.Wrapup && c.Resume == ""
+	if stop := a.Meter.spawnCap(); stop != nil && isFresh {
+		return agent.Reply{}, stop
+	}
+
+	pending := a.Progress.State.Pending
+	log, err := a.Logs.Open(pending.File, c.Role, c.Prompt)
+	if err != nil {
+		return agent.Reply{}, err
+	}
+	defer log.Close()
+
+	deadline := time.Now().Add(budget)
+	if err := a.Progress.SavePhase(string(c.Role), deadline); err != nil {
+		return agent.Reply{}, err
+	}
+	a.Progress.Log(string(c.Role), text.Duration(budget)+" budget")
+
+	call := a.describe(c, budget, deadline)
+	call.Log = log
+	if c.Role.Writes() {
+		notes, hangUp := a.Inbox.Listen(budget)
+		defer hangUp()
+		call.Notes = notes
+	}
+
+	reply, err := a.CLI.Run(ctx, call)
+	if reply.Cost != nil {
+		call.OnState(reply.Session, reply.Cost)
+	}
+	pending.Unbilled = ""
+
+	a.count(call, reply)
+	a.remark(call, reply)
+	return reply, err
+}
+
+// describe turns a stage's call into the agent's.
+func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time) agent.Call {
+	s := a.Settings
+	call := agent.Call{
+		Role:     c.Role,
+		Prompt:   c.Prompt,
+		Dir:      cmp.Or(c.Dir, a.Dir),
+		Model:    a.modelFor(c),
+		Resume:   c.Resume,
+		MayRun:   c.Dir != "",
+		MaxTurns: s.WorkTurns,
+		Budget:   budget,
+		Idle:     s.IdleTimeout,
+		Env:      a.Env.forAgent(c.Role, a.Progress.State.Iteration, deadline),
+		OnState:  a.biller(c.Role),
+		OnTool:   a.showTool,
+	}
+
+	if s.MaxCost > 0 {
+		call.MaxCost = s.MaxCost - a.Meter.spent
+	}
+	if c.Role == stage.Wrapup {
+		call.MaxTurns = s.MaxTurns
+	}
+	return call
+}
+
+// modelFor prefers the user's choice to the flow's, which names one of Claude's models.
+func (a *Agent) modelFor(c stage.Call) string {
+	if model := a.Settings.ModelFor(c.Role); model != "" {
+		return model
+	}
+	if a.CLI.Name() == "claude" && c.Model != "" {
+		return c.Model
+	}
+	if c.Role == stage.Wrapup {
+		return a.Settings.ModelFor(stage.Work)
+	}
+	return ""
+}
+
+// biller returns a function that saves a call's session and cost as soon as they are known,
+// so that a kill does not lose them. The cost that it gets is that of the whole call so far.
+func (a *Agent) biller(role stage.Role) func(session string, cost *float64) {
+	pending := a.Progress.State.Pending
+	e := &pending.Entry
+	entryBefore, meterBefore := e.Cost, a.Meter.spent
+
+	var mu sync.Mutex
+	return func(session string, cost *float64) {
+		mu.Lock()
+		defer mu.Unlock()
+
+		pending.Unbilled = session
+		if role == e.Role {
+			e.Session = session
+		}
+		if cost != nil {
+			pending.Unbilled = ""
+			e.Cost = record.AddCost(entryBefore, cost)
+			a.Meter.spent = meterBefore + *cost
+			a.Progress.UI.Spend(a.Meter.spent)
+		}
+		_ = a.Progress.Save() // A disk that is full is reported by the next write that matters.
+	}
+}
+
+func (a *Agent) showTool(line string) {
+	a.Progress.UI.Activity(line)
+	a.Progress.Log("", text.Line(a.Progress.Safe(line), 160))
+}
+
+// count adds a finished call to the entry and the meter.
+func (a *Agent) count(call agent.Call, reply agent.Reply) {
+	e := &a.Progress.State.Pending.Entry
+	e.Tokens += reply.Tokens
+	if call.Role == stage.Wrapup {
+		return
+	}
+
+	ran := reply.Failure == nil || reply.Failure.Kind == agent.Unknown
+	if ran && reply.Cost == nil {
+		a.Meter.unpriced = true
+	}
+	if !reply.Resumed && (ran || reply.Tokens > 0) {
+		a.Meter.spawns++
+		e.Spawns = append(e.Spawns, cmp.Or(call.Model, "default"))
+	}
+}
+
+// remark says what was unusual about a call.
+func (a *Agent) remark(call agent.Call, reply agent.Reply) {
+	if len(reply.Denied) > 0 {
+		a.Progress.Warn("%s", Denied(reply.Denied))
+	}
+
+	wasEnded := reply.TimedOut || reply.Idle
+	if wasEnded && reply.Cost == nil && a.CLI.Name() == "claude" {
+		a.Progress.Warn("the %s agent was ended before it said what it cost, so the spend shown is too low", call.Role)
+	}
+
+	if reply.Idle {
+		a.Progress.Warn("the agent printed nothing for %s, and was ended", text.Duration(call.Idle))
+	} else if reply.TimedOut {
+		a.Progress.Log(string(call.Role), "time is up")
+	}
+}
+
+// Denied says which tools an agent was not allowed to use.
+func Denied(tools []string) string {
+	return "tool calls were denied: " + text.List(slices.Compact(slices.Sorted(slices.Values(tools))))
+}

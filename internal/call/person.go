@@ -1,0 +1,74 @@
+package call
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"loopty/internal/inbox"
+	"loopty/internal/progress"
+	"loopty/internal/text"
+)
+
+// A Person is the user, who can be asked a question.
+type Person struct {
+	Progress *progress.Reporter
+	Inbox    *inbox.Inbox
+	Meter    *Meter
+
+	keyboard *bufio.Reader
+}
+
+// AtTerminal reports whether the user can type an answer.
+func AtTerminal() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+}
+
+// Ask returns the user's answer, or "" if there is none. Without a terminal, only `loopty steer` can give one.
+func (p *Person) Ask(ctx context.Context, question string) (answer string, err error) {
+	if !AtTerminal() {
+		return strings.Join(inbox.Texts(p.Inbox.Notes()), "\n"), nil
+	}
+
+	p.Progress.SetPhase(progress.WaitPhase, time.Time{})
+	p.Progress.ClearLine() // The live line would draw over what is typed.
+
+	err = p.Meter.wait(func() (err error) {
+		p.Progress.Events.Emit(progress.Event{Kind: progress.Waiting, Message: question})
+		_, _ = fmt.Fprintf(os.Stderr, "\n%s\n> ", p.Progress.Safe(question))
+		answer, err = p.listen(ctx)
+		_, _ = fmt.Fprintln(os.Stderr)
+		return err
+	})
+	return answer, err
+}
+
+func (p *Person) listen(ctx context.Context) (string, error) {
+	if p.keyboard == nil {
+		p.keyboard = bufio.NewReader(os.Stdin)
+	}
+
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := p.keyboard.ReadString('\n')
+		typed <- line
+	}()
+
+	select {
+	case line := <-typed:
+		if line == "" {
+			return "", nil // It was Ctrl+D.
+		}
+		return cmp.Or(strings.TrimSpace(text.Clean(line)), "You decide."), nil
+	case <-p.Inbox.Stopping():
+		return "", nil
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}

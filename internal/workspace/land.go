@@ -1,0 +1,201 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"loopty/internal/git"
+	"loopty/internal/proc"
+	"loopty/internal/stage"
+)
+
+// TakeAgentCommits builds on the agent's own commits, and returns the last of them, or "" if it made none.
+func (w *Workspace) TakeAgentCommits() (string, error) {
+	tip := w.agentTip
+	if tip == "" {
+		return "", nil
+	}
+
+	w.agentTip = ""
+	return tip, w.buildOn(tip)
+}
+
+// Accept makes the working files the base without a commit.
+func (w *Workspace) Accept() error {
+	w.base = w.tree
+	return w.Publish()
+}
+
+// Commit puts the working files on the branch. Merge is a second parent, or "".
+// It reports whether a hook made the commit differ from those files. A hook's refusal is a *git.Refusal.
+func (w *Workspace) Commit(ctx context.Context, message, merge string) (altered bool, err error) {
+	judged := w.tree
+	if err := w.commit(ctx, git.Commit{Tree: judged, Message: message, Merge: merge}); err != nil {
+		return false, err
+	}
+	return w.headTree != judged, nil
+}
+
+// HeadTree returns the tree of the head.
+func (w *Workspace) HeadTree() string { return w.headTree }
+
+// commit lets the hooks finish after a first signal. A second signal ends them.
+func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
+	ctx, cancel := proc.UntilHurried(ctx)
+	defer cancel()
+
+	c.Parent = w.head
+	c.Budget = w.Settings.CheckTimeout
+	made, err := w.index.Commit(ctx, c)
+	if err != nil {
+		return err
+	}
+
+	w.head = made.Commit
+	w.headTree = made.Tree
+	w.base = made.Tree
+	if err := w.Publish(); err != nil {
+		return err
+	}
+
+	if made.Tree == w.tree && !made.Hooked {
+		return nil
+	}
+	return w.Scan()
+}
+
+// TakeBack moves the branch back to a commit, and leaves the files as they are.
+func (w *Workspace) TakeBack(commit string) error {
+	if err := w.buildOn(commit); err != nil {
+		return err
+	}
+	if err := w.repo.MoveHead(w.branch, commit); err != nil {
+		return err
+	}
+	return w.Publish()
+}
+
+// pin keeps an attempt for good, and records where before the files are touched.
+func (w *Workspace) pin(e *stage.Entry, parents ...string) error {
+	if e.Ref != "" {
+		return nil
+	}
+
+	message := fmt.Sprintf("Attempt of iteration %d", e.Iteration)
+	ref, err := w.repo.Pin(w.Run.AttemptRef(e.Iteration), w.tree, message, parents...)
+	if err != nil {
+		return err
+	}
+	e.Ref = ref
+	return w.Progress.Save()
+}
+
+// SetAside pins an attempt that does not land and takes it off the branch. Its files stay.
+func (w *Workspace) SetAside(e *stage.Entry) error {
+	if err := w.pin(e, cmp.Or(w.agentTip, w.head)); err != nil {
+		return err
+	}
+	if err := w.repo.Quit(); err != nil {
+		return err
+	}
+
+	if w.agentTip == "" {
+		return nil
+	}
+	w.agentTip = ""
+	return w.repo.MoveHead(w.branch, w.head)
+}
+
+// UndoPaths pins an attempt, and then puts back the paths that its verdicts name.
+func (w *Workspace) UndoPaths(e *stage.Entry) error {
+	if err := w.pin(e, w.head); err != nil {
+		return err
+	}
+
+	tree := w.tree
+	for _, v := range e.Verdicts {
+		if len(v.Undo) == 0 {
+			continue
+		}
+		grafted, err := w.index.Graft(tree, cmp.Or(v.UndoTo, w.base), v.Undo)
+		if err != nil {
+			return err
+		}
+		tree = grafted
+	}
+
+	err := w.Restore(tree, e.Ref)
+	e.Tree = w.tree
+	return err
+}
+
+// DropCarried takes carried work out of the files, and returns the ref that keeps it, or "" if there was none.
+func (w *Workspace) DropCarried(iteration int) (kept string, err error) {
+	return w.pinAndRestore(w.base, w.Run.UndoneRef(iteration))
+}
+
+// pinAndRestore pins the working files and turns them into a tree. It returns the ref that it made, if any.
+func (w *Workspace) pinAndRestore(tree, ref string) (kept string, err error) {
+	if w.tree == tree {
+		return "", nil
+	}
+
+	kept, err = w.repo.Pin(ref, w.tree, putBackMessage, w.head)
+	if err != nil {
+		return "", err
+	}
+	return kept, w.Restore(tree, ref)
+}
+
+const putBackMessage = "Files that loopty put back"
+
+// Restore turns the working files, which are pinned at ref, into a tree.
+// It goes round again for files that were hidden by a .gitignore which is now gone, and pins those too.
+func (w *Workspace) Restore(tree, ref string) error {
+	const mostRounds = 3
+
+	for round := 0; w.tree != tree; round++ {
+		if round == mostRounds {
+			return stage.Stopf(stage.Git, "the working files keep changing, or cannot be put back").
+				Hintf("see git status; the work is pinned at %s", ref)
+		}
+		if round > 0 {
+			if _, err := w.repo.Pin(ref, w.tree, putBackMessage, w.head); err != nil {
+				return err
+			}
+		}
+
+		if err := w.index.Restore(w.tree, tree); err != nil {
+			return err
+		}
+		now, err := w.index.Scan(tree)
+		if err != nil {
+			return err
+		}
+		w.tree = now
+	}
+	return nil
+}
+
+// TryOut turns the working files into a tree for as long as attempt runs, and puts them back if that fails.
+func (w *Workspace) TryOut(tree string, attempt func() error) error {
+	before := w.tree
+	if err := w.index.Restore(before, tree); err != nil {
+		return err
+	}
+	w.tree = tree
+
+	failure := attempt()
+	if failure == nil {
+		return nil
+	}
+
+	if err := w.Scan(); err != nil {
+		return err
+	}
+	if err := w.index.Restore(w.tree, before); err != nil {
+		return err
+	}
+	return failure
+}

@@ -1,0 +1,221 @@
+// Package workspace keeps a run's checkout right: it knows whose files are whose, and it pins, commits and restores.
+//
+// Three trees describe a checkout. The head's tree is what the branch holds. The base is the last tree that was
+// accepted, which is the head's except under --no-commit. The working tree is the files as they are, less the user's
+// own and .loopty/. Where it differs from the base, work is being carried.
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"loopty/internal/config"
+	"loopty/internal/git"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/stage"
+)
+
+// A Workspace is the checkout that a run works in, as loopty last saw it.
+type Workspace struct {
+	Options
+	repo    *git.Repo
+	index   *git.Index
+	tracker *Tracker
+
+	head     string
+	branch   string
+	headTree string
+	base     string
+	tree     string
+	// staged is the tree in the user's index, under --no-commit.
+	staged string
+	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
+	agentTip string
+
+	// stamps has the size and time of the user's untracked files, until one is seen to change.
+	stamps map[string]string
+	// touched is set while something other than the worker may have changed the checkout.
+	touched bool
+}
+
+// Options says which checkout a run needs.
+type Options struct {
+	Project  project.Project
+	Run      project.Run
+	Settings *config.Loop
+	Progress *progress.Reporter
+	// From is where a new branch starts. "" is HEAD.
+	From string
+	// Outside lists paths, from the repository's root, that are no part of the tree. A folder ends in a slash.
+	Outside []string
+	// GoalFile is no part of the tree either. It may be "".
+	GoalFile string
+	// Borrowed is set for a command that has none of the loop's flags.
+	Borrowed bool
+}
+
+// Repo returns the checkout's repository.
+func (w *Workspace) Repo() *git.Repo { return w.repo }
+
+// Tracker returns what commits the journal.
+func (w *Workspace) Tracker() *Tracker {
+	if w.tracker == nil {
+		w.tracker = &Tracker{work: w}
+	}
+	return w.tracker
+}
+
+// Dir returns where agents and checks run: the project's folder, or its twin in a worktree.
+func (w *Workspace) Dir() string { return w.Project.DirIn(w.repo.Root) }
+
+// Head returns the commit that the run builds on. It is "" before a repository's first.
+func (w *Workspace) Head() string { return w.head }
+
+// Branch returns the run's branch. It is "" on a detached HEAD.
+func (w *Workspace) Branch() string { return w.branch }
+
+// Base returns the last tree that was accepted.
+func (w *Workspace) Base() string { return w.base }
+
+// Tree returns the tree of the working files.
+func (w *Workspace) Tree() string { return w.tree }
+
+// Carrying reports whether the working files hold work that has not been accepted.
+func (w *Workspace) Carrying() bool { return w.tree != w.base }
+
+// HasAgentCommits reports whether the agent made commits that may stay.
+func (w *Workspace) HasAgentCommits() bool { return w.agentTip != "" }
+
+// BaseRev names what a change is measured from: the head if that is the base, and otherwise the base's tree.
+func (w *Workspace) BaseRev() string {
+	if w.head == "" || w.base != w.headTree {
+		return w.base
+	}
+	return w.head
+}
+
+// ChangeSince describes the working files against a commit. The commit "" of a new repository has no files.
+func (w *Workspace) ChangeSince(commit string) (stage.Change, error) {
+	if commit != "" {
+		return w.repo.Change(commit, w.tree)
+	}
+
+	empty, err := w.repo.TreeOf("")
+	if err != nil {
+		return stage.Change{}, err
+	}
+	return w.repo.Change(empty, w.tree)
+}
+
+// Identify names a tree's files outside .loopty/, so that committing the journal changes nothing.
+func (w *Workspace) Identify(tree string) string {
+	if !w.Settings.TrackJournal {
+		return tree
+	}
+
+	id, err := w.repo.Fingerprint(tree)
+	if err != nil {
+		return tree
+	}
+	return id
+}
+
+// A State is what a prompt needs to know of the checkout.
+type State struct {
+	// Work identifies the working files.
+	Work     string
+	Carrying bool
+}
+
+// State returns how the checkout stands.
+func (w *Workspace) State() State { return State{Work: w.Identify(w.tree), Carrying: w.Carrying()} }
+
+// IterationTrailer ends the message of an iteration's commit.
+func IterationTrailer(iteration int) string { return fmt.Sprintf("Loopty-Iteration: %d\n", iteration) }
+
+// HeadIsOurs reports whether loopty made the head, which its trailers show.
+func (w *Workspace) HeadIsOurs() bool { return w.headHasTrailer("Loopty-") }
+
+func (w *Workspace) headHasTrailer(trailer string) bool {
+	if w.head == "" {
+		return false
+	}
+	lines, _ := w.repo.Log("%B", "-1")
+	return strings.Contains(strings.Join(lines, ""), "\n"+trailer)
+}
+
+// Follow adopts a commit that a person or a flow made between iterations.
+func (w *Workspace) Follow() error {
+	head, branch := w.repo.Head()
+	if branch != w.branch {
+		return stage.Stopf(stage.Git, "the checkout was switched from %s to %s during the run", w.branch, Name(branch)).
+			Hintf("switch back and run the same command again; --worktree leaves your checkout free")
+	}
+	if head == w.head {
+		return nil
+	}
+	return w.adoptHead()
+}
+
+// Name is how a message calls a branch.
+func Name(branch string) string { return cmp.Or(branch, "a detached HEAD") }
+
+// adoptHead takes whatever is checked out as the commit to build on.
+func (w *Workspace) adoptHead() error {
+	if err := w.adoptCleanHead(); err != nil {
+		return err
+	}
+	if err := w.Scan(); err != nil {
+		return err
+	}
+
+	if w.Settings.NoCommit {
+		w.base = w.tree
+	}
+	return nil
+}
+
+// adoptCleanHead is adoptHead for working files that are known to match.
+func (w *Workspace) adoptCleanHead() error {
+	head, branch := w.repo.Head()
+	w.branch = branch
+	if err := w.buildOn(head); err != nil {
+		return err
+	}
+
+	w.tree = w.headTree
+	return nil
+}
+
+// buildOn makes a commit the head and the base. It changes nothing in git.
+func (w *Workspace) buildOn(commit string) error {
+	tree, err := w.repo.TreeOf(commit)
+	if err != nil {
+		return err
+	}
+
+	w.head = commit
+	w.headTree = tree
+	w.base = tree
+	return nil
+}
+
+// Scan reads the working files again.
+func (w *Workspace) Scan() error {
+	tree, err := w.index.Scan(w.base)
+	if err != nil {
+		return err
+	}
+	w.tree = tree
+	return nil
+}
+
+// Publish brings git's own index into line with the head, dropping whatever an agent staged.
+func (w *Workspace) Publish() error {
+	if w.Settings.NoCommit {
+		return nil
+	}
+	return w.index.Publish(w.headTree)
+}

@@ -1,0 +1,95 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"loopty/internal/git"
+	"loopty/internal/project"
+	"loopty/internal/text"
+)
+
+// lockWorktrees waits its turn to add or remove a worktree, which git cannot do twice at once.
+func lockWorktrees(p project.Project) (release func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(p.WorktreesLock()), 0o700); err != nil {
+		return nil, fmt.Errorf("locking the worktrees: %w", err)
+	}
+
+	gate := flock.New(p.WorktreesLock())
+	if err := gate.Lock(); err != nil {
+		return nil, fmt.Errorf("locking the worktrees: %w", err)
+	}
+	return func() { _ = gate.Unlock() }, nil
+}
+
+// WorktreeOf returns a run's worktree, or nil if it has none.
+func WorktreeOf(p project.Project, r project.Run) *git.Repo {
+	dir := p.WorktreeDir(r)
+	if !text.Exists(filepath.Join(dir, ".git")) {
+		return nil
+	}
+	worktree, _ := git.Open(dir)
+	return worktree
+}
+
+// AbortKilledMerge takes back a merge of the base that a kill cut short, and returns the ref that keeps its files.
+// A merge that an agent was working on is left for the loop to recover.
+func AbortKilledMerge(p project.Project, r project.Run) (kept string, err error) {
+	worktree, state := WorktreeOf(p, r), r.ReadLive()
+	killedBetweenTries := state.Killed() && state.Pending == nil
+	if worktree == nil || !killedBetweenTries || worktree.Unfinished() != "merge" {
+		return "", nil
+	}
+
+	kept, err = pinUncommitted(r, worktree)
+	if err != nil {
+		return "", err
+	}
+	return kept, worktree.AbortMerge()
+}
+
+// Discard removes a finished run's worktree and branch. Its journal stays, and its commits are pinned.
+// If the worktree had uncommitted files, it returns the ref that keeps them.
+func Discard(p project.Project, r project.Run) (kept string, err error) {
+	release, err := lockWorktrees(p)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+
+	if worktree := WorktreeOf(p, r); worktree != nil {
+		kept, err = pinUncommitted(r, worktree)
+		if err != nil {
+			return "", err
+		}
+	}
+	return kept, p.Repo.DropWorktree(p.WorktreeDir(r), r.Name, r.ShippedRef())
+}
+
+// pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
+func pinUncommitted(r project.Run, worktree *git.Repo) (string, error) {
+	index, survey, err := worktree.NewIndex(filepath.Join(worktree.GitDir, "leftover-index"))
+	if err != nil {
+		return "", err
+	}
+
+	isSkillLink := func(file string) bool {
+		_, err := os.Readlink(filepath.Join(worktree.Root, file))
+		return err == nil && path.Base(path.Dir(file)) == "skills"
+	}
+	files := slices.Concat(survey.Edited, slices.DeleteFunc(survey.Untracked, isSkillLink))
+	if len(files) == 0 {
+		return "", nil
+	}
+
+	tree, err := index.Add("HEAD", files)
+	if err != nil {
+		return "", err
+	}
+	return worktree.Pin(r.UncommittedRef(), tree, "Uncommitted files of a worktree", "HEAD")
+}
