@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"loopty/internal/config"
+	"loopty/internal/guard"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/stage"
+	"loopty/internal/ui"
+)
+
+// An Invocation is one use of the program: what was asked for, and where the answer goes.
+type Invocation struct {
+	Version  string
+	Command  Command
+	Operands []string
+	Project  project.Project
+
+	// Settings holds the command's settings, and Layers is where they came from.
+	Settings config.Set
+	Layers   config.Layers
+	Output   config.Output
+
+	UI     *ui.Printer
+	Events *progress.Events
+	// Closing is the last screen, which follows the reason for the end.
+	Closing []string
+
+	commands table
+	line     commandLine
+}
+
+// load finds the project and fills in the command's settings.
+func (in *Invocation) load() error {
+	in.Layers.Unprefixed = in.Command.Unprefixed
+	if err := in.Settings.Load(in.Layers); err != nil {
+		return err
+	}
+	in.UI.Quiet = in.Output.Quiet
+
+	found, err := project.Find()
+	if err != nil {
+		return err
+	}
+	in.Project = found
+
+	if !in.Command.ReadsFiles {
+		return nil
+	}
+	if err := guard.RestoreAfterKills(in.Project, in.UI.Warn); err != nil {
+		return err
+	}
+	return in.LoadFiles(in.PromptPath())
+}
+
+// LoadFiles reads the settings again, with config.yaml and a prompt file's header among them.
+func (in *Invocation) LoadFiles(promptPath string) error {
+	in.Layers.Config = in.Project.ConfigFile()
+	in.Layers.Known = in.KnownSettings()
+
+	prompt, err := config.ReadPrompt(promptPath, in.Layers.Known)
+	in.Layers.Prompt = prompt
+	if err != nil {
+		return err
+	}
+
+	err = in.Settings.Load(in.Layers)
+	in.UI.Quiet = in.Output.Quiet
+	return err
+}
+
+// KnownSettings returns the settings of every command, since the files serve them all.
+func (in *Invocation) KnownSettings() config.Set { return in.commands.settings() }
+
+// Elsewhere returns the invocation as it would be in another folder, with that project's settings filled in.
+func (in *Invocation) Elsewhere(dir string, settings []any) (*Invocation, error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("finding the current folder: %w", err)
+	}
+	if err := os.Chdir(dir); err != nil {
+		return nil, stage.Stopf(stage.Usage, "%v", err).Hintf("name the folder of each project")
+	}
+
+	there := *in
+	there.Settings = config.Declare(append(settings, &there.Output)...)
+	if err := there.load(); err != nil {
+		return nil, err
+	}
+	return &there, os.Chdir(here)
+}
+
+// findNotify makes do with settings that were only partly read, so that a slip in them is not met with silence.
+func (in *Invocation) findNotify() {
+	in.Events.Dir = in.Project.Dir
+
+	s := in.Settings.Find("notify")
+	if s == nil || in.Layers.Flags["dry-run"] != nil {
+		return
+	}
+	in.Events.Notify = cmp.Or(slices.Concat(in.Layers.Flags["notify"], []string{os.Getenv(s.Variable())}, s.Values())...)
+}
+
+// PromptPath is the prompt file that the user named, or else the project's.
+func (in *Invocation) PromptPath() string {
+	named := os.Getenv("LOOPTY_PROMPT")
+	if given := in.Layers.Flags["prompt"]; len(given) > 0 {
+		named = given[0]
+	}
+
+	if path, err := filepath.Abs(named); named != "" && err == nil {
+		return path
+	}
+	return in.Project.GoalFile()
+}
+
+// OwnVariables names the variables that set this command up, and would mislead a loopty that an agent or a check
+// starts. The choice of agent and model suits that one too.
+func (in *Invocation) OwnVariables() []string {
+	var names []string
+	for _, s := range in.Settings {
+		choosesAgent := s.Group == "Agent" || s.Name == "model"
+		if os.Getenv(s.Variable()) != "" && !choosesAgent {
+			names = append(names, s.Variable())
+		}
+	}
+	return names
+}
+
+// WantsJSON reports whether results are for a script.
+func (in *Invocation) WantsJSON() bool { return strings.EqualFold(in.Output.Format, "json") }

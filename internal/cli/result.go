@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"loopty/internal/text"
+)
+
+type told struct {
+	Run     string `json:"run"`
+	Message string `json:"message"`
+}
+
+// Tell prints a command's result about a run, as a line or as JSON.
+func (in *Invocation) Tell(run, format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	if in.WantsJSON() {
+		return in.UI.JSON(told{Run: run, Message: message})
+	}
+	in.UI.Result(message)
+	return nil
+}
+
+type dryRun struct {
+	Settings []shownSetting `json:"settings"`
+	Prompt   string         `json:"prompt"`
+}
+
+type shownSetting struct {
+	Name   string   `json:"name"`
+	Values []string `json:"values"`
+	Origin string   `json:"origin"`
+}
+
+// PrintDryRun prints every setting with its origin, and the first prompt if there is one.
+func (in *Invocation) PrintDryRun(prompt string) error {
+	result := dryRun{Prompt: prompt}
+	for _, s := range in.Settings {
+		values := append([]string{}, s.Values()...)
+		result.Settings = append(result.Settings, shownSetting{Name: s.Name, Values: values, Origin: s.Origin})
+	}
+	if in.WantsJSON() {
+		return in.UI.JSON(result)
+	}
+
+	var b strings.Builder
+	for _, s := range result.Settings {
+		value := cmp.Or(text.Line(strings.Join(s.Values, " | "), 400), "-")
+		fmt.Fprintf(&b, "%-16s %-24s (%s)\n", s.Name, value, s.Origin)
+	}
+	if prompt != "" {
+		b.WriteString("\n--- the first prompt ---\n" + prompt)
+	}
+	in.UI.Result(b.String())
+	return nil
+}

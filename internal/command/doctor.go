@@ -1,0 +1,269 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/agent"
+	"loopty/internal/call"
+	"loopty/internal/check"
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/proc"
+	"loopty/internal/prompt"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/ui"
+)
+
+// Doctor tests the set-up.
+func Doctor() cli.Command {
+	d := new(doctor)
+	return cli.Command{
+		Name:     "doctor",
+		Summary:  "test git, the settings, the agent and the checks",
+		Group:    cli.GroupSetup,
+		Settings: []any{&d.loop, &d.goal},
+		Action:   d.run,
+	}
+}
+
+// A doctor goes on past a failure, so that one visit finds them all.
+type doctor struct {
+	in      *cli.Invocation
+	loop    config.Loop
+	goal    config.Goal
+	results []diagnosis
+}
+
+type doctorReport struct {
+	OK     bool        `json:"ok"`
+	Checks []diagnosis `json:"checks"`
+}
+
+type diagnosis struct {
+	Name string `json:"name"`
+	// Status is ok, warn or fail.
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+	Hint   string `json:"hint,omitempty"`
+}
+
+const probeTimeout = time.Minute
+
+func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
+	d.in = in
+	d.git()
+
+	// With unreadable settings, the agent and the checks would be the defaults and not the user's.
+	if d.settings() {
+		d.agent(ctx)
+		d.checks(ctx)
+		d.tree()
+		for _, probe := range backlogDoctor(ctx, in) {
+			d.expect(probe.Name, probe.Detail, probe.Err)
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+
+	failed := slices.DeleteFunc(slices.Clone(d.results), func(r diagnosis) bool { return r.Status != "fail" })
+	if in.WantsJSON() {
+		if err := in.UI.JSON(doctorReport{OK: len(failed) == 0, Checks: d.results}); err != nil {
+			return err
+		}
+	}
+	if len(failed) > 0 {
+		return stage.Stopf(stage.Usage, "%s to mend", text.Count(len(failed), "problem"))
+	}
+	return nil
+}
+
+func (d *doctor) note(status, name, detail, hint string) {
+	detail = text.Line(ui.Safe(detail), 2000)
+	d.results = append(d.results, diagnosis{Name: name, Status: status, Detail: detail, Hint: hint})
+	if d.in.WantsJSON() || (d.in.Output.Quiet && status == "ok") {
+		return
+	}
+
+	d.in.UI.Result(fmt.Sprintf("%-5s %-11s %s", status, name, detail))
+	if hint != "" {
+		d.in.UI.Result(fmt.Sprintf("%17s hint: %s", "", hint))
+	}
+}
+
+// expect notes the detail, or else the error, and reports whether all was well.
+func (d *doctor) expect(name, detail string, err error) bool {
+	if err != nil {
+		stop := stage.AsStop(err)
+		d.note("fail", name, stop.Message, stop.Hint)
+		return false
+	}
+	d.note("ok", name, detail, "")
+	return true
+}
+
+// probe returns a command's output and exit status, which is 127 if it could not start.
+func (d *doctor) probe(ctx context.Context, args []string) (string, int) {
+	out := &text.Buffer{Limit: 4000}
+	result, err := proc.Run(ctx, proc.Cmd{
+		Args:   args,
+		Dir:    d.in.Project.Dir,
+		Env:    agent.OuterVariables(),
+		Stdout: out,
+		Stderr: out,
+		Budget: probeTimeout,
+		Sweep:  true,
+	})
+	if err != nil {
+		return err.Error(), 127
+	}
+	return out.String(), result.Exit
+}
+
+func (d *doctor) git() {
+	p := d.in.Project
+	if p.Repo == nil {
+		d.note("warn", "git", "this folder is not in a repository", "run git init, or loopty will")
+	} else {
+		d.note("ok", "git", p.Repo.Version()+", in "+p.Repo.Root, "")
+	}
+	d.expect("identity", "git knows whom to commit as", p.Git().CheckIdentity())
+}
+
+func (d *doctor) settings() bool {
+	if !d.expect("settings", "valid; loopty --dry-run lists them", d.loadSettings()) {
+		return false
+	}
+
+	// Only the plain loop needs a goal file.
+	goal := d.in.Layers.Prompt
+	if goal.Missing {
+		stop := stage.AsStop(goal.Check())
+		d.note("warn", "goal", stop.Message, stop.Hint)
+	} else {
+		d.expect("goal", text.Line(goal.Title(), 80), goal.Check())
+	}
+	return true
+}
+
+func (d *doctor) loadSettings() error {
+	if err := d.in.LoadFiles(d.in.PromptPath()); err != nil {
+		return err
+	}
+	if err := d.loop.Validate(); err != nil {
+		return err
+	}
+	return prompt.Of(d.in.Project).Check()
+}
+
+func (d *doctor) agent(ctx context.Context) {
+	a := call.CLIOf(&d.loop)
+	version, login := a.Probes()
+	if err := a.Find(d.in.Project.Dir); err != nil || version == nil {
+		d.expect("agent", "the shell command "+text.Line(d.loop.Name, 80), err)
+		return
+	}
+
+	out, exit := d.probe(ctx, version)
+	if exit != 0 {
+		detail := fmt.Sprintf("%s exited %d: %s", strings.Join(version, " "), exit, out)
+		d.note("fail", "agent", detail, "install it again, or pass --agent-path")
+		return
+	}
+	d.note("ok", "agent", a.Name()+" "+text.LastLine(out), "")
+
+	if login == nil {
+		detail := "not tested: " + a.Name() + " cannot tell without calling a model"
+		d.note("warn", "login", detail, "if a run stops at once, "+a.LoginHint())
+	} else if _, exit := d.probe(ctx, login); exit != 0 {
+		d.note("fail", "login", a.Name()+" is not logged in", a.LoginHint())
+	} else {
+		d.note("ok", "login", a.Name()+" has a login or a key; no model was called to try it", "")
+	}
+
+	for _, notice := range a.Notices() {
+		d.note("warn", "agent", notice, "")
+	}
+}
+
+func (d *doctor) checks(ctx context.Context) {
+	if len(d.loop.Verify) == 0 {
+		d.note("warn", "verify", "none is set, so work is kept untested",
+			"add your test command under verify in .loopty/config.yaml")
+	}
+	for _, line := range d.loop.Verify {
+		d.check(ctx, "verify", line)
+	}
+
+	// A review is not run, since it could call a model.
+	for _, line := range d.loop.Review {
+		if err := call.FindProgram(line); err != nil {
+			d.expect("review", "", err)
+		}
+	}
+
+	d.check(ctx, "until", d.goal.Until)
+	d.check(ctx, "metric", cmp.Or(d.goal.Minimize, d.goal.Maximize))
+}
+
+func (d *doctor) tree() {
+	s, repo := d.loop, d.in.Project.Repo
+	if repo == nil {
+		return
+	}
+
+	mindsEdits := !s.Worktree && !s.IncludeDirty && !s.NoCommit
+	if head, _ := repo.Head(); head != "" && mindsEdits && repo.Edited() {
+		d.note("warn", "tree", "tracked files have uncommitted edits; unless loopty carried them, they refuse a start",
+			"commit them, or pass --include-dirty or --worktree")
+	}
+
+	files, _ := repo.Files("HEAD")
+	d.in.Project.Anchor(s.Protect)
+	for _, glob := range check.Unmatched(s.Protect, files) {
+		d.note("warn", "protect", glob+" matches no tracked file", "a glob with a slash starts at the repository's root")
+	}
+}
+
+// check runs one of the user's commands. A failing one is only a warning, since fixing it may be the goal.
+func (d *doctor) check(ctx context.Context, name, line string) {
+	if line == "" || ctx.Err() != nil {
+		return
+	}
+
+	// The exit status tells what went wrong, so the error is not needed.
+	d.in.UI.Phase(name, time.Now().Add(d.loop.CheckTimeout))
+	ran, _ := standalone(d.in, d.loop.Checks, "HEAD").Shell(ctx, stage.Command{Line: line})
+	d.in.UI.Phase("", time.Time{})
+
+	_, _, scored := check.LastNumber(cmp.Or(strings.TrimSpace(ran.Stdout), ran.Text))
+	line = text.Line(line, 80)
+	out := text.Line(text.LastLine(ran.Text), 200)
+
+	switch exit := ran.Exit; {
+	case ctx.Err() != nil:
+	case stage.CannotRun(exit):
+		d.note("fail", name, line+" could not run: "+out, "mend the command, or install it on this PATH: "+os.Getenv("PATH"))
+	case exit == proc.ExitTimeout:
+		d.note("fail", name, line+" ran out of time", "raise --check-timeout")
+	case name == "until" && exit == 0:
+		d.note("warn", name, line+" passes already, so a run would end at once", "")
+	case name == "until":
+		d.note("ok", name, line+" does not pass yet", "")
+	case name == "metric" && (exit != 0 || !scored):
+		d.note("fail", name, fmt.Sprintf("%s gives no baseline (exit %d): %s", line, exit, out),
+			"it must exit 0 and print a number")
+	case exit != 0:
+		d.note("warn", name, fmt.Sprintf("%s exits %d now: %s", line, exit, out),
+			"no work is kept until it passes; run it to see why")
+	default:
+		d.note("ok", name, line+" passes", "")
+	}
+}

@@ -1,0 +1,83 @@
+// Package command holds loopty's verbs, one to a file. Those that need the loop are handed a Host.
+package command
+
+import (
+	"context"
+
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/judge"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/stage"
+	"loopty/internal/workspace"
+)
+
+// A Host opens a run, hands it to a flow, and closes it however the flow ends.
+type Host func(ctx context.Context, in *cli.Invocation, r Request, flow Flow) error
+
+// A Flow arranges the stages of one run.
+type Flow func(context.Context, Session) error
+
+// A Request says which run a flow needs.
+type Request struct {
+	// Settings holds the user's settings, in which the flow has set Branch and Worktree.
+	Settings *config.Loop
+	// Goal is what the run is for.
+	Goal string
+	// GoalFile holds the goal. If it is "", a private copy is made.
+	GoalFile string
+	// Targets is set where the flow is the plain loop, whose first prompt the host can show under --dry-run.
+	Targets *config.Goal
+
+	// From is where a new branch starts. "" is HEAD.
+	From string
+	// Outside lists paths, from the repository's root, that are no part of the tree. A folder ends in a slash.
+	Outside []string
+	// Hide changes the environment of every agent, check and --setup, to keep something from them.
+	Hide []string
+	// LogFile gets a copy of the progress lines.
+	LogFile string
+	// MaxSpawns caps the fresh agents. 0 is no limit.
+	MaxSpawns int
+
+	// Prepare runs once the lock is held and the start is sure, before the goal is guarded.
+	Prepare func() error
+	// MergesItself is set for a flow whose branch the user need not merge.
+	MergesItself bool
+	// BorrowOnly is for a command that borrows a run without being one. It has no agent, summary or events.
+	BorrowOnly bool
+}
+
+// Place says which checkout the run needs.
+func (r Request) Place(p project.Project) workspace.Options {
+	return workspace.Options{
+		Project:  p,
+		Run:      p.Run(r.Settings.Branch),
+		Settings: r.Settings,
+		From:     r.From,
+		Outside:  r.Outside,
+		GoalFile: r.GoalFile,
+		Borrowed: r.BorrowOnly,
+	}
+}
+
+// A Session is an open run.
+type Session interface {
+	stage.Runner
+	Workspace() *workspace.Workspace
+	Progress() *progress.Reporter
+	Judge() *judge.Judge
+
+	// RunGoal runs the plain loop on the run's goal. Nil means that the goal is met.
+	RunGoal(context.Context, *config.Goal) error
+	// Notes returns the section of a prompt that holds the user's notes.
+	Notes() string
+	// AskPerson returns the user's answer, or "" if there is none.
+	AskPerson(ctx context.Context, question string) (string, error)
+	// Revise stores a changed entry. The subject is for the commit of a tracked journal.
+	Revise(ctx context.Context, e stage.Entry, subject string) error
+}
+
+// goalFlowOnly names the loop's settings that mean nothing to a flow with a critic of its own and no wrap-up.
+var goalFlowOnly = []string{"max-turns", "wrapup-timeout", "no-wrapup", "no-spin-check", "critic"}

@@ -1,0 +1,101 @@
+package command
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"loopty/internal/cli"
+	"loopty/internal/flow/ship"
+	"loopty/internal/setup"
+	"loopty/internal/text"
+)
+
+type initSettings struct {
+	Backlog bool `flag:"backlog" file:"no" help:"also write an example backlog item, and the settings that find it"`
+}
+
+// Init writes a project's first files, among them the example goal.
+func Init(exampleGoal string) cli.Command {
+	s := new(initSettings)
+	return cli.Command{
+		Name:     "init",
+		Summary:  "write an example goal and propose a verify command",
+		Group:    cli.GroupSetup,
+		Settings: []any{s},
+		Action:   func(_ context.Context, in *cli.Invocation) error { return initProject(in, exampleGoal, s.Backlog) },
+	}
+}
+
+type initResult struct {
+	Created []string `json:"created"`
+	Kept    []string `json:"kept"`
+	Verify  []string `json:"verify"`
+}
+
+type firstFile struct {
+	path    string
+	content string
+}
+
+func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
+	p := in.Project
+	result := initResult{Created: []string{}, Kept: []string{}, Verify: append([]string{}, setup.Propose(p.Dir)...)}
+
+	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), setup.Config(result.Verify)}}
+	next := "Write your goal in " + text.Relative(p.GoalFile()) + ", then:\n  loopty doctor\n  loopty -n 5"
+	if backlog {
+		item := filepath.Join(p.Dir, ship.ExamplePath)
+		files[1].content += "\n" + ship.ExampleSettings
+		files = append(files, firstFile{item, ship.ExampleItem})
+		next = "Write your items beside " + text.Relative(item) + " and commit them, then:\n" +
+			"  loopty doctor\n  loopty list\n  loopty ship"
+	}
+
+	var lines []string
+	for _, file := range files {
+		created, err := setup.Create(file.path, file.content)
+		if err != nil {
+			return err
+		}
+
+		name := text.Relative(file.path)
+		if created {
+			result.Created = append(result.Created, name)
+			lines = append(lines, "created  "+name)
+		} else {
+			result.Kept = append(result.Kept, name)
+			lines = append(lines, "kept     "+name)
+		}
+	}
+	if in.WantsJSON() {
+		return in.UI.JSON(result)
+	}
+
+	keptConfig := slices.Contains(result.Kept, text.Relative(p.ConfigFile()))
+	lines = append(lines, proposals(result.Verify, keptConfig, backlog)...)
+	in.UI.Result(strings.Join(lines, "\n"))
+	in.UI.Say("\n%s", next)
+	return nil
+}
+
+// proposals says which settings init has chosen, and whether they were written.
+func proposals(verify []string, keptConfig, backlog bool) []string {
+	notWritten := ""
+	if keptConfig {
+		notWritten = " (not written, since config.yaml is yours)"
+	}
+
+	var lines []string
+	for _, line := range verify {
+		lines = append(lines, "proposed verify: "+line+notWritten)
+	}
+	if len(verify) == 0 && !keptConfig {
+		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")
+	}
+	if backlog && keptConfig {
+		lines = append(lines, "proposed for config.yaml, which was left as it is:\n\n"+ship.ExampleSettings)
+	}
+	return lines
+}

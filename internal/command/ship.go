@@ -1,0 +1,181 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/flow/ship"
+	"loopty/internal/flow/tdd"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/workspace"
+)
+
+// shipSettings is what ship and watch have in common.
+type shipSettings struct {
+	ship      ship.Settings
+	place     ship.Place
+	pool      poolSettings
+	loop      config.Loop
+	testFirst tdd.Settings
+}
+
+type poolSettings struct {
+	Jobs int `flag:"jobs,j" basic:"yes" default:"1" min:"1" help:"how many items to work on at once"`
+}
+
+func (s *shipSettings) structs() []any {
+	return []any{&s.ship, &s.place, &s.pool, &s.loop, &s.testFirst}
+}
+
+type choiceSettings struct {
+	All   bool `flag:"all" basic:"yes" file:"no" help:"work through all that is or becomes ready"`
+	Force bool `flag:"force" file:"no" help:"take the item even if it is blocked"`
+}
+
+// queuedVariable tells `loopty ship ID` that ship --all or watch started it.
+const queuedVariable = "LOOPTY_QUEUED"
+
+// Ship takes a backlog item to a merged pull request.
+func Ship(host Host) cli.Command {
+	choice, s := new(choiceSettings), new(shipSettings)
+	return cli.Command{
+		Name:       "ship",
+		Operands:   "[ID]",
+		Summary:    "take a backlog item, by default the next, to a merged pull request",
+		Group:      cli.GroupFlows,
+		Settings:   append([]any{choice}, s.structs()...),
+		ReadsFiles: true,
+		Action: func(ctx context.Context, in *cli.Invocation) error {
+			if choice.All {
+				return shipAll(ctx, in, s, choice.Force)
+			}
+			return shipOne(ctx, host, in, s, choice.Force)
+		},
+	}
+}
+
+func shipAll(ctx context.Context, in *cli.Invocation, s *shipSettings, force bool) error {
+	if len(in.Operands) > 0 || force {
+		return stage.Stopf(stage.Usage, "--all takes neither an item nor --force").Hintf("ship that item by itself")
+	}
+
+	l, err := newLane(ctx, in, s, true)
+	if err != nil {
+		return err
+	}
+	return newPool(in, s, []*lane{l}).run(ctx, false)
+}
+
+// open checks the settings, and opens the backlog that they name.
+func (s *shipSettings) open(ctx context.Context, in *cli.Invocation) (*ship.Project, error) {
+	if s.loop.NoCommit || s.loop.Branch != "" || s.loop.IncludeDirty {
+		return nil, stage.Stopf(stage.Usage, "%s commits on a branch and in a worktree of its own", in.Command.Name).
+			Hintf("leave out --no-commit, --branch and --include-dirty; --into names the base branch")
+	}
+	if err := findSkills(in, s.ship.Skills); err != nil {
+		return nil, err
+	}
+	for _, check := range []func() error{s.ship.Check, s.testFirst.Check, s.loop.Validate} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+
+	maxWait := s.loop.MaxWait
+	if s.ship.NoWatch {
+		maxWait = min(maxWait, briefWait)
+	}
+	return openBacklog(ctx, in, s.place, maxWait)
+}
+
+// findSkills makes each path absolute. From a flag it starts where the user is, and from a file where the project is.
+func findSkills(in *cli.Invocation, skills []string) error {
+	for i, dir := range skills {
+		if !text.Exists(dir) && !filepath.IsAbs(dir) {
+			dir = filepath.Join(in.Project.Dir, dir)
+		}
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return stage.Stopf(stage.Usage, "--skill: %s is not a folder", skills[i]).
+				Hintf("name the folder that holds the SKILL.md")
+		}
+		skills[i], _ = filepath.Abs(dir)
+	}
+	return nil
+}
+
+func shipOne(ctx context.Context, host Host, in *cli.Invocation, s *shipSettings, force bool) error {
+	p, err := s.open(ctx, in)
+	if err != nil {
+		return err
+	}
+	ref, err := chooseItem(ctx, in, p)
+	if err != nil {
+		return err
+	}
+	if s.loop.TrackJournal && p.MergesHere() {
+		s.loop.TrackJournal = false
+		in.UI.Warn("--track-journal is left out: with no remote, the merge would overwrite the run's own journal")
+	}
+
+	builder := itemBuilder{host: host, in: in, settings: s}
+	queued := os.Getenv(queuedVariable) != ""
+	job, err := p.Prepare(ctx, ref, ship.Options{
+		Settings: s.ship,
+		Force:    force,
+		NewFlow:  len(in.Layers.Flags["flow"]) > 0,
+		Queued:   queued,
+		Warn:     in.UI.Warn,
+		Host:     builder.run,
+		Discard:  func(branch string) error { return discardRun(in, branch) },
+	})
+
+	switch {
+	case err != nil:
+		return err
+	case s.loop.DryRun:
+		return builder.dryRun(ctx, job)
+	case s.loop.Detach:
+		return in.Detach(ctx, "")
+	}
+
+	dropForgeTokens()
+	_ = os.Unsetenv(queuedVariable)
+	in.Events.Begin(job.Branch)
+	in.Events.Notify = s.loop.Notify
+	return endOfJob(in, job, queued, job.Ship(ctx))
+}
+
+// endOfJob prints the pull request's address, and returns how the command ends.
+func endOfJob(in *cli.Invocation, job *ship.Job, queued bool, ending error) error {
+	if queued {
+		in.Closing = nil // Advice on one run is noise among many.
+	}
+
+	switch stop := stage.AsStop(ending); {
+	case queued && errors.Is(ending, ship.ErrNotMine):
+		in.Events.Mute()
+		return nil
+	case stop.Reason == stage.Locked:
+		in.Events.Notify = "" // The worker that has the item has its own notices to give.
+	case stop.Reason == stage.MaxCost || stop.Reason == stage.MaxTime:
+		ending = stop.FellShort("") // The item is not merged.
+	}
+
+	if job.URL != "" && !in.WantsJSON() {
+		in.UI.Result(job.URL)
+	}
+	return ending
+}
+
+func discardRun(in *cli.Invocation, branch string) error {
+	kept, err := workspace.Discard(in.Project, in.Project.Run(branch))
+	if kept != "" {
+		in.UI.Say("the uncommitted files of its worktree are kept at %s", kept)
+	}
+	return err
+}

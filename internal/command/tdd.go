@@ -1,0 +1,206 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/flow/ship"
+	"loopty/internal/flow/tdd"
+	"loopty/internal/forge"
+	"loopty/internal/project"
+	"loopty/internal/prompt"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// Feature plans a feature and builds it test-first.
+func Feature(host Host) cli.Command {
+	return testFirstCommand(host, tdd.Feature, "plan a feature and build it test-first, on a branch")
+}
+
+// Bugfix reproduces a bug and fixes it.
+func Bugfix(host Host) cli.Command {
+	return testFirstCommand(host, tdd.Bugfix, "reproduce a bug in a test and fix it, on a branch")
+}
+
+// Product plans a new product and builds it test-first.
+func Product(host Host) cli.Command {
+	return testFirstCommand(host, tdd.Product, "plan a new product and build it test-first, on a branch")
+}
+
+type deliverySettings struct {
+	Ship string `flag:"ship" basic:"yes" group:"Test-first" default:"none" oneof:"none|pr" help:"pr opens a pull request"`
+}
+
+// A testFirst is one use of feature, bugfix or product.
+type testFirst struct {
+	host     Host
+	kind     tdd.Kind
+	own      tdd.Settings
+	delivery deliverySettings
+	loop     config.Loop
+}
+
+func testFirstCommand(host Host, kind tdd.Kind, summary string) cli.Command {
+	t := &testFirst{host: host, kind: kind}
+	return cli.Command{
+		Name:       string(kind),
+		Operands:   "TEXT|FILE...",
+		Summary:    summary,
+		Group:      cli.GroupFlows,
+		Settings:   []any{&t.own, &t.delivery, &t.loop},
+		ReadsFiles: true,
+		Unused:     append([]string{"on-fail", "stall-limit", "worktree"}, goalFlowOnly...),
+		RunName:    string(kind),
+		Action:     t.run,
+	}
+}
+
+func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
+	s := &t.loop
+	asked, err := t.check(ctx, in)
+	if err != nil {
+		return err
+	}
+
+	s.Branch, err = branchFor(in.Project, asked, t.kind, s.Branch)
+	if err != nil {
+		return err
+	}
+	s.Worktree = true
+	o := tddOptions(t.kind, t.own, s)
+	if t.kind == tdd.Product {
+		s.Setup = "" // There is nothing to set up yet. The flow hands it back after the plan.
+	}
+
+	if s.DryRun {
+		return printFirstPrompt(in, s, func() (string, error) {
+			in.UI.Say("estimate: %s", o.Estimate(0))
+			return tdd.FirstPrompt(prompt.Of(in.Project).Render, asked.text, o)
+		})
+	}
+	return t.build(ctx, in, asked, o)
+}
+
+// check refuses what cannot work, and returns what is asked for.
+func (t *testFirst) check(ctx context.Context, in *cli.Invocation) (wish, error) {
+	if t.loop.NoCommit {
+		return wish{}, stage.Stopf(stage.Usage, "%s makes a commit of each slice, so --no-commit cannot apply", t.kind).
+			Hintf("leave it out; your checkout is untouched anyway")
+	}
+	if in.Project.Repo == nil && t.kind != tdd.Product {
+		return wish{}, stage.Stopf(stage.Usage, "this folder is not in a git repository").
+			Hintf("commit the project first, or start a new one with loopty product")
+	}
+
+	asked, err := readWish(ctx, in)
+	if err != nil {
+		return wish{}, err
+	}
+	if err := t.own.Check(); err != nil {
+		return wish{}, err
+	}
+
+	if t.kind == tdd.Bugfix {
+		t.own.Test, err = t.own.TestCommand(in.Project.Dir)
+	}
+	return asked, err
+}
+
+func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o tdd.Options) error {
+	s := &t.loop
+	pulls, err := t.pullHost(ctx, in)
+	if err != nil {
+		return err
+	}
+
+	r := in.Project.Run(s.Branch)
+	o.Dir = r.RecordDir
+	request := Request{
+		Settings:  s,
+		Goal:      asked.text,
+		MaxSpawns: t.own.MaxSpawns,
+		Prepare:   func() error { return text.WriteFile(r.RequestFile(), []byte(asked.id(t.kind))) },
+	}
+
+	// A detached run still needs the tokens, and hides them itself.
+	if usesForge := pulls != nil || asked.isItem(); usesForge && !s.Detach {
+		request.Hide = hideGHLogin(r)
+		dropForgeTokens()
+	}
+
+	return t.host(ctx, in, request, func(ctx context.Context, run Session) error {
+		err := runTDD(ctx, run, asked.text, o)
+		for _, file := range slices.Compact([]string{filepath.Join(o.Dir, "report.md"), o.Description()}) {
+			if text.Exists(file) {
+				in.Closing = append(in.Closing, "  Written: "+text.Relative(file))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return deliver(ctx, in, pulls, s.Branch, tdd.Title(asked.text), o.Description())
+	})
+}
+
+// pullHost returns where a pull request is to be opened, or nil if none is.
+func (t *testFirst) pullHost(ctx context.Context, in *cli.Invocation) (*ship.Project, error) {
+	if t.delivery.Ship != "pr" {
+		return nil, nil
+	}
+
+	pulls, err := configuredBacklog(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return pulls, pulls.CanOpenPull(ctx)
+}
+
+// hideGHLogin gives agents an empty configuration, which keeps `gh auth token` from answering them.
+func hideGHLogin(r project.Run) []string { return []string{"GH_CONFIG_DIR=" + r.EmptyGHConfig()} }
+
+// dropForgeTokens takes the tokens out of this process, so that they reach no agent, commit hook or --notify.
+func dropForgeTokens() {
+	for _, name := range forge.TokenVariables {
+		_ = os.Unsetenv(name)
+	}
+}
+
+// deliver prints a finished branch or, given a host, the address of its pull request.
+func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, branch, title, description string) error {
+	result := branch
+	if pulls != nil {
+		body, err := os.ReadFile(description)
+		if err != nil {
+			return fmt.Errorf("reading the pull request's description: %w", err)
+		}
+		result, err = pulls.OpenPull(ctx, branch, title, string(body))
+		if err != nil {
+			return err
+		}
+	}
+
+	if !in.WantsJSON() {
+		in.UI.Result(result)
+	}
+	return stage.Stopf(stage.Done, "done: %s", result)
+}
+
+func tddOptions(kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
+	return tdd.Options{Kind: kind, Settings: t, Verify: s.Verify, Setup: s.Setup, Model: s.ModelFor}
+}
+
+// runTDD runs the test-first flow in the run's checkout, with its reports beside the journal.
+func runTDD(ctx context.Context, run Session, request string, o tdd.Options) error {
+	w := run.Workspace()
+	o.Dir = w.Run.RecordDir
+	o.Within = w.Project.Relative(w.Project.Dir)
+	o.Notes = run.Notes
+	o.Carrying = w.Carrying
+	return tdd.Run(ctx, run, w.Repo(), request, o)
+}

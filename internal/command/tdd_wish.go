@@ -1,0 +1,106 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/backlog"
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/flow/tdd"
+	"loopty/internal/project"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A wish is what a test-first flow is asked for.
+type wish struct {
+	text string
+	// source is the text by which a run of it is known again: an item's reference, or else the text itself.
+	source string
+}
+
+func (w wish) isItem() bool { return w.source != w.text }
+
+func (w wish) id(kind tdd.Kind) string { return text.Hash(string(kind) + "\n" + w.source) }
+
+var fileName = regexp.MustCompile(`^\S+\.(md|txt|rst)$`)
+
+// readWish takes the operands as words, a file, a backlog item or a dash for stdin.
+func readWish(ctx context.Context, in *cli.Invocation) (wish, error) {
+	operand := strings.Join(in.Operands, " ")
+	info, err := os.Stat(operand)
+	isFile := (err == nil && !info.IsDir()) || fileName.MatchString(operand)
+
+	words := operand
+	switch {
+	case operand == "-":
+		if words, err = in.ReadStdin(ctx); err != nil {
+			return wish{}, err
+		}
+	case isFile:
+		if words, err = text.ReadFile(operand, config.MaxGoal); err != nil {
+			return wish{}, stage.Stopf(stage.Usage, "%v", err).
+				Hintf("give the request in words, or as a text file of at most %d KiB", config.MaxGoal>>10)
+		}
+	case backlog.IsReference(operand):
+		item, err := itemText(ctx, in, operand)
+		return wish{text: item, source: operand}, err
+	}
+
+	words = strings.TrimSpace(words)
+	if words == "" {
+		return wish{}, stage.Stopf(stage.Usage, "the request is empty").Hintf("say what you want, in words or in a file")
+	}
+	return wish{text: words, source: words}, nil
+}
+
+// branchFor returns the branch of the run that this wish began, or else a new one.
+func branchFor(p project.Project, w wish, kind tdd.Kind, named string) (string, error) {
+	id := w.id(kind)
+	if named != "" && !serves(p.Run(named), id) {
+		return "", stage.Stopf(stage.Usage, "the run on %s was begun for another request", named).
+			Hintf("repeat that request, or choose another --branch")
+	}
+	if named != "" {
+		return named, nil
+	}
+
+	slug := text.Slug(tdd.Title(w.source))
+	branches, err := branchesLike(p, fmt.Sprintf("loop/%s-*-%s*", kind, slug))
+	if err != nil {
+		return "", err
+	}
+	for _, branch := range slices.Backward(branches) {
+		r := p.Run(branch)
+		if wasBegun := text.Exists(r.RequestFile()) || text.Exists(p.WorktreeDir(r)); wasBegun && serves(r, id) {
+			return branch, nil
+		}
+	}
+
+	stem := fmt.Sprintf("loop/%s-%s-%s", kind, time.Now().Format("20060102-1504"), slug)
+	branch := stem
+	for n := 2; slices.Contains(branches, branch) || text.Exists(p.Run(branch).RequestFile()); n++ {
+		branch = fmt.Sprintf("%s-%d", stem, n)
+	}
+	return branch, nil
+}
+
+func branchesLike(p project.Project, glob string) ([]string, error) {
+	if p.Repo == nil {
+		return nil, nil
+	}
+	return p.Repo.Branches(glob)
+}
+
+// serves reports whether a run was begun for the wish with that id.
+// One that was killed before it could say whose it is has done nothing, and may be taken.
+func serves(r project.Run, id string) bool {
+	owner, _ := os.ReadFile(r.RequestFile())
+	return string(owner) == id || (len(owner) == 0 && !r.HasJournal())
+}

@@ -1,0 +1,171 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"loopty/internal/check"
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/git"
+	"loopty/internal/project"
+	"loopty/internal/record"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/workspace"
+)
+
+// Undo reverts an iteration in a new commit, or changes nothing.
+func Undo(host Host) cli.Command {
+	checks := new(config.Checks)
+	c := cli.Command{
+		Name:       "undo",
+		Operands:   "N [REASON...]",
+		Summary:    "revert an iteration, and tell later agents why",
+		Settings:   []any{checks},
+		ReadsFiles: true,
+	}
+
+	return onRun(c, func(ctx context.Context, in *cli.Invocation, r project.Run) error {
+		e, err := keptEntry(r, in.Operands[0])
+		if err != nil {
+			return err
+		}
+		s, err := undoSettings(in.Project, r, *checks, e)
+		if err != nil {
+			return err
+		}
+
+		return host(ctx, in, Request{Settings: s, BorrowOnly: true}, func(ctx context.Context, run Session) error {
+			if err := undo(ctx, run, e, strings.Join(in.Operands[1:], " ")); err != nil {
+				return err
+			}
+			return in.Tell(r.Name, "Undid iteration %d in %s. Later agents are told not to make that change again.",
+				e.Iteration, text.ShortCommit(run.Workspace().Head()))
+		})
+	})
+}
+
+// keptEntry returns the iteration that the user named, if it has a commit to undo.
+func keptEntry(r project.Run, word string) (stage.Entry, error) {
+	log, err := record.Read(r.JournalDir(), record.Quietly)
+	if err != nil {
+		return stage.Entry{}, err
+	}
+	e, err := log.Numbered(word)
+
+	switch {
+	case err != nil:
+		return e, err
+	case e.Outcome != stage.Kept:
+		return e, stage.Stopf(stage.Usage, "iteration %d has no commit to undo: it is %s",
+			e.Iteration, cmp.Or(string(e.Outcome), "from loopty.sh")).
+			Hintf("loopty status shows which iterations were kept")
+	case e.Commit == "":
+		return e, stage.Stopf(stage.Usage, "iteration %d ran under --no-commit, so it has no commit to undo", e.Iteration).
+			Hintf("its changes are in the working files; see git diff")
+	}
+	return e, nil
+}
+
+// undoSettings returns settings that lead to the run's checkout, with the checks that its commits passed.
+func undoSettings(p project.Project, r project.Run, checks config.Checks, e stage.Entry) (*config.Loop, error) {
+	s := new(config.Loop)
+	if err := config.Declare(s).Defaults(); err != nil {
+		return nil, err
+	}
+
+	// The commands that the run was given as flags count as well.
+	s.Checks = checks
+	asFlags := slices.DeleteFunc(r.ReadLive().Verify, func(line string) bool { return slices.Contains(s.Verify, line) })
+	s.Verify = append(asFlags, s.Verify...)
+	if r.Name == project.DefaultRun {
+		return s, nil
+	}
+
+	s.Branch = r.Name
+	s.Worktree = text.Exists(p.WorktreeDir(r))
+	if _, branch := p.Git().Head(); !s.Worktree && branch != r.Name {
+		return nil, stage.Stopf(stage.Usage, "iteration %d belongs to the branch %s, which is not checked out",
+			e.Iteration, r.Name).
+			Hintf("run git switch %s first", text.Quote(r.Name))
+	}
+	return s, nil
+}
+
+func undo(ctx context.Context, run Session, e stage.Entry, reason string) error {
+	w := run.Workspace()
+	if w.Carrying() {
+		return stage.Stopf(stage.Usage, "the tree holds work that has not passed its checks; nothing was changed").
+			Hintf("let another iteration finish it, or commit it yourself")
+	}
+	if !w.Repo().IsAncestor(e.Commit, w.Head()) {
+		return stage.Stopf(stage.Git, "iteration %d's commit %s is not on this branch",
+			e.Iteration, text.ShortCommit(e.Commit)).
+			Hintf("switch to the branch that has it")
+	}
+
+	tree, err := workspace.TreeWithout(w, e)
+	if err != nil {
+		return err
+	}
+
+	e.Outcome = stage.Undone
+	e.UndoneBecause = cmp.Or(text.Line(run.Progress().Safe(reason), 2000), "no reason was given")
+	if err := w.TryOut(tree, func() error { return commitUndo(ctx, run, e) }); err != nil {
+		return err
+	}
+	return run.Revise(ctx, e, fmt.Sprintf("Record the undoing of iteration %d", e.Iteration))
+}
+
+func commitUndo(ctx context.Context, run Session, e stage.Entry) error {
+	w := run.Workspace()
+	if !w.Carrying() {
+		return nil // Later work has taken it out already.
+	}
+	if err := judgeUndo(ctx, run, e); err != nil {
+		return err
+	}
+
+	message := fmt.Sprintf("Revert \"%s\"\n\nThis reverts commit %s.\nReason: %s\n\nLoopty-Undo: %d\n",
+		e.Subject, e.Commit, e.UndoneBecause, e.Iteration)
+	_, err := w.Commit(ctx, message, "")
+	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
+		return stage.Stopf(stage.Git, "a hook refused the commit; nothing was changed\n%s", refusal.Output).
+			Hintf("mend what the hook asks for")
+	}
+	return err
+}
+
+// judgeUndo leaves out protected paths and weakened tests, which bind agents.
+// An undo is the user's own choice, and may well take tests out.
+func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
+	w := run.Workspace()
+	var checks []stage.Check
+	if !w.Settings.NoSecretCheck {
+		checks = append(checks, check.Secrets(w.Repo()))
+	}
+	for _, line := range w.Settings.Verify {
+		checks = append(checks, check.Verify(run, line))
+	}
+
+	change, err := w.ChangeSince(w.Head())
+	if err != nil {
+		return err
+	}
+	verdicts, err := run.Judge().Run(ctx, checks, change)
+	if err != nil {
+		return err
+	}
+
+	if failed := stage.FirstFailed(verdicts); failed.Result != "" {
+		return stage.Stopf(stage.Partial, "without iteration %d a check fails; nothing was changed\n%s",
+			e.Iteration, text.Tail(check.Describe(failed), 2000)).
+			Hintf("undo what depends on it first, or ask for the change with loopty steer")
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/record"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// Status is the JSON that scripts depend on. A value that is unknown is null.
+type Status struct {
+	Version     string          `json:"version"`
+	Goal        *string         `json:"goal"`
+	Iterations  int             `json:"iterations"`
+	Completed   int             `json:"completed"`
+	Interrupted int             `json:"interrupted"`
+	Fallback    int             `json:"fallback"`
+	Running     *Running        `json:"running"`
+	Cumulative  record.Totals   `json:"cumulative"`
+	LastRun     *record.Summary `json:"last_run,omitempty"`
+	// Entries is newest first.
+	Entries []record.Digest `json:"entries"`
+
+	// State is the reading that Running came from, so that the table and the report agree with it.
+	State project.Live `json:"-"`
+	run   project.Run
+	// journal is oldest first.
+	journal []stage.Entry
+}
+
+// Running is what a live run is doing.
+type Running struct {
+	PID       int    `json:"pid"`
+	Iteration int    `json:"iteration"`
+	Phase     string `json:"phase"`
+	Deadline  *int64 `json:"deadline"`
+}
+
+// ReadStatus reads all that a run has stored. The caller adds the version and the goal.
+func ReadStatus(r project.Run, warn func(format string, args ...any)) (Status, error) {
+	log, err := record.Read(r.JournalDir(), warn)
+	if err != nil {
+		return Status{}, err
+	}
+
+	s := Status{State: r.ReadLive(), run: r, Entries: make([]record.Digest, 0, len(log.Entries))}
+	for _, e := range log.Entries {
+		s.add(e)
+	}
+	slices.Reverse(s.Entries)
+
+	if state := s.State; state.Running() {
+		s.Running = &Running{
+			PID:       state.Process.PID,
+			Iteration: state.Iteration,
+			Phase:     state.Phase,
+			Deadline:  progress.Unix(state.Deadline),
+		}
+	} else if state.Killed() {
+		warn("the run was killed (pid %d); the same command picks up its work", state.Process.PID)
+	}
+
+	s.LastRun, err = record.ReadSummary(r.SummaryFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		warn("skipping %s: %v", text.Relative(r.SummaryFile()), err)
+	}
+	return s, nil
+}
+
+func (s *Status) add(e stage.Entry) {
+	e.Metric = Finite(e.Metric)
+	e.Baseline = Finite(e.Baseline)
+	e.Cost = Finite(e.Cost)
+
+	s.journal = append(s.journal, e)
+	s.Entries = append(s.Entries, record.DigestOf(e))
+	s.Cumulative.Add(e)
+
+	s.Iterations++
+	switch e.Status {
+	case stage.Completed:
+		s.Completed++
+	case stage.Interrupted:
+		s.Interrupted++
+	case stage.Fallback:
+		s.Fallback++
+	}
+}
+
+// Report tells the run's story.
+func (s *Status) Report() Report {
+	entries := slices.Clone(s.journal)
+	for i, e := range entries {
+		entries[i].Subject = cmp.Or(e.Subject, text.FirstLine(record.SummaryOf(e)))
+	}
+	return New(s.run.Name, s.goal(), s.shortfall(), entries)
+}
+
+func (s *Status) goal() string {
+	if s.Goal == nil {
+		return ""
+	}
+	return *s.Goal
+}
+
+// ending returns how the last invocation ended, if its summary says so.
+func (s *Status) ending() (reason stage.Reason, code int, known bool) {
+	last := s.LastRun
+	if last == nil || last.Reason == nil || last.ExitCode == nil {
+		return "", 0, false
+	}
+	return *last.Reason, *last.ExitCode, true
+}
+
+// shortfall says why a run is not simply finished, or returns "" if it is.
+func (s *Status) shortfall() string {
+	reason, code, _ := s.ending()
+	switch {
+	case s.Running != nil:
+		return fmt.Sprintf("The run is still going, at iteration %d.", s.Running.Iteration)
+	case s.State.Killed():
+		return "The run was killed; the same command picks up its work."
+	case code != stage.ExitOK:
+		return fmt.Sprintf("The run ended with exit %d: %s", code, cmp.Or(s.State.Message, string(reason)))
+	}
+	return ""
+}
