@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,234 +10,334 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/call"
 	"loopty/internal/check"
 	"loopty/internal/check/critic"
+	"loopty/internal/cli"
+	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/git"
+	"loopty/internal/inbox"
+	"loopty/internal/project"
+	"loopty/internal/prompt"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
-//go:embed prompts/work.md
-var workTemplate string
-
-type workFacts struct {
-	Iteration             int
-	Budget, Goal, Context string
+// runCommand is the plain loop: `loopty`, with no command named.
+func runCommand(host command.Host) cli.Command {
+	targets, s := new(config.Goal), new(config.Loop)
+	return cli.Command{
+		Name:        "run",
+		Operands:    "[PROMPT_FILE]",
+		Summary:     "work on the goal, one time-boxed iteration after another",
+		Group:       cli.GroupLoop,
+		Settings:    []any{targets, s},
+		ReadsFiles:  true,
+		OperandSets: "prompt",
+		RunName:     project.DefaultRun,
+		Action:      func(ctx context.Context, in *cli.Invocation) error { return runGoal(ctx, host, in, s, targets) },
+	}
 }
 
-const goalKey = "goal"
-
-// goalFlowOnly names the loop's settings that mean nothing to a flow with a critic of its own and no wrap-up.
-var goalFlowOnly = []string{"max-turns", "wrapup-timeout", "no-wrapup", "no-spin-check", "critic"}
-
-func runCommand() command {
-	s, g := new(config.Loop), new(config.Goal)
-	return command{name: "run", operands: "[PROMPT_FILE]", group: groupLoop, files: true, settings: []any{g, s},
-		summary: "work on the goal, one time-boxed iteration after another",
-		run:     func(ctx context.Context, in *invocation) error { return in.runGoal(ctx, s, g) }}
-}
-
-func (in *invocation) runGoal(ctx context.Context, s *config.Loop, g *config.Goal) error {
-	prompt, replaced, err := in.chooseGoal(ctx, s, g)
+func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *config.Loop, targets *config.Goal) error {
+	file, err := chooseGoal(ctx, in, s, targets.Goal)
 	if err != nil {
 		return err
 	}
-	if err := in.applyMetric(s, g); err != nil {
+	if err := applyMetric(in, s, targets); err != nil {
 		return err
 	}
-	o := runOptions{goal: prompt.Goal, goalFile: prompt.Path}
-	if replaced {
-		o.prepare = func() error { return in.writeGoal(prompt) }
+
+	r := command.Request{Settings: s, Goal: file.Goal, GoalFile: file.Path, Targets: targets}
+	if in.Settings.Given("goal") {
+		r.Prepare = func() error { return writeGoal(in, file) }
 	}
-	if s.DryRun {
-		return in.dryRun(s, g, o)
-	}
-	return in.runFlow(ctx, s, o, func(ctx context.Context, l *loop) error {
-		st, err := l.goalStage(ctx, g)
-		if err == nil {
-			_, err = l.Run(ctx, st)
+
+	return host(ctx, in, r, func(ctx context.Context, run command.Session) error {
+		if err := run.RunGoal(ctx, targets); err != nil {
+			return err
 		}
-		if err == nil {
-			return stage.Stopf(stage.Done, "done: the goal is met")
-		}
-		return err
+		return stage.Stopf(stage.Done, "done: the goal is met")
 	})
 }
 
-// chooseGoal returns the prompt, and whether -g has replaced its goal. It names a worktree's branch too.
-func (in *invocation) chooseGoal(ctx context.Context, s *config.Loop, g *config.Goal) (prompt config.Prompt, replaced bool, err error) {
-	goal, replaced := g.Goal, in.settings.Given("goal")
-	if goal == "-" {
-		if goal, err = in.readStdin(ctx); err != nil {
-			return prompt, false, err
-		}
-	}
+// chooseGoal returns the prompt file as it is to be, with what -g gave as its goal. It names a worktree's branch too.
+func chooseGoal(ctx context.Context, in *cli.Invocation, s *config.Loop, given string) (config.Prompt, error) {
+	replaced := in.Settings.Given("goal")
 	if replaced {
-		if err := in.checkNewGoal(goal); err != nil {
-			return prompt, false, err
+		words, err := readNewGoal(ctx, in, given)
+		if err != nil {
+			return config.Prompt{}, err
 		}
+		given = words
 	}
-	withGoal := func() config.Prompt {
-		p := in.layers.Prompt
+	withGiven := func() config.Prompt {
+		file := in.Layers.Prompt
 		if replaced {
-			p.Goal, p.Missing = strings.TrimSuffix(goal, "\n")+"\n", false
+			file.Goal = given
+			file.Missing = false
 		}
-		return p
+		return file
 	}
-	if prompt = withGoal(); s.Worktree {
-		branch := cmp.Or(s.Branch, "loop/"+text.Slug(prompt.Title()))
-		// Goals that run side by side cannot share one prompt file.
-		if own := filepath.Join(in.project.run(branch).record, "prompt.md"); prompt.Path == in.project.file("prompt.md") {
-			if _, missing := os.Stat(own); missing == nil {
-				err = in.loadPrompt(own)
-				prompt = withGoal()
-			} else if replaced {
-				prompt.Path = own
-			}
+
+	file := withGiven()
+	if !s.Worktree {
+		return file, file.Check()
+	}
+
+	// Goals that run side by side cannot share one prompt file.
+	branch := cmp.Or(s.Branch, "loop/"+text.Slug(file.Title()))
+	own := in.Project.Run(branch).GoalFile()
+	switch isShared := file.Path == in.Project.GoalFile(); {
+	case isShared && text.Exists(own):
+		if err := in.LoadFiles(own); err != nil {
+			return file, err
 		}
-		s.Branch, s.Worktree = branch, true
+		file = withGiven()
+	case isShared && replaced:
+		file.Path = own
 	}
-	return prompt, replaced, cmp.Or(err, prompt.Check())
+
+	s.Branch = branch
+	s.Worktree = true
+	return file, file.Check()
 }
 
 var oneWord = regexp.MustCompile(`^[\w-]+$`)
 
-// checkNewGoal refuses two slips with -g, either of which would quietly do harm.
-func (in *invocation) checkNewGoal(goal string) error {
-	file := in.layers.Prompt
-	if len(in.operands) > 0 && !file.Missing && !git.IsOurs(file.Path) && oneWord.MatchString(goal) {
-		return stage.Stopf(stage.Usage, "this would replace the text of %s with the one word %q", in.operands[0], text.Line(goal, 60)).
-			Hintf(`put the whole goal in quotes, or if you mean it, name the file with --prompt`)
+// readNewGoal returns the value of -g. It refuses two slips, either of which would quietly do harm.
+func readNewGoal(ctx context.Context, in *cli.Invocation, given string) (goal string, err error) {
+	goal = given
+	if given == "-" {
+		goal, err = in.ReadStdin(ctx)
+		if err != nil {
+			return "", err
+		}
 	}
-	if in.layers.Known.HeadsText(goal) {
-		return stage.Stopf(stage.Usage, "the goal given to -g starts with a header of settings").Hintf("if they are settings, save it and run loopty FILE; if not, leave out the first --- line")
+
+	file := in.Layers.Prompt
+	namesUsersFile := len(in.Operands) > 0 && !file.Missing && !git.IsOurs(file.Path)
+	if namesUsersFile && oneWord.MatchString(goal) {
+		return "", stage.Stopf(stage.Usage, "this would replace the text of %s with the one word %q",
+			in.Operands[0], text.Line(goal, 60)).
+			Hintf("put the whole goal in quotes, or if you mean it, name the file with --prompt")
 	}
-	return nil
+	if in.Layers.Known.HeadsText(goal) {
+		return "", stage.Stopf(stage.Usage, "the goal given to -g starts with a header of settings").
+			Hintf("if they are settings, save it and run loopty FILE; if not, leave out the first --- line")
+	}
+	return strings.TrimSuffix(goal, "\n") + "\n", nil
 }
 
 // writeGoal keeps the file's header, and a copy of what it held.
-func (in *invocation) writeGoal(p config.Prompt) error {
+func writeGoal(in *cli.Invocation, file config.Prompt) error {
 	note := ""
-	if old, err := os.ReadFile(p.Path); err == nil && string(old) != p.String() {
-		kept := in.project.file("old-goals", time.Now().Format(timeLayout)+"-"+text.Hash(string(old))+".md")
+	if old, err := os.ReadFile(file.Path); err == nil && string(old) != file.String() {
+		kept := in.Project.OldGoalFile(string(old))
 		if err := text.WriteFile(kept, old); err != nil {
-			return err
+			return fmt.Errorf("keeping the old goal: %w", err)
 		}
 		note = "; the old one is in " + text.Relative(kept)
 	}
-	path, err := filepath.EvalSymlinks(p.Path)
-	if err != nil {
-		path = p.Path
-	}
-	if err := cmp.Or(in.project.hideRecord(), text.WriteFile(path, []byte(p.String()))); err != nil {
+	if err := in.Project.HideRecord(); err != nil {
 		return err
 	}
-	in.ui.Step(0, "goal", "written to "+text.Relative(p.Path)+note)
+
+	// A link stays a link. A file that is new has nothing to resolve.
+	target, _ := filepath.EvalSymlinks(file.Path)
+	if err := text.WriteFile(cmp.Or(target, file.Path), []byte(file.String())); err != nil {
+		return fmt.Errorf("writing the goal: %w", err)
+	}
+
+	in.UI.Step(0, "goal", "written to "+text.Relative(file.Path)+note)
 	return nil
 }
 
 // applyMetric changes the defaults that a metric changes: most attempts at a better score fail, and that is normal.
-func (in *invocation) applyMetric(s *config.Loop, g *config.Goal) error {
+func applyMetric(in *cli.Invocation, s *config.Loop, targets *config.Goal) error {
 	switch {
-	case g.Minimize != "" && g.Maximize != "":
+	case targets.Minimize != "" && targets.Maximize != "":
 		return stage.Stopf(stage.Usage, "--minimize and --maximize are both set").Hintf("choose one number to improve")
-	case g.Minimize == "" && g.Maximize == "":
+	case targets.Minimize == "" && targets.Maximize == "":
 		return nil
 	}
-	if !in.settings.Given("on-fail") {
+
+	if !in.Settings.Given("on-fail") {
 		s.OnFail = stage.Revert
 	}
-	if !in.settings.Given("stall-limit") {
+	if !in.Settings.Given("stall-limit") {
 		s.StallLimit = 20
 	}
 	return nil
 }
 
-// goalStage is the whole of the goal flow. With a metric, it measures the baseline first.
-func (l *loop) goalStage(ctx context.Context, g *config.Goal) (stage.Stage, error) {
-	st := stage.Stage{Key: goalKey, Open: true, NeedsClaim: true, Wrapup: true, OnFail: l.settings.OnFail,
-		Checks: check.Configured(l, l.repo, l.settings.Checks)}
-	if g.Until != "" {
-		st.Until = []stage.Check{check.Until(l, g.Until)}
+// A goal is the plain loop's one stage.
+type goal struct {
+	text     string
+	targets  *config.Goal
+	settings *config.Loop
+	project  project.Project
+	past     *history
+	inbox    *inbox.Inbox
+
+	// metric and best are set where there is a score to improve. Best is the branch's.
+	metric *check.Metric
+	best   *float64
+}
+
+// RunGoal runs the plain loop. With a metric, it measures the baseline first.
+func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) error {
+	g := &goal{
+		text:     l.goal,
+		targets:  targets,
+		settings: l.settings,
+		project:  l.work.Project,
+		past:     l.journal.past,
+		inbox:    l.inbox,
 	}
-	if line := g.Minimize + g.Maximize; line != "" {
-		metric := &check.Metric{Tools: l, Line: line, Maximize: g.Maximize != "", MinGain: g.MinGain}
-		if err := l.measureBaseline(ctx, metric); err != nil {
-			return st, err
+
+	if line := targets.Minimize + targets.Maximize; line != "" {
+		g.metric = &check.Metric{Tools: l, Line: line, Maximize: targets.Maximize != "", MinGain: targets.MinGain}
+		if err := g.measureBaseline(ctx, l); err != nil {
+			return err
 		}
-		st.Checks = append(st.Checks, metric.Check(func() float64 { return *l.best }))
 	}
-	if st.Checks = append(st.Checks, l.reviews()...); l.settings.Critic {
-		st.Checks = append(st.Checks, critic.New(critic.Options{Tools: l, Repo: l.repo, Brief: func(stage.Change) (string, error) {
-			return "This change is one step toward the goal below. Judge the step: it need not meet the whole goal.\n\n" + l.goal, nil
-		}}))
-	}
-	st.Next = func(a stage.Attempt) (stage.Try, error) {
-		recall := l.memory.recall(l.journal.entries, l.control.notes(), a, l.work.carrying())
-		prompt, err := l.project.workPrompt(a.Iteration, budget(l.tally, l.settings, time.Since(l.began)), l.goal, describeChecks(l.settings, g, l.best)+recall)
-		return stage.Try{Call: stage.Call{Role: stage.Work, Prompt: prompt}}, err
-	}
-	return st, nil
+
+	_, err := l.Run(ctx, g.stage(l))
+	return err
 }
 
-func (p project) workPrompt(iteration int, budget time.Duration, goal, context string) (string, error) {
-	return p.render("work", workTemplate, workFacts{iteration, text.Duration(budget), goal, context})
+func (g *goal) stage(l *loop) stage.Stage {
+	st := stage.Stage{
+		Key:        goalKey,
+		Open:       true,
+		NeedsClaim: true,
+		Wrapup:     true,
+		OnFail:     g.settings.OnFail,
+		Checks:     g.checks(l),
+		OnBegin:    g.stampBaseline,
+		OnEnd:      g.takeScore,
+		Next: func(a stage.Attempt) (stage.Try, error) {
+			words, err := g.prompt(a, l.meter.Budget(), l.work.Carrying())
+			return stage.Try{Call: stage.Call{Role: stage.Work, Prompt: words}}, err
+		},
+	}
+
+	if g.targets.Until != "" {
+		st.Until = []stage.Check{check.Until(l, g.targets.Until)}
+	}
+	return st
 }
 
-// describeChecks tells the agent what its work will have to pass.
-func describeChecks(s *config.Loop, g *config.Goal, best *float64) string {
-	var rules []string
-	for _, line := range s.Verify {
-		rules = append(rules, "This must pass: "+line)
+// checks puts the cheap ones first, since the first failure ends the judging.
+func (g *goal) checks(l *loop) []stage.Check {
+	checks := check.Configured(l, l.work.Repo(), g.settings.Checks)
+	if g.metric != nil {
+		checks = append(checks, g.metric.Check(func() float64 { return *g.best }))
 	}
-	if len(s.Protect) > 0 {
-		rules = append(rules, "These may not change: "+strings.Join(s.Protect, ", "))
+	checks = append(checks, l.reviews()...)
+	if !g.settings.Critic {
+		return checks
 	}
-	score := ""
-	if best != nil {
-		score = " than " + check.Number(*best)
-	}
-	if g.Minimize != "" {
-		rules = append(rules, fmt.Sprintf("Work is kept only if this prints a lower number%s: %s", score, g.Minimize))
-	}
-	if g.Maximize != "" {
-		rules = append(rules, fmt.Sprintf("Work is kept only if this prints a higher number%s: %s", score, g.Maximize))
-	}
-	if g.Until != "" {
-		rules = append(rules, "The goal is met when this passes: "+g.Until)
-	}
-	return listing("Checks", rules, 1<<10)
+
+	const brief = "This change is one step toward the goal below. Judge the step: it need not meet the whole goal.\n\n"
+	return append(checks, critic.New(critic.Options{
+		Tools: l,
+		Repo:  l.work.Repo(),
+		Brief: func(stage.Change) (string, error) { return brief + g.text, nil },
+	}))
 }
 
-// measureBaseline scores the branch. With carried work in the way, the score on record stands;
-// if there is none, that work is set aside.
-func (l *loop) measureBaseline(ctx context.Context, metric *check.Metric) error {
-	w, last := l.work, l.journal.last(anyEntry)
-	l.metric = metric
-	recorded := last.Baseline != nil && last.Measure == text.Hash(metric.Line)
-	if recorded && (w.carrying() || check.TimeUnit(last.Unit) > 0) {
-		metric.Unit = &last.Unit
+// prompt is the only place where the worker's prompt is made, so that --dry-run shows the real one.
+func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (string, error) {
+	return prompt.Of(g.project).Work(prompt.Brief{
+		Iteration: a.Iteration,
+		Budget:    budget,
+		Goal:      g.text,
+		Checks:    g.settings.Checks,
+		Targets:   *g.targets,
+		Best:      g.best,
+		Recall:    g.past.recall(a, g.inbox.Notes(), carrying),
+	})
+}
+
+// firstPrompt returns what the next worker would be told. It runs no command and changes nothing.
+func firstPrompt(in *cli.Invocation, r command.Request) (string, error) {
+	run := in.Project.Run(r.Settings.Branch)
+	past, err := readHistory(run, r.Goal, in.UI.Warn)
+	if err != nil {
+		return "", err
 	}
-	if recorded && w.carrying() {
-		l.best = last.Baseline
+	checkout, err := workspace.Peek(r.Place(in.Project), past.lastInTree())
+	if err != nil {
+		return "", err
+	}
+
+	g := &goal{
+		text:     r.Goal,
+		targets:  r.Targets,
+		settings: r.Settings,
+		project:  in.Project,
+		past:     past,
+		inbox:    inbox.New(run),
+	}
+	attempt, _ := past.standing(goalKey, checkout)
+	return g.prompt(attempt, call.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
+}
+
+// measureBaseline scores the branch. With carried work in the way, the score on record stands.
+// If there is none, that work is set aside.
+func (g *goal) measureBaseline(ctx context.Context, l *loop) error {
+	last := g.past.log.Latest()
+	onRecord := last.Baseline != nil && last.Measure == text.Hash(g.metric.Line)
+	if onRecord && (l.work.Carrying() || check.TimeUnit(last.Unit) > 0) {
+		g.metric.Unit = &last.Unit
+	}
+	if onRecord && l.work.Carrying() {
+		g.best = last.Baseline
 		return nil
 	}
-	refs, err := w.restore(w.base, l.refFor(last.Iteration)+"-undone", false)
+
+	kept, err := l.work.DropCarried(last.Iteration)
 	if err != nil {
 		return err
 	}
-	if len(refs) > 0 {
-		l.Warn("the carried work is in the way of the baseline; it is taken out, and kept at %s", refs[0])
+	if kept != "" {
+		l.Warn("the carried work is in the way of the baseline; it is taken out, and kept at %s", kept)
 	}
-	baseline := stage.Check{Name: "baseline", Judge: func(ctx context.Context, _ stage.Change) (stage.Verdict, error) { return metric.Measure(ctx) }}
-	verdicts, err := l.judge(ctx, []stage.Check{baseline}, stage.Change{Tree: w.tree}, w.head)
+
+	measure := func(ctx context.Context, _ stage.Change) (stage.Verdict, error) { return g.metric.Measure(ctx) }
+	verdicts, err := l.judge.Run(ctx, []stage.Check{{Name: "baseline", Judge: measure}}, stage.Change{Tree: l.work.Tree()})
 	if err != nil {
 		return err
 	}
-	if l.best = verdicts[0].Metric; l.best == nil {
-		return stage.Stopf(stage.Usage, "there is no baseline: %s\n%s", verdicts[0].Summary, text.Tail(verdicts[0].Output, 1000)).
+
+	reading := verdicts[0]
+	if reading.Metric == nil {
+		return stage.Stopf(stage.Usage, "there is no baseline: %s\n%s", reading.Summary, text.Tail(reading.Output, 1000)).
 			Hintf("the command must exit 0 and print a number before any agent starts")
 	}
+	g.best = reading.Metric
 	return nil
+}
+
+// stampBaseline records the score to beat, for an invocation that finds carried work in the way of measuring it.
+func (g *goal) stampBaseline(e *stage.Entry) {
+	if g.best == nil {
+		return
+	}
+
+	e.Baseline = new(*g.best)
+	e.Measure = text.Hash(g.metric.Line)
+	if g.metric.Unit != nil {
+		e.Unit = *g.metric.Unit
+	}
+}
+
+func (g *goal) takeScore(e stage.Entry) {
+	if e.Outcome == stage.Kept && e.Metric != nil && e.Failed().Result == "" {
+		g.best = e.Metric
+	}
 }

@@ -1,207 +1,537 @@
 package main
 
+// One try goes through five steps, and ends in one of five states.
+//
+//	work      an agent has the checkout
+//	snapshot  its files become a git tree, and HEAD is put back if it moved
+//	check     the checks judge that tree
+//	describe  the wrap-up agent, or else loopty, writes the entry's words
+//	land      the runner decides:
+//
+//	          kept       the tree is committed
+//	          carried    it is pinned under refs/loopty/, and stays in the files for the next agent
+//	          reverted   it is pinned, and taken out of the files
+//	          unchanged  there was nothing to land
+//	          error      the agent failed and changed nothing
+//
+// A kill can fall anywhere, so the writes have an order:
+//
+//  1. The pending entry is saved before the agent starts, and again at every phase.
+//  2. Work is pinned, and the pin is saved in the pending entry, before any file is put back.
+//  3. The phase "commit" is saved before the branch moves, and the commit's trailer names its iteration.
+//  4. The journal's file is written last. A pending entry without that file is finished by the next
+//     invocation, in lock.go.
+
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"time"
 
 	"loopty/internal/agent"
+	"loopty/internal/call"
 	"loopty/internal/check"
 	"loopty/internal/git"
+	"loopty/internal/judge"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/prompt"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
 // An iteration is one try at a stage, from its agent to its journal.
 type iteration struct {
-	*loop
+	agent    *call.Agent
+	work     *workspace.Workspace
+	judge    *judge.Judge
+	journal  *journal
+	progress *progress.Reporter
+
+	goal  string
 	stage stage.Stage
 	try   stage.Try
-	entry *stage.Entry
-	reply agent.Reply
-	// before is the tree that the agent was given, and change all that would land.
-	before string
+
+	// pending is what is saved for the case of a kill, and entry is the entry in it.
+	pending *project.Pending
+	entry   *stage.Entry
+	reply   agent.Reply
+	// change is all that would land, carried work included.
 	change stage.Change
-	// gated is set where checks decide what lands, and commits are the agent's own where they may stay.
-	gated   bool
-	commits string
-	astray  bool
-	claimed bool
-	// cut is why the run ends after this iteration: a signal, or an agent or a check that cannot run.
-	cut error
+	// offHistory is set if the agent left the run's branch or rewrote it.
+	offHistory bool
+	// saidDone is set if the agent, or a reviewer, says that the goal is met.
+	saidDone bool
+
+	// stopAfter ends the run after this try: a signal, or an agent or a check that cannot run.
+	stopAfter error
+	// wrapupErr is an ending that the wrap-up met. The work has been judged by then, so it still lands.
+	wrapupErr error
 }
 
-// iterate is prompt, work, guard, snapshot, checks, wrap-up, commit and journal.
-// Whatever goes wrong on the way, the work is pinned or committed and the journal is written.
-func (l *loop) iterate(ctx context.Context, st stage.Stage, try stage.Try) (stage.Entry, error) {
-	s := l.settings
-	it := &iteration{loop: l, stage: st, try: try, before: l.work.tree, entry: l.begin(st.Key, try.Role),
-		gated: !st.NeedsClaim || len(s.Protect) > 0 || s.StrictTests || slices.ContainsFunc(st.Checks, func(c stage.Check) bool { return !c.Silent })}
-	l.state.Pending.Gated = it.gated
-	for _, step := range []func(context.Context) error{it.callWorker, it.snapshot, it.check, it.describe, it.land} {
-		// An error here is git's or the disk's. The record stays pending, for the next invocation to finish.
+// A result is what the loop learns from a try.
+type result struct {
+	entry stage.Entry
+	// lastWords is the end of what the agent said, and denied lists the tools that it was not allowed.
+	lastWords string
+	denied    []string
+	wrapupErr error
+}
+
+// run returns a *stage.Stop if the run must end after this try. Any other error is git's or the disk's,
+// and leaves the entry pending for the next invocation to finish.
+func (it *iteration) run(ctx context.Context) (result, error) {
+	it.pending = it.journal.begin(it.stage.Key, it.try.Role, it.agent.CLI.Name())
+	it.pending.Gated = it.isGated()
+	it.entry = &it.pending.Entry
+	if it.stage.OnBegin != nil {
+		it.stage.OnBegin(it.entry)
+	}
+
+	it.callWorker(ctx)
+	for _, step := range []func(context.Context) error{it.snapshot, it.check, it.describe, it.land, it.finish} {
 		if err := step(ctx); err != nil {
-			return *it.entry, err
+			return result{entry: *it.entry}, err
 		}
 	}
-	e := it.entry
-	if ctx.Err() != nil {
-		e.Status, it.cut = stage.Interrupted, context.Cause(ctx)
+
+	if it.stage.OnEnd != nil {
+		it.stage.OnEnd(*it.entry)
 	}
-	if e.Void = e.Void || (it.cut != nil && e.Outcome != stage.Kept); !it.passed() {
-		e.Result = ""
-	}
-	if it.cut == nil && e.Question != "" {
-		it.cut = l.blocked(e.Question)
-	}
-	err := l.end(ctx)
-	return *e, cmp.Or(err, it.cut)
+	return result{entry: *it.entry, lastWords: it.lastWords(), denied: it.reply.Denied, wrapupErr: it.wrapupErr},
+		it.stopAfter
 }
 
-func (it *iteration) callWorker(ctx context.Context) error {
-	e := it.entry
-	if !it.stage.NeedsClaim {
-		it.try.Prompt += it.memory.steeringSection(it.control.notes())
-	}
-	began, waited := time.Now(), it.tally.waited
-	it.reply, it.cut = it.call(ctx, it.try.Call, budget(it.tally, it.settings, time.Since(it.began)))
-	e.Exit, e.Seconds = &it.reply.Exit, new(int((time.Since(began)-it.tally.waited+waited)/time.Second))
+// isGated reports whether checks decide what lands. If none does, the agent's own commits may stay.
+func (it *iteration) isGated() bool {
+	s := it.work.Settings
+	hasChosenCheck := slices.ContainsFunc(it.stage.Checks, func(c stage.Check) bool { return !c.Silent })
+	return !it.stage.NeedsClaim || hasChosenCheck || len(s.Protect) > 0 || s.StrictTests
+}
+
+func (it *iteration) callWorker(ctx context.Context) {
+	e, meter := it.entry, it.agent.Meter
+	began := meter.Worked()
+	it.reply, it.stopAfter = it.agent.Call(ctx, it.try.Call, meter.Budget())
+	e.Exit = &it.reply.Exit
+	e.Seconds = seconds(meter.Worked() - began)
 	e.Session = it.reply.Session
-	if f := it.reply.Failure; f != nil && it.cut == nil {
-		it.Warn("the agent failed with exit %d: %s", it.reply.Exit, text.Line(text.Tail(f.Message, 300), 301))
+
+	failure := it.reply.Failure
+	if failure != nil && it.stopAfter == nil {
+		it.progress.Warn("the agent failed with exit %d: %s", it.reply.Exit, text.Line(text.Tail(failure.Message, 300), 301))
 	}
-	it.claimed, e.Question = check.Signal(it.reply.Text)
-	if it.claimed = it.claimed && it.reply.Failure == nil; e.Question != "" && !it.stage.NeedsClaim {
-		e.Void = true // Asking is no try at the job.
+
+	saidDone, question := check.Signal(it.reply.Text)
+	it.saidDone = saidDone && failure == nil
+	e.Question = question
+
+	// In a flow, asking is no try at the job.
+	if question != "" && !it.stage.NeedsClaim {
+		e.Void = true
 	}
-	return nil
 }
 
 // snapshot finds out what the agent did.
-func (it *iteration) snapshot(context.Context) (err error) {
-	w, e := it.work, it.entry
-	if it.reply.TimedOut || it.reply.Idle || it.reply.Canceled {
-		w.ClearLocks(it.state.Pending.Began, w.branch)
+func (it *iteration) snapshot(context.Context) error {
+	if wasEnded := it.reply.TimedOut || it.reply.Idle || it.reply.Canceled; wasEnded {
+		it.work.Repo().ClearLocks(it.pending.Began, it.work.Branch())
 	}
-	if !it.try.Role.Writes() {
-		it.touched = true
-		if err := it.undoSideEffects("the "+string(it.try.Role)+" agent", w.head, false); err != nil {
-			return err
-		}
-	} else if err := it.checkGuard(); err != nil {
+	if err := it.undoTrespass(); err != nil {
 		return err
 	}
-	if it.change, err = w.ScanChange(w.base, !w.noCommit); err == nil && w.claimMoved(it.change.Files) {
-		it.change, err = w.ScanChange(w.base, !w.noCommit)
-	}
+
+	found, err := it.work.Snapshot(workspace.Try{
+		Entry:  it.entry,
+		Before: it.pending.Before,
+		Gated:  it.pending.Gated,
+		Merge:  it.try.Merge,
+	})
 	if err != nil {
 		return err
 	}
-	w.tree, it.change.Base = it.change.Tree, w.baseRev()
-	if it.commits, it.astray, err = it.settle(e, it.gated, it.try.Merge != ""); err != nil {
-		return err
-	}
-	if touched := w.touchedTheirs(); len(touched) > 0 {
-		it.Warn("your untracked %s changed; loopty does not commit or restore your own files", text.List(touched))
-	}
-	for _, what := range w.LeftOut {
-		it.warnOnce("neither committed nor undone: %s", what)
-	}
-	own := it.change
-	if it.before != w.base {
-		if own, err = w.Change(it.before, w.tree); err != nil {
-			return err
-		}
-	}
-	measure(e, own.Files)
-	if e.Tree, it.change.Reply = w.tree, it.reply.Text; it.try.Merge != "" {
-		return it.leaveOutMerged()
-	}
-	return it.notePrivate(it.change)
+
+	it.change = found.Change
+	it.change.Reply = it.reply.Text
+	it.offHistory = found.OffHistory
+	return nil
 }
 
-func measure(e *stage.Entry, files []stage.File) {
-	e.FilesChanged, e.Insertions, e.Deletions = new(len(files)), new(0), new(0)
-	for _, f := range files {
-		*e.Insertions += f.Insertions
-		*e.Deletions += f.Deletions
+// undoTrespass puts back what the agent had no right to change.
+func (it *iteration) undoTrespass() error {
+	if it.try.Role.Writes() {
+		return it.judge.Guard.Check()
 	}
-}
 
-// leaveOutMerged keeps the checks from blaming the agent for what the other side of a merge brought.
-func (it *iteration) leaveOutMerged() error {
-	theirs, err := it.work.Change(it.try.Merge, it.work.tree)
-	own := git.Paths(theirs.Files)
-	it.change.Files = slices.DeleteFunc(it.change.Files, func(f stage.File) bool { return !slices.Contains(own, cmp.Or(f.Path, f.OldPath)) })
-	added := it.change.Added
-	it.change.Added = func(visit func(string, int, string)) error {
-		return added(func(path string, line int, text string) {
-			if slices.Contains(own, path) {
-				visit(path, line, text)
-			}
-		})
-	}
-	return err
+	it.work.Touch()
+	return it.judge.UndoSideEffects("the " + string(it.try.Role) + " agent")
 }
 
 // idle reports whether there is nothing to land.
 func (it *iteration) idle() bool {
-	return !it.work.carrying() && it.try.Merge == "" && it.commits == ""
+	return !it.work.Carrying() && it.try.Merge == "" && !it.work.HasAgentCommits()
 }
 
+// check has the work judged, unless that would tell nothing.
 func (it *iteration) check(ctx context.Context) error {
-	e := it.entry
-	_, failing := it.attempt(it.stage)
-	switch {
-	case it.astray:
-		e.Verdicts = []stage.Verdict{{Check: "git", Result: stage.Fail, Veto: true,
-			Summary: "the branch or its history was changed, or a merge left half done; leave git to loopty"}}
+	if it.offHistory {
+		const why = "the branch or its history was changed, or a merge left half done; leave git to loopty"
+		it.entry.Verdicts = []stage.Verdict{{Check: "git", Result: stage.Fail, Veto: true, Summary: why}}
 		return nil
-	case e.Void, it.cut != nil && (it.gated || ctx.Err() == nil):
-		return nil
-	case it.idle() && (it.reply.Failure != nil || (it.stage.NeedsClaim && !failing && (!it.claimed || len(it.stage.Until) > 0))):
-		return nil
-	case !it.gated:
-		ctx = context.WithoutCancel(ctx) // These checks run no command, and interrupted work must pass them to land.
 	}
-	if since, landedFailing := it.memory.failingSince[it.stage.Key]; failing && landedFailing {
-		if since == "" {
-			since, _ = it.work.TreeOf("") // The first of them was the repository's first commit.
-		}
-		change, err := it.work.Change(since, it.work.tree)
-		if err != nil {
+
+	_, failing := it.journal.past.standing(it.stage.Key, it.work.State())
+	if !it.needsChecks(ctx, failing) {
+		return nil
+	}
+
+	// Commits that landed failing are judged again with this work, or doing nothing would pass.
+	if since, landedFailing := it.journal.past.failingSince[it.stage.Key]; failing && landedFailing {
+		if err := it.measureFrom(since); err != nil {
 			return err
 		}
-		change.Reply, it.change = it.change.Reply, change
 	}
-	it.runChecks(ctx, cmp.Or(it.commits, it.work.head))
+
+	// Without a gate the checks run no command, and interrupted work must pass them to land.
+	if !it.pending.Gated {
+		ctx = context.WithoutCancel(ctx)
+	}
+	it.runChecks(ctx)
 	return nil
 }
 
-func (it *iteration) runChecks(ctx context.Context, head string) {
+func (it *iteration) needsChecks(ctx context.Context, failing bool) bool {
+	landsThoughInterrupted := ctx.Err() != nil && !it.pending.Gated
+	switch {
+	case it.entry.Void:
+		return false
+	case it.stopAfter != nil && !landsThoughInterrupted:
+		return false
+	case !it.idle():
+		return true
+	case it.reply.Failure != nil:
+		return false
+	}
+
+	// Nothing has changed, so the checks matter only if the stage's end hangs on them.
+	endsOnClaim := it.saidDone && len(it.stage.Until) == 0
+	return !it.stage.NeedsClaim || failing || endsOnClaim
+}
+
+func (it *iteration) measureFrom(commit string) error {
+	change, err := it.work.ChangeSince(commit)
+	if err != nil {
+		return err
+	}
+
+	it.change = change
+	it.change.Reply = it.reply.Text
+	return nil
+}
+
+func (it *iteration) runChecks(ctx context.Context) {
 	e := it.entry
-	verdicts, err := it.judge(ctx, it.stage.Checks, it.change, head)
-	e.Verdicts, it.cut = verdicts, cmp.Or(it.cut, err)
+	verdicts, err := it.judge.Run(ctx, it.stage.Checks, it.change)
+	e.Verdicts = verdicts
+	it.stopAfter = cmp.Or(it.stopAfter, err)
+
 	for _, v := range verdicts {
-		e.Metric, it.claimed = cmp.Or(v.Metric, e.Metric), it.claimed || v.Done
+		if v.Metric != nil {
+			e.Metric = v.Metric
+		}
+		if v.Done {
+			it.saidDone = true
+		}
 		if v.Result == stage.Ask {
 			e.Question = v.Summary
 		}
 	}
 }
 
-// judged reports whether the work has been through its checks, so that their verdict decides.
-func (it *iteration) judged(ctx context.Context) bool {
-	if ctx.Err() != nil {
-		return !it.gated
+// describe writes the entry's subject and body: by the wrap-up, from the agent's reply, or from the facts.
+func (it *iteration) describe(ctx context.Context) error {
+	e, safe := it.entry, it.progress.Safe
+	reply := text.Clip(safe(it.reply.Text), record.MaxBody)
+	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, it.progress.State.Goal), 72)
+	e.Subject = cmp.Or(text.Line(safe(it.try.Subject), 100), prompt.SubjectOf(reply), numbered)
+	e.Question = text.Line(safe(e.Question), 4000)
+
+	cameToNothing := it.reply.Failure != nil && it.work.Tree() == it.pending.Before
+	ranInFull := !cameToNothing && it.stopAfter == nil
+	wantsWrapup := it.stage.Wrapup && !it.work.Settings.NoWrapup
+	if ranInFull && !wantsWrapup && reply != "" {
+		e.Body = reply
+		return nil
 	}
-	return it.cut == nil && !it.entry.Void
+
+	e.Body = record.FactualBody(*e, it.lastWords())
+	if !wantsWrapup {
+		return nil
+	}
+	e.Status = stage.Fallback
+	if !ranInFull {
+		return nil
+	}
+	return it.wrapUp(ctx)
+}
+
+func (it *iteration) lastWords() string {
+	words := it.reply.Text
+	if it.reply.Failure != nil {
+		words = it.reply.Failure.Message
+	}
+	return cmp.Or(it.progress.Safe(words), it.progress.Safe(it.reply.Transcript))
+}
+
+func (it *iteration) wrapUp(ctx context.Context) error {
+	e := it.entry
+	account := prompt.Account{
+		Goal:       it.goal,
+		Entry:      *e,
+		Transcript: cmp.Or(it.reply.Transcript, it.reply.Text),
+		Change:     it.change,
+		Head:       it.work.Head(),
+		Repo:       it.work.Repo(),
+		Safe:       it.progress.Safe,
+	}
+	if it.idle() {
+		account.Change.Tree = ""
+	}
+
+	request, err := prompt.Of(it.work.Project).Wrapup(account)
+	if err != nil {
+		it.wrapupErr = err
+		return nil
+	}
+
+	it.work.Touch()
+	words, err := wrapUp(ctx, it.agent, request)
+	it.wrapupErr = err
+	if words.body != "" {
+		e.Status = stage.Completed
+		e.Subject = cmp.Or(words.subject, e.Subject)
+		e.Body = words.body
+	}
+	return it.judge.UndoSideEffects("the wrap-up")
+}
+
+// land commits the work, or else pins it and applies the stage's policy.
+func (it *iteration) land(ctx context.Context) error {
+	e := it.entry
+	judged := it.wasJudged(ctx)
+	if slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return len(v.Undo) > 0 }) {
+		if err := it.work.UndoPaths(e); err != nil {
+			return err
+		}
+	}
+
+	e.Outcome = it.decide(judged)
+	if allWasUndone := e.Outcome == stage.Unchanged && e.Ref != "" && e.Failed().Result != ""; allWasUndone {
+		e.Outcome = stage.Reverted
+	}
+	if it.passed() {
+		e.Result = stage.Pass
+	}
+	if e.Outcome != stage.Kept {
+		return it.setAside()
+	}
+
+	landed, err := it.keep(ctx)
+	if landed || err != nil {
+		return err
+	}
+
+	// Git, a hook or a second look by the checks has turned the commit down.
+	e.Tree = it.work.Tree()
+	e.Outcome = it.decide(judged && it.stopAfter == nil)
+	if e.Outcome == stage.Kept {
+		e.Outcome = stage.Carried
+	}
+	return it.setAside()
+}
+
+// wasJudged reports whether the work has been through its checks, so that their verdict decides.
+func (it *iteration) wasJudged(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return !it.pending.Gated
+	}
+	return it.stopAfter == nil && !it.entry.Void
+}
+
+// decide returns what becomes of the work.
+func (it *iteration) decide(judged bool) stage.Outcome {
+	failed := it.entry.Failed()
+	passed := failed.Result == ""
+	addedNothing := it.work.Tree() == it.pending.Before && !it.work.HasAgentCommits()
+	carriedWorkPassed := !it.idle() && judged && passed
+
+	switch {
+	case it.offHistory:
+		return stage.Reverted
+	case it.reply.Failure != nil && addedNothing && !carriedWorkPassed:
+		return stage.Errored
+	case it.idle():
+		return stage.Unchanged
+	case !judged || failed.Result == stage.Ask || (passed && it.stage.Hold):
+		return stage.Carried
+	case passed || (it.stage.OnFail == stage.Commit && !failed.Veto):
+		return stage.Kept
+	case it.stage.OnFail == stage.Revert:
+		return stage.Reverted
+	}
+	return stage.Carried
 }
 
 // passed reports whether this try ends a stage that has no Until.
 func (it *iteration) passed() bool {
 	e := it.entry
-	return it.cut == nil && len(it.stage.Until) == 0 && e.Failed().Result == "" && e.Question == "" &&
-		e.Outcome != stage.Errored && (it.claimed || !it.stage.NeedsClaim)
+	wentWell := it.stopAfter == nil && e.Outcome != stage.Errored && e.Failed().Result == "" && e.Question == ""
+	return wentWell && len(it.stage.Until) == 0 && (it.saidDone || !it.stage.NeedsClaim)
+}
+
+// keep puts the work on the branch, and reports whether it got there.
+func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
+	e := it.entry
+	own := *e
+	if e.CarriedIn {
+		record.Measure(e, it.change.Files) // A commit is one piece of work, however many tries made it.
+	}
+
+	err = it.commit(ctx)
+	refusal, refused := errors.AsType[*git.Refusal](err)
+	gitSaidNo := err != nil && e.Commit == "" && stage.AsStop(err).Reason == stage.Git
+	switch {
+	case refused:
+		err = it.noteRefusal(refusal)
+	case gitSaidNo:
+		it.stopAfter = stage.AsStop(err).Hintf("mend that and run the same command again; the work is in the tree")
+		err = nil
+	case err != nil || e.Commit != "" || it.work.Settings.NoCommit:
+		return err == nil, err
+	}
+
+	e.FilesChanged, e.Insertions, e.Deletions = own.FilesChanged, own.Insertions, own.Deletions
+	return false, err
+}
+
+// noteRefusal makes a hook's complaint the verdict that the next agent reads.
+func (it *iteration) noteRefusal(refusal *git.Refusal) error {
+	v := judge.Bound(stage.Verdict{
+		Check:   hookCheck,
+		Result:  stage.Fail,
+		Veto:    true,
+		Summary: "the commit was refused",
+		Output:  refusal.Output,
+	}, it.progress.Safe)
+	it.judge.Announce(v)
+	it.entry.Verdicts = slices.Insert(it.entry.Verdicts, 0, v)
+
+	return it.work.Scan() // The hook may have reformatted files.
+}
+
+func (it *iteration) commit(ctx context.Context) error {
+	w, e := it.work, it.entry
+	tip, err := w.TakeAgentCommits()
+	if err != nil {
+		return err
+	}
+	e.Commit = tip
+	if w.Settings.NoCommit || it.idle() {
+		return w.Accept()
+	}
+
+	if err := it.progress.Committing(); err != nil {
+		return err
+	}
+	parent := w.Head()
+	altered, err := w.Commit(ctx, it.message(), it.try.Merge)
+	if w.Head() == parent {
+		return err
+	}
+
+	// A commit that a hook has changed must pass as it now is.
+	if altered && e.Failed().Result == "" {
+		stillPasses, err := it.judgeCommit(ctx)
+		if err != nil {
+			return err
+		}
+		if !stillPasses {
+			return w.TakeBack(parent)
+		}
+	}
+
+	e.Commit = w.Head()
+	e.Tree = w.Tree()
+	return err
+}
+
+func (it *iteration) judgeCommit(ctx context.Context) (passes bool, err error) {
+	change, err := it.work.Repo().Change(it.change.Base, it.work.HeadTree())
+	if err != nil {
+		return false, err
+	}
+	it.change = change
+	it.change.Reply = it.reply.Text
+
+	it.runChecks(ctx)
+	return it.stopAfter == nil && it.entry.Failed().Result == "", nil
+}
+
+func (it *iteration) message() string {
+	message := it.entry.Subject + "\n\n"
+	if failed := it.entry.Failed(); failed.Result != "" {
+		message += fmt.Sprintf("Loopty-Failing: %s: %s\n", failed.Check, text.Line(failed.Summary, 200))
+	}
+	return message + workspace.IterationTrailer(it.entry.Iteration)
+}
+
+// setAside pins work that does not land and takes it off the branch. If reverted, it leaves the files too.
+func (it *iteration) setAside() error {
+	w, e := it.work, it.entry
+	if nothingToPin := e.Outcome == stage.Unchanged || (e.Outcome == stage.Errored && it.idle()); nothingToPin {
+		return w.Publish()
+	}
+	if err := w.SetAside(e); err != nil {
+		return err
+	}
+
+	if e.Outcome == stage.Reverted {
+		back := w.Base()
+		if it.offHistory {
+			back = it.pending.Before // Work that was carried in is not to blame.
+		}
+		if err := w.Restore(back, e.Ref); err != nil {
+			return err
+		}
+	}
+	return w.Publish()
+}
+
+// finish writes the entry.
+func (it *iteration) finish(ctx context.Context) error {
+	e := it.entry
+	if ctx.Err() != nil {
+		e.Status = stage.Interrupted
+		it.stopAfter = context.Cause(ctx)
+	}
+
+	// A try that was cut short before it landed counts toward no limit.
+	if it.stopAfter != nil && e.Outcome != stage.Kept {
+		e.Void = true
+	}
+	if !it.passed() {
+		e.Result = ""
+	}
+	if it.stopAfter == nil && e.Question != "" {
+		it.stopAfter = blocked(it.work.Run, e.Question)
+	}
+	return it.journal.end(ctx)
+}
+
+func blocked(r project.Run, question string) *stage.Stop {
+	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).
+		Hintf(`answer with loopty steer%s "...", then run the same command again`, r.Flag())
 }

@@ -1,139 +1,326 @@
 package main
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 
+	"loopty/internal/agent"
+	"loopty/internal/call"
+	"loopty/internal/guard"
+	"loopty/internal/inbox"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/prompt"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
-const (
-	journalFormat = 1
-	timeLayout    = "2006-01-02-150405"
-)
+// The journal is all that a run remembers. Every try leaves one entry, and whatever a later try or a later
+// invocation needs to know is worked out from the entries.
 
-// A journal is a run's entries, oldest first. It is the only state of a run.
+// goalKey names the plain loop's stage in the journal.
+const goalKey = "goal"
+
+// A history is what the entries so far add up to. It is kept up as the run goes, so that the
+// ten-thousandth iteration costs no more than the tenth.
+type history struct {
+	log    *record.Log
+	memory *prompt.Memory
+	spin   *spin
+	// tries counts the tries of each stage.
+	tries map[string]int
+	// failingSince holds, for the stage whose latest commits landed failing, the commit before the first of them.
+	failingSince map[string]string
+}
+
+func readHistory(r project.Run, goal string, warn func(format string, args ...any)) (*history, error) {
+	log, err := record.Read(r.JournalDir(), warn)
+	if err != nil {
+		return nil, fmt.Errorf("reading the journal: %w", err)
+	}
+
+	goalID := text.Hash(strings.TrimSpace(goal))
+	h := &history{log: log, memory: prompt.NewMemory(goalID), spin: newSpin(goalID), tries: map[string]int{}}
+	for _, e := range log.Entries {
+		h.add(e)
+	}
+	return h, nil
+}
+
+func (h *history) add(e stage.Entry) {
+	h.memory.Add(e)
+	h.spin.recall(e)
+	if !e.Void && e.Role != stage.Review {
+		h.tries[e.Stage]++
+	}
+	if e.Outcome != stage.Kept {
+		return
+	}
+
+	since, wasFailing := h.failingSince[e.Stage]
+	if !wasFailing {
+		since = e.Base
+	}
+	h.failingSince = nil
+	if landedFailing := e.Failed().Result != "" && e.Commit != ""; landedFailing {
+		h.failingSince = map[string]string{e.Stage: since}
+	}
+}
+
+// standing says how a stage stands in a checkout, and whether work is there that has not passed.
+func (h *history) standing(key string, checkout workspace.State) (a stage.Attempt, failing bool) {
+	a = stage.Attempt{
+		Iteration: h.log.Highest + 1,
+		Tries:     h.tries[key],
+		Last:      h.log.Last(func(e *stage.Entry) bool { return e.Stage == key && e.Role != stage.Review }),
+	}
+
+	// A failure is history once a person has dealt with the work that it was about.
+	judged := h.lastJudged(key)
+	leftAsItWas := judged.Outcome == stage.Kept || judged.Outcome == stage.Unchanged
+	onBranch := leftAsItWas && checkout.Work == record.WorkOf(judged)
+	if judged.Outcome == stage.Reverted || onBranch || checkout.Carrying {
+		a.Failed = judged.Failed()
+	}
+	return a, checkout.Carrying || (onBranch && a.Failed.Result != "")
+}
+
+// lastJudged returns the latest try of a stage that was not cut short before its checks.
+func (h *history) lastJudged(key string) stage.Entry {
+	return h.log.Last(func(e *stage.Entry) bool {
+		wasJudged := len(e.Verdicts) > 0 || e.Outcome == stage.Kept
+		return e.Stage == key && e.Role != stage.Review && wasJudged
+	})
+}
+
+// lastInTree returns the latest entry whose files may still be in the checkout.
+func (h *history) lastInTree() stage.Entry {
+	return h.log.Last(func(e *stage.Entry) bool { return e.Tree != "" && e.Outcome != stage.Reverted })
+}
+
+// recall feeds the last journals back: it is the part of a prompt that earlier iterations wrote.
+func (h *history) recall(a stage.Attempt, notes []inbox.Note, carrying bool) string {
+	return h.memory.Recall(prompt.Situation{
+		Attempt:  a,
+		Recent:   h.log.Tail(prompt.Recalled),
+		Notes:    inbox.Texts(notes),
+		Carrying: carrying,
+		Stalls:   h.spin.worthTelling(),
+	})
+}
+
+// forgetOlder lets go of the entries that are too old for a prompt, and returns them.
+// Those that a flow needs in order to resume stay, without their text.
+func (h *history) forgetOlder() (older []stage.Entry) {
+	// The latest verdict says whether the branch is failing, however many tries were cut short since.
+	judged := h.lastJudged(goalKey)
+	recent := h.log.Tail(prompt.Recalled)
+	older = h.log.Entries[:len(h.log.Entries)-len(recent)]
+
+	var needed []stage.Entry
+	for _, e := range older {
+		isOfAFlow := e.Stage != "" && e.Stage != goalKey
+		if isOfAFlow || e.Result != "" || e.File == judged.File {
+			e.Body = ""
+			needed = append(needed, e)
+		}
+	}
+	h.log.Entries = slices.Concat(needed, recent)
+	return older
+}
+
+// A journal writes the entries of one invocation.
 type journal struct {
-	dir     string
-	entries []stage.Entry
-	// highest and latest are the highest number and the latest time in use, unreadable files included.
-	highest int
-	latest  string
+	past     *history
+	work     *workspace.Workspace
+	guard    *guard.Guard
+	inbox    *inbox.Inbox
+	progress *progress.Reporter
+
+	// tally and totals cover this invocation alone.
+	tally  tally
+	totals record.Totals
 }
 
-// readJournal skips a file that it cannot read, with a warning, and leaves it as it is.
-func readJournal(dir string, warn func(format string, args ...any)) (*journal, error) {
-	names, err := journalNames(dir)
+func openJournal(w *workspace.Workspace, g *guard.Guard, box *inbox.Inbox, goal string) (*journal, error) {
+	past, err := readHistory(w.Run, goal, w.Progress.WarnOnce)
 	if err != nil {
 		return nil, err
 	}
-	entries, errs := make([]stage.Entry, len(names)), make([]error, len(names))
-	var readers sync.WaitGroup
-	for first, stride := 0, runtime.GOMAXPROCS(0); first < stride; first++ {
-		readers.Go(func() {
-			for i := first; i < len(names); i += stride {
-				entries[i], errs[i] = readEntry(filepath.Join(dir, names[i]))
-			}
-		})
-	}
-	readers.Wait()
-	j := &journal{dir: dir, entries: entries[:0]}
-	for i, name := range names {
-		j.reserve(name)
-		if errs[i] != nil {
-			warn("skipping an unreadable journal: %v", errs[i])
-			continue
-		}
-		j.entries, j.highest = append(j.entries, entries[i]), max(j.highest, entries[i].Iteration)
-	}
-	return j, nil
+	past.forgetOlder()
+
+	return &journal{past: past, work: w, guard: g, inbox: box, progress: w.Progress}, nil
 }
 
-func journalNames(dir string) ([]string, error) {
-	files, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+// begin opens an entry. It reaches the disk as the pending iteration, before any agent starts.
+func (j *journal) begin(key string, role stage.Role, agentName string) *project.Pending {
+	now := time.Now()
+	e := j.past.log.Next(now)
+	e.Status = stage.Completed
+	e.Stage = key
+	e.Role = role
+	e.Agent = agentName
+	e.Goal = j.past.spin.goal
+	e.Base = j.work.Head()
+
+	checkout := j.work.State()
+	e.CarriedIn = checkout.Carrying
+	if isNew := j.past.spin.see(checkout.Work); isNew {
+		e.Start = checkout.Work
 	}
-	var names []string
-	for _, f := range files {
-		if strings.HasSuffix(f.Name(), ".md") && !strings.HasPrefix(f.Name(), ".") {
-			names = append(names, f.Name())
-		}
-	}
-	return names, nil
+
+	pending := &project.Pending{Entry: e, File: e.File, Began: now, Before: j.work.Tree()}
+	j.progress.State.Pending = pending
+	j.progress.State.Iteration = e.Iteration
+	return pending
 }
 
-// reserve keeps later files from taking a name's number, or sorting before it.
-func (j *journal) reserve(name string) {
-	stamp, number, _ := strings.Cut(strings.TrimSuffix(name, ".md"), "_")
-	if _, err := time.Parse(timeLayout, stamp); err == nil {
-		n, _ := strconv.Atoi(number)
-		j.latest, j.highest = max(j.latest, stamp), max(j.highest, n)
+// end writes the pending entry to the journal, and says what became of it.
+func (j *journal) end(ctx context.Context) error {
+	const tidyEvery = 500
+
+	e := &j.progress.State.Pending.Entry
+	var notes []inbox.Note
+	if e.Role != stage.Review {
+		notes = j.inbox.Notes()
+	}
+	j.complete(e, notes)
+	if err := j.store(*e); err != nil {
+		return err
+	}
+
+	// Only now that the entry is on disk may what it holds be let go of.
+	j.inbox.Forget(notes)
+	j.progress.State.Pending = nil
+
+	j.past.add(*e)
+	j.tally.add(*e)
+	j.totals.Add(*e)
+	for _, old := range j.past.forgetOlder() {
+		j.guard.Forget(j.past.log.Path(old))
+	}
+
+	j.progress.AnnounceOutcome(*e)
+	if e.Iteration%tidyEvery == 0 {
+		j.work.Repo().Tidy()
+	}
+	return j.work.Tracker().Commit(ctx, fmt.Sprintf("Record iteration %d", e.Iteration))
+}
+
+// complete adds to an entry what is known only at its end.
+func (j *journal) complete(e *stage.Entry, notes []inbox.Note) {
+	s := j.work.Settings
+	if id := j.work.Identify(e.Tree); id != e.Tree {
+		e.Work = id
+	}
+	if s.NoCommit && j.work.Carrying() {
+		e.Accepted = j.work.Base()
+	}
+
+	e.Steering = inbox.Texts(notes)
+	e.Stalls = j.past.spin.stallsAfter(*e)
+	if nearsStall(*e, s) {
+		j.progress.Warn("no progress in %d iterations; the run stops at %d", e.Stalls, s.StallLimit)
 	}
 }
 
-// next starts an entry. Its file sorts last even if the clock has gone back.
-func (j *journal) next(now time.Time) stage.Entry {
-	e := stage.Entry{Format: journalFormat, Iteration: j.highest + 1, Timestamp: now.Format(timeLayout)}
-	e.File = fmt.Sprintf("%s_%06d.md", max(e.Timestamp, j.latest), e.Iteration)
-	return e
-}
-
-// write stores an entry, new or revised, and returns the file's bytes.
-func (j *journal) write(e stage.Entry) ([]byte, error) {
-	data, err := withHeader(e, e.Body)
-	if err == nil {
-		err = text.WriteFile(filepath.Join(j.dir, e.File), data)
-	}
+// store writes an entry, new or revised, and guards it from then on.
+func (j *journal) store(e stage.Entry) error {
+	data, err := j.past.log.Write(e)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("writing the journal: %w", err)
 	}
-	j.reserve(e.File)
-	for i := range slices.Backward(j.entries) {
-		if j.entries[i].File == e.File {
-			j.entries[i] = e
-			return data, nil
-		} else if j.entries[i].File < e.File {
+
+	path := j.past.log.Path(e)
+	j.work.Tracker().Add(path)
+	return j.guard.Add(path, data)
+}
+
+// recentFiles returns the paths of the entries that the next prompt draws on.
+func (j *journal) recentFiles() []string {
+	var paths []string
+	for _, e := range j.past.log.Tail(prompt.Recalled) {
+		paths = append(paths, j.past.log.Path(e))
+	}
+	return paths
+}
+
+// noticePerson forgives the stalls if a person has committed since the last entry.
+func (j *journal) noticePerson() {
+	last := j.past.log.Latest()
+	headHasMoved := j.work.Head() != cmp.Or(last.Commit, last.Base)
+	if j.past.spin.stalls > 0 && headHasMoved && !j.work.HeadIsOurs() {
+		j.past.spin.forgive()
+	}
+}
+
+// summarize writes the summary of the invocation, and commits it where the journal is tracked.
+func (j *journal) summarize(ctx context.Context, stop stage.Stop, elapsed time.Duration) error {
+	path := j.work.Run.SummaryFile()
+	stop.Message = j.progress.Safe(stop.Message)
+	latest := j.past.log.Tail(min(j.totals.Iterations, prompt.Recalled))
+
+	err := record.WriteSummary(path, record.Ending{Stop: stop, Totals: j.totals, Elapsed: elapsed, Latest: latest})
+	if err != nil {
+		return fmt.Errorf("writing the run's summary: %w", err)
+	}
+	if j.progress.State.Pending != nil || j.totals.Iterations == 0 {
+		return nil
+	}
+
+	j.work.Tracker().Add(path)
+	return j.work.Tracker().Commit(ctx, "Record the end of the run")
+}
+
+// A writeUp is the words of an entry.
+type writeUp struct {
+	subject string
+	body    string
+}
+
+// wrapUp has a second agent write an entry's words. If two tries give nothing usable, it warns and returns none.
+// An error is one that ends the run.
+func wrapUp(ctx context.Context, a *call.Agent, request string) (writeUp, error) {
+	const noWrapup = "no wrap-up (%s); loopty wrote the journal from the facts"
+
+	c := stage.Call{Role: stage.Wrapup, Prompt: request, Model: "haiku"}
+	why := ""
+	for range 2 {
+		if a.Meter.OutOfMoney() {
+			why = "--max-cost is spent"
 			break
 		}
-	}
-	j.entries = append(j.entries, e)
-	return data, nil
-}
 
-// last returns the latest entry that matches, or the zero Entry.
-func (j *journal) last(match func(*stage.Entry) bool) stage.Entry {
-	for i := len(j.entries) - 1; i >= 0; i-- {
-		if match(&j.entries[i]) {
-			return j.entries[i]
+		reply, err := a.Call(ctx, c, a.Settings.WrapupTimeout)
+		if mayBeTheModel := reply.Failure != nil && reply.Failure.Kind == agent.Fatal; err != nil && !mayBeTheModel {
+			if ctx.Err() == nil {
+				a.Progress.Warn(noWrapup, text.Line(err.Error(), 200))
+			}
+			return writeUp{}, err
+		}
+
+		subject, body := prompt.SplitWrapup(text.Clip(a.Progress.Safe(reply.Text), record.MaxBody))
+		summary, _ := record.Section(body, record.Attempted)
+		switch {
+		case reply.Failure != nil:
+			why = text.Line(reply.Failure.Message, 200)
+			c.Model = "" // The cheap model may not be on offer.
+		case reply.TimedOut || reply.Idle:
+			why = "it ran out of time"
+		case summary == "":
+			why = "its reply had no section `## " + record.Attempted + "`"
+			c.Prompt = request + "\nYour last reply was not usable: " + why + ". Reply again in the form asked for.\n"
+		default:
+			return writeUp{subject: subject, body: body}, nil
 		}
 	}
-	return stage.Entry{}
-}
 
-func anyEntry(*stage.Entry) bool { return true }
-
-// whole reads an entry again, since a long run keeps only the latest ones whole in memory.
-func (j *journal) whole(e stage.Entry) (stage.Entry, error) {
-	return readEntry(filepath.Join(j.dir, e.File))
-}
-
-// numbered returns the iteration that a user named, the latest if loopty.sh repeated the number.
-func (j *journal) numbered(word string) (stage.Entry, error) {
-	n, err := strconv.Atoi(strings.TrimPrefix(word, "#"))
-	e := j.last(func(e *stage.Entry) bool { return e.Iteration == n })
-	if err != nil || e.File == "" {
-		return e, stage.Stopf(stage.Usage, "there is no iteration %s", word).Hintf("loopty status lists them")
-	}
-	return e, nil
+	a.Progress.Warn(noWrapup, why)
+	return writeUp{}, nil
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,75 +13,115 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"loopty/internal/agent"
 	"loopty/internal/git"
 	"loopty/internal/proc"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
-// A lock keeps a working tree to one run. The kernel holds it, so it cannot go stale, and it is in
+// A lock keeps a checkout to one run. The kernel holds it, so it cannot go stale, and it is in
 // the git folder, so an agent that deletes .loopty/ does not release it.
+//
+// The file holds the holder's pid, and is emptied on release. A pid in a free lock is that of a run that was killed.
 type lock struct {
-	flock *flock.Flock
-	// pidFile is loopty.sh's lock, held as well so that the two respect each other. A worktree has none.
-	pidFile string
-	// killed is the pid of the last holder, if that one never let go.
+	file *flock.Flock
+	// scriptLock is loopty.sh's lock, held as well so that the two respect each other. A worktree has none.
+	scriptLock string
+
+	// killed is the pid of the last holder if that one never let go, and killedSince is when it started.
 	killed      int
 	killedSince time.Time
 }
 
-func lockFile(repo *git.Repo) string { return filepath.Join(repo.GitDir, "loopty", "lock") }
+func lockOf(checkout *git.Repo) *lock { return &lock{file: flock.New(project.LockFile(checkout))} }
 
-func takeLock(repo *git.Repo, pidFile string) (*lock, error) {
-	path := lockFile(repo)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+func takeLock(w *workspace.Workspace) (*lock, error) {
+	l := lockOf(w.Repo())
+	if !w.Settings.Worktree {
+		l.scriptLock = w.Project.PIDFile()
+	}
+	if err := l.acquire(); err != nil {
 		return nil, err
 	}
-	l := &lock{flock: flock.New(path), pidFile: pidFile}
-	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		if got, err := l.flock.TryLock(); err != nil {
-			return nil, err
-		} else if got {
-			break
-		}
-		// The holder may not have written its pid yet.
-		if pid := readPID(path); proc.Arguments(pid) != nil || time.Since(began) > 2*time.Second {
-			return nil, lockedBy(pid)
-		}
+
+	if pid := readPID(l.scriptLock); pid != os.Getpid() && isLooptyScript(proc.Arguments(pid)) {
+		_ = l.file.Unlock()
+		return nil, project.LockedBy(pid).Hintf("it is loopty.sh; let it finish, or end it with kill %d", pid)
 	}
-	if pid := readPID(pidFile); pid != os.Getpid() && isLooptyScript(proc.Arguments(pid)) {
-		_ = l.flock.Unlock()
-		return nil, stage.Stopf(stage.Locked, "another run (pid %d) is working in this tree", pid).Hintf("it is loopty.sh; let it finish, or end it with kill %d", pid)
-	}
+
+	path := l.file.Path()
 	if info, err := os.Stat(path); err == nil {
-		l.killed, l.killedSince = readPID(path), info.ModTime()
+		l.killed = readPID(path)
+		l.killedSince = info.ModTime()
 	}
 	if err := os.WriteFile(path, pidLine(), 0o600); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("taking the lock: %w", err)
 	}
-	return l, l.writePID()
+	return l, l.holdScriptLock()
 }
 
-// lockWorktrees waits its turn to add or remove a worktree, which git cannot do twice at once.
-func (p project) lockWorktrees() (release func(), err error) {
-	path := filepath.Join(p.repo.CommonDir, "loopty", "worktrees.lock")
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
+func (l *lock) acquire() error {
+	if err := os.MkdirAll(filepath.Dir(l.file.Path()), 0o700); err != nil {
+		return fmt.Errorf("taking the lock: %w", err)
 	}
-	gate := flock.New(path)
-	return func() { _ = gate.Unlock() }, gate.Lock()
+
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		got, err := l.file.TryLock()
+		if err != nil {
+			return fmt.Errorf("taking the lock: %w", err)
+		}
+		if got {
+			return nil
+		}
+
+		// The holder may not have written its pid yet.
+		pid := readPID(l.file.Path())
+		if holderIsKnown := proc.Arguments(pid) != nil; holderIsKnown || time.Since(began) > 2*time.Second {
+			return project.LockedBy(pid)
+		}
+	}
 }
 
-func lockedBy(pid int) error {
-	return stage.Stopf(stage.Locked, "another run (pid %d) is working in this tree", pid).
-		Hintf("see it with loopty status, end it with loopty stop, or run beside it with --worktree")
+// holdScriptLock is called again after every agent, which may have deleted the file.
+func (l *lock) holdScriptLock() error {
+	if l.scriptLock == "" || readPID(l.scriptLock) == os.Getpid() {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(l.scriptLock), 0o777); err != nil {
+		return fmt.Errorf("taking the lock: %w", err)
+	}
+	return os.WriteFile(l.scriptLock, pidLine(), 0o666)
 }
 
-// isLooptyScript tells loopty.sh, run by a shell, from whatever else now has its pid.
+// release leaves the file in place, since one that was deleted could be locked by two runs at once.
+func (l *lock) release() {
+	if l.scriptLock != "" {
+		_ = os.Remove(l.scriptLock)
+		_ = os.Remove(filepath.Dir(l.scriptLock))
+	}
+	_ = os.Truncate(l.file.Path(), 0)
+	_ = l.file.Unlock()
+}
+
+// isLooptyScript tells loopty.sh from whatever else now has its pid.
 func isLooptyScript(args []string) bool {
-	return len(args) > 0 && (strings.HasSuffix(args[0], "sh") || len(args) == 2) && slices.ContainsFunc(args[:min(len(args), 3)], func(arg string) bool {
-		return filepath.Base(arg) == "loopty.sh" || (arg != args[0] && filepath.Base(arg) == "loopty" && strings.HasSuffix(args[0], "sh"))
-	})
+	if len(args) == 0 {
+		return false
+	}
+	names := func(name string) func(string) bool {
+		return func(arg string) bool { return filepath.Base(arg) == name }
+	}
+
+	first := args[:min(len(args), 3)]
+	if isShell := strings.HasSuffix(args[0], "sh"); isShell {
+		return slices.ContainsFunc(first, names("loopty.sh")) || slices.ContainsFunc(first[1:], names("loopty"))
+	}
+	return len(args) == 2 && slices.ContainsFunc(first, names("loopty.sh"))
 }
 
 func readPID(path string) int {
@@ -90,40 +132,101 @@ func readPID(path string) int {
 
 func pidLine() []byte { return fmt.Appendln(nil, os.Getpid()) }
 
-func (l *lock) writePID() error {
-	if l.pidFile == "" || readPID(l.pidFile) == os.Getpid() {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(l.pidFile), 0o777); err != nil {
-		return err
-	}
-	return os.WriteFile(l.pidFile, pidLine(), 0o666)
-}
-
 // mark is in the environment of every agent and check, so that they can be found after a kill.
-// The tree is in the name, so that a loopty within an agent adds its own mark and keeps this one.
-func (l *lock) mark() string { return "LOOPTY_TREE_" + text.Hash(l.flock.Path()) + "=1" }
+// The checkout is in the name, so that a loopty within an agent adds its own mark and keeps this one.
+func (l *lock) mark() string { return "LOOPTY_TREE_" + text.Hash(l.file.Path()) + "=1" }
 
-// endOrphans ends what a killed run left in a folder's tree, unless another run is at work there now.
+// endOrphans ends what a killed run left working in a folder, unless another run is at work there now.
 func endOrphans(dir string) int {
-	repo, err := git.Open(dir)
+	checkout, err := git.Open(dir)
 	if err != nil {
 		return 0
 	}
-	l := &lock{flock: flock.New(lockFile(repo))}
-	if free, _ := l.flock.TryLock(); !free {
+
+	l := lockOf(checkout)
+	if free, _ := l.file.TryLock(); !free {
 		return 0
 	}
-	defer func() { _ = l.flock.Unlock() }()
+	defer func() { _ = l.file.Unlock() }()
 	return proc.EndMarked(l.mark())
 }
 
-// release leaves the file in place: one that was deleted could be locked by two runs at once.
-func (l *lock) release() {
-	if l.pidFile != "" {
-		_ = os.Remove(l.pidFile)
-		_ = os.Remove(filepath.Dir(l.pidFile))
+// clearUp ends the processes of a holder that was killed, and removes the locks and folders that they left.
+func (l *lock) clearUp(w *workspace.Workspace, branch string) {
+	if l.killed == 0 {
+		return
 	}
-	_ = os.Truncate(l.flock.Path(), 0)
-	_ = l.flock.Unlock()
+
+	if ended := proc.EndMarked(l.mark()); ended > 0 {
+		w.Progress.Warn("a loopty that was killed left processes running; ended %d", ended)
+	}
+	proc.AwaitSpared(l.killed, 30*time.Second)
+	w.Repo().ClearLocks(l.killedSince, branch)
+
+	stale, _ := filepath.Glob(filepath.Join(os.TempDir(), w.Run.TempPrefix()+"*"))
+	for _, dir := range stale {
+		_ = os.RemoveAll(dir)
+	}
 }
+
+// takeOver finishes the iteration that the previous invocation left pending.
+// It can itself be killed at any point, and run again.
+func takeOver(ctx context.Context, previous project.Live, j *journal, cli *agent.Agent) error {
+	pending, midCommit := leftUndone(previous, j.work.Run)
+	if err := j.work.Reopen(midCommit); err != nil || pending == nil {
+		return err
+	}
+
+	j.progress.State = previous
+	j.progress.State.Process = proc.Self()
+	j.progress.State.Reason = ""
+
+	e := &pending.Entry
+	e.File = pending.File
+	e.Body = pending.Body
+	if pending.Unbilled != "" {
+		e.Cost = record.AddCost(e.Cost, cli.LostCost(pending.Unbilled))
+		pending.Unbilled = ""
+	}
+
+	if midCommit && j.work.HasLanded(*e) {
+		e.Commit = j.work.Head()
+	} else if err := salvage(j.work, pending, previous.Branch); err != nil {
+		return err
+	}
+	return j.end(ctx)
+}
+
+// leftUndone returns the iteration whose entry was never written, and whether the branch was moving at the end.
+func leftUndone(previous project.Live, r project.Run) (pending *project.Pending, midCommit bool) {
+	pending = previous.Pending
+	endedInOrder := previous.Reason != "" && pending == nil
+	midCommit = previous.Phase == progress.CommitPhase && !endedInOrder
+
+	if pending != nil && text.Exists(filepath.Join(r.JournalDir(), pending.File)) {
+		return nil, midCommit
+	}
+	return pending, midCommit
+}
+
+// salvage turns a killed iteration into one that was interrupted. Its work is pinned, and stays in the tree.
+func salvage(w *workspace.Workspace, pending *project.Pending, branch string) error {
+	e := &pending.Entry
+	e.Status = stage.Interrupted
+	e.Void = true
+	e.Result = ""
+	e.Verdicts = nil
+	if e.Seconds == nil {
+		e.Seconds = seconds(max(w.Run.LastAlive().Sub(pending.Began), 0))
+	}
+
+	if err := w.Salvage(pending, branch); err != nil {
+		return err
+	}
+
+	e.Subject = cmp.Or(e.Subject, "Interrupted")
+	e.Body = cmp.Or(e.Body, record.FactualBody(*e, ""))
+	return nil
+}
+
+func seconds(d time.Duration) *int { return new(int(d / time.Second)) }

@@ -1,243 +1,379 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"loopty/internal/agent"
+	"loopty/internal/call"
 	"loopty/internal/check"
 	"loopty/internal/config"
-	"loopty/internal/git"
+	"loopty/internal/inbox"
+	"loopty/internal/judge"
+	"loopty/internal/progress"
+	"loopty/internal/prompt"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
-// A loop is one invocation's hold on a run. It is the stage.Runner of every flow.
+// A loop repeats stages in one open run. It is the command.Session that every flow is handed.
 type loop struct {
-	*invocation
-	runOptions
+	goal     string
 	settings *config.Loop
-	agent    *agent.Agent
-	run      run
 
-	// dir is where agents and checks run: the project's folder, or its twin in a worktree.
-	dir     string
-	repo    *git.Repo
-	lock    *lock
-	work    *workspace
-	journal *journal
-	memory  *memory
-	guard   *guard
-	control *control
-	logs    *logs
-	state   live
+	work     *workspace.Workspace
+	journal  *journal
+	judge    *judge.Judge
+	agent    *call.Agent
+	shell    *call.Shell
+	person   *call.Person
+	meter    *call.Meter
+	inbox    *inbox.Inbox
+	progress *progress.Reporter
 
-	began     time.Time
-	firstHead string
-	tally     tally
-	// totals covers this invocation; those in memory cover the whole run.
-	totals totals
-	// best is the branch's score, where there is a metric.
-	best   *float64
-	metric *check.Metric
-	// late is an ending that a wrap-up met. It waits until Until has been asked.
-	late error
-	// touched is set while something other than the worker may have changed the checkout.
-	touched bool
-	// reviewing is the stage whose Until is being asked, so that its model calls share one entry.
+	// reviewing is the key of the stage whose Until is being asked, so that its model calls share one entry.
 	reviewing *string
-	// private holds the values of new .env files, to be kept out of all that is stored or sent.
-	private []string
-	// unrecorded lists the files of a tracked journal that are yet to be committed.
-	unrecorded []string
-	// warned holds warnings that are given once an invocation.
-	warned map[string]bool
 }
 
-// Run is the one loop.
+// Run is the one loop. It repeats a stage until that passes, uses up its tries, or a rule stops the run.
 func (l *loop) Run(ctx context.Context, st stage.Stage) (stage.Entry, error) {
-	defer l.ui.Phase("", time.Time{})
-	if e := l.journal.last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Result != "" }); e.File != "" && !st.Open {
-		return l.journal.whole(e)
+	defer l.progress.ClearLine()
+
+	log := l.journal.past.log
+	ending := log.Last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Result != "" })
+	if endedBefore := ending.File != ""; endedBefore && !st.Open {
+		return log.Reload(ending)
 	}
-	defer l.guard.watch(st.Guarded)()
-	l.late = nil
-	var last stage.Entry
+
+	release := l.judge.Guard.Watch(st.Guarded)
+	defer release()
+	return l.repeat(ctx, st)
+}
+
+func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) {
+	var last result
 	var unmet stage.Verdict
 	for {
-		if err := l.work.follow(); err != nil {
-			return last, err
+		if err := l.work.Follow(); err != nil {
+			return last.entry, err
 		}
-		attempt, failing := l.attempt(st)
-		// The user's --until sees only files, so it is not asked twice about the same ones.
-		if len(st.Until) > 0 && !failing && (unmet.Tree != l.work.tree || !st.NeedsClaim) {
-			judged, err := l.until(ctx, st, last.Body)
-			if unmet = judged.Failed(); err != nil {
+		attempt, failing := l.journal.past.standing(st.Key, l.work.State())
+
+		if !failing && l.shouldAskUntil(st, unmet) {
+			judged, err := l.until(ctx, st, last.entry.Body)
+			if hasEnded := err != nil || judged.Result != ""; hasEnded {
 				return judged, err
-			} else if unmet.Result == "" {
-				return l.endStage(st, judged, stage.Pass)
 			}
+			unmet = judged.Failed()
 		}
-		if attempt.Unmet = unmet; attempt.Failed.Result == "" {
-			attempt.Failed = unmet
-		}
+
 		if st.Tries > 0 && attempt.Tries >= st.Tries {
-			return l.endStage(st, last, stage.Fail)
+			return l.endStage(st, last.entry, stage.Fail)
 		}
-		if stop := l.stopRule(ctx, st, last, failing); stop != nil {
-			return last, stop
+		if err := l.stopRule(ctx, st, last, failing); err != nil {
+			return last.entry, err
 		}
-		try, err := st.Next(attempt)
-		if err != nil {
-			return last, err
+
+		next, err := l.iterate(ctx, st, attempt.With(unmet), last)
+		if hasEnded := err != nil || next.entry.Result != ""; hasEnded {
+			return next.entry, err
 		}
-		last, err = l.iterate(ctx, st, try)
-		if stop, ok := errors.AsType[*stage.Stop](err); ok {
-			// Work that was cut off before its checks is not known to fail.
-			attempt, failing = l.attempt(st)
-			return last, l.weigh(stop, st, failing && attempt.Failed.Result != "")
-		}
-		if err != nil || last.Result != "" {
-			return last, err
-		}
+		last = next
 	}
 }
 
-// attempt reads from the journal how a stage stands, and whether work is there that has not passed.
-func (l *loop) attempt(st stage.Stage) (a stage.Attempt, failing bool) {
-	isTry := func(e *stage.Entry) bool { return e.Stage == st.Key && e.Role != stage.Review }
-	a = stage.Attempt{Iteration: l.journal.highest + 1, Last: l.journal.last(isTry), Tries: l.memory.tries[st.Key]}
-	judged := l.journal.last(func(e *stage.Entry) bool { return isTry(e) && (len(e.Verdicts) > 0 || e.Outcome == stage.Kept) })
-	// A failure is history once a person has dealt with the work that it was about.
-	onBranch := (judged.Outcome == stage.Kept || judged.Outcome == stage.Unchanged) && l.identify(l.work.tree) == workOf(judged)
-	if judged.Outcome == stage.Reverted || onBranch || l.work.carrying() {
-		a.Failed = judged.Failed()
+// iterate makes one try. If the stage has none to offer, it returns the last result with the stage's error.
+func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, last result) (result, error) {
+	try, err := st.Next(a)
+	if err != nil {
+		return last, err
 	}
-	return a, l.work.carrying() || (onBranch && a.Failed.Result != "")
+	if !st.NeedsClaim {
+		try.Prompt += l.Notes() // The plain loop's prompt has them already.
+	}
+
+	it := &iteration{
+		agent:    l.agent,
+		work:     l.work,
+		judge:    l.judge,
+		journal:  l.journal,
+		progress: l.progress,
+		goal:     l.goal,
+		stage:    st,
+		try:      try,
+	}
+	r, err := it.run(ctx)
+
+	if stop, stopped := errors.AsType[*stage.Stop](err); stopped {
+		// Work that was cut off before its checks is not known to fail.
+		now, failing := l.journal.past.standing(st.Key, l.work.State())
+		return r, l.markShortfall(stop, st, failing && now.Failed.Result != "")
+	}
+	return r, err
 }
 
-// until judges the branch's head, for as long as the answer is to wait.
+// shouldAskUntil spares the user's --until, which sees only files, from being asked twice about the same ones.
+func (l *loop) shouldAskUntil(st stage.Stage, unmet stage.Verdict) bool {
+	hasAnswered := st.NeedsClaim && unmet.Tree == l.work.Tree()
+	return len(st.Until) > 0 && !hasAnswered
+}
+
+// until ends the stage if its Until passes. Otherwise it returns an entry with the verdict, and no Result.
 func (l *loop) until(ctx context.Context, st stage.Stage, reply string) (stage.Entry, error) {
-	reviewed := l.journal.last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Role == stage.Review && !e.Void })
-	if len(reviewed.Verdicts) > 0 && workOf(reviewed) == l.identify(l.work.tree) && reviewed.Question == "" {
-		return l.journal.whole(reviewed)
+	judged, err := l.judgeHead(ctx, st, reply)
+	judged.Result = ""
+	if err != nil || judged.Failed().Result != "" {
+		return judged, err
 	}
-	for waitingFor := ""; ; {
+	return l.endStage(st, judged, stage.Pass)
+}
+
+// judgeHead asks Until about the branch's head, for as long as the answer is to wait.
+func (l *loop) judgeHead(ctx context.Context, st stage.Stage, reply string) (stage.Entry, error) {
+	log := l.journal.past.log
+	reviewed := log.Last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Role == stage.Review && !e.Void })
+	stillHolds := len(reviewed.Verdicts) > 0 && reviewed.Question == "" && record.WorkOf(reviewed) == l.work.State().Work
+	if stillHolds {
+		return log.Reload(reviewed)
+	}
+
+	announced := ""
+	for {
 		e, err := l.review(ctx, st.Key, func() ([]stage.Verdict, error) {
-			change := stage.Change{Base: l.work.baseRev(), Tree: l.work.tree, Reply: reply, Added: noLines}
-			return l.judge(ctx, st.Until, change, l.work.head)
+			return l.judge.Run(ctx, st.Until, stage.Standing(l.work.BaseRev(), l.work.Tree(), reply))
 		})
+
 		v := e.Failed()
-		if err == nil && v.Result == stage.Ask {
-			err = l.blocked(v.Summary)
+		switch {
+		case err != nil:
+			return e, err
+		case v.Result == stage.Ask:
+			return e, blocked(l.work.Run, v.Summary)
+		case v.Result != stage.Wait:
+			return e, nil
 		}
-		if err != nil || v.Result != stage.Wait {
+
+		if v.Summary != "" && v.Summary != announced {
+			announced = v.Summary
+			l.progress.AnnounceWait(v.Summary, time.Time{})
+		}
+		if err := l.inbox.Pause(ctx, max(v.Retry, 10*time.Millisecond)); err != nil {
 			return e, err
 		}
-		if v.Summary != waitingFor && v.Summary != "" {
-			waitingFor = v.Summary
-			l.announceWait(v.Summary, time.Time{})
-		}
-		if err := l.pause(ctx, max(v.Retry, 10*time.Millisecond)); err != nil {
-			return e, err
-		}
-		if stop := capReached(tally{waited: l.tally.waited}, l.settings, time.Since(l.began)); stop != nil {
-			stop.Code = stage.ExitShort
-			return e, stop
+		if stop := l.meter.TimeCap(0); stop != nil {
+			return e, stop.FellShort("")
 		}
 	}
 }
-
-func noLines(func(string, int, string)) error { return nil }
 
 // endStage records how a stage ended on its latest entry, so that it is not run again.
-func (l *loop) endStage(st stage.Stage, e stage.Entry, result stage.Result) (stage.Entry, error) {
-	latest := l.journal.last(func(e *stage.Entry) bool { return e.Stage == st.Key })
-	if e.Result = result; st.Open || latest.File == "" {
+func (l *loop) endStage(st stage.Stage, e stage.Entry, ending stage.Result) (stage.Entry, error) {
+	log := l.journal.past.log
+	latest := log.Last(func(e *stage.Entry) bool { return e.Stage == st.Key })
+	if st.Open || latest.File == "" {
+		e.Result = ending
 		return e, nil
 	}
-	latest, err := l.journal.whole(latest)
+
+	latest, err := log.Reload(latest)
 	if err != nil {
 		return e, err
 	}
-	latest.Result = result
-	return latest, l.store(latest)
+	latest.Result = ending
+	return latest, l.journal.store(latest)
 }
 
-// stopRule returns what ends the invocation before another try, having waited out the cooldown.
-func (l *loop) stopRule(ctx context.Context, st stage.Stage, last stage.Entry, failing bool) error {
+// stopRule returns what ends the invocation before another try, or nil. It waits out the cooldown.
+func (l *loop) stopRule(ctx context.Context, st stage.Stage, last result, failing bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var stop *stage.Stop
-	switch {
-	case l.late != nil:
-		return l.weigh(stage.AsStop(l.late), st, failing)
-	case l.tally.errors >= patience:
-		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s", patience, text.Tail(lastWordsOf(last.Body), 2000)).
-			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)
-	case l.tally.refusals >= patience:
-		return stage.Stopf(stage.Git, "a commit hook refused %d commits running:\n%s", patience, text.Tail(last.Failed().Output, 2000)).
-			Hintf("mend what the hook asks for, or the hook; the work is pinned at %s", last.Ref)
-	case st.NeedsClaim && last.File != "":
-		stop = stalled(l.tally, l.settings, last.Stalls)
+	if last.wrapupErr != nil {
+		return l.markShortfall(stage.AsStop(last.wrapupErr), st, failing)
 	}
-	if stop != nil {
-		if i := slices.IndexFunc(last.Warnings, func(w string) bool { return strings.HasPrefix(w, deniedWarning) }); i >= 0 {
-			stop.Message += ", probably because " + last.Warnings[i]
-			stop.Hint = "approve those tools with --allow, or in the agent's own settings"
-		}
+	if stop := l.goingNowhere(st, last); stop != nil {
 		return stop
 	}
-	if stop = capReached(l.tally, l.settings, time.Since(l.began)); stop == nil && last.File != "" && l.settings.Cooldown > 0 {
-		l.phase("cooldown", time.Now().Add(l.settings.Cooldown))
-		_ = l.pause(ctx, l.settings.Cooldown) // What cut it short is found below.
-		if err := l.work.noticeEdits(); err != nil {
+
+	tries := l.journal.tally.tries
+	if hasTried := last.entry.File != ""; hasTried && l.meter.Cap(tries) == nil {
+		if err := l.coolDown(ctx); err != nil {
 			return err
 		}
-		stop = capReached(l.tally, l.settings, time.Since(l.began))
 	}
+
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if l.control.stopRequested() {
-		stop = stoppedByUser()
+	if l.inbox.StopRequested() {
+		return l.markShortfall(inbox.StoppedByUser(), st, failing)
 	}
-	if stop == nil {
-		return nil
-	}
-	return l.weigh(stop, st, failing)
-}
-
-// weigh turns an ending that was asked for into exit 2, if the stage has fallen short.
-func (l *loop) weigh(stop *stage.Stop, st stage.Stage, failing bool) *stage.Stop {
-	if why := shortfall(l.tally, failing, !st.Open || len(st.Until) > 0); why != "" && stop.Code == stage.ExitOK {
-		stop.Code, stop.Message = stage.ExitShort, stop.Message+", but "+why
-		stop.Hint = "run the same command again to go on"
-	}
-	return stop
-}
-
-// pause waits, unless the run is interrupted or told to stop.
-func (l *loop) pause(ctx context.Context, d time.Duration) error {
-	// By the wall clock, which goes on while a laptop sleeps.
-	for end := time.Now().Add(d).Round(0); time.Now().Before(end); {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-l.control.stopping:
-			return stoppedByUser()
-		case <-time.After(min(time.Until(end), 10*time.Second)):
-		}
+	if stop := l.meter.Cap(tries); stop != nil {
+		return l.markShortfall(stop, st, failing)
 	}
 	return nil
 }
 
-func stoppedByUser() *stage.Stop { return stage.Stopf(stage.Stopped, "stopped, as asked") }
+// goingNowhere applies the rules of spin.go. Only the plain loop can stall: a flow's stages have their own limits.
+func (l *loop) goingNowhere(st stage.Stage, last result) *stage.Stop {
+	tally := &l.journal.tally
+	if stop := tally.broken(last.entry, last.lastWords); stop != nil {
+		return stop
+	}
+	if !st.NeedsClaim || last.entry.File == "" {
+		return nil
+	}
 
-func (l *loop) blocked(question string) *stage.Stop {
-	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).Hintf(`answer with loopty steer%s "...", then run the same command again`, l.run.flag())
+	stop := tally.stalled(last.entry.Stalls, l.settings)
+	if stop != nil && len(last.denied) > 0 {
+		stop.Message += ", probably because " + call.Denied(last.denied)
+		stop.Hint = "approve those tools with --allow, or in the agent's own settings"
+	}
+	return stop
 }
+
+func (l *loop) coolDown(ctx context.Context) error {
+	pause := l.settings.Cooldown
+	if pause == 0 {
+		return nil
+	}
+
+	l.progress.SetPhase("cooldown", time.Now().Add(pause))
+	_ = l.inbox.Pause(ctx, pause) // The caller finds what cut it short.
+	return l.work.NoticeEdits()
+}
+
+// markShortfall turns an ending that was asked for into exit 2, if the stage has fallen short.
+func (l *loop) markShortfall(stop *stage.Stop, st stage.Stage, failing bool) *stage.Stop {
+	hasAnEnd := !st.Open || len(st.Until) > 0
+	if why := l.journal.tally.shortfall(failing, hasAnEnd); why != "" {
+		return stop.FellShort(why)
+	}
+	return stop
+}
+
+// review runs checks outside any try. If they call a model, that has an entry of its own, since it
+// costs money and its verdict is worth keeping. Otherwise the entry that is returned is in no journal.
+func (l *loop) review(ctx context.Context, key string, checks func() ([]stage.Verdict, error)) (stage.Entry, error) {
+	l.reviewing = &key
+	verdicts, failure := checks()
+	l.reviewing = nil
+
+	e := &stage.Entry{}
+	pending := l.progress.State.Pending
+	if pending != nil {
+		e = &pending.Entry
+	}
+	e.Verdicts = verdicts
+	e.Tree = l.work.Tree()
+	e.Outcome = stage.Unchanged
+	e.Void = failure != nil
+	if failed := e.Failed(); failed.Result == stage.Ask {
+		e.Question = failed.Summary
+	}
+	if pending == nil {
+		return *e, failure
+	}
+
+	record.DescribeReview(e)
+	e.Seconds = seconds(time.Since(pending.Began))
+	if ctx.Err() != nil {
+		e.Status = stage.Interrupted
+	}
+	if err := l.journal.end(ctx); err != nil {
+		return *e, err
+	}
+	return *e, failure
+}
+
+// Ask calls an agent that may not change the run's tree. The call belongs to the try or the review that is
+// under way, and outside both it is a review of its own.
+func (l *loop) Ask(ctx context.Context, c stage.Call) (answer string, err error) {
+	if stop := l.meter.CostCap(); stop != nil {
+		return "", stop.FellShort("")
+	}
+	if l.progress.State.Pending != nil || l.reviewing != nil {
+		return l.ask(ctx, c)
+	}
+
+	_, err = l.review(ctx, "", func() ([]stage.Verdict, error) {
+		reply, failure := l.ask(ctx, c)
+		answer = reply
+		if err := l.judge.UndoSideEffects("a reviewer"); err != nil {
+			return nil, err
+		}
+		return nil, failure
+	})
+	return answer, err
+}
+
+func (l *loop) ask(ctx context.Context, c stage.Call) (string, error) {
+	pending := l.progress.State.Pending
+	if pending == nil {
+		pending = l.journal.begin(*l.reviewing, stage.Review, l.agent.CLI.Name())
+	}
+
+	l.work.Touch()
+	reply, err := l.agent.Call(ctx, c, l.settings.Interval)
+	if pending.Entry.Role == stage.Review {
+		pending.Entry.Exit = &reply.Exit
+	}
+
+	if reply.Failure != nil && err == nil {
+		l.Warn("the %s agent failed with exit %d: %s", c.Role, reply.Exit, text.Tail(reply.Failure.Message, 300))
+		return "", nil
+	}
+	return reply.Text, err
+}
+
+// What follows is the rest of command.Session, which describes each method.
+
+func (l *loop) Checks() []stage.Check {
+	return append(check.Configured(l, l.work.Repo(), l.settings.Checks), l.reviews()...)
+}
+
+func (l *loop) reviews() []stage.Check {
+	var checks []stage.Check
+	for _, line := range l.settings.Review {
+		checks = append(checks, check.Review(l, l.work.Repo(), line))
+	}
+	return checks
+}
+
+func (l *loop) Revise(ctx context.Context, e stage.Entry, subject string) error {
+	if err := l.journal.store(e); err != nil {
+		return err
+	}
+	return l.work.Tracker().Commit(ctx, subject)
+}
+
+func (l *loop) Shell(ctx context.Context, c stage.Command) (stage.Output, error) {
+	return l.shell.Check(ctx, c)
+}
+
+func (l *loop) Checkout(ctx context.Context, tree string) (dir string, remove func(), err error) {
+	return l.shell.Checkout(ctx, tree)
+}
+
+func (l *loop) AskPerson(ctx context.Context, question string) (string, error) {
+	return l.person.Ask(ctx, question)
+}
+
+func (l *loop) Template(name, builtin string, data any) (string, error) {
+	return prompt.Of(l.work.Project).Render(name, builtin, data)
+}
+
+func (l *loop) Notes() string                   { return l.journal.past.memory.Steering(inbox.Texts(l.inbox.Notes())) }
+func (l *loop) Entries() []stage.Entry          { return slices.Clone(l.journal.past.log.Entries) }
+func (l *loop) Scratch(name string) string      { return filepath.Join(l.work.Run.ScratchDir(), name) }
+func (l *loop) SetSetup(line string)            { l.settings.Setup = cmp.Or(l.settings.Setup, line) }
+func (l *loop) Say(format string, args ...any)  { l.progress.Say(format, args...) }
+func (l *loop) Warn(format string, args ...any) { l.progress.Warn(format, args...) }
+func (l *loop) Workspace() *workspace.Workspace { return l.work }
+func (l *loop) Progress() *progress.Reporter    { return l.progress }
+func (l *loop) Judge() *judge.Judge             { return l.judge }

@@ -1,49 +1,425 @@
 // Loopty runs a coding agent in a loop, and decides by its own checks what is kept.
+//
+// The seven files here are the whole of that loop, and each uses only those below it:
+//
+//	loopty.go     the commands, and one run from its lock to its last screen
+//	goal.go       the plain loop's command and stage
+//	loop.go       repeat a stage until it passes or a rule stops it
+//	iteration.go  one try: work, snapshot, check, describe, land
+//	lock.go       one run to a checkout, and taking over from one that was killed
+//	journal.go    open and close entries, the wrap-up agent, and feeding journals back
+//	spin.go       when a run is going nowhere
 package main
 
 import (
 	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
 	"os"
+	"slices"
 
+	"loopty/internal/agent"
+	"loopty/internal/call"
+	"loopty/internal/check"
+	"loopty/internal/cli"
+	"loopty/internal/command"
+	"loopty/internal/config"
+	"loopty/internal/git"
+	"loopty/internal/guard"
+	"loopty/internal/inbox"
+	"loopty/internal/judge"
+	"loopty/internal/proc"
+	"loopty/internal/progress"
+	"loopty/internal/project"
+	"loopty/internal/prompt"
+	"loopty/internal/record"
+	"loopty/internal/report"
 	"loopty/internal/stage"
-	"loopty/internal/ui"
+	"loopty/internal/text"
+	"loopty/internal/transcript"
+	"loopty/internal/workspace"
 )
 
-// version is also in the plugin's manifest; a test keeps the two equal.
+// version is also in the plugin's manifest. A test keeps the two equal.
 var version = "0.2.0"
 
-// commands is every command, in the order that the help lists them.
-func commands() []command {
-	return []command{
-		runCommand(),
-		statusCommand(),
-		logsCommand(),
-		reportCommand(),
-		stopCommand(),
-		steerCommand(),
-		waitCommand(),
-		undoCommand(),
-		joinCommand(),
-		initCommand(),
-		doctorCommand(),
-		checkCommand(),
-		listCommand(),
-		shipCommand(),
-		watchCommand(),
-		approveCommand(),
-		slashCommand(),
-		manualCommand(),
-		specCommand(),
-		featureCommand(),
-		bugfixCommand(),
-		productCommand(),
+//go:embed prompt.md.example
+var exampleGoal string
+
+// main lists the commands in the order of the help. Those that need the loop are handed run.
+func main() {
+	os.Exit(cli.Main(version, []cli.Command{
+		runCommand(run),
+		command.Status(),
+		command.Logs(),
+		command.Report(),
+		command.Stop(endOrphans),
+		command.Steer(),
+		command.Wait(),
+		command.Undo(run),
+		command.Join(),
+		command.Init(exampleGoal),
+		command.Doctor(),
+		command.Check(),
+		command.List(),
+		command.Ship(run),
+		command.Watch(),
+		command.Approve(),
+		command.Slash(),
+		cli.Manual(),
+		command.Spec(run),
+		command.Feature(run),
+		command.Bugfix(run),
+		command.Product(run),
+	}))
+}
+
+// run opens a run, hands the loop to a flow, and closes the run however that ends.
+func run(ctx context.Context, in *cli.Invocation, r command.Request, flow command.Flow) error {
+	s := r.Settings
+	if !r.BorrowOnly {
+		in.Events.Begin(in.Project.Run(s.Branch).Name)
+		in.Events.Notify = s.Notify
+	}
+	if s.DryRun {
+		return dryRun(in, r)
+	}
+
+	meter := call.NewMeter(s, r.MaxSpawns)
+	agentCLI := call.CLIOf(s)
+	if err := preflight(in.Project, r, agentCLI); err != nil {
+		return err
+	}
+	if s.Detach {
+		return in.Detach(ctx, r.Goal)
+	}
+
+	w, held, err := takePlace(in, r)
+	if err != nil {
+		if stage.AsStop(err).Reason == stage.Locked {
+			in.Events.Notify = "" // The run that holds the lock has its own notices to give.
+		}
+		return err
+	}
+	defer held.release()
+	cli.RefuseSuspension(in.UI)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+
+	l := newLoop(in, r, w, held, agentCLI, meter)
+	previous := w.Run.ReadLive()
+	held.clearUp(w, previous.Branch)
+	if err := open(ctx, in, l, r, previous); err != nil {
+		return abandon(l, previous, err)
+	}
+	if err := start(ctx, cancel, in, l, r); err != nil {
+		return abandon(l, previous, err)
+	}
+
+	firstHead := w.Head()
+	err = stage.Contain(func() error { return flow(ctx, l) })
+	if r.BorrowOnly {
+		return abandon(l, previous, err)
+	}
+
+	stop := closeRun(ctx, l, stage.AsStop(err))
+	in.Closing = slices.Concat(lastScreen(l, r, firstHead, stop), in.Closing)
+	return stop
+}
+
+// dryRun prints the settings and the first prompt. It writes nothing but a goal given with -g.
+func dryRun(in *cli.Invocation, r command.Request) error {
+	in.Events.Mute()
+	if err := validate(in.Project, r.Settings); err != nil {
+		return err
+	}
+	words, err := firstPrompt(in, r)
+	if err != nil {
+		return err
+	}
+
+	if r.Prepare != nil {
+		if state := in.Project.Run(r.Settings.Branch).ReadLive(); state.Running() {
+			return project.LockedBy(state.Process.PID)
+		}
+		if err := r.Prepare(); err != nil {
+			return err
+		}
+	}
+	return in.PrintDryRun(words)
+}
+
+func validate(p project.Project, s *config.Loop) error {
+	p.Anchor(s.Protect)
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	return check.ValidGlobs("protect", s.Protect)
+}
+
+// preflight finds what would stop the run, before anything is started or changed.
+func preflight(p project.Project, r command.Request, agentCLI *agent.Agent) error {
+	if err := validate(p, r.Settings); err != nil {
+		return err
+	}
+
+	if !r.BorrowOnly {
+		if err := agentCLI.Find(p.Dir); err != nil {
+			return err
+		}
+		if err := call.FindChecks(r.Settings); err != nil {
+			return err
+		}
+		if err := prompt.Of(p).Check(); err != nil {
+			return err
+		}
+	}
+	return workspace.CheckPlace(p, r.Settings, r.GoalFile)
+}
+
+// takePlace makes the repository and the worktree if need be, and locks the checkout that the run works in.
+func takePlace(in *cli.Invocation, r command.Request) (*workspace.Workspace, *lock, error) {
+	isNew := in.Project.Repo == nil
+	if isNew {
+		repo, err := git.Init(in.Project.Dir)
+		if err != nil {
+			return nil, nil, err
+		}
+		in.Project.Repo = repo
+	}
+
+	place := r.Place(in.Project)
+	place.Progress = progress.NewReporter(place.Run, in.UI, in.Events)
+	if isNew {
+		place.Progress.Say("made a git repository in %s", in.Project.Dir)
+	}
+
+	w, release, err := workspace.Place(place)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer release()
+
+	held, err := takeLock(w)
+	return w, held, err
+}
+
+// newLoop puts the parts of a run together. The journal is added when the run is opened.
+func newLoop(
+	in *cli.Invocation, r command.Request, w *workspace.Workspace, held *lock, agentCLI *agent.Agent, meter *call.Meter,
+) *loop {
+	s, reporter := r.Settings, w.Progress
+	box := inbox.New(w.Run)
+	logs := transcript.NewStore(w.Run)
+	env := call.Env{
+		Hide:     slices.Concat(r.Hide, in.OwnVariables()),
+		Mark:     held.mark(),
+		GoalFile: cmp.Or(r.GoalFile, w.Run.GoalCopy()),
+	}
+
+	return &loop{
+		goal:     r.Goal,
+		settings: s,
+		work:     w,
+		meter:    meter,
+		inbox:    box,
+		progress: reporter,
+		shell:    &call.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs},
+		person:   &call.Person{Progress: reporter, Inbox: box, Meter: meter},
+		agent: &call.Agent{
+			CLI:      agentCLI,
+			Settings: s,
+			Dir:      w.Dir(),
+			Env:      env,
+			Meter:    meter,
+			Progress: reporter,
+			Inbox:    box,
+			Logs:     logs,
+		},
+		judge: &judge.Judge{
+			Work:     w,
+			Guard:    guard.New(w.Run, reporter.Warn, held.holdScriptLock),
+			Progress: reporter,
+			Verbose:  in.Output.Verbose,
+		},
 	}
 }
 
-func main() {
-	in := &invocation{args: os.Args[1:], ui: ui.New()}
-	in.signalled = signalContext(in.ui)
-	stop := stage.AsStop(stage.Contain(func() error { return cmp.Or(in.dispatch(in.signalled), in.ui.Lost()) }))
-	in.finish(stop)
-	os.Exit(stop.Code)
+// open finishes what a killed invocation left, goes to the run's branch, and reads the journal and the checkout.
+func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, previous project.Live) error {
+	w := l.work
+	if err := w.Project.HideRecord(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(w.Run.ScratchDir(), 0o700); err != nil {
+		return fmt.Errorf("making the run's private folder: %w", err)
+	}
+
+	if pending, midCommit := leftUndone(previous, w.Run); pending != nil || midCommit {
+		// That iteration was another invocation's. With a journal of its own, it counts toward none of this one's caps.
+		theirs, err := openJournal(w, l.judge.Guard, l.inbox, r.Goal)
+		if err != nil {
+			return err
+		}
+		if err := takeOver(ctx, previous, theirs, l.agent.CLI); err != nil {
+			return err
+		}
+	}
+
+	if err := w.Enter(func() error { return l.shell.SetUp(ctx, w.Dir()) }); err != nil {
+		return err
+	}
+	if err := w.Tracker().Find(in.Settings.Given("track-journal")); err != nil {
+		return err
+	}
+
+	j, err := openJournal(w, l.judge.Guard, l.inbox, r.Goal)
+	if err != nil {
+		return err
+	}
+	l.journal = j
+
+	if err := w.Open(ctx, j.past.lastInTree()); err != nil {
+		return err
+	}
+	j.noticePerson()
+	return nil
+}
+
+// start guards the goal, listens to other shells, and tells them that the run is live.
+func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocation, l *loop, r command.Request) error {
+	w := l.work
+	if r.Prepare != nil {
+		if err := r.Prepare(); err != nil {
+			return err
+		}
+	}
+	if err := startGuard(l, r); err != nil {
+		return err
+	}
+	if err := l.progress.KeepLog(r.LogFile); err != nil {
+		return err
+	}
+
+	l.inbox.Start(ctx, cancel)
+	go w.Run.Beat(ctx)
+
+	l.progress.State = project.Live{
+		Process:   proc.Self(),
+		Phase:     progress.StartPhase,
+		Iteration: l.journal.past.log.Highest,
+		Dir:       w.Dir(),
+		Branch:    w.Branch(),
+		Goal:      text.Line(l.progress.Safe(config.Prompt{Goal: r.Goal}.Title()), 200),
+		Verify:    r.Settings.Verify,
+	}
+	if isNamed := r.GoalFile == in.Layers.Prompt.Path && r.GoalFile != w.Project.GoalFile(); isNamed {
+		l.progress.State.GoalFile = r.GoalFile
+	}
+
+	if !r.BorrowOnly {
+		announceStart(l)
+	}
+	return l.progress.Save()
+}
+
+func startGuard(l *loop, r command.Request) error {
+	goalFile := l.agent.Env.GoalFile
+	if r.GoalFile == "" {
+		if err := os.WriteFile(goalFile, []byte(r.Goal), 0o600); err != nil {
+			return fmt.Errorf("saving the goal for the checks: %w", err)
+		}
+	}
+
+	return l.judge.Guard.Start(guard.Scope{
+		Project:    l.work.Project,
+		GoalFile:   goalFile,
+		InWorktree: r.Settings.Worktree,
+		Recent:     l.journal.recentFiles(),
+	})
+}
+
+func announceStart(l *loop) {
+	w, agentCLI := l.work, l.agent.CLI
+	l.progress.Events.Emit(progress.Event{Kind: progress.Started, PID: os.Getpid()})
+	l.progress.Log("start",
+		fmt.Sprintf("%s on %s: %s", agentCLI.Name(), workspace.Name(w.Branch()), text.Line(l.progress.State.Goal, 100)))
+
+	switch last := l.journal.past.log.Latest(); {
+	case l.settings.Resume && last.File != "":
+		l.Say("resuming from %s", record.Headline(last))
+	case l.settings.Resume:
+		l.Say("there is nothing to resume; starting at iteration 1")
+	}
+	for _, notice := range agentCLI.Notices() {
+		l.Say("%s", notice)
+	}
+
+	if globs := l.settings.Protect; len(globs) > 0 {
+		files, _ := w.Repo().Files(w.Tree())
+		for _, glob := range check.Unmatched(globs, files) {
+			l.Warn("--protect %s matches no tracked file; a glob with a slash starts at the repository's root", glob)
+		}
+	}
+	if theirs := w.UsersFiles(); len(theirs) > 0 {
+		l.Say("your untracked files are never committed or removed, but the checks do see them: %s", text.List(theirs))
+	}
+}
+
+// abandon lets go of a run that did not start, or was only borrowed, and leaves its last ending as it was.
+func abandon(l *loop, previous project.Live, failure error) error {
+	l.progress.ClearLine()
+
+	state := l.progress.State
+	if hasOverwritten := state.Process.PID != 0; !hasOverwritten || state.Pending != nil {
+		return failure
+	}
+
+	previous.Pending = nil
+	if previous.Reason == "" {
+		previous.Reason = stage.Signalled
+		previous.Code = stage.ExitInterrupted
+	}
+	err := l.work.Run.WriteLive(previous)
+	return cmp.Or(failure, err)
+}
+
+// closeRun writes the summary and the ending. A failure here outranks an ending that was no fault.
+func closeRun(ctx context.Context, l *loop, stop *stage.Stop) *stage.Stop {
+	l.progress.ClearLine()
+	stop.Message = cmp.Or(stop.Message, "done")
+
+	guardErr := l.judge.Guard.CheckAll()
+	summaryErr := l.journal.summarize(ctx, *stop, l.meter.Elapsed())
+	if err := errors.Join(guardErr, summaryErr); err != nil && stop.Code != stage.ExitInternal {
+		stop = stage.AsStop(err)
+	}
+	l.progress.ClearLine()
+
+	state := &l.progress.State
+	state.Reason = stop.Reason
+	state.Code = stop.Code
+	state.Message = text.Line(l.progress.Safe(stop.Message), 300)
+	_ = l.progress.Save() // Without it the run looks killed, and the next invocation copes with that.
+	return stop
+}
+
+// lastScreen says what the invocation did, and what to type next.
+func lastScreen(l *loop, r command.Request, firstHead string, stop *stage.Stop) []string {
+	screen := report.LastScreen{
+		Run:      l.work.Run,
+		Totals:   l.journal.totals,
+		Elapsed:  l.meter.Elapsed(),
+		From:     firstHead,
+		To:       l.work.Head(),
+		Latest:   l.journal.past.log.Latest(),
+		Finished: stop.Reason == stage.Done,
+	}
+	if l.settings.Worktree && !r.MergesItself {
+		screen.ToMerge = l.work.Branch()
+	}
+	return screen.Lines()
 }

@@ -2,101 +2,151 @@ package main
 
 import (
 	"slices"
-	"time"
 
 	"loopty/internal/config"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
+// This file decides when a run is going nowhere. It reads no file and prints nothing.
+
 const (
+	// stallWarning is the number of stalls at which the user is warned.
 	stallWarning = 3
 	// patience is how many unknown failures, or refusals by a hook, in a row end a run.
-	patience  = 3
+	patience = 3
+	// hookCheck names the verdict of a commit that a hook refused.
 	hookCheck = "commit hook"
 )
 
-// A tally counts what one invocation has done, for the stop rules.
-type tally struct {
-	iterations, landed, rejected, spawns int
-	// These count iterations in a row.
-	unlanded, errors, refusals int
-	spent                      float64
-	// unpriced is set once an agent has finished without saying what it cost.
-	unpriced bool
-	// waited is the time spent on usage limits and outages, which counts toward no cap.
-	waited time.Duration
+// A spin knows whether a goal is making progress. It spans all invocations, since the journal rebuilds it.
+type spin struct {
+	// goal is the hash of the goal. Another goal's trees and stalls do not count.
+	goal string
+	// seen holds the trees that the goal has had.
+	seen map[string]bool
+	// stalls counts the latest iterations in a row that made no progress.
+	stalls int
 }
 
-// add counts a try.
-func (t tally) add(e stage.Entry) tally {
-	if e.Void {
-		return t
+func newSpin(goal string) *spin { return &spin{goal: goal, seen: map[string]bool{}} }
+
+// recall takes in a journal entry. Entries come oldest first.
+func (s *spin) recall(e stage.Entry) {
+	if e.Goal != s.goal {
+		s.stalls = 0
+		return
 	}
-	t.iterations++
-	t.unlanded = streak(t.unlanded, e.Outcome != stage.Kept)
-	t.errors = streak(t.errors, e.Outcome == stage.Errored)
-	t.refusals = streak(t.refusals, slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck }))
-	if e.Outcome == stage.Kept {
-		t.landed++
-	} else if e.Outcome != stage.Unchanged {
+
+	s.stalls = e.Stalls
+	s.seen[e.Start] = true
+	if !e.Void {
+		s.seen[record.WorkOf(e)] = true
+	}
+}
+
+// see notes the tree that a try starts from, and reports whether it is new.
+func (s *spin) see(tree string) (isNew bool) {
+	isNew = !s.seen[tree]
+	s.seen[tree] = true
+	return isNew
+}
+
+// stallsAfter returns the number of stalls once an entry is counted. A note from the user is a fresh start.
+func (s *spin) stallsAfter(e stage.Entry) int {
+	if e.Role == stage.Review {
+		return s.stalls
+	}
+
+	stalls := s.stalls
+	if len(e.Steering) > 0 {
+		stalls = 0
+	}
+	if e.Void {
+		return stalls
+	}
+
+	progressed := e.Outcome != stage.Reverted && !s.seen[record.WorkOf(e)]
+	return streak(stalls, !progressed)
+}
+
+// forgive is for a person's commit, which gives the next agent something new to work on.
+func (s *spin) forgive() { s.stalls = 0 }
+
+// worthTelling returns the number of stalls if the next agent should hear of them, and otherwise 0.
+func (s *spin) worthTelling() int {
+	if s.stalls < stallWarning-1 {
+		return 0
+	}
+	return s.stalls
+}
+
+// nearsStall reports whether this entry is the one at which the user is warned.
+func nearsStall(e stage.Entry, s *config.Loop) bool {
+	isWatched := e.Stage == goalKey && !e.Void && !s.NoSpinCheck
+	return isWatched && e.Stalls == stallWarning && e.Stalls < s.StallLimit
+}
+
+// A tally counts the tries of one invocation.
+type tally struct {
+	tries    int
+	rejected int
+
+	// These count the latest tries in a row.
+	unlanded int
+	errors   int
+	refusals int
+}
+
+// add counts a try. One that was cut short counts toward no limit.
+func (t *tally) add(e stage.Entry) {
+	if e.Void || e.Role == stage.Review {
+		return
+	}
+
+	t.tries++
+	if e.Outcome != stage.Kept && e.Outcome != stage.Unchanged {
 		t.rejected++
 	}
-	return t
+
+	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })
+	t.unlanded = streak(t.unlanded, e.Outcome != stage.Kept)
+	t.errors = streak(t.errors, e.Outcome == stage.Errored)
+	t.refusals = streak(t.refusals, refused)
 }
 
-func streak(n int, goesOn bool) int {
+func streak(length int, goesOn bool) int {
 	if goesOn {
-		return n + 1
+		return length + 1
 	}
 	return 0
 }
 
-// progressed reports whether a try left a tree that its goal has not had before.
-func progressed(e stage.Entry, seen map[string]bool) bool {
-	return e.Outcome != stage.Reverted && !seen[workOf(e)]
-}
-
-// workOf identifies the files that a try made.
-func workOf(e stage.Entry) string {
-	if e.Work != "" {
-		return e.Work
-	}
-	return e.Tree
-}
-
-// budget is the time that the next worker gets.
-func budget(t tally, s *config.Loop, elapsed time.Duration) time.Duration {
-	if s.MaxTime == 0 {
-		return s.Interval
-	}
-	return min(s.Interval, max(s.MaxTime-elapsed+t.waited, time.Second).Round(time.Second))
-}
-
-// capReached returns the cap that ends the invocation before another try, or nil.
-func capReached(t tally, s *config.Loop, elapsed time.Duration) *stage.Stop {
-	// An agent with only a moment left would be paid to leave things half done.
-	if t.iterations > 0 {
-		elapsed += min(s.Interval, s.MaxTime) / 10
-	}
+// broken returns the ending of a run whose agent or commit hook keeps failing, or nil.
+func (t *tally) broken(last stage.Entry, lastWords string) *stage.Stop {
 	switch {
-	case s.MaxCost > 0 && t.unpriced:
-		return stage.Stopf(stage.Usage, "the agent reports no cost, so --max-cost cannot be kept").Hintf("cap the run with -n or --max-time instead")
-	case s.MaxCost > 0 && t.spent >= s.MaxCost:
-		return stage.Stopf(stage.MaxCost, "spent %s, which reaches --max-cost", text.Dollars(t.spent))
-	case s.MaxTime > 0 && elapsed-t.waited >= s.MaxTime:
-		return stage.Stopf(stage.MaxTime, "used up --max-time (%s)", text.Duration(s.MaxTime))
-	case s.MaxIters > 0 && t.iterations >= s.MaxIters:
-		return stage.Stopf(stage.MaxIters, "ran %s, as asked", text.Count(t.iterations, "iteration"))
+	case t.errors >= patience:
+		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s",
+			patience, text.Tail(record.Quote(lastWords), 2000)).
+			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)
+	case t.refusals >= patience:
+		return stage.Stopf(stage.Git, "a commit hook refused %d commits running:\n%s",
+			patience, text.Tail(last.Failed().Output, 2000)).
+			Hintf("mend what the hook asks for, or the hook; the work is pinned at %s", last.Ref)
 	}
 	return nil
 }
 
-// stalled returns the stall that ends a run after a try, or nil.
-func stalled(t tally, s *config.Loop, stalls int) *stage.Stop {
+// stalled returns the ending of a run that makes no progress, or nil.
+func (t *tally) stalled(stalls int, s *config.Loop) *stage.Stop {
 	const hint = `read the last journals, then sharpen the goal or give a nudge with loopty steer "..."`
-	switch uncapped := s.MaxIters == 0 && s.MaxCost == 0 && s.MaxTime == 0; {
+
+	// New trees that never land are no stall, but without a cap they would be paid for without end.
+	uncapped := s.MaxIters == 0 && s.MaxCost == 0 && s.MaxTime == 0
+	switch {
 	case s.NoSpinCheck:
+		return nil
 	case stalls >= s.StallLimit:
 		return stage.Stopf(stage.Stalled, "stalled: no progress in %s", text.Count(stalls, "iteration")).Hintf(hint)
 	case uncapped && t.unlanded >= 2*s.StallLimit:
@@ -106,13 +156,13 @@ func stalled(t tally, s *config.Loop, stalls int) *stage.Stop {
 }
 
 // shortfall says how a run that reached a cap fell short, or returns "".
-func shortfall(t tally, failing, unmet bool) string {
+func (t *tally) shortfall(failing, unmet bool) string {
 	switch {
 	case failing:
 		return "the last work has not passed its checks"
 	case unmet:
 		return "the goal is not met"
-	case t.iterations > 0 && t.rejected == t.iterations:
+	case t.tries > 0 && t.rejected == t.tries:
 		return "no attempt was kept"
 	}
 	return ""

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// rootFiles is the core, from the top down. A file uses only those after it.
+var rootFiles = []string{"loopty.go", "goal.go", "loop.go", "iteration.go", "lock.go", "journal.go", "spin.go"}
+
+// layers places every package of internal/, from the top down. A package imports only its own layer and those
+// after it. docs/architecture.md draws the same table.
+var layers = [][]string{
+	{"command"},
+	{"cli", "flow/*", "report"},
+	{"call", "judge"},
+	{"workspace"},
+	{"guard", "inbox", "progress", "prompt", "transcript"},
+	{"record"},
+	{"project"},
+	{
+		"agent",
+		"backlog",
+		"check",
+		"check/*",
+		"config",
+		"forge",
+		"git",
+		"keyboard",
+		"memory",
+		"plan",
+		"redirect",
+		"rest",
+		"sandbox",
+		"setup",
+		"ui",
+		"userfiles",
+	},
+	{"proc", "stage", "text"},
+}
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool {
+		return slices.Contains(layer, pkg) || slices.Contains(layer, path.Dir(pkg)+"/*")
+	})
+}
+
+// sources parses the product's files in a folder and below it, by path.
+func sources(t *testing.T, dir string) map[string]*ast.File {
+	t.Helper()
+
+	files := map[string]*ast.File{}
+	err := filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		isProduct := strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
+		if err != nil || !isProduct || strings.Contains(name, "/testdata/") {
+			return err
+		}
+		files[name], err = parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for name, file := range sources(t, "internal") {
+		pkg := strings.TrimPrefix(path.Dir(name), "internal/")
+		if layerOf(pkg) < 0 {
+			t.Errorf("%s is in no layer", pkg)
+		}
+
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			other, isOurs := strings.CutPrefix(imported, "loopty/internal/")
+			if isOurs && layerOf(other) < layerOf(pkg) {
+				t.Errorf("%s imports %s, which is above it", name, other)
+			}
+			if isOurs && path.Dir(pkg) == "flow" && path.Dir(other) == "flow" {
+				t.Errorf("%s imports another flow", name)
+			}
+		}
+	}
+}
+
+func TestOnlyProcStartsProcesses(t *testing.T) {
+	for name, file := range sources(t, "internal") {
+		ast.Inspect(file, func(node ast.Node) bool {
+			selector, isSelector := node.(*ast.SelectorExpr)
+			if !isSelector || path.Dir(name) == "internal/proc" {
+				return true
+			}
+
+			pkg, isName := selector.X.(*ast.Ident)
+			if isName && pkg.Name == "exec" && strings.HasPrefix(selector.Sel.Name, "Command") {
+				t.Errorf("%s starts a process", name)
+			}
+			return true
+		})
+	}
+}
+
+func TestTheRootIsItsSevenFiles(t *testing.T) {
+	found, _ := filepath.Glob("*.go")
+	found = slices.DeleteFunc(found, func(name string) bool { return strings.HasSuffix(name, "_test.go") })
+
+	if want := slices.Sorted(slices.Values(rootFiles)); !slices.Equal(found, want) {
+		t.Errorf("the root holds %q, want %q", found, want)
+	}
+}
+
+func TestATypesMethodsStayTogether(t *testing.T) {
+	const mostFiles = 6
+
+	filesOf := map[string]map[string]bool{}
+	for name, file := range sources(t, "internal") {
+		for _, receiver := range receivers(file) {
+			key := path.Dir(name) + "." + receiver
+			if filesOf[key] == nil {
+				filesOf[key] = map[string]bool{}
+			}
+			filesOf[key][name] = true
+		}
+	}
+
+	for key, files := range filesOf {
+		// Git's types have a method for each of its commands.
+		if len(files) > mostFiles && !strings.HasPrefix(key, "internal/git.") {
+			t.Errorf("%s has methods in %q", key, slices.Sorted(maps.Keys(files)))
+		}
+	}
+}
+
+func receivers(file *ast.File) []string {
+	var names []string
+	for _, decl := range file.Decls {
+		method, isFunc := decl.(*ast.FuncDecl)
+		if !isFunc || method.Recv == nil {
+			continue
+		}
+
+		receiver := method.Recv.List[0].Type
+		if pointer, isPointer := receiver.(*ast.StarExpr); isPointer {
+			receiver = pointer.X
+		}
+		if name, isName := receiver.(*ast.Ident); isName {
+			names = append(names, name.Name)
+		}
+	}
+	return names
+}
