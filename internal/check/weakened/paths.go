@@ -2,22 +2,33 @@ package weakened
 
 import (
 	"regexp"
+	"strings"
 	"sync"
 )
 
 // A pattern is compiled on first use, which keeps the program's start quick.
 type pattern func() *regexp.Regexp
 
-func lazy(expression string) pattern {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+// lazy makes a pattern that matches any of the alternatives.
+func lazy(alternatives ...string) pattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) })
 }
 
 func (p pattern) in(s string) bool { return p != nil && p().MatchString(s) }
 
 var (
-	testPath = lazy(`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|src/\w+Test|e2e|cypress|fixtures|__(tests|mocks|snapshots|fixtures)__)/` +
-		`|(^|/)spec/(.*\.(rb|[cm]?[jt]sx?)$|support/)|_test\.go$|(^|/)(test_[^/]*|[^/]*_test|tests?|conftest)\.(py|rb)$|_spec\.rb$` +
-		`|([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$|(^|/|_)tests?\.rs$|(Tests?|[a-z]IT)\.java$|\.(snap|golden|ambr|bats)$`)
+	testPath = lazy(
+		`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|src/\w+Test|e2e|cypress|fixtures)/`,
+		`(^|/)__(tests|mocks|snapshots|fixtures)__/`,
+		`(^|/)spec/(.*\.(rb|[cm]?[jt]sx?)$|support/)`,
+		`_test\.go$`,
+		`(^|/)(test_[^/]*|[^/]*_test|tests?|conftest)\.(py|rb)$`,
+		`_spec\.rb$`,
+		`([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$`,
+		`(^|/|_)tests?\.rs$`,
+		`(Tests?|[a-z]IT)\.java$`,
+		`\.(snap|golden|ambr|bats)$`)
+
 	snapshotPath = lazy(`\.(snap|golden|ambr)$|/(__snapshots__|goldens?)/|[/._-](expected|want|approved)(\.\w+)?$`)
 	scriptPath   = lazy(`\.(txtar|bats|feature)$`)
 	fixturePath  = lazy(`(^|/)(testdata|(__)?fixtures(__)?)/`)

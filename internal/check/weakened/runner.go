@@ -121,7 +121,7 @@ func narrowed(f File) (found []stage.Finding) {
 // recordings reports snapshots that lost a line, and test scripts that are gone. Lines may move between files.
 func recordings(files []File) (found []stage.Finding) {
 	kept := map[string]int{}
-	squeeze := func(line string) string { return strings.Join(strings.Fields(line), " ") }
+
 	for _, f := range files {
 		if isRecording(f.Path) {
 			for line := range strings.Lines(string(f.New)) {

@@ -15,26 +15,41 @@ const (
 	quoted
 )
 
+// A token is one word, number, string or sign of a file.
 type token struct {
-	text string
-	kind kind
-	// starts marks the first token of a statement.
-	starts               bool
-	line, column, offset int
-	// parent is the bracket around the token, or -1. last is the closing one of an opening bracket, or else the token itself.
-	parent, last int
+	text   string // for a string, its content
+	kind   kind
+	starts bool // it is the first token of a statement
+	line   int  // counted from 1
+	column int  // counted from 0, in bytes
+	offset int  // where it stands in the source's code
+	parent int  // the bracket around it, or -1
+	last   int  // for an opening bracket the closing one, else the token itself
 }
 
-// A source is a file without its comments and layout.
+func (t token) isAlphanumeric() bool { return t.kind == word || t.kind == number }
+
+// A source is a file without its comments and layout. Tokens are named by their index.
 type source struct {
-	*language
-	path   string
-	tokens []token
+	language *language
+	path     string
+	tokens   []token
+
 	// code has a line for each statement, a space only between words, and "" for every string.
+	// A language's patterns are matched against it.
 	code string
+
 	// constants has the token that each NAME = LITERAL stands for.
 	constants map[string]int
 }
+
+// A span is the tokens from one index up to another.
+type span struct {
+	from int // the first token
+	to   int // the token after the last
+}
+
+func (p span) empty() bool { return p.from >= p.to }
 
 // text returns a token as it stands in code, and nothing beyond either end.
 func (s *source) text(i int) string {
@@ -52,58 +67,68 @@ func (s *source) is(i int, texts ...string) bool { return slices.Contains(texts,
 // arrange pairs the brackets, finds where statements start and writes code.
 func (s *source) arrange() {
 	var code strings.Builder
-	open, statement := -1, 0
+	open := -1
+	statement := 0
+
 	for i := range s.tokens {
 		t := &s.tokens[i]
 		if s.is(i, ")", "]", "}") && open >= 0 {
-			s.tokens[open].last, open = i, s.tokens[open].parent
+			s.tokens[open].last = i
+			open = s.tokens[open].parent
 		}
-		t.parent, t.last = open, i
-		if t.starts = s.startsStatement(i, statement); t.starts {
+		t.parent = open
+		t.last = i
+		if s.is(i, "(", "[", "{") {
+			open = i
+		}
+
+		t.starts = s.startsStatement(i, statement)
+		if t.starts {
 			statement = i
 			code.WriteByte('\n')
-		} else if (t.kind == word || t.kind == number) && (s.tokens[i-1].kind == word || s.tokens[i-1].kind == number) {
+		} else if t.isAlphanumeric() && s.tokens[i-1].isAlphanumeric() {
 			code.WriteByte(' ')
 		}
 		t.offset = code.Len()
 		code.WriteString(s.text(i))
-		if (t.kind == number || t.kind == quoted) && s.is(i-1, "=") && capital(s.text(i-2)) {
+
+		isLiteral := t.kind == number || t.kind == quoted
+		if isLiteral && s.is(i-1, "=") && capital(s.text(i-2)) {
 			s.constants[s.text(i-2)] = i
-		}
-		if s.is(i, "(", "[", "{") {
-			open = i
 		}
 	}
 	s.code = code.String()
 }
 
+// startsStatement takes the first token of the previous statement.
 func (s *source) startsStatement(i, previous int) bool {
 	t := s.tokens[i]
+	isPython := s.language.offside
+
 	switch {
 	case i == 0:
 		return true
 	case s.is(t.parent, "(", "["), s.is(i, ")", "]", "}", "{", ".", "&&", "||", "?", ":", ",", ";"):
 		return false
-	case s.is(i-1, ";"):
+	case s.is(i-1, ";"), s.is(i-1, "{") && !isPython:
 		return true
-	case s.is(i-1, "{") && (!s.indented || s.regexps):
-		return true
-	case s.semicolons:
+	case s.language.semicolons:
 		return s.is(i-1, "}") && !s.is(i, "else", "catch", "finally")
-	case s.indented && !s.regexps && (t.parent >= 0 || s.is(previous, "@") && !s.header(previous, i)):
+	case isPython && t.parent >= 0:
+		return false
+	case isPython && s.is(previous, "@") && !s.decorated(previous, i):
 		return false
 	}
-	return t.line > s.tokens[i-1].line && !s.is(i-1, ",", ".", "=", ":=", "==", "!=", "===", "&&", "||", "+", "=>", `\`)
+
+	continued := s.is(i-1, ",", ".", "=", ":=", "==", "!=", "===", "&&", "||", "+", "=>", `\`)
+	return t.line > s.tokens[i-1].line && !continued
 }
 
-// header reports whether the decorators that begin at from have reached what they decorate.
-func (s *source) header(from, to int) bool {
-	for i := to - 1; i > from; i-- {
+// decorated reports whether the decorators that begin at from have reached what they decorate.
+func (s *source) decorated(from, to int) bool {
+	for i := to - 1; i > from && !s.is(i, "@"); i-- {
 		if s.is(i, "def", "class") {
 			return true
-		}
-		if s.is(i, "@") {
-			break
 		}
 	}
 	return false
@@ -115,14 +140,17 @@ func (s *source) at(offset int) int {
 }
 
 // matches returns where p matches: the token of the first group that took part, or else the first token.
-func (s *source) matches(p pattern) (found []int) {
+func (s *source) matches(p pattern) []int {
 	if p == nil {
 		return nil
 	}
-	for _, m := range p().FindAllStringSubmatchIndex(s.code, -1) {
-		start := m[0]
-		if i := slices.IndexFunc(m[2:], func(offset int) bool { return offset >= 0 }); i >= 0 {
-			start = m[2+i]
+
+	var found []int
+	for _, match := range p().FindAllStringSubmatchIndex(s.code, -1) {
+		start := match[0]
+		groups := match[2:]
+		if i := slices.IndexFunc(groups, func(offset int) bool { return offset >= 0 }); i >= 0 {
+			start = groups[i]
 		}
 		found = append(found, s.at(start))
 	}
@@ -131,44 +159,51 @@ func (s *source) matches(p pattern) (found []int) {
 
 // start returns the first token of the statement that holds token i.
 func (s *source) start(i int) int {
-	for depth := s.tokens[i].parent; !s.tokens[i].starts || s.tokens[i].parent > depth; i-- {
-		if i == 0 {
-			break
-		}
+	depth := s.tokens[i].parent
+	for i > 0 && (!s.tokens[i].starts || s.tokens[i].parent > depth) {
 		depth = min(depth, s.tokens[i].parent)
+		i--
 	}
 	return i
 }
+
+// after returns the token that follows token i and whatever it encloses.
+func (s *source) after(i int) int { return s.tokens[i].last + 1 }
 
 // end returns the token after the expression that starts at i.
 func (s *source) end(i int) int {
-	for i = s.tokens[i].last + 1; i < len(s.tokens); i = s.tokens[i].last + 1 {
-		if s.tokens[i].starts || s.is(i, ")", "]", "}", ";") {
-			break
-		}
+	i = s.after(i)
+	for i < len(s.tokens) && !s.tokens[i].starts && !s.is(i, ")", "]", "}", ";") {
+		i = s.after(i)
 	}
 	return i
 }
 
-// A span is the tokens from one index up to another.
-type span struct{ from, to int }
-
 // split cuts a span at each separator outside brackets.
-func (s *source) split(whole span, separator string) (parts []span) {
+func (s *source) split(whole span, separator string) []span {
+	var parts []span
 	from := whole.from
-	for i := from; i < whole.to; i = s.tokens[i].last + 1 {
+	for i := from; i < whole.to; i = s.after(i) {
 		if s.text(i) == separator {
-			parts, from = append(parts, span{from, i}), i+1
+			parts = append(parts, span{from, i})
+			from = i + 1
 		}
 	}
+
 	if from < whole.to {
 		parts = append(parts, span{from, whole.to})
 	}
 	return parts
 }
 
-func (s *source) inside(open int) span { return span{open + 1, s.tokens[open].last} }
+// items returns what stands between the commas of the bracket that opens at a token.
+func (s *source) items(open int) []span {
+	return s.split(span{open + 1, s.tokens[open].last}, ",")
+}
 
 func (s *source) codeOf(p span) string {
-	return s.code[s.tokens[p.from].offset : s.tokens[p.to-1].offset+len(s.text(p.to-1))]
+	last := p.to - 1
+	return s.code[s.tokens[p.from].offset : s.tokens[last].offset+len(s.text(last))]
 }
+
+func capital(s string) bool { return s != "" && 'A' <= s[0] && s[0] <= 'Z' }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -323,4 +324,23 @@ func newMarkers(u *unit, had, has []*marker, after []*unit) (found []stage.Findi
 		}
 	}
 	return found
+}
+
+// reach returns a test's claims and markers, with those of the helpers that it names.
+func (u *unit) reach(helpers map[string][]*unit) (claims []*claim, markers []*marker) {
+	queue, seen := []*unit{u}, map[*unit]bool{u: true}
+	for i := 0; i < len(queue); i++ {
+		claims, markers = append(claims, queue[i].claims...), append(markers, queue[i].markers...)
+		var named []*unit
+		for name := range queue[i].words {
+			for _, h := range helpers[name] {
+				if !seen[h] && u.rest != nil && (path.Dir(h.path) == path.Dir(u.path) || path.Ext(u.path) != ".go") {
+					named, seen[h] = append(named, h), true
+				}
+			}
+		}
+		slices.SortFunc(named, func(a, b *unit) int { return strings.Compare(a.path+a.name+a.body, b.path+b.name+b.body) })
+		queue = append(queue, named...)
+	}
+	return claims, markers
 }

@@ -1,0 +1,131 @@
+package weakened
+
+import (
+	"slices"
+	"strings"
+)
+
+// vocabulary reduces the words of every assertion library to a few, so that a change of style changes
+// nothing. The words in a name such as assertNotEqual are looked up one by one.
+var vocabulary = map[string]string{
+	"":          "assert require expect must should to be is has have that true truthy ok deep strict self t pytest if",
+	"equal":     "== === equal equals eq eql same tobe",
+	"not equal": "!= !== ne",
+	"not":       "! not no false falsy falsey refute wont never",
+	"nil":       "nil null none undefined noerror",
+	"not nil":   "defined error",
+	"less":      "< less",
+	"most":      "<=",
+	"greater":   "> greater",
+	"least":     ">=",
+	"contains":  "in contain contains include includes containing",
+	"matches":   "match matches regex",
+	"any":       "any anything instance",
+	"empty":     "empty",
+	"near":      "approx almost close delta within",
+	"raises":    "raises raise throw throws panics rejects",
+	"or":        "or ||",
+	"and":       "&&",
+}
+
+// meanings is the vocabulary by word.
+var meanings = func() map[string][]string {
+	meanings := map[string][]string{}
+	for meaning, words := range vocabulary {
+		for word := range strings.FieldsSeq(words) {
+			meanings[word] = strings.Fields(meaning)
+		}
+	}
+	return meanings
+}()
+
+var nameParts = lazy(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
+
+// meaning returns what a token says about a comparison, if it belongs to an assertion library.
+func (s *source) meaning(i int) (words []string, known bool) {
+	text := s.text(i)
+	lower := strings.ToLower(text)
+	qualified := s.is(i-2, "assert", "require")
+
+	// Anywhere else, error is a name like any other.
+	if words, listed := meanings[lower]; listed && (lower != "error" || qualified) {
+		return words, true
+	}
+
+	isGocheck := text == "Check" && s.is(i-2, "c")
+	hasParts := s.tokens[i].kind == word && (text != lower || strings.Contains(text, "_"))
+	if isGocheck || !hasParts {
+		return nil, isGocheck
+	}
+	return meaningOfParts(text, qualified)
+}
+
+// meaningOfParts reads a name such as assertNotEqual. Unless a library's name qualifies it, its
+// first part must be a known word.
+func meaningOfParts(name string, qualified bool) (words []string, known bool) {
+	for n, part := range nameParts().FindAllString(name, -1) {
+		part = strings.ToLower(part)
+		meaning, listed := meanings[part]
+		if n == 0 && !listed && !qualified {
+			break
+		}
+
+		saysSomething := n > 0 || len(meaning) > 0
+		if listed && saysSomething && part != "error" {
+			words = append(words, meaning...)
+			known = true
+		}
+	}
+	return words, known
+}
+
+// simplify makes equivalent comparisons equal: "x == nil", "x is None" and assertNull(x) are all "nil".
+func simplify(words []string, negated bool) string {
+	hasOneSide := slices.Contains(words, "nil") || slices.Contains(words, "bool")
+
+	var kept []string
+	for _, word := range words {
+		switch {
+		case word == "not":
+			negated = !negated
+		case word == "bool", word == "equal" && hasOneSide:
+		default:
+			kept = append(kept, word)
+		}
+	}
+
+	slices.Sort(kept)
+	if negated {
+		kept = append(kept, "not")
+	}
+	return strings.Join(slices.Compact(kept), " ")
+}
+
+var constantName = lazy(`^([A-Z][A-Z0-9_]+|(Err|Status)[A-Z]\w*|([A-Z]\w*)?(Error|Exception))$`)
+
+// value returns token i if it is a literal or names a constant. A string begins with a quote.
+func (s *source) value(i int) (string, bool) {
+	if literal, defined := s.constants[s.text(i)]; defined && !s.is(i+1, "=") {
+		i = literal
+	}
+
+	t := s.tokens[i]
+	switch {
+	case t.kind == quoted:
+		return `"` + t.text, true
+	case t.kind == number && s.is(i-1, "-", "+", "*"):
+		return s.text(i-1) + t.text, true
+	case t.kind == number:
+		return t.text, true
+	}
+
+	leadsOn := s.is(i+1, "(", "{", ":", "::", "=") || s.is(i+1, ".") && !s.is(i+2, "class")
+	if t.kind != word || leadsOn {
+		return "", false
+	}
+
+	isMember := s.is(i-1, ".", "::") && capital(s.text(i-2)) && !s.is(i-3, ".")
+	return t.text, capital(t.text) && (isMember || constantName.in(t.text))
+}
+
+func (s *source) isBoolean(i int) bool { return s.is(i, "true", "false", "True", "False") }
