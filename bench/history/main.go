@@ -79,7 +79,8 @@ func measure(target string, limit int, verbose bool) (count, error) {
 
 		findings, touchesTests, err := judge(repo, commit)
 		if err != nil {
-			return count{}, fmt.Errorf("judging %s: %w", commit, err)
+			log.Printf("leaving out %s of %s: %v", commit, project, err) // A partial clone may lack its files.
+			continue
 		}
 		if !touchesTests {
 			continue
