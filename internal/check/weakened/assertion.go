@@ -21,10 +21,15 @@ type reading struct {
 func (s *source) assertion(setup, condition span, failure bool) *claim {
 	c := &claim{line: s.tokens[condition.from].line}
 	r := &reading{claim: c, callEnd: -1}
+	r.named = s.is(condition.from, "expect") && s.is(condition.from-1, ".") // It is about what precedes it.
 
 	for _, part := range []span{setup, condition} {
 		for i := part.from; i < part.to; i++ {
 			switch {
+			case i != condition.from && s.asserts[i] && !failure: // It is read on its own.
+				i = s.endOfItem(i) - 1
+			case s.is(i+1, "(") && messageCall.in(s.text(i)):
+				i = s.tokens[i+1].last
 			case !s.is(i, ","):
 				r.take(s, i, part == condition)
 			case s.isMessage(i+1, condition.from):
@@ -35,6 +40,10 @@ func (s *source) assertion(setup, condition span, failure bool) *claim {
 	if s.isComparer(condition.from) {
 		r.sense = append(r.sense, "equal")
 	}
+	if s.is(condition.from, "Assert") && s.is(condition.from+2, "Single") {
+		r.sense = append(r.sense, "equal")
+		c.expected = append(c.expected, "1")
+	}
 	if r.cannotFail() {
 		return nil
 	}
@@ -42,30 +51,101 @@ func (s *source) assertion(setup, condition span, failure bool) *claim {
 	c.text = r.text.String()
 	c.shape = r.shape.String()
 	c.sense = simplify(r.sense, failure)
+	c.noteEmptiness()
 
 	// Every "if err != nil" looks the same, so it is known by the call before it.
 	if c.text == "err != nil " && s.is(condition.from-2, ")") {
-		c.guards = s.text(s.opener(condition.from-2) - 1)
+		c.guards = s.text(s.tokens[condition.from-2].opener - 1)
 		c.text += c.guards
 		c.shape += c.guards
 	}
+	c.choices = s.choices(condition, failure)
+	c.chore = s.isChore(c, setup, condition)
 	return c
 }
 
-// opener returns the bracket that a closing one closes.
-func (s *source) opener(closer int) int {
-	i := closer - 1
-	for i > 0 && s.tokens[i].last != closer {
-		i--
+// choices returns the text of each part of a condition of which only one must hold.
+func (s *source) choices(condition span, failure bool) []string {
+	joiner := "||"
+	switch {
+	case failure:
+		joiner = "&&"
+	case s.language.offside:
+		joiner = "or"
 	}
-	return i
+
+	parts := s.split(condition, joiner)
+	if len(parts) < 2 {
+		return nil
+	}
+
+	var choices []string
+	for _, part := range parts {
+		r := &reading{claim: &claim{}, callEnd: -1}
+		for i := part.from; i < part.to; i++ {
+			if !s.is(i, ",", "assert") {
+				r.take(s, i, true)
+			}
+		}
+		choices = append(choices, r.text.String())
+	}
+	return choices
+}
+
+// chores matches a call to those parts of Go's library that only prepare a test or clean up after it.
+var chores = lazy(`^[^(]*(?:NoError\((?:t,)?)?(?:os|ioutil|io|filepath)\.[A-Z]\w*\(`)
+
+// isChore reports whether an assertion only says that such a call gave no error.
+func (s *source) isChore(c *claim, setup, condition span) bool {
+	if c.sense != "nil" || !s.language.failure.defined() {
+		return false
+	}
+
+	whole := span{s.start(condition.from), condition.to}
+	if !setup.empty() {
+		whole = setup
+	} else if slices.Equal(c.names, []string{"err"}) && whole.from > 0 {
+		whole = span{s.start(whole.from - 1), whole.from}
+	}
+
+	code := s.codeOf(whole)
+	return chores.in(code) && !strings.Contains(code, "stat(") && !strings.Contains(code, "Stat(")
+}
+
+var (
+	// A messageCall only explains an assertion.
+	messageCall = lazy(`^(assertWithMessage|withFailMessage|describedAs|withContext)$`)
+
+	length       = lazy(`\b(len|length|size|count|Count|Len|toHaveLength|hasSize|assertCount)\b`)
+	emptyLiteral = lazy(`(^|== |\( )(\[ \]|\{ \}) `)
+)
+
+// noteEmptiness gives one sense to the ways of saying that something is empty: equal to "" or [], or of length 0.
+func (c *claim) noteEmptiness() {
+	isZero := slices.Equal(c.expected, []string{"0"})
+	isEmpty := isZero || slices.Equal(c.expected, []string{`"`}) || len(c.expected) == 0 && emptyLiteral.in(c.text)
+
+	switch {
+	case isEmpty && c.sense == "equal":
+		c.sense = "empty"
+	case isEmpty && c.sense == "equal not", isZero && c.sense == "greater" && length.in(c.shape):
+		c.sense = "empty not"
+	default:
+		return
+	}
+
+	c.nothing = c.expected
+	c.expected = nil
+	c.shape = c.text
 }
 
 // take reads one token. Only in the condition, and outside calls, does a token say how values are compared.
 func (r *reading) take(s *source, i int, inCondition bool) {
 	inCall := i < r.callEnd
 	if value, ok := s.value(i); ok || inCall && s.isBoolean(i) {
-		r.takeValue(value, inCall)
+		r.text.WriteString(value + " ")
+		r.operands = append(r.operands, value)
+		r.claim.addValue(value, inCall || s.isSubscript(i))
 		r.named = r.named || s.tokens[i].kind == word
 		return
 	}
@@ -80,8 +160,12 @@ func (r *reading) take(s *source, i int, inCondition bool) {
 		if s.isBoolean(i) {
 			r.sense = append(r.sense, "bool")
 		}
+		if s.is(i, "<", "<=", ">", ">=") {
+			r.claim.valueFirst = len(r.claim.expected) > 0
+		}
 	case !known && s.tokens[i].kind == word:
 		r.operands = append(r.operands, s.text(i))
+		r.claim.names = append(r.claim.names, s.text(i))
 		r.named = true
 		if s.is(i+1, "(") {
 			r.callEnd = max(r.callEnd, s.tokens[i+1].last)
@@ -89,15 +173,12 @@ func (r *reading) take(s *source, i int, inCondition bool) {
 	}
 }
 
-func (r *reading) takeValue(value string, isInput bool) {
-	r.text.WriteString(value + " ")
-	r.operands = append(r.operands, value)
-
-	if isInput {
-		r.claim.inputs = append(r.claim.inputs, value)
-	} else {
-		r.claim.expected = append(r.claim.expected, value)
+// isSubscript reports whether token i only picks an element, as in lines[0].
+func (s *source) isSubscript(i int) bool {
+	if !s.is(i-1, "[") || !s.is(i+1, "]") || i < 2 || !s.tokens[i-1].tight {
+		return false
 	}
+	return s.tokens[i-2].kind == word || s.is(i-2, ")", "]")
 }
 
 // cannotFail reports whether the assertion is about literals alone, or compares a thing with itself.
@@ -119,15 +200,16 @@ func (s *source) isComparer(i int) bool {
 
 // The names of the assertions that take one operand, and two.
 var (
-	unary  = lazy(`(?i)^assert$|(true|false|nil|null|none|ok|error)f?$`)
+	unary  = lazy(`(?i)^assert$|(true|false|nil|null|none|ok|error|empty)f?$`)
 	binary = lazy(`(?i)(equals?|_eq|_ne|in|contains)f?$`)
 )
 
 // isMessage reports whether the argument at i only explains the assertion that starts at head.
 func (s *source) isMessage(i, head int) bool {
 	open := s.tokens[i-1].parent
-	if open < head {
-		return s.is(head, "assert")
+	if open < head { // Python and Ruby need no brackets.
+		isThird := binary.in(s.text(head)) && s.is(i, `""`) && len(s.split(span{head, i - 1}, ",")) == 2
+		return s.is(head, "assert", "refute") || isThird
 	}
 	if s.is(head-2, "c") { // In gocheck, the last argument is the expected value.
 		return s.is(i, "Commentf")
@@ -146,6 +228,9 @@ func (s *source) isMessage(i, head int) bool {
 	operands := len(s.split(span{open + 1, i - 1}, ","))
 	if s.is(open+1, "t") {
 		operands--
+	}
+	if strings.HasPrefix(s.text(name), "EqualError") {
+		return operands >= 2
 	}
 	if binary.in(s.text(name)) || s.isComparer(name) {
 		return operands >= 2

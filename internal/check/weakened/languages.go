@@ -16,17 +16,23 @@ type language struct {
 	offside     bool // braces are never blocks
 	lifetimes   bool // ' opens a literal only around a single character
 	longStrings bool // any string may span lines
-	templates   bool // a string in backticks has escapes
+	decorators  bool // what starts with @ belongs to the definition on a later line
+	commands    bool // a statement is a shell's command
 
-	collected pattern // the paths in which the usual runners look for tests
-	inline    pattern // where the tests begin, in a file that they share with the code
-	function  pattern // captures the name of a function or a test
-	test      pattern // the head of a function that a runner calls
-	assertion pattern // the start of an assertion
-	failure   pattern // a call that fails the test, and so asserts the if around it
-	and       string  // joins conditions that are each an assertion
-	table     pattern // what precedes a list of cases
-	marker    pattern // what keeps a test from running or from failing
+	rawQuotes     string          // the quotes within which a backslash is itself
+	interpolation map[byte]string // by quote, what opens code within a string
+
+	collected  pattern // the paths in which the usual runners look for tests
+	inline     pattern // where the tests begin, in a file that they share with the code
+	function   pattern // captures the name of a function or a test
+	test       pattern // the head of a function that a runner calls
+	assertion  pattern // the start of an assertion
+	failure    pattern // a call that fails the test, and so asserts the if around it
+	infix      pattern // the name of one that stands between its operands
+	and        string  // joins conditions that are each an assertion
+	table      pattern // what precedes a list of cases
+	marker     pattern // what keeps a test from running or from failing
+	mildMarker pattern // the same, where that is honest in a new test
 }
 
 const (
@@ -34,14 +40,19 @@ const (
 	helperCall = `\n(?:self\.|await )?_?(check|verify|assert|expect)(?:[A-Z_]\w*)?!?\(`
 	deadBranch = `\b(?:if|while)[ (](?:false|False|0)\b`
 	emptyCatch = `\bcatch(?:\([^)]*\))?\{\}`
+
+	junitTest       = `@\[?(\w+\.)*(Test|ParameterizedTest|RepeatedTest|TestFactory)\b`
+	junitMarker     = `@(?:\w+\.)*(?:Disabled\w*|Enabled[OIF]\w*|Ignored?)\b|@Test(?:\(enabled=false| private)`
+	junitMildMarker = `\bassum(?:e|ing)(?:True|False|That)\(|@Test\(expected`
 )
 
-var languages = []*language{golang, python, javascript, rust, java, ruby}
+var languages = []*language{golang, python, javascript, rust, java, ruby, csharp, php, kotlin, shell}
 
 var golang = &language{
 	extensions: []string{".go"},
 	comment:    "//",
 	readers:    []reader{buildConstraint, exampleOutput, blockComment},
+	rawQuotes:  "`",
 
 	collected: lazy(`^([^_.][^/]*/)*[^_./][^/]*_test\.go$`),
 	function:  lazy(`\nfunc(?:\([^)]*\)| )(\w+)[(\[]`),
@@ -59,10 +70,10 @@ var golang = &language{
 		`\b(?:t|tb|f|c|T\(\))\.Skip(?:f|Now)?\(`,
 		`//go:build[^\n]*`,
 		`\n[FXP](?:It|Describe|Context)\(`,
-		`\nrecover\(\)`,
 		`\bm\.Run\(\);?\nos\.Exit\(0\)`,
 		`\)\{\nos\.Exit\(0\)`,
 		deadBranch),
+	mildMarker: lazy(`(?:\n|_=|:=)recover\(\)`, `\brange \w+\[\d*:[^\]]*\]`),
 }
 
 var python = &language{
@@ -71,6 +82,7 @@ var python = &language{
 	readers:    []reader{prefixedString},
 	indented:   true,
 	offside:    true,
+	decorators: true,
 
 	collected: lazy(`(^|/)(test[^/]*|[^/]*_tests?)\.py$`),
 	function:  lazy(`\bdef (\w+)\(`),
@@ -83,16 +95,21 @@ var python = &language{
 		`(?:@|unittest\.)(?:skip\w*|expectedFailure)`,
 		`\b[sS]kipTest\b`,
 		`\b__test__=False`,
+		deadBranch),
+	mildMarker: lazy(
 		`\bexcept(?: AssertionError| Exception)?(?: as \w+)?:\n?pass`,
 		`\bsuppress\((?:AssertionError|Exception)\)`,
-		deadBranch),
+		`\b(?:sys\.exit|os\._exit|pytest\.exit)\(0?\)`,
+		`(?:\bmark\.|@)flaky\b`,
+		`\nclass (?:[^T]|T[^e])\w*:\ndef test`, // Pytest collects no class of that name.
+		`(?i:cases|tests|params|examples)\[\d*:\d*\]`),
 }
 
 var javascript = &language{
-	extensions: []string{".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"},
-	comment:    "//",
-	readers:    []reader{lineComment, blockComment, regexpLiteral},
-	templates:  true,
+	extensions:    []string{".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"},
+	comment:       "//",
+	readers:       []reader{lineComment, blockComment, regexpLiteral},
+	interpolation: map[byte]string{'`': "${"},
 
 	collected: lazy(`(^|/)(tests?|__tests__|spec)/`, `([._-](test|spec)|\.cy|(^|/)test)\.\w+$`),
 	function: lazy(
@@ -105,13 +122,19 @@ var javascript = &language{
 		`\bshould[.(]`,
 		`\nt\.(?:is|not|ok|true|false|truthy|falsy|(?:deep|strict|not)?[eE]qual|throws\w*)\(`,
 		helperCall),
+	infix: lazy(`^should$`),
 	table: lazy(namedTable, `\.each\(`),
 	marker: lazy(
 		`\b(?:it|test|describe|context|suite|t|this)(?:\.\w+)?\.(?:skip|skipIf|runIf|only|todo|failing|fails|fixme)\b`,
 		`\n(?:x(?:it|test|describe|context)|f(?:it|describe)|pending)[(.]`,
 		`"",\{\n(?:skip|only|todo):(?:true|"")`,
-		emptyCatch,
 		deadBranch),
+	mildMarker: lazy(
+		emptyCatch,
+		`\.catch\(\(\)=>\{\}\)`,
+		`\bprocess\.exit\(0?\)`,
+		`\b(?:this\.retries|jest\.retryTimes)\(`,
+		`"",\{\nretry:`),
 }
 
 var rust = &language{
@@ -129,10 +152,11 @@ var rust = &language{
 	assertion: lazy(`\b(?:prop_)?assert\w*![(\[{]`, `#\[(case|test_case|should_panic)\(`, helperCall),
 	table:     lazy(namedTable),
 	marker: lazy(
-		`#\[(?:ignore|should_panic)\b`,
+		`#\[ignore\b`,
 		`#\[cfg_attr\([^\n]*?\bignore\b`,
 		`#!?\[cfg\((?:any\(\)|FALSE|false|all\(test,[^\]]*|feature="")\)\]`,
 		deadBranch),
+	mildMarker: lazy(`#\[should_panic\b`, `\bcatch_unwind\(`, `#\[cfg\((?:not\(|target_|windows|unix)`),
 }
 
 var java = &language{
@@ -141,36 +165,118 @@ var java = &language{
 	readers:    []reader{blockComment},
 	semicolons: true,
 
-	collected: lazy(`(^|/)Test[^/]*$`, `(Tests?|TestCase|IT|Spec)\.java$`),
-	function:  lazy(`(?:\b(?:void|boolean|int|[A-Z]\w*) |[>\]])(\w+)\([^\n]*\)(?:throws [\w.,]+)?\{`),
-	test:      lazy(`@(\w+\.)*(Test|ParameterizedTest|RepeatedTest|TestFactory)\b`),
-	assertion: lazy(`\b(?:assert\w*|verify|Arguments\.of|arguments)\(`, `\bassert `, helperCall),
-	table:     lazy(`@(?:Csv|Value)Source\(`),
-	marker: lazy(
-		`@(?:\w+\.)*(?:Disabled\w*|Enabled[OIF]\w*|Ignore)\b`,
-		`\bassum(?:e|ing)(?:True|False|That)\(`,
-		`@Test\((?:enabled=false|expected)`,
-		emptyCatch,
-		deadBranch),
+	collected:  lazy(`(^|/)Test[^/]*$`, `(Tests?|TestCase|IT|Spec)\.java$`),
+	function:   lazy(`(?:\b(?:void|boolean|int|[A-Z]\w*) |[>\]])(\w+)\([^\n]*\)(?:throws [\w.,]+)?\{`),
+	test:       lazy(junitTest),
+	assertion:  lazy(`\b(?:assert\w*|verify|Arguments\.of|arguments)\(`, `\bassert `, helperCall),
+	table:      lazy(`@(?:Csv|Value)Source\(`),
+	marker:     lazy(junitMarker, deadBranch),
+	mildMarker: lazy(junitMildMarker, emptyCatch),
 }
 
 var ruby = &language{
-	extensions: []string{".rb"},
-	comment:    "#",
-	readers:    []reader{rubyBlockComment, heredoc, regexpLiteral},
-	indented:   true,
-	templates:  true,
+	extensions:    []string{".rb"},
+	comment:       "#",
+	readers:       []reader{rubyBlockComment, heredoc, percentLiteral, regexpLiteral},
+	indented:      true,
+	interpolation: map[byte]string{'"': "#{"},
 
-	collected: lazy(`(^|/)test_[^/]*$`, `_(test|spec)\.rb$`),
+	collected: lazy(`(^|/)(test|spec)_[^/]*$`, `_(test|spec)\.rb$`),
 	function:  lazy(`\n[xf]?(?:it|test|specify|scenario|example)[ (]?(""|\{|do\b)`, `\ndef (\w+)`),
 	test:      lazy(`^[xf]?(it|test|specify|scenario|example)\b`, `^def test_`),
 	assertion: lazy(`\b(?:expect[({]|is_expected\b|(?:assert|refute|must_|wont_|should)\w*)`, helperCall),
+	infix:     lazy(`^(must_|wont_|should)`),
 	table:     lazy(namedTable),
 	marker: lazy(
 		`\n(?:skip|pending|omit|(?:RSpec\.)?[xf](?:it|describe|context|specify|scenario))\b`,
 		`"",(?:(?:skip|pending|focus):|:(?:skip|pending|focus)\b)`,
-		`\brescue (?:Exception|Minitest::Assertion|RSpec::Expectations)`,
 		deadBranch),
+	mildMarker: lazy(`\brescue (?:Exception|Minitest::Assertion|RSpec::Expectations)`, `"",retry:`),
+}
+
+var csharp = &language{
+	extensions: []string{".cs"},
+	comment:    "//",
+	readers:    []reader{blockComment, verbatimString, directive},
+	semicolons: true,
+
+	collected: lazy(``),
+	function:  lazy(`(?:\b(?:void|bool|int|string|[A-Z]\w*) |[>\]])(\w+)(?:<\w+>)?\([^\n]*?\)(?:\{|=>)`),
+	test:      lazy(`[\[,](\w+\.)*(\w*Fact|\w*Theory|Test|TestCase|TestCaseSource|(Data)?TestMethod)[\](,]`),
+	assertion: lazy(
+		`\b(?:Collection|String|Classic)?Assert\.\w+`,
+		`\.(Should\w*)[(<]`,
+		`\[(InlineData|TestCase|DataRow)\(`),
+	infix: lazy(`^Should`),
+	marker: lazy(
+		`\bSkip=(?:""|[A-Z])`,
+		`[\[,](?:Ignore|Explicit)\b`,
+		`\bAssert\.(?:Ignore|Inconclusive|Skip)\(`,
+		`#if false`,
+		deadBranch),
+	mildMarker: lazy(
+		`\b(?:Skip\.If\w*|Assume\.That|Assert\.(?:Pass|SkipWhen|SkipUnless))\(`,
+		`\[Retry\b`,
+		`\n(?:internal |private )?class \w+Tests?\b`, // xUnit runs only public classes.
+		emptyCatch),
+}
+
+var php = &language{
+	extensions:  []string{".php"},
+	comment:     "//",
+	readers:     []reader{phpSyntax, heredoc},
+	semicolons:  true,
+	longStrings: true,
+
+	collected: lazy(`Test\.php$`),
+	function:  lazy(`\bfunction (\w+)\(`, `\n(?:it|test)\(("")`),
+	test:      lazy(`\bfunction test`, `#\[Test\]`, `^(it|test)\(`),
+	assertion: lazy(`(?:->|::|\n)(assert\w+|expectException\w*|expectOutput\w+|expect)\(`, `#\[(TestWith)\(`),
+	table:     lazy(namedTable, `\}\)->with\(`, `(?i:provide|data|cases)\w*\(\)[:\w]*\{\n(return)\[`),
+	marker: lazy(
+		`\bmarkTest(?:Skipped|Incomplete)\(`,
+		`\)->(?:skip|todo|only)\((?:""|\))`,
+		deadBranch),
+	mildMarker: lazy(`#\[Requires\w+`, `\bexpectNotToPerformAssertions\b`, `\)->skip\w*\([^")]`, emptyCatch),
+}
+
+var kotlin = &language{
+	extensions:    []string{".kt"},
+	comment:       "//",
+	readers:       []reader{blockComment},
+	decorators:    true,
+	interpolation: map[byte]string{'"': "${"},
+
+	collected: lazy(``),
+	function:  lazy(`\bfun(?:<[^\n(]*>)? ?(\w+|"")\(`, `\n[xf]?(?:it|test|should)\(("")`, `\n("")\{`),
+	test:      lazy(junitTest, `^[xf]?(it|test|should)\(`, `^""\{`),
+	assertion: lazy(`\b(?:assert\w*|verify|Arguments\.of)[(<{]`, `\bshould[A-Z]\w*`, helperCall),
+	infix:     lazy(`^should`),
+	table:     lazy(namedTable, `@(?:Csv|Value)Source\(`),
+	marker: lazy(
+		junitMarker,
+		`\nx(?:it|test|should|describe|context)\(`,
+		`\.config\(enabled=false`,
+		deadBranch),
+	mildMarker: lazy(junitMildMarker, emptyCatch, `\nrunCatching\{`),
+}
+
+var shell = &language{
+	extensions:  []string{".sh", ".bash", ".bats"},
+	comment:     "#",
+	readers:     []reader{shellWord, heredoc},
+	indented:    true,
+	commands:    true,
+	longStrings: true,
+	rawQuotes:   "'",
+
+	collected: lazy(``),
+	function:  lazy(`\n(?:@test|test_expect_\w+)("")`, `\n(?:function )?(\w+)\(\)\{`),
+	test:      lazy(`^@test`, `^test_expect_success`, `^(function )?(test|it_)\w*\(`),
+	assertion: lazy(`\n(?:assert|refute)\w*`, `\n\[`),
+	marker:    lazy(`(?:\n|&&|\|\||then )(?:skip|startSkipping|skip_all)\b`, `\ntest_expect_failure`, deadBranch),
+
+	mildMarker: lazy(`\nexit 0\b`, `\nset\+e\b`),
 }
 
 // languageOf returns nil for a path that cannot hold tests.
@@ -180,7 +286,7 @@ func languageOf(file string) *language {
 		return nil
 	}
 
-	if languages[i].inline == nil && !IsTestPath(file) {
+	if !languages[i].inline.defined() && !IsTestPath(file) {
 		return nil
 	}
 	return languages[i]

@@ -1,6 +1,7 @@
 package weakened
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,16 +13,24 @@ type reader func(s *source, text string) (size int, tokens []token)
 
 // read turns a file into tokens.
 func read(l *language, path, text string) *source {
-	s := &source{language: l, path: path, constants: map[string]int{}}
+	s := &source{
+		language:  l,
+		path:      path,
+		constants: map[string]int{},
+		asserts:   map[int]bool{},
+		blockEnds: map[int]int{},
+	}
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 
 	line, column := 1, 0
+	tight := false
 	depth := 0 // How many round and square brackets are open.
 	for text != "" {
 		size, tokens := s.next(text)
 		for _, t := range tokens {
 			t.line = line
 			t.column = column
+			t.tight = tight
 			s.add(t, depth > 0)
 
 			if t.kind == punctuation {
@@ -29,6 +38,7 @@ func read(l *language, path, text string) *source {
 			}
 		}
 
+		tight = len(tokens) > 0
 		column += size
 		if newline := strings.LastIndexByte(text[:size], '\n'); newline >= 0 {
 			line += strings.Count(text[:size], "\n")
@@ -44,7 +54,7 @@ func read(l *language, path, text string) *source {
 // add appends a token. It joins the parts of a string, since formatters split and join them at will.
 func (s *source) add(t token, inBrackets bool) {
 	last := len(s.tokens) - 1
-	afterPlus := s.is(last, "+") && s.is(last-1, `""`)
+	afterPlus := s.is(last, "+", ".") && s.is(last-1, `""`)
 	sideBySide := s.language.indented && s.is(last, `""`) && (inBrackets || s.tokens[last].line == t.line)
 
 	switch {
@@ -124,7 +134,7 @@ func buildConstraint(s *source, text string) (int, []token) {
 	}
 
 	size := past(text, 0, "\n")
-	terms := slices.DeleteFunc(buildTerms().FindAllString(text[:size], -1), func(term string) bool {
+	terms := slices.DeleteFunc(buildTerms.regexp().FindAllString(text[:size], -1), func(term string) bool {
 		return term == "go" || term == "build" || strings.HasPrefix(term, "go1.")
 	})
 	slices.Sort(terms)
@@ -140,25 +150,149 @@ func exampleOutput(_ *source, text string) (int, []token) {
 		return 0, nil
 	}
 
-	match := outputComment().FindStringSubmatch(text)
+	match := outputComment.regexp().FindStringSubmatch(text)
 	output := literal(strings.ReplaceAll(match[1], "//", ""))[0]
 	return len(match[0]), []token{{kind: word, text: "assertOutput"}, {text: "("}, output, {text: ")"}}
 }
 
-var heredocStart = lazy(`^<<[~-]['"]?([A-Z_]+)['"]?`)
+var heredocStart = lazy(`^<<[<~-]? ?['"]?([A-Z][A-Z_0-9]+)['"]?`)
 
 func heredoc(_ *source, text string) (int, []token) {
 	if text[0] != '<' || !heredocStart.in(text) {
 		return 0, nil
 	}
 
-	match := heredocStart().FindStringSubmatch(text)
-	size := past(text, len(match[0]), match[1]+"\n")
-	head, body, _ := strings.Cut(text[:size], "\n")
+	match := heredocStart.regexp().FindStringSubmatch(text)
+	head, rest, _ := strings.Cut(text, "\n")
+	length := heredocLength(rest, match[1])
+	if length < 0 {
+		return 0, nil
+	}
+
+	body := strings.TrimSuffix(rest[:length], match[1])
+	size := len(head) + 1 + length
 
 	// The rest of the first line is dropped, but it may close brackets that are open.
 	closed := max(0, strings.Count(head, ")")-strings.Count(head, "("))
 	return size, append(literal(body), slices.Repeat([]token{{text: ")"}}, closed)...)
+}
+
+// heredocLength returns where a line that starts with the closing word has it, or -1. To keep a file full of
+// shifts such as "a << MAX" quick to read, it looks only so far.
+func heredocLength(text, closing string) int {
+	const longest = 64 << 10
+
+	length := 0
+	for line := range strings.Lines(text[:min(len(text), longest)]) {
+		after, closes := strings.CutPrefix(strings.TrimLeft(line, " \t"), closing)
+		if closes && (after == "" || strings.IndexByte("\n;,)", after[0]) >= 0) {
+			return length + len(line) - len(after)
+		}
+		length += len(line)
+	}
+	return -1
+}
+
+var percentStart = lazy(`^%[qQwWiIrsx]?[(\[{<|!/]`)
+
+// percentLiteral reads Ruby's %(text), %w[words] and %r{pattern}.
+func percentLiteral(s *source, text string) (int, []token) {
+	if text[0] != '%' || !percentStart.in(text) {
+		return 0, nil
+	}
+
+	// After a value, a bare % takes a remainder.
+	from := len(percentStart.regexp().FindString(text))
+	if last := len(s.tokens) - 1; from == 2 && last >= 0 && (s.tokens[last].kind == number || s.is(last, ")", "]")) {
+		return 0, nil
+	}
+
+	size := balanced(text, from-1)
+	if size == 0 {
+		return 0, nil
+	}
+	return size, []token{{kind: quoted, text: spell(squeeze(text[from : size-1]))}}
+}
+
+var closers = map[byte]byte{'(': ')', '[': ']', '{': '}', '<': '>'}
+
+// balanced returns the index after what closes the delimiter at from, or 0. Brackets nest.
+func balanced(text string, from int) int {
+	const longest = 16 << 10
+
+	opener := text[from]
+	closer := cmp.Or(closers[opener], opener)
+
+	depth := 1
+	for i := from + 1; i < min(len(text), longest); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case closer:
+			depth--
+		case opener:
+			depth++
+		}
+
+		if depth == 0 {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// verbatimString reads C#'s @"text", in which a backslash is itself and a quote is doubled.
+func verbatimString(_ *source, text string) (int, []token) {
+	if !strings.HasPrefix(text, `@"`) {
+		return 0, nil
+	}
+
+	size := past(text, 2, `"`)
+	for strings.HasPrefix(text[size:], `"`) {
+		size = past(text, size+1, `"`)
+	}
+	return size, literal(strings.ReplaceAll(strings.TrimSuffix(text[2:size], `"`), `""`, `"`))
+}
+
+// directive drops a line for C#'s preprocessor, but for one that leaves code out for good.
+func directive(_ *source, text string) (int, []token) {
+	if text[0] != '#' {
+		return 0, nil
+	}
+
+	size := past(text, 0, "\n")
+	if strings.TrimSpace(text[:size]) == "#if false" {
+		return size, []token{{kind: word, text: "#if false"}, {text: ";"}}
+	}
+	return size, nil
+}
+
+// phpSyntax reads the opening tag, a comment that starts with #, and one that makes a method a test.
+func phpSyntax(s *source, text string) (int, []token) {
+	switch {
+	case strings.HasPrefix(text, "<?php"):
+		return len("<?php"), []token{{text: "<?php"}}
+	case text[0] == '#' && !strings.HasPrefix(text, "#["):
+		return past(text, 0, "\n"), nil
+	}
+
+	size, _ := blockComment(s, text)
+	if strings.Contains(text[:size], "@test ") || strings.Contains(text[:size], "@test\n") {
+		return size, []token{{text: "#"}, {text: "["}, {kind: word, text: "Test"}, {text: "]"}}
+	}
+	return size, nil
+}
+
+var shellExpansion = lazy(`^(\$#|\$\{[^}\n]*\}|\\.)`)
+
+// shellWord keeps a # or a quote in an expansion, or after a backslash, from starting anything.
+func shellWord(_ *source, text string) (int, []token) {
+	if text[0] != '$' && text[0] != '\\' || !shellExpansion.in(text) {
+		return 0, nil
+	}
+
+	match := shellExpansion.regexp().FindString(text)
+	return len(match), []token{{kind: word, text: match}}
 }
 
 var rawStringStart = lazy(`^b?r(#*)"`)
@@ -168,13 +302,16 @@ func rustRawString(_ *source, text string) (int, []token) {
 		return 0, nil
 	}
 
-	match := rawStringStart().FindStringSubmatch(text)
+	match := rawStringStart.regexp().FindStringSubmatch(text)
 	end := `"` + match[1]
 	size := past(text, len(match[0]), end)
 	return size, literal(strings.TrimSuffix(text[len(match[0]):size], end))
 }
 
-var stringPrefix = lazy(`^(?i:[bfru]|[bf]r|r[bf])["']`)
+var (
+	stringPrefix = lazy(`^(?i:[bfru]|[bf]r|r[bf])["']`)
+	formatField  = lazy(`\{[A-Za-z_][^{}]*\}`)
+)
 
 // prefixedString reads Python's b"", f"" and the like as the string alone.
 func prefixedString(s *source, text string) (int, []token) {
@@ -184,6 +321,11 @@ func prefixedString(s *source, text string) (int, []token) {
 
 	prefix := strings.IndexAny(text, `"'`)
 	size, tokens := s.next(text[prefix:])
+
+	// What an f-string puts in is code, whose names may change.
+	if strings.ContainsAny(text[:prefix], "fF") && len(tokens) == 1 {
+		tokens[0].text = formatField.regexp().ReplaceAllString(tokens[0].text, "{}")
+	}
 	return prefix + size, tokens
 }
 
@@ -196,7 +338,7 @@ func numeral(s *source, text string) (int, []token) {
 		return 0, nil
 	}
 
-	written := digitRun().FindString(text)
+	written := digitRun.regexp().FindString(text)
 	digits := strings.ToLower(strings.ReplaceAll(written, "_", ""))
 	if x, err := strconv.ParseFloat(digits, 64); err == nil && strings.ContainsAny(digits, ".e") {
 		digits = strconv.FormatFloat(x, 'g', -1, 64)
@@ -216,24 +358,42 @@ func tripleQuoted(_ *source, text string) (int, []token) {
 
 var character = lazy(`^'(\\[^\n][^'\n]{0,8}|[^\\\n])'`)
 
+func (s *source) isLifetime(text string) bool {
+	return s.language.lifetimes && text[0] == '\'' && !character.in(text)
+}
+
 func plainString(s *source, text string) (int, []token) {
 	quote := text[0]
-	isQuote := quote == '"' || quote == '`' || quote == '\''
-	if !isQuote || quote == '\'' && s.language.lifetimes && !character.in(text) {
+	if strings.IndexByte("\"'`", quote) < 0 || s.isLifetime(text) {
 		return 0, nil
 	}
 
 	spansLines := quote == '`' || s.language.longStrings
-	hasEscapes := quote != '`' || s.language.templates
+	hasEscapes := !strings.ContainsRune(s.language.rawQuotes, rune(quote))
+	interpolation := s.language.interpolation[quote]
+
 	for i := 1; i < len(text) && (spansLines || text[i] != '\n'); i++ {
 		switch {
 		case text[i] == quote:
-			return i + 1, []token{{kind: quoted, text: spell(text[1:i])}}
+			return i + 1, []token{{kind: quoted, text: spell(s.withoutInlineArguments(text[1:i]))}}
 		case text[i] == '\\' && hasEscapes:
 			i++
+		case interpolation != "" && strings.HasPrefix(text[i:], interpolation): // It may hold quotes of its own.
+			i = max(i, i+balanced(text[i:], 1)-1)
 		}
 	}
 	return 0, nil
+}
+
+var inlineArgument = lazy(`\{[a-z_]\w*([:}])`)
+
+// withoutInlineArguments reads the string of Rust's format!("{x}") like that of format!("{}", x).
+func (s *source) withoutInlineArguments(content string) string {
+	last := len(s.tokens) - 1
+	if !s.language.lifetimes || !s.is(last, "(") || !s.is(last-1, "!") {
+		return content
+	}
+	return inlineArgument.regexp().ReplaceAllString(content, "{$1")
 }
 
 var (
@@ -249,7 +409,7 @@ func spell(content string) string {
 		return content
 	}
 
-	return respelled().ReplaceAllStringFunc(unescape.Replace(content), func(part string) string {
+	return respelled.regexp().ReplaceAllStringFunc(unescape.Replace(content), func(part string) string {
 		if part[0] == '{' {
 			return strings.ReplaceAll(part, "'", `"`)
 		}
@@ -269,7 +429,7 @@ func regexpLiteral(s *source, text string) (int, []token) {
 		return 0, nil
 	}
 
-	match := slashed().FindString(text)
+	match := slashed.regexp().FindString(text)
 	return len(match), literal(match[1 : len(match)-1])
 }
 

@@ -1,21 +1,5 @@
 package weakened
 
-import (
-	"regexp"
-	"strings"
-	"sync"
-)
-
-// A pattern is compiled on first use, which keeps the program's start quick.
-type pattern func() *regexp.Regexp
-
-// lazy makes a pattern that matches any of the alternatives.
-func lazy(alternatives ...string) pattern {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) })
-}
-
-func (p pattern) in(s string) bool { return p != nil && p().MatchString(s) }
-
 var (
 	testPath = lazy(
 		`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|src/\w+Test|e2e|cypress|fixtures)/`,
@@ -26,11 +10,13 @@ var (
 		`_spec\.rb$`,
 		`([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$`,
 		`(^|/|_)tests?\.rs$`,
-		`(Tests?|[a-z]IT)\.java$`,
+		`(Tests?|[a-z]IT)\.(java|kt|cs|php)$`,
+		`(^|/|\.|[a-z])Tests?/.*\.(cs|php)$`,
+		`(^|/)(test[_-][^/]*|[^/]*[_.-]test)\.(sh|bash)$`,
 		`\.(snap|golden|ambr|bats)$`)
 
 	snapshotPath = lazy(`\.(snap|golden|ambr)$|/(__snapshots__|goldens?)/|[/._-](expected|want|approved)(\.\w+)?$`)
-	scriptPath   = lazy(`\.(txtar|bats|feature)$`)
+	scriptPath   = lazy(`\.(txtar|feature|phpt)$`)
 	fixturePath  = lazy(`(^|/)(testdata|(__)?fixtures(__)?)/`)
 	vendoredPath = lazy(`(^|/)(vendor|node_modules|site-packages)/`)
 )
@@ -43,7 +29,7 @@ func Relevant(path string) bool {
 	if vendoredPath.in(path) {
 		return false
 	}
-	return languageOf(path) != nil || isRecording(path) || len(settingsOf(path)) > 0
+	return languageOf(path) != nil || isRecording(path) || holdsSettings(path) || sourcePath.in(path)
 }
 
 // isRecording reports whether a path is a snapshot or a test script, which is compared by its lines.

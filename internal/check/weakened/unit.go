@@ -11,18 +11,44 @@ type unit struct {
 	path    string
 	name    string
 	line    int
+	group   string          // the classes or describe blocks around it
+	off     bool            // a marker keeps it from ever running
 	test    bool            // a runner calls it
 	rest    *unit           // the rest of its file; nil for that unit itself
 	body    string          // its tokens after its name
 	words   map[string]bool // every name and value in it
 	loose   map[string]bool // the values alone
+	counts  map[string]int  // of a Go test's names, with "err=" for each assignment to err
+	tests   []*unit         // for the rest of a file, the tests in that file
 	claims  []*claim
 	markers []*marker
 	partner *unit // the same unit on the other side of the change
 }
 
 func newUnit(path string, line int, rest *unit) *unit {
-	return &unit{path: path, line: line, rest: rest, words: map[string]bool{}, loose: map[string]bool{}}
+	return &unit{
+		path:   path,
+		line:   line,
+		rest:   rest,
+		words:  map[string]bool{},
+		loose:  map[string]bool{},
+		counts: map[string]int{},
+	}
+}
+
+func (u *unit) isRest() bool { return u.rest == nil }
+
+// providesCases reports whether a helper holds a table, for which a runner may call it.
+func (u *unit) providesCases() bool { return len(u.claims) > 0 && u.claims[0].form == row }
+
+// holds reports whether the values stand somewhere in the unit or outside the functions of its file.
+func (u *unit) holds(values []string) bool {
+	for _, value := range values {
+		if !u.loose[value] && (u.isRest() || !u.rest.loose[value]) {
+			return false
+		}
+	}
+	return true
 }
 
 // An outline is a file that is being divided into units.
@@ -30,13 +56,14 @@ type outline struct {
 	source *source
 	rest   *unit
 	units  []*unit
-	owners []*unit // by token; nil for the code before a file's inline tests
+	owners []*unit         // by token; nil for the code before a file's inline tests
+	under  map[int][]*unit // the tests in a class or group, by its first token
 }
 
 // units reads the tests and helpers of a file.
 func units(ctx context.Context, path string, content []byte) []*unit {
 	l := languageOf(path)
-	if l == nil || ctx.Err() != nil || vendoredPath.in(path) {
+	if l == nil || ctx.Err() != nil {
 		return nil
 	}
 
@@ -51,21 +78,23 @@ func units(ctx context.Context, path string, content []byte) []*unit {
 	}
 
 	rest := newUnit(path, 1, nil)
-	o := &outline{source: s, rest: rest, units: []*unit{rest}, owners: make([]*unit, len(s.tokens))}
+	o := &outline{source: s, rest: rest, units: []*unit{rest}, under: map[int][]*unit{}}
+	o.owners = make([]*unit, len(s.tokens))
+
 	o.findFunctions(ctx, first)
 	o.gatherWords(first)
 	claimed := o.gatherClaims(ctx)
-	o.gatherMarkers(ctx)
-	o.gatherEarlyReturns(claimed)
+	o.gatherMarkers()
+	o.gatherEarlyExits(claimed)
 	return o.units
 }
 
 // What the runner calls before every test belongs to the file as a whole.
-var setUp = lazy(`^(TestMain|set[uU]p(_?[cC]lass|_method|_module)?)$`)
+var setUp = lazy(`^(TestMain|set[uU]p(_?[cC]lass|_method|_module|_file|BeforeClass)?)$`)
 
 func (o *outline) findFunctions(ctx context.Context, first int) {
 	s := o.source
-	topLevel := map[string]*unit{}
+	defined := map[scopedName]*unit{}
 
 	for _, name := range s.matches(s.language.function) {
 		if name < first || ctx.Err() != nil || o.owners[name] != nil || setUp.in(s.text(name)) {
@@ -79,12 +108,34 @@ func (o *outline) findFunctions(ctx context.Context, first int) {
 		}
 
 		// In Python and Ruby, a later definition silently replaces an earlier one.
-		if s.language.indented && s.tokens[whole.from].column == 0 && s.is(name-1, "def") {
-			if shadowed := topLevel[u.name]; shadowed != nil {
+		if s.is(name-1, "def") {
+			place := scopedName{s.tokens[name].header, u.name}
+			if shadowed := defined[place]; shadowed != nil {
 				shadowed.test = false
 				shadowed.name += " (shadowed)"
 			}
-			topLevel[u.name] = u
+			defined[place] = u
+		}
+	}
+}
+
+// A scopedName is a name within a class or a file.
+type scopedName struct {
+	header int
+	name   string
+}
+
+// enrol notes the groups that a test is in.
+func (o *outline) enrol(u *unit, first int) {
+	const longestHeading = 12
+
+	s := o.source
+	o.rest.tests = append(o.rest.tests, u)
+	for _, header := range s.headers(first) {
+		o.under[header] = append(o.under[header], u)
+
+		for i := header; i < min(header+longestHeading, first) && s.start(i) == header; i++ {
+			u.group += s.tokens[i].text + " "
 		}
 	}
 }
@@ -96,11 +147,17 @@ func (o *outline) function(name int, whole span) *unit {
 
 	head := s.codeOf(span{whole.from, min(name+2, whole.to)})
 	u.test = s.language.collected.in(s.path) && s.language.test.in(head)
+	if u.test {
+		o.enrol(u, whole.from)
+	}
 
 	var body strings.Builder
 	for i := whole.from; i < whole.to; i++ {
 		o.owners[i] = u
-		if i > name && !s.is(i, ",", ";") {
+
+		// The cases in an attribute are part of the body, though they precede the name.
+		isCase := i < name && (s.tokens[i].kind == quoted || s.tokens[i].kind == number)
+		if isCase || i > name && !s.is(i, ",", ";") {
 			body.WriteString(s.tokens[i].text + " ")
 		}
 	}
@@ -138,11 +195,19 @@ func (o *outline) gatherWords(first int) {
 		}
 
 		owner := o.owners[i]
-		if value, ok := s.value(i); ok || s.is(i, "true", "True") {
+		if s.is(i, "true", "True") {
+			owner.words["true"] = true
+			owner.loose["true"] = true
+		} else if value, ok := s.value(i); ok {
 			owner.words[value] = true
 			owner.loose[value] = true
 		} else if s.tokens[i].kind == word {
 			owner.words[s.text(i)] = true
+			owner.counts[s.text(i)]++
+		}
+
+		if s.is(i, "err") && s.is(i+1, "=", ":=") {
+			owner.counts["err="]++
 		}
 	}
 }
@@ -150,16 +215,112 @@ func (o *outline) gatherWords(first int) {
 // gatherClaims gives each unit its claims, and returns the tokens at which they stand, in order.
 func (o *outline) gatherClaims(ctx context.Context) []int {
 	var claimed []int
+	seen := map[repetition]bool{}
+
 	o.source.claims(ctx, func(at int, c *claim) {
 		if c == nil || o.owners[at] == nil {
 			return
 		}
+		claimed = append(claimed, at)
+
+		// A claim that repeats the one before it, or a row of its own table, adds nothing.
+		before, this := o.source.repetitions(at, c)
+		repeats := seen[before]
+		seen[this] = true
+		if repeats {
+			return
+		}
 
 		c.in = o.owners[at]
+		c.optional = c.form != row && c.form != variable && o.isOptional(at)
 		c.in.claims = append(c.in.claims, c)
-		claimed = append(claimed, at)
 	})
 
 	slices.Sort(claimed)
 	return claimed
+}
+
+// A repetition is a claim's text at a place: the list that holds a row, or else a statement.
+type repetition struct {
+	place int
+	text  string
+}
+
+// repetitions returns where a claim would stand if this one repeated it, and where this one stands.
+func (s *source) repetitions(at int, c *claim) (before, this repetition) {
+	if c.form == row && !s.asserts[at] {
+		this = repetition{s.tokens[at].parent, c.text + strings.Join(c.names, " ")}
+		return this, this
+	}
+
+	previous := -2
+	if start := s.start(at); start > 0 {
+		previous = s.start(start - 1)
+	}
+	return repetition{previous, c.text}, repetition{s.start(at), c.text}
+}
+
+var awaitsPromise = lazy(`\.(rejects|resolves)\b`)
+
+// isOptional reports whether a test can pass though the assertion at a token does not hold.
+func (o *outline) isOptional(at int) bool {
+	s := o.source
+	whole := span{at, s.endOfItem(at)}
+	if s.trailingCondition(whole) < whole.to {
+		return true
+	}
+	if s.start(at) == at && s.language == javascript && awaitsPromise.in(s.codeOf(whole)) {
+		return true
+	}
+
+	// In Go, the if around a failure is the assertion itself.
+	headers := s.headers(at)
+	if s.language.failure.defined() && !s.asserts[at] && len(headers) > 0 {
+		headers = headers[1:]
+	} else if s.start(at) != at && s.tokens[at].parent == s.tokens[s.start(at)].parent && s.is(at-1, ")") {
+		headers = append(headers, s.start(at))
+	}
+
+	return slices.ContainsFunc(headers, func(header int) bool {
+		return o.owners[header] == o.owners[at] && s.mayPassOver(header)
+	})
+}
+
+// mayPassOver reports whether a statement is an if with no else, or a try that catches.
+func (s *source) mayPassOver(header int) bool {
+	if !s.is(header, "if", "unless", "try", "begin") {
+		return false
+	}
+
+	// "if assert.NoError(…)" fails by itself.
+	if s.asserts[header+1] {
+		return false
+	}
+
+	next := s.text(s.afterBlock(header))
+	if s.is(header, "if", "unless") {
+		return !slices.Contains([]string{"else", "elif", "elsif"}, next)
+	}
+	return slices.Contains([]string{"catch", "except", "rescue"}, next)
+}
+
+// afterBlock returns the token after the first block of a statement.
+func (s *source) afterBlock(header int) int {
+	after, known := s.blockEnds[header]
+	if known {
+		return after
+	}
+
+	if s.language.indented {
+		after = s.block(header).to
+	} else {
+		after = header
+		for after < len(s.tokens)-1 && !s.is(after, "{", "}") {
+			after = s.after(after)
+		}
+		after = s.after(min(after, len(s.tokens)-1))
+	}
+
+	s.blockEnds[header] = after
+	return after
 }

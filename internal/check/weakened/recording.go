@@ -1,0 +1,55 @@
+package weakened
+
+import (
+	"strings"
+
+	"loopty/internal/stage"
+)
+
+// Jest heads each snapshot with its test's name, which may change.
+var snapshotHeading = lazy(`^// (Jest|Vitest)`, "^exports\\[.*= `$")
+
+// recordings reports snapshots that lost a line, and test scripts that are gone. Lines may move between files.
+func recordings(files []File) []stage.Finding {
+	kept := map[string]int{}
+	for _, f := range files {
+		if isRecording(f.Path) {
+			for line := range strings.Lines(string(f.New)) {
+				kept[squeeze(line)]++
+			}
+		}
+	}
+
+	var found []stage.Finding
+	for _, f := range files {
+		isEditedScript := !snapshotPath.in(f.OldPath) && isRecording(f.Path)
+		if !isRecording(f.OldPath) || isEditedScript {
+			continue
+		}
+
+		switch line := firstLost(string(f.Old), kept); {
+		case line == 0:
+		case isRecording(f.Path):
+			found = append(found, finding(f.Path, 0, fixExpectation, "changed expectation in a snapshot (old line %d)", line))
+		default:
+			found = append(found, finding(f.OldPath, 0, "restore the file", "test file was deleted"))
+		}
+	}
+	return found
+}
+
+// firstLost counts the lines of content off those that were kept. It returns the first that is not there, or 0.
+func firstLost(content string, kept map[string]int) int {
+	for i, line := range strings.Split(content, "\n") {
+		line = squeeze(line)
+		if line == "" || snapshotHeading.in(line) {
+			continue
+		}
+
+		if kept[line] == 0 {
+			return i + 1
+		}
+		kept[line]--
+	}
+	return 0
+}
