@@ -6,6 +6,7 @@
 #   ./test.sh lint      golangci-lint, go vet and shellcheck
 #   ./test.sh real      the real agent CLIs, test runners and Gitea, on loopback
 #   ./test.sh release   builds the archives, installs one and a clone, and runs a loop with each
+#   ./test.sh tools     installs what real needs, and runs nothing
 #
 # lint and real install pinned tools into $LOOPTY_TOOLS, with go, npm and micromamba.
 # Arguments after long or real, or in place of a word, go to `go test`.
@@ -46,11 +47,15 @@ lint() {
 	echo "lint: clean"
 }
 
-real() {
+tools() {
 	need npm micromamba
 	for script in scripts/tools/*.sh; do sh "$script"; done
-	PATH=$LOOPTY_TOOLS/bin:$PATH
 	go mod download
+}
+
+real() {
+	tools
+	PATH=$LOOPTY_TOOLS/bin:$PATH
 	set -- go test -tags real -count=1 -timeout=40m -p 1 -run '^TestReal' "$@" ./...
 	# Where the system allows it, the tests get a network that holds only loopback.
 	if unshare --net ip link set lo up 2>/dev/null; then
@@ -65,9 +70,10 @@ long) shift && suite -tags long -run '^TestLong' "$@" ;;
 lint) lint ;;
 real) shift && real "$@" ;;
 release) sh scripts/test-release.sh ;;
+tools) tools ;;
 '' | -*) suite "$@" ;;
 *)
-	echo "usage: test.sh [long | lint | real | release]" >&2
+	echo "usage: test.sh [long | lint | real | release | tools]" >&2
 	exit 1
 	;;
 esac
