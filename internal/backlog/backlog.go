@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -24,9 +25,13 @@ type Item struct {
 	// Path is a file's place in the repository.
 	Path   string
 	Closed bool
-	// Draft holds the item back on purpose, which is no problem.
-	Draft  bool
+	// Held says why the item is held back on purpose, which is no problem.
+	Held   string
 	Labels []string
+	// Flow is how the item asks to be built, or "".
+	Flow string
+	// rank is its priority.
+	rank rank
 	// Needs has what the item says that it depends on.
 	Needs []Need
 	// Problems says what is wrong with the item or its references. Any one blocks it.
@@ -51,8 +56,8 @@ func (i *Item) ID() string { return i.Source.Name() + ":" + i.Name }
 // Blocked says why the item cannot be started, or returns "".
 func (i *Item) Blocked() string {
 	reasons := slices.Clone(i.Problems)
-	if i.Draft {
-		reasons = append(reasons, "it is a draft")
+	if i.Held != "" {
+		reasons = append(reasons, i.Held)
 	}
 	if len(i.Blockers) > 0 {
 		reasons = append(reasons, "waits for "+text.List(i.Blockers))
@@ -64,7 +69,7 @@ func (i *Item) Blocked() string {
 type Source interface {
 	// Name is the source's part of an id.
 	Name() string
-	// List returns the items oldest first. It may leave out the closed ones unless asked for them.
+	// List returns the items in the order of work. It may leave out the closed ones unless asked for them.
 	List(ctx context.Context, closed bool) ([]*Item, error)
 	// Match returns the name of the item that ref means here, or "".
 	Match(ref string) string
@@ -76,6 +81,22 @@ type Source interface {
 	Label(ctx context.Context, item *Item, label string, on bool) error
 	// Close marks the item as done.
 	Close(context.Context, *Item) error
+}
+
+// A Tracker is a source on whose tickets people can talk with loopty.
+type Tracker interface {
+	// Comments returns a ticket's conversation, oldest first.
+	Comments(context.Context, *Item) ([]forge.Comment, error)
+	// Comment adds to it. The body is Markdown.
+	Comment(ctx context.Context, item *Item, body string) error
+}
+
+// quote gives comments as an agent reads them.
+func quote(comments []forge.Comment) (said []string) {
+	for _, c := range comments {
+		said = append(said, c.Author+": "+c.Body)
+	}
+	return said
 }
 
 // A Backlog is the sources, in the order of their priority.
@@ -151,13 +172,28 @@ func (b Backlog) locate(ref string, from Source) (Source, string, error) {
 	matches := b.matching(ref)
 	switch len(matches) {
 	case 0:
-		return nil, "", errUnknown
+		return nil, "", b.whyNot(ref)
 	case 1:
 		return matches[0], matches[0].Match(ref), nil
 	}
 
 	one, other := matches[0], matches[1]
 	return nil, "", fmt.Errorf("could be %s:%s or %s:%s", one.Name(), one.Match(ref), other.Name(), other.Match(ref))
+}
+
+// whyNot explains a reference that no source matches. It may be one that several files share.
+func (b Backlog) whyNot(ref string) error {
+	for _, source := range b {
+		files, isFiles := source.(*Markdown)
+		if !isFiles {
+			continue
+		}
+
+		if names := files.knownAs(ref); len(names) > 1 {
+			return fmt.Errorf("could be %s", strings.Join(names, " or "))
+		}
+	}
+	return errUnknown
 }
 
 // named returns the source that a reference such as github:12 starts with, or nil, and the rest.

@@ -37,6 +37,11 @@ var dependsCases = map[string]string{
 	"```\ndepends on: a\n```\n```x```\ndepends on: b":     "b",
 	"{code}\ndepends on: a\n{code}\nh2. Depends on: AB-1": "AB-1",
 
+	"Blocked by #4":                                 "#4",
+	"Blocked by the weather":                        "",
+	"**Blocked by:** [[a, b - c|x]] and [[d#Plan]]": "a, b - c|d",
+	"Depends on [[auth]]":                           "auth",
+
 	"Depends on: [the schema](https://example.com/o/r/issues/1)":    "https://example.com/o/r/issues/1",
 	"Depends on: [AB-2|https://example.com/browse/AB-2|smart-link]": "https://example.com/browse/AB-2",
 }
@@ -55,7 +60,7 @@ func FuzzDependsOn(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, need := range dependsOn(body) {
-			if strings.TrimSpace(need.Ref) == "" || strings.ContainsAny(need.Ref, ",;\n") {
+			if strings.TrimSpace(need.Ref) == "" || strings.Contains(need.Ref, "\n") {
 				t.Errorf("the reference %q", need.Ref)
 			}
 		}
@@ -91,6 +96,8 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func noOthers() []string { return nil }
+
 func TestCloseKeepsTheRest(t *testing.T) {
 	utf16 := func(s string) string {
 		s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
@@ -110,7 +117,7 @@ func TestCloseKeepsTheRest(t *testing.T) {
 		{utf16("---\r\nstatus: open\r\n---\r\né"), utf16("---\r\nstatus: closed\r\n---\r\né")},
 		{"---\nstatus:\n  open\n---\n", ""},
 	} {
-		if got, err := closeText([]byte(c.before)); string(got) != c.want {
+		if got, err := closeText([]byte(c.before), noOthers); string(got) != c.want {
 			t.Errorf("%q: got %q, %v; want %q", c.before, got, err, c.want)
 		}
 	}
@@ -121,8 +128,8 @@ func FuzzClose(f *testing.F) {
 		f.Add([]byte(source))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if once, err := closeText(data); err == nil {
-			if twice, err := closeText(once); err != nil || !slices.Equal(once, twice) {
+		if once, err := closeText(data, noOthers); err == nil {
+			if twice, err := closeText(once, noOthers); err != nil || !slices.Equal(once, twice) {
 				t.Errorf("%q closed is %q, which is not closed: %v", data, once, err)
 			}
 		}

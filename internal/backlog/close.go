@@ -3,6 +3,7 @@ package backlog
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,9 +14,9 @@ import (
 // statusLine matches the key, the value and any comment after it.
 var statusLine = lazy(`^([^:]*:)[ \t]*("[^"]*"|'[^']*'|[^#]*?)([ \t]*|[ \t]+#.*)$`)
 
-// Closed returns the contents of an item's file with `status: closed`.
-func Closed(file string, data []byte) ([]byte, error) {
-	closed, err := closeText(data)
+// Closed returns the contents of an item's file with its status closed, in the word that the other files use.
+func (m *Markdown) Closed(file string, data []byte) ([]byte, error) {
+	closed, err := closeText(data, m.statuses)
 	if err != nil {
 		return nil, stage.Stopf(stage.Usage, "%s: %v", file, err).
 			Hintf("set `status: closed` there yourself, and run the same command again")
@@ -23,8 +24,16 @@ func Closed(file string, data []byte) ([]byte, error) {
 	return closed, nil
 }
 
+func (m *Markdown) statuses() (statuses []string) {
+	for _, name := range slices.Sorted(maps.Keys(m.paths)) {
+		statuses = append(statuses, m.read(name).status)
+	}
+	return statuses
+}
+
 // closeText changes one line, and keeps the file's encoding and line ends.
-func closeText(data []byte) ([]byte, error) {
+// It asks for the other files' statuses only if it has to choose a word.
+func closeText(data []byte, others func() []string) ([]byte, error) {
 	source, err := text.Read(bytes.NewReader(data), text.MaxFile)
 	if err != nil {
 		return nil, err
@@ -36,7 +45,7 @@ func closeText(data []byte) ([]byte, error) {
 		return data, nil
 	}
 
-	source, err = withStatus(source, "closed")
+	source, err = withStatus(source, closingWord(before.status, others()))
 	if err != nil {
 		return nil, err
 	}

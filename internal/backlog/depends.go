@@ -1,6 +1,7 @@
 package backlog
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,10 +18,12 @@ func lazy(pattern string) func() *regexp.Regexp {
 var (
 	// dependsLine allows for a bullet, a heading or bold type, in Markdown or in Jira's markup.
 	// Its groups are the colon and what follows.
-	dependsLine = lazy(`(?i)^[\s*_+#-]*(?:h\d\.\s*)?depends[ _-]on[\s*_]*(:?)[\s*_]*(.*)$`)
+	dependsLine = lazy(`(?i)^[\s*_+#-]*(?:h\d\.\s*)?(?:depends[ _-]?on|blocked[ _-]?by)[\s*_]*(:?)[\s*_]*(.*)$`)
 	bullet      = lazy(`^\s*(?:[-*+]|\d+\.)\s+(?:\[[ xX]\]\s+)?(.*)$`)
 	// link matches one in Markdown or in Jira's markup. One of its groups is the address.
 	link = lazy(`\[[^\]]*\]\(([^)\s]+)\)|\[(?:[^\]|]*\|)?(https?://[^\]|]+)[^\]]*\]`)
+	// wikiLink matches [[name]], [[name#heading]] and [[name|label]]. Its group is all that is in the brackets.
+	wikiLink = lazy(`\[\[([^\[\]\n]+)\]\]`)
 	// remark matches words in brackets, after a dash or in a comment.
 	remark    = lazy(`(^|\s)\([^)]*\)|\s[-–—]\s.*|<!--.*`)
 	reference = lazy(`^(?:(?:[\w.-]+/[\w.-]+)?#\d+|[A-Z][A-Z0-9_]+-\d+|[\w-]+:[^\s:]\S*)$`)
@@ -34,9 +37,9 @@ func IsReference(s string) bool { return reference().MatchString(s) }
 
 func isNumber(s string) bool { return s != "" && len(s) < 10 && strings.Trim(s, "0123456789") == "" }
 
-// dependsOn reads the `depends on:` lines of a text, and the list under one that ends at its colon.
+// dependsOn reads a text's `depends on:` and `blocked by:` lines, and the list under one that ends at its colon.
 func dependsOn(body string) (needs []Need) {
-	if !strings.Contains(strings.ToLower(body), "depends") {
+	if lower := strings.ToLower(body); !strings.Contains(lower, "depends") && !strings.Contains(lower, "blocked") {
 		return nil
 	}
 	prose := jiraCode().ReplaceAllString(text.WithoutCode(plainSpaces(body)), "")
@@ -63,7 +66,7 @@ func dependsOn(body string) (needs []Need) {
 // announced reads the rest of a `depends on` line. Without its colon, "depends on the weather" is prose.
 func announced(hasColon bool, rest string) []Need {
 	found := references(rest)
-	if hasColon || (len(found) > 0 && standsAlone(found[0].Ref)) {
+	if hasColon || strings.HasPrefix(rest, "[[") || (len(found) > 0 && standsAlone(found[0].Ref)) {
 		return found
 	}
 	return nil
@@ -76,11 +79,16 @@ func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") 
 func standsAlone(word string) bool { return IsReference(word) || strings.HasSuffix(word, ".md") }
 
 // fillers are the words that may stand in a list of references without being one.
-var fillers = []string{"", "none", "nothing", "n/a", "-", "—", "and", "&"}
+var fillers = []string{"", "none", "null", "nothing", "n/a", "-", "—", "and", "&"}
 
 // references splits a list. Words that are not references by their shape stay together as one name,
 // which is then either an item or reported: only a remark in brackets or after a dash is dropped.
 func references(list string) (needs []Need) {
+	for _, found := range wikiLink().FindAllStringSubmatch(list, -1) {
+		needs = append(needs, Need{Ref: wikiTarget(found[1])})
+	}
+
+	list = wikiLink().ReplaceAllString(list, ",")
 	list = link().ReplaceAllString(list, " $1$2 ")
 	list = remark().ReplaceAllString(list, " ")
 
@@ -92,6 +100,15 @@ func references(list string) (needs []Need) {
 		}
 	}
 	return needs
+}
+
+// wikiTarget returns the note that a wiki link points to. One with no name stays whole, and is reported.
+func wikiTarget(inside string) string {
+	target, _, _ := strings.Cut(inside, "|")
+	if !IsReference(target) {
+		target, _, _ = strings.Cut(target, "#")
+	}
+	return cmp.Or(strings.TrimSpace(target), "[["+inside+"]]")
 }
 
 // namesIn splits the words between two commas at each "and", and around each word that is a reference by itself.

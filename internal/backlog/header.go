@@ -1,11 +1,14 @@
 package backlog
 
 import (
+	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -15,7 +18,11 @@ import (
 // hash stands in for the # of #12 while YAML reads a header, or the rest of the line would be a comment.
 const hash = "\ue000"
 
+// A wiki link would be a list in a list to YAML, so it is read as hexadecimal digits between these two.
+const linkStart, linkEnd = "\ue001", "\ue002"
+
 var (
+	hiddenLink  = lazy(linkStart + `[0-9a-f]*` + linkEnd)
 	issueNumber = lazy(`(?m)^([^#\n]*\S[ \t]*[ \t\[,])#(\d)`)
 	twoWordKey  = lazy(`\A(\s*---[ \t]*\n[A-Za-z]+) ([A-Za-z]+:)`)
 )
@@ -31,7 +38,9 @@ type field struct {
 
 // UnmarshalHeader reads YAML, allowing for what people write in tickets that YAML would misread.
 func (h *header) UnmarshalHeader(source string) error {
-	source = plainSpaces(source)
+	source = wikiLink().ReplaceAllStringFunc(plainSpaces(source), func(link string) string {
+		return linkStart + hex.EncodeToString([]byte(link)) + linkEnd
+	})
 	for strings.Contains(source, "#") && issueNumber().MatchString(source) {
 		source = issueNumber().ReplaceAllString(source, "${1}"+hash+"$2")
 	}
@@ -55,18 +64,67 @@ func readHeader(source string) (h header, body string, err error) {
 	return h, body, err
 }
 
-// name is the key in its one spelling.
-func (f field) name() string { return text.Key(f.key.Value) }
+// name is the key in its one spelling, in which blockedBy, blocked_by and "Blocked by" are the same.
+func (f field) name() string { return squash(f.key.Value) }
 
-// text is the value as it was written. A list is joined by commas.
-func (f field) text() (string, error) {
-	values, err := text.Strings(f.value)
-	return strings.TrimSpace(strings.ReplaceAll(strings.Join(values, ", "), hash, "#")), err
+// squash leaves only the letters and digits of a word, in lower case.
+func squash(s string) string { return strings.Join(words(s), "") }
+
+func words(s string) []string {
+	return strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// valuesOf returns a value, or each entry of a list, as it was written.
+func valuesOf(node *yaml.Node) ([]string, error) {
+	values, err := text.Strings(node)
+
+	for i, value := range values {
+		value = hiddenLink().ReplaceAllStringFunc(value, func(hidden string) string {
+			link, _ := hex.DecodeString(strings.Trim(hidden, linkStart+linkEnd))
+			return string(link)
+		})
+		values[i] = strings.TrimSpace(strings.ReplaceAll(value, hash, "#"))
+	}
+	return values, err
+}
+
+// needs reads a list of dependencies. An entry may have keys of its own, of which id or uid names the item.
+func (f field) needs() (needs []Need, err error) {
+	entries := []*yaml.Node{f.value}
+	if f.value.Kind == yaml.SequenceNode {
+		entries = f.value.Content
+	}
+
+	for _, entry := range entries {
+		values, err := valuesOf(idOf(entry))
+		if err != nil {
+			return needs, err
+		}
+		needs = append(needs, references(strings.ReplaceAll(strings.Join(values, ","), "\n", ","))...)
+	}
+	return needs, nil
+}
+
+// idOf returns the value of an entry's id or uid, or else the entry itself.
+func idOf(entry *yaml.Node) *yaml.Node {
+	if entry.Kind != yaml.MappingNode {
+		return entry
+	}
+
+	for pair := range slices.Chunk(entry.Content, 2) {
+		if key := squash(pair[0].Value); key == "id" || key == "uid" {
+			return pair[1]
+		}
+	}
+	return entry
 }
 
 // A file is what an item's file says.
 type file struct {
 	item Item
+	// id is the name that the file gives itself, and status its word for how it stands. Either may be "".
+	id     string
+	status string
 	// created is zero if the file gives no date.
 	created time.Time
 }
@@ -95,52 +153,68 @@ func parseFile(source string) (f file, err error) {
 	}
 
 	f.item.Needs = append(f.item.Needs, dependsOn(f.item.Body)...)
+	f.item.readLabels()
 	return f, err
 }
 
 // set takes in one of the keys that an item has. Any other is the user's own, and means nothing here.
 func (f *file) set(field field) error {
-	value, err := field.text()
+	values, err := valuesOf(field.value)
+	value := strings.Join(values, ", ")
 
 	switch field.name() {
 	case "title":
-		if value != "" {
-			f.item.Title = value
-		}
+		f.item.Title = cmp.Or(value, f.item.Title)
+		return err
 	case "status":
-		if err == nil {
-			err = f.setStatus(value)
+		if err != nil {
+			return err
 		}
-	case "depends-on", "dependson", "depends", "dependencies", "blocked-by":
-		f.item.Needs = append(f.item.Needs, references(strings.ReplaceAll(value, "\n", ","))...)
+		return f.setStatus(value)
+	case "dependson", "depends", "dependencies", "deps", "blockedby", "isblockedby", "blockers":
+		needs, err := field.needs()
+		f.item.Needs = append(f.item.Needs, needs...)
+		return err
+	case "flow":
+		return f.item.setFlow(value)
 	case "created":
 		if value == "" {
 			return nil
 		}
 		f.created, err = parseTime(value)
-	default:
-		if text.Nearest(field.name(), []string{"depends-on"}) == "" {
-			return nil
-		}
-		return errors.New("did you mean depends_on?") //nolint:staticcheck // It is a question.
+		return err
 	}
-	return err
+
+	f.setOptional(field.name(), values)
+	return misspelled(field.key.Value)
 }
 
-func (f *file) setStatus(value string) error {
-	f.item.Closed = false
-	f.item.Draft = false
+// setOptional takes in the keys that other tools fill in many ways. A value that cannot be read does no harm.
+func (f *file) setOptional(name string, values []string) {
+	value := strings.Join(values, ", ")
 
-	switch text.Key(value) {
-	case "", "open", "ready", "todo", "to-do", "new":
-	case "closed", "done", "complete", "completed":
-		f.item.Closed = true
-	case "draft":
-		f.item.Draft = true
-	default:
-		return fmt.Errorf("%q is not open, draft or closed", value)
+	switch name {
+	case "id":
+		f.id = value
+	case "priority":
+		f.item.rank, _ = rankOf(value)
+	case "labels", "tags":
+		for label := range strings.SplitSeq(value, ",") {
+			f.item.Labels = append(f.item.Labels, strings.TrimSpace(label))
+		}
+	case "createdat", "createddate", "datecreated":
+		created, _ := parseTime(value)
+		f.created = cmp.Or(f.created, created)
 	}
-	return nil
+}
+
+// misspelled refuses a key that was probably meant as a dependency, which would otherwise be lost in silence.
+func misspelled(key string) error {
+	meant := text.Nearest(text.Key(key), []string{"depends-on", "blocked-by"})
+	if meant == "" || slices.Contains([]string{"blocked", "blockedat", "lockedby"}, squash(key)) {
+		return nil
+	}
+	return fmt.Errorf("did you mean %s?", strings.ReplaceAll(meant, "-", "_")) //nolint:staticcheck // It is a question.
 }
 
 // timeLayouts all put the year first, since the other orders are ambiguous.

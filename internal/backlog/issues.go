@@ -22,9 +22,9 @@ type Issues struct {
 	Site string
 	// Filter is the label. With none, an issue can be named but none is listed.
 	Filter string
-	// Comments has an issue's comments passed on to the agent.
-	Comments bool
-	Host     *forge.Host
+	// PassComments has an issue's comments passed on to the agent.
+	PassComments bool
+	Host         *forge.Host
 }
 
 type issue struct {
@@ -90,6 +90,8 @@ func (s *Issues) List(ctx context.Context, closed bool) ([]*Item, error) {
 		}
 		items = append(items, item)
 	}
+
+	slices.SortStableFunc(items, func(a, b *Item) int { return cmp.Compare(a.rank, b.rank) })
 	return items, nil
 }
 
@@ -131,6 +133,7 @@ func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 	for _, label := range raw.Labels {
 		item.Labels = append(item.Labels, label.Name)
 	}
+	item.readLabels()
 	if raw.Pull != nil {
 		item.Problems = []string{"it is a pull request, not an issue"}
 	}
@@ -140,6 +143,11 @@ func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 	}
 
 	blockers, err := forge.All[issue](ctx, s.Host, fmt.Sprintf("/issues/%d/dependencies/blocked_by", raw.Number), nil)
+	if isRefusal(err) {
+		item.Problems = append(item.Problems, "the issues that block it cannot be read: "+err.Error())
+		return item, nil
+	}
+
 	for _, blocker := range blockers {
 		item.Needs = append(item.Needs, Need{Ref: blocker.URL, Met: blocker.State == "closed"})
 	}
@@ -151,17 +159,24 @@ func numberOf(item *Item) int {
 	return number
 }
 
-// Discussion returns the comments.
-func (s *Issues) Discussion(ctx context.Context, item *Item) (said []string, err error) {
-	if !s.Comments {
+// Discussion returns the comments, if the source is set to pass them on.
+func (s *Issues) Discussion(ctx context.Context, item *Item) ([]string, error) {
+	if !s.PassComments {
 		return nil, nil
 	}
 
-	comments, err := s.Host.Comments(ctx, numberOf(item))
-	for _, c := range comments {
-		said = append(said, c.Author+": "+c.Body)
-	}
-	return said, err
+	comments, err := s.Comments(ctx, item)
+	return quote(comments), err
+}
+
+// Comments returns the issue's conversation.
+func (s *Issues) Comments(ctx context.Context, item *Item) ([]forge.Comment, error) {
+	return s.Host.Comments(ctx, numberOf(item))
+}
+
+// Comment adds to it.
+func (s *Issues) Comment(ctx context.Context, item *Item, body string) error {
+	return s.Host.Comment(ctx, numberOf(item), body)
 }
 
 // Label adds or removes a label.

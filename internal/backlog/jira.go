@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,15 +23,15 @@ type Jira struct {
 	Done string
 	// Cloud says that the login is an email, as Jira Cloud wants.
 	Cloud bool
-	// Comments has a ticket's comments passed on to the agent.
-	Comments bool
-	API      *rest.Client
+	// PassComments has a ticket's comments passed on to the agent.
+	PassComments bool
+	API          *rest.Client
 
 	// changed has the keys of the tickets that the search may be behind on.
 	changed map[string]bool
 }
 
-const jiraFields = "summary,description,status,labels,issuelinks,created"
+const jiraFields = "summary,description,status,labels,issuelinks,created,priority"
 
 type jiraStatus struct {
 	Name           string
@@ -46,6 +45,7 @@ type ticket struct {
 		Description string
 		Created     string
 		Status      jiraStatus
+		Priority    struct{ Name string }
 		Labels      []string
 		IssueLinks  []jiraLink
 	}
@@ -120,7 +120,7 @@ func (j *Jira) List(ctx context.Context, _ bool) ([]*Item, error) {
 	if strings.Contains(strings.ToLower(j.JQL), "order by") {
 		return itemsOf(list), nil
 	}
-	return oldestFirst(list), nil
+	return inOrderOfWork(list), nil
 }
 
 // search pages by token on Cloud, and by offset on Data Center.
@@ -207,32 +207,15 @@ func (j *Jira) item(t ticket) *Item {
 		Needs:  dependsOn(body),
 	}
 
+	item.rank, _ = rankOf(t.Fields.Priority.Name)
+	item.readLabels()
+
 	for _, link := range t.Fields.IssueLinks {
 		if other := link.dependency(); other != nil {
 			item.Needs = append(item.Needs, Need{Ref: other.Key, Met: j.closed(other.Fields.Status)})
 		}
 	}
 	return item
-}
-
-// Discussion returns the latest comments.
-func (j *Jira) Discussion(ctx context.Context, item *Item) (said []string, err error) {
-	if !j.Comments {
-		return nil, nil
-	}
-
-	var reply struct {
-		Comments []struct {
-			Body   string
-			Author struct{ DisplayName string }
-		}
-	}
-	err = j.API.Get(ctx, "/issue/"+item.Name+"/comment?orderBy=-created&maxResults=100", &reply)
-
-	for _, c := range slices.Backward(reply.Comments) {
-		said = append(said, c.Author.DisplayName+": "+c.Body)
-	}
-	return said, err
 }
 
 // Label adds or removes a label.

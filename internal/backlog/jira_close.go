@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"loopty/internal/stage"
@@ -22,11 +23,34 @@ func (t transition) isCalled(name string) bool {
 	return strings.EqualFold(t.Name, name) || strings.EqualFold(t.To.Name, name)
 }
 
-// Close never guesses between transitions, since "Won't do" leads to done as well.
+// A move into the done category may be one that gives the work up, so its words must say which it is.
+var (
+	saysDone    = lazy(`(?i)\b(?:done|close|resolve|complete|finish|fix|ship|release|merge)(?:d|ed|ped)?\b`)
+	saysDropped = lazy(`(?i)won.?t|\bnot\b|can.?t|cannot|cancel|reject|declin|duplicate|abandon|obsolete|invalid`)
+)
+
+func (t transition) finishes() bool {
+	words := t.Name + " " + t.To.Name
+	return t.To.StatusCategory.Key == "done" && saysDone().MatchString(words) && !saysDropped().MatchString(words)
+}
+
+// Close takes a ticket through In Progress, if its workflow has no other way to finish it.
 func (j *Jira) Close(ctx context.Context, item *Item) error {
 	offered, err := j.transitions(ctx, item)
 	if err != nil {
 		return err
+	}
+
+	start := slices.IndexFunc(offered, func(t transition) bool { return t.isCalled("In Progress") })
+	if _, ok := j.closing(offered); !ok && start >= 0 {
+		if err := j.move(ctx, item, offered[start]); err != nil {
+			return err
+		}
+
+		offered, err = j.transitions(ctx, item)
+		if err != nil {
+			return err
+		}
 	}
 
 	if closing, ok := j.closing(offered); ok {
@@ -42,14 +66,14 @@ func (j *Jira) Close(ctx context.Context, item *Item) error {
 		Hintf("close it yourself or set `done:` on source %s, then run the same command again", j.Title)
 }
 
-// closing picks the transition that the user named, or the one called Done, or the only one that leads to done.
+// closing picks the transition that the user named, or the one called Done, or the only one that says as much.
 func (j *Jira) closing(offered []transition) (transition, bool) {
 	var finishing []transition
 	for _, t := range offered {
-		if t.isCalled(cmp.Or(j.Done, "Done")) {
+		if t.isCalled(cmp.Or(j.Done, "Done")) && (j.Done != "" || !saysDropped().MatchString(t.Name)) {
 			return t, true
 		}
-		if j.Done == "" && j.closed(t.To) {
+		if j.Done == "" && t.finishes() {
 			finishing = append(finishing, t)
 		}
 	}

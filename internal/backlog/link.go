@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -65,6 +66,8 @@ func (g *graph) link(ctx context.Context, item *Item, need Need) error {
 
 	other, err := g.read(ctx, source, name)
 	switch {
+	case isRefusal(err):
+		blame(fmt.Errorf("cannot be read: %w", err))
 	case err != nil:
 		return err
 	case other == nil:
@@ -75,6 +78,9 @@ func (g *graph) link(ctx context.Context, item *Item, need Need) error {
 	}
 	return nil
 }
+
+// isRefusal reports whether a tracker has said no, which unlike an outage will not pass with time.
+func isRefusal(err error) bool { return err != nil && stage.AsStop(err).Reason == stage.Usage }
 
 // read asks a source for each item only once.
 func (g *graph) read(ctx context.Context, source Source, name string) (*Item, error) {

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,6 +38,8 @@ type Markdown struct {
 	paths map[string]string
 	// incoming has the files that the base branch has changed, and nil for one that it has deleted.
 	incoming map[string][]byte
+	// aliases has the names of the items that go by each other name. It is nil until it is needed.
+	aliases map[string][]string
 }
 
 // Name is the source's part of an id.
@@ -60,6 +63,7 @@ func (m *Markdown) Scan(tip string) error {
 	m.tip = tip
 	m.paths = map[string]string{}
 	m.incoming = nil
+	m.aliases = nil
 
 	head, _ := m.Repo.Head()
 	if tip != "" && head != "" && tip != head {
@@ -89,7 +93,7 @@ func (m *Markdown) isItem(file string) bool {
 	return !deleted && !passedOver && doublestar.MatchUnvalidated(m.Pattern, file)
 }
 
-// Match takes a name, a file's name or its path.
+// Match takes a name, a file's name, its path, or the id that it gives itself.
 func (m *Markdown) Match(ref string) string {
 	ref = strings.TrimPrefix(path.Clean(ref), m.Repo.Root+"/")
 
@@ -103,10 +107,37 @@ func (m *Markdown) Match(ref string) string {
 			return bare
 		}
 	}
+
+	if names := m.knownAs(ref); len(names) == 1 {
+		return names[0]
+	}
 	return ""
 }
 
-// List orders by the `created` key, else by the commit that added the file, then by name.
+// knownAs returns the items that have ref as their id or, as a wiki link has it, as the name of their file.
+func (m *Markdown) knownAs(ref string) []string {
+	if m.aliases == nil {
+		m.aliases = map[string][]string{}
+
+		for _, name := range slices.Sorted(maps.Keys(m.paths)) {
+			for _, alias := range slices.Compact([]string{fold(m.read(name).id), fold(path.Base(name))}) {
+				m.aliases[alias] = append(m.aliases[alias], name)
+			}
+		}
+		delete(m.aliases, "")
+	}
+	return m.aliases[fold(ref)]
+}
+
+// fold makes TASK-1 the same as task-1, and 007 the same as 7.
+func fold(alias string) string {
+	if n, err := strconv.Atoi(alias); err == nil {
+		return strconv.Itoa(n)
+	}
+	return strings.ToLower(alias)
+}
+
+// List tells a file's age by its `created` key, or else by the commit that added it.
 func (m *Markdown) List(context.Context, bool) ([]*Item, error) {
 	born, err := m.born()
 	if err != nil {
@@ -119,7 +150,7 @@ func (m *Markdown) List(context.Context, bool) ([]*Item, error) {
 		f := m.read(name)
 		list = append(list, newDated(&f.item, cmp.Or(f.created, born[path], uncommitted)))
 	}
-	return oldestFirst(list), nil
+	return inOrderOfWork(list), nil
 }
 
 // born returns the time of the commit that added each file.
@@ -198,7 +229,7 @@ func (m *Markdown) Close(_ context.Context, item *Item) error {
 		return err
 	}
 
-	closed, err := Closed(item.Path, data)
+	closed, err := m.Closed(item.Path, data)
 	if err != nil {
 		return err
 	}

@@ -22,9 +22,11 @@ func newDated(item *Item, created time.Time) dated {
 	return dated{item: item, created: created, key: digits().ReplaceAllStringFunc(item.Name, pad)}
 }
 
-func oldestFirst(list []dated) []*Item {
+// inOrderOfWork sorts by priority, and then oldest first.
+func inOrderOfWork(list []dated) []*Item {
 	slices.SortFunc(list, func(a, b dated) int {
 		return cmp.Or(
+			cmp.Compare(a.item.rank, b.item.rank),
 			a.created.Compare(b.created),
 			strings.Compare(a.key, b.key),
 			strings.Compare(a.item.Name, b.item.Name),

@@ -45,7 +45,7 @@ func (r Row) Settled() bool { return r.Status == Parked || r.claim.Waiting != ""
 
 // WaitsForItsOneDependency reports whether Note says no more than DependsOn does.
 func (r Row) WaitsForItsOneDependency() bool {
-	return r.Status == Blocked && len(r.DependsOn) == 1 && len(r.item.Problems) == 0 && !r.item.Draft
+	return r.Status == Blocked && len(r.DependsOn) == 1 && len(r.item.Problems) == 0 && r.item.Held == ""
 }
 
 // Board returns every item in the order of work, and then the claimed ones that no source lists any more.

@@ -324,7 +324,8 @@ func (b *branch) deleteRemote(ctx context.Context, merged string) error {
 // It edits no file first, so that a kill leaves nothing half done.
 func commitClosed(repo *git.Repo, index string, item *backlog.Item) error {
 	head, _ := repo.Head()
-	if item.Path == "" || repo.Resolve(head+":"+item.Path) == "" {
+	files, isFile := item.Source.(*backlog.Markdown)
+	if !isFile || repo.Resolve(head+":"+item.Path) == "" {
 		return nil
 	}
 
@@ -333,7 +334,7 @@ func commitClosed(repo *git.Repo, index string, item *backlog.Item) error {
 		return err
 	}
 
-	closed, err := backlog.Closed(item.Path, data)
+	closed, err := files.Closed(item.Path, data)
 	if err != nil || bytes.Equal(closed, data) {
 		return err
 	}

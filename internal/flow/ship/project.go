@@ -180,17 +180,18 @@ func (p *Project) source(ctx context.Context, s backlog.Spec) (backlog.Source, e
 	if s.Type == "jira" {
 		email := cmp.Or(s.Email, os.Getenv("JIRA_EMAIL"))
 		return &backlog.Jira{
-			Title:    s.Name,
-			Site:     site.String(),
-			JQL:      s.JQL,
-			Done:     s.Done,
-			Cloud:    email != "",
-			Comments: s.Comments,
-			API:      p.login.Jira(site, email),
+			Title:        s.Name,
+			Site:         site.String(),
+			JQL:          s.JQL,
+			Done:         s.Done,
+			Cloud:        email != "",
+			PassComments: s.Comments,
+			API:          p.login.Jira(site, email),
 		}, nil
 	}
 
-	issues := &backlog.Issues{Title: s.Name, Site: site.String(), Filter: s.Label, Comments: s.Comments, Host: p.host}
+	issues := &backlog.Issues{Title: s.Name, Site: site.String(), Filter: s.Label, Host: p.host}
+	issues.PassComments = s.Comments
 	repo := cmp.Or(s.Repo, p.Repo)
 	if s.Type == p.Forge && issues.Site == p.site.String() && repo == p.Repo {
 		return issues, nil
