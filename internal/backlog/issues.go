@@ -189,8 +189,5 @@ func (s *Issues) Label(ctx context.Context, item *Item, name string, on bool) er
 
 // Close closes the issue.
 func (s *Issues) Close(ctx context.Context, item *Item) error {
-	edit := struct {
-		State string `json:"state"`
-	}{"closed"}
-	return s.Host.API.Call(ctx, http.MethodPatch, s.Host.Path("/issues/%s", item.Name), edit, nil)
+	return s.Host.CloseIssue(ctx, numberOf(item))
 }

@@ -27,6 +27,8 @@ type Forge interface {
 
 	// Log returns the end of a job's log, or "" where there is none to be had.
 	Log(ctx context.Context, head string, j Job) string
+	// Rerun starts failed jobs again. It reports false if the forge or the token cannot start them all.
+	Rerun(ctx context.Context, head string, failed []Job) (bool, error)
 
 	// Merge merges p.Head and no other commit, or queues it. ErrNotYet means poll again.
 	Merge(ctx context.Context, p Pull, method string) error
@@ -71,6 +73,7 @@ type Pull struct {
 	ID    string
 	URL   string
 	Title string
+	Body  string
 	// Head is the commit that the forge has seen last.
 	Head  string
 	State State
@@ -85,6 +88,10 @@ type Pull struct {
 
 	// Jobs is the CI of Head.
 	Jobs []Job
+	// Partial says that the token may not read all of the CI, so that there may be more jobs than these.
+	Partial bool
+	// Unstable is GitHub's word that some job has not passed, whether or not it is among Jobs.
+	Unstable bool
 
 	// Approved is of Head, by someone with write access.
 	Approved bool
@@ -100,9 +107,10 @@ type Pull struct {
 // An Outcome is how far a CI job has got.
 type Outcome string
 
-// A skipped job has Passed.
+// A skipped job has Passed. One that is Held waits for a person, such as for a review.
 const (
 	Pending  Outcome = "pending"
+	Held     Outcome = "held"
 	Passed   Outcome = "passed"
 	Failed   Outcome = "failed"
 	Canceled Outcome = "canceled"
@@ -116,8 +124,14 @@ type Job struct {
 	// URL is its page.
 	URL     string
 	Outcome Outcome
-	// LogID is 0 where it has no log.
-	LogID int64
+	// ID grows with each run of the job. It is 0 for GitHub's commit statuses.
+	ID int64
+	// Run is the run of the forge's own CI that the job is part of, or 0 if another service reported it.
+	Run int64
+
+	// origin is the workflow and event, or else the app, that started it.
+	origin  string
+	skipped bool
 }
 
 // A Thread is the comments on one line.

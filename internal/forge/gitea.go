@@ -49,6 +49,7 @@ func (g gitea) Create(ctx context.Context, b Branch, title, body string, draft b
 type giteaPull struct {
 	restPull
 	Title     string
+	Body      string
 	URL       string `json:"html_url"`
 	Merged    bool
 	Mergeable bool
@@ -72,7 +73,7 @@ func (g gitea) Poll(ctx context.Context, b Branch, number int) (p Pull, err erro
 		return p, err
 	}
 
-	p = Pull{Branch: b, Number: number, URL: raw.URL, Head: raw.Head.SHA, State: raw.state()}
+	p = Pull{Branch: b, Number: number, URL: raw.URL, Body: raw.Body, Head: raw.Head.SHA, State: raw.state()}
 	p.Title, p.Draft = strings.CutPrefix(raw.Title, draftPrefix)
 
 	p.Jobs, err = g.host.statuses(ctx, p.Head)
@@ -102,19 +103,34 @@ func (g gitea) Comment(ctx context.Context, number int, body string) error {
 	return g.host.Comment(ctx, number, body)
 }
 
-// Log finds the job behind a status, since a job of Gitea Actions shows only as a status that links to it.
-func (g gitea) Log(ctx context.Context, head string, status Job) string {
-	if !strings.Contains(status.URL, "/actions/runs/") {
-		return ""
+// behind finds the job that a status stands for, since a job of Gitea Actions shows only as a status that links to it.
+// It returns the zero Job if there is none, or if the token may not list them.
+func (g gitea) behind(ctx context.Context, head string, status Job) Job {
+	page := giteaRun.FindStringIndex(status.URL)
+	if status.Run == 0 || page == nil {
+		return Job{}
 	}
 
-	jobs, _ := g.host.actionsJobs(ctx, head) // Only some tokens may list them.
+	jobs, _ := g.host.actionsJobs(ctx, head)
 	for _, job := range jobs {
-		if job.LogID != 0 && strings.HasSuffix(job.URL, status.URL) {
-			return g.host.log(ctx, job)
+		if job.ID != 0 && strings.HasSuffix(job.URL, status.URL[page[0]:]) {
+			return job
 		}
 	}
-	return ""
+	return Job{}
+}
+
+func (g gitea) Log(ctx context.Context, head string, status Job) string {
+	return g.host.log(ctx, g.behind(ctx, head, status))
+}
+
+// Rerun is declined before Gitea 1.26, which brought the call.
+func (g gitea) Rerun(ctx context.Context, head string, failed []Job) (bool, error) {
+	var jobs []Job
+	for _, status := range failed {
+		jobs = append(jobs, g.behind(ctx, head, status))
+	}
+	return g.host.rerun(ctx, jobs)
 }
 
 func (g gitea) Merge(ctx context.Context, p Pull, method string) error {

@@ -3,10 +3,12 @@ package forge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
+
+	"loopty/internal/rest"
 )
 
 type giteaReview struct {
@@ -90,7 +92,8 @@ func (g gitea) addInline(ctx context.Context, p *Pull, review int64) error {
 		i := slices.IndexFunc(p.Threads, func(t Thread) bool { return t.ID == id })
 		if i < 0 {
 			i = len(p.Threads)
-			thread := Thread{ID: id, Path: c.Path, Hunk: c.Hunk, Line: line, Resolved: c.Resolver != nil}
+			thread := Thread{ID: id, Path: c.Path, Hunk: c.Hunk, Line: line, Resolvable: true}
+			thread.Resolved = c.Resolver != nil
 			p.Threads = append(p.Threads, thread)
 		}
 		p.Threads[i].Comments = append(p.Threads[i].Comments, commentOf("c", c.restComment))
@@ -116,5 +119,9 @@ func (g gitea) Reply(ctx context.Context, p Pull, t Thread, body string) error {
 	return g.host.API.Call(ctx, http.MethodPost, g.host.Path("/pulls/%d/reviews", p.Number), reply, nil)
 }
 
-// Resolve is never asked for: Gitea has no such call, so its threads are not Resolvable.
-func (g gitea) Resolve(context.Context, Thread) error { return errors.ErrUnsupported }
+// Resolve leaves the thread to a person before Gitea 1.26, which brought the call.
+func (g gitea) Resolve(ctx context.Context, t Thread) error {
+	path := g.host.Path("/pulls/comments/%s/resolve", strings.TrimPrefix(t.Comments[0].ID, "c"))
+	_, err := g.host.API.Do(ctx, rest.Request{Method: http.MethodPost, Path: path, Repeatable: true})
+	return unlessDeclined(err)
+}

@@ -71,6 +71,10 @@ func (g github) Resolve(ctx context.Context, t Thread) error {
 
 func (g github) Log(ctx context.Context, _ string, j Job) string { return g.host.log(ctx, j) }
 
+func (g github) Rerun(ctx context.Context, _ string, failed []Job) (bool, error) {
+	return g.host.rerun(ctx, failed)
+}
+
 func (g github) Merge(ctx context.Context, p Pull, method string) error {
 	if p.Queue {
 		return g.mergeLater(ctx, enqueueMutation, variables{ID: p.ID, Head: p.Head})

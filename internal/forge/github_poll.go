@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"loopty/internal/rest"
@@ -66,7 +67,14 @@ type graphJob struct {
 	Conclusion string
 	Title      string
 	DetailsURL string
-	CheckSuite struct{ App struct{ Slug string } }
+	CheckSuite struct {
+		App         struct{ Slug string }
+		WorkflowRun struct {
+			DatabaseID int64
+			Event      string
+			Workflow   struct{ Name string }
+		}
+	}
 
 	// A commit status has these.
 	Context     string
@@ -86,6 +94,7 @@ type graphPull struct {
 	ID         string
 	URL        string
 	Title      string
+	Body       string
 	State      string
 	HeadRefOid string
 	IsDraft    bool
@@ -117,6 +126,7 @@ func (g github) Poll(ctx context.Context, b Branch, number int) (Pull, error) {
 
 	// Some tokens may not read check runs, and unreadable must not count as none.
 	if jobsRefused {
+		p.Partial = true
 		p.Jobs, err = g.jobsByREST(ctx, p.Head)
 		if err != nil {
 			return p, err
@@ -158,14 +168,15 @@ func (g github) read(ctx context.Context, number int) (whole graphPull, jobsRefu
 	return whole, false, stage.Stopf(stage.Unavailable, "pull request %d changed while it was read", number)
 }
 
+// jobsByREST reads as much as the token may. It never has the check runs of other apps.
 func (g github) jobsByREST(ctx context.Context, head string) ([]Job, error) {
 	statuses, err := g.host.statuses(ctx, head)
-	if err != nil {
+	if err := unlessDeclined(err); err != nil {
 		return nil, err
 	}
 
 	actions, err := g.host.actionsJobs(ctx, head)
-	return append(statuses, actions...), err
+	return append(statuses, actions...), unlessDeclined(err)
 }
 
 // advance moves every cursor past this page, and reports whether any list has another.
@@ -196,6 +207,7 @@ func (raw graphPull) pull() Pull {
 		ID:        raw.ID,
 		URL:       raw.URL,
 		Title:     raw.Title,
+		Body:      raw.Body,
 		Head:      raw.HeadRefOid,
 		State:     raw.state(),
 		Draft:     raw.IsDraft,
@@ -203,6 +215,7 @@ func (raw graphPull) pull() Pull {
 		Queued:    raw.IsInMergeQueue,
 		AutoMerge: raw.AutoMergeRequest != nil,
 		Jobs:      raw.jobs(),
+		Unstable:  raw.MergeStateStatus == "UNSTABLE",
 		Threads:   raw.threads(),
 		Comments:  comments(raw.Comments.Nodes),
 		Reviews:   comments(raw.Reviews.Nodes),
@@ -255,17 +268,22 @@ func (raw graphPull) jobs() (jobs []Job) {
 }
 
 func (j graphJob) job() Job {
+	run := j.CheckSuite.WorkflowRun
+
 	job := Job{
 		Name:    cmp.Or(j.Name, j.Context),
 		Summary: cmp.Or(j.Title, j.Description),
 		URL:     cmp.Or(j.DetailsURL, j.TargetURL),
-		Outcome: outcome(cmp.Or(j.Conclusion, j.State)),
+		ID:      j.DatabaseID,
+		Run:     run.DatabaseID,
+		origin:  j.CheckSuite.App.Slug + " " + run.Workflow.Name + " " + run.Event,
 	}
 
-	if j.CheckSuite.App.Slug == "github-actions" {
-		job.LogID = j.DatabaseID
+	// A token that may not read Actions is not told the workflow, so no other job is known to be a run of this one.
+	if j.CheckSuite.App.Slug == "github-actions" && job.Run == 0 {
+		job.origin = strconv.FormatInt(job.ID, 10)
 	}
-	return job
+	return job.settle(cmp.Or(j.Conclusion, j.State))
 }
 
 func (raw graphPull) threads() (threads []Thread) {

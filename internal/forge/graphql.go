@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"loopty/internal/rest"
@@ -39,12 +40,17 @@ type graphRequest struct {
 
 type graphReply struct {
 	Data   json.RawMessage
-	Errors []struct {
-		Type    string
-		Message string
-		Path    json.RawMessage
-	}
+	Errors []graphFault
 }
+
+type graphFault struct {
+	Type    string
+	Message string
+	Path    json.RawMessage
+}
+
+// concerns reports whether the fault is at or below a field.
+func (f graphFault) concerns(field string) bool { return strings.Contains(string(f.Path), field) }
 
 // A graphError is a refusal that came with status 200, perhaps beside some of the data.
 type graphError struct {
@@ -81,6 +87,9 @@ func (h *Host) graphQL(ctx context.Context, query string, vars variables, out an
 			return fmt.Errorf("reading GitHub's reply: %w", err)
 		}
 	}
+
+	// A job can be judged without the workflow that it is part of.
+	reply.Errors = slices.DeleteFunc(reply.Errors, func(e graphFault) bool { return e.concerns("workflowRun") })
 	if len(reply.Errors) == 0 {
 		return nil
 	}
@@ -108,7 +117,7 @@ func (h *Host) graphRefusal(reply graphReply) *graphError {
 
 	refusal := &graphError{stop: stop, onlyJobs: true}
 	for _, e := range reply.Errors {
-		if !strings.Contains(string(e.Path), "statusCheckRollup") {
+		if !e.concerns("statusCheckRollup") {
 			refusal.onlyJobs = false
 		}
 	}

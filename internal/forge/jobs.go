@@ -4,25 +4,46 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"loopty/internal/rest"
 )
 
-// outcome reads the state of a status, or the conclusion of a check run, in either API's spelling.
-func outcome(state string) Outcome {
-	switch strings.ToLower(state) {
+// wantsPerson matches the summary of a status that stays pending until someone has reviewed, as policy-bot's does.
+var wantsPerson = regexp.MustCompile(`(?i)approv|\breviews?\b`)
+
+// settle reads the state of a status, or the conclusion of a check run, in either API's spelling.
+func (j Job) settle(state string) Job {
+	switch state = strings.ToLower(state); state {
 	case "success", "neutral", "skipped", "warning":
-		return Passed
-	case "", "pending", "expected", "action_required":
-		return Pending
+		j.Outcome = Passed
+	case "", "pending", "expected":
+		j.Outcome = Pending
+	case "action_required":
+		j.Outcome = Held
 	case "cancelled", "stale": //nolint:misspell // GitHub's spelling.
-		return Canceled
+		j.Outcome = Canceled
+	default:
+		j.Outcome = Failed
 	}
-	return Failed
+
+	if j.Outcome == Pending && wantsPerson.MatchString(j.Summary) {
+		j.Outcome = Held
+	}
+	j.skipped = state == "skipped"
+	return j
 }
 
+// giteaRun finds the number of a run of Gitea Actions in the address of one of its jobs.
+var giteaRun = regexp.MustCompile(`/actions/runs/(\d+)`)
+
 type restStatus struct {
+	ID          int64
 	Context     string
 	Description string
 	// State is GitHub's name for what Gitea calls Status.
@@ -42,14 +63,25 @@ func (h *Host) statuses(ctx context.Context, sha string) ([]Job, error) {
 
 	var jobs []Job
 	for _, s := range statuses {
-		jobs = append(jobs, Job{
-			Name:    s.Context,
-			Summary: s.Description,
-			URL:     s.URL,
-			Outcome: outcome(cmp.Or(s.State, s.Status)),
-		})
+		job := Job{Name: s.Context, Summary: s.Description, URL: s.URL}
+		if h.Gitea {
+			job = h.giteaJob(job, s.ID)
+		}
+		jobs = append(jobs, job.settle(cmp.Or(s.State, s.Status)))
 	}
 	return jobs, nil
+}
+
+// giteaJob completes a status. One of Gitea Actions links to its job by a path alone.
+func (h *Host) giteaJob(job Job, id int64) Job {
+	job.ID = id
+
+	base, err := url.Parse(h.API.Base)
+	if found := giteaRun.FindStringSubmatch(job.URL); found != nil && err == nil && job.URL[0] == '/' {
+		job.Run, _ = strconv.ParseInt(found[1], 10, 64)
+		job.URL = base.Scheme + "://" + base.Host + job.URL
+	}
+	return job
 }
 
 // An action is one run of a workflow, or one job of a run.
@@ -58,6 +90,8 @@ type action struct {
 	Name       string
 	Conclusion string
 	URL        string `json:"html_url"`
+	// Event is what started a run.
+	Event string
 }
 
 // actionsJobs reads the jobs of GitHub's or Gitea's own CI.
@@ -90,36 +124,78 @@ func (h *Host) jobsOfRun(ctx context.Context, run action) (jobs []Job, err error
 		return nil, err
 	}
 
+	origin := run.Name + " " + run.Event
+
 	// A workflow that is still running may yet start jobs, and one that could not start has none.
 	if run.Conclusion == "" || len(parts) == 0 {
-		jobs = append(jobs, Job{Name: cmp.Or(run.Name, "workflow"), URL: run.URL, Outcome: outcome(run.Conclusion)})
+		whole := Job{Name: cmp.Or(run.Name, "workflow"), URL: run.URL, Run: run.ID, origin: origin}
+		jobs = append(jobs, whole.settle(run.Conclusion))
 	}
 
 	for _, part := range parts {
-		jobs = append(jobs, Job{Name: part.Name, URL: part.URL, Outcome: outcome(part.Conclusion), LogID: part.ID})
+		job := Job{Name: part.Name, URL: part.URL, ID: part.ID, Run: run.ID, origin: origin}
+		jobs = append(jobs, job.settle(part.Conclusion))
 	}
 	return jobs, nil
 }
 
-// dropSuperseded leaves out a canceled job that has been run again.
+// dropSuperseded leaves out the jobs that have been run again, since GitHub lists every run of a commit.
 func dropSuperseded(jobs []Job) []Job {
-	rerun := map[string]bool{}
-	for _, j := range jobs {
-		if j.Outcome != Canceled {
-			rerun[j.Name] = true
+	return slices.DeleteFunc(slices.Clone(jobs), func(old Job) bool { return slices.ContainsFunc(jobs, old.givesWayTo) })
+}
+
+// givesWayTo reports whether the other job is a later run of this one.
+func (j Job) givesWayTo(other Job) bool {
+	switch {
+	case j.Name != other.Name:
+		return false
+	case j.Outcome == Canceled && other.Outcome != Canceled:
+		return true
+	case j.origin != other.origin, other.skipped:
+		return false // A job that did not run has not put a failure right.
+	case j.Run != 0:
+		return other.Run > j.Run // Within one run, two jobs of the same name are two jobs.
+	}
+	return other.ID > j.ID
+}
+
+// rerun starts the failed jobs of the forge's own CI again.
+func (h *Host) rerun(ctx context.Context, failed []Job) (bool, error) {
+	var runs []int64
+	for _, job := range failed {
+		if job.Run == 0 {
+			return false, nil
+		}
+		runs = append(runs, job.Run)
+	}
+	slices.Sort(runs)
+
+	for _, run := range slices.Compact(runs) {
+		err := h.API.Call(ctx, http.MethodPost, h.Path("/actions/runs/%d/rerun-failed-jobs", run), nil, nil)
+		if err != nil {
+			return false, unlessDeclined(err)
 		}
 	}
-	return slices.DeleteFunc(jobs, func(j Job) bool { return j.Outcome == Canceled && rerun[j.Name] })
+	return true, nil
+}
+
+// unlessDeclined drops the error of a call that this server does not have, or that this token may not make.
+func unlessDeclined(err error) error {
+	status := rest.Status(err)
+	if status > http.StatusUnauthorized && status < http.StatusInternalServerError || status == http.StatusBadRequest {
+		return nil
+	}
+	return err
 }
 
 // log returns the end of an Actions job's log, or "" if it cannot be had.
 func (h *Host) log(ctx context.Context, j Job) string {
-	if j.LogID == 0 {
+	if j.Run == 0 || j.ID == 0 {
 		return ""
 	}
 
 	var end tail
-	if err := h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.LogID), &end); err != nil {
+	if err := h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.ID), &end); err != nil {
 		return ""
 	}
 	return h.API.Redact(string(end))

@@ -127,8 +127,9 @@ func (Local) Create(context.Context, Branch, string, string, bool) (int, error) 
 func (Local) Comment(context.Context, int, string) error { return nil }
 
 // Ready and the rest answer what no local poll reports.
-func (Local) Ready(context.Context, Pull) error                 { return errors.ErrUnsupported }
-func (Local) Reply(context.Context, Pull, Thread, string) error { return errors.ErrUnsupported }
-func (Local) Resolve(context.Context, Thread) error             { return errors.ErrUnsupported }
-func (Local) AutoMerge(context.Context, Pull, string) error     { return errors.ErrUnsupported }
-func (Local) Log(context.Context, string, Job) string           { return "" }
+func (Local) Ready(context.Context, Pull) error                  { return errors.ErrUnsupported }
+func (Local) Reply(context.Context, Pull, Thread, string) error  { return errors.ErrUnsupported }
+func (Local) Resolve(context.Context, Thread) error              { return errors.ErrUnsupported }
+func (Local) AutoMerge(context.Context, Pull, string) error      { return errors.ErrUnsupported }
+func (Local) Rerun(context.Context, string, []Job) (bool, error) { return false, nil }
+func (Local) Log(context.Context, string, Job) string            { return "" }

@@ -58,13 +58,24 @@ func (h *Host) askCanWrite(ctx context.Context, login string) (bool, error) {
 	var reply struct{ Permission string }
 	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
 
-	// Gitea shows permissions to admins only, but tells anyone who may be assigned: those with write access.
-	if h.Gitea && rest.Status(err) == http.StatusForbidden {
+	// This refusal is about the token: GitHub shows permissions only to writers, and Gitea only to admins.
+	if rest.Status(err) == http.StatusForbidden {
+		return h.assignable(ctx, login)
+	}
+	return slices.Contains([]string{"write", "admin", "owner"}, reply.Permission), err
+}
+
+// assignable reports whether a user can be assigned issues, which both forges tell anyone.
+// On Gitea those are the writers. On GitHub they are the repository's collaborators and its organization's members.
+func (h *Host) assignable(ctx context.Context, login string) (bool, error) {
+	if h.Gitea {
 		var writers []user
 		err := h.API.Get(ctx, h.Path("/assignees"), &writers)
 		return slices.Contains(writers, user{login}), err
 	}
-	return slices.Contains([]string{"write", "admin", "owner"}, reply.Permission), err
+
+	err := h.API.Get(ctx, h.Path("/assignees/%s", url.PathEscape(login)), nil)
+	return err == nil, err
 }
 
 // vouch fills in Trusted and Writer.

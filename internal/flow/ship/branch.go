@@ -48,6 +48,9 @@ func (b *branch) open(runner stage.Runner, tree *git.Repo) {
 	b.earlier = len(runner.Entries())
 }
 
+// recent returns the entries that this invocation has added to the journal.
+func (b *branch) recent() []stage.Entry { return b.runner.Entries()[b.earlier:] }
+
 func (b *branch) head() string {
 	commit, _ := b.tree.Head()
 	return commit

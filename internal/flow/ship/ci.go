@@ -27,6 +27,8 @@ type ciWatch struct {
 	// standing sums up the jobs at the last poll, and steady is when that last changed.
 	standing string
 	steady   time.Time
+	// declined is the last head whose jobs the forge would not start again.
+	declined string
 }
 
 // judge passes when CI is green and the pull request is no draft.
@@ -35,31 +37,111 @@ func (c *ciWatch) judge(ctx context.Context, _ stage.Change) (stage.Verdict, err
 		return passed, nil
 	}
 
-	jobs := c.pull.state.Jobs
+	jobs := c.jobs()
 	changed := c.observe(jobs)
 	unsettled := c.settings.Settle - time.Since(c.steady)
 
 	failed := having(jobs, forge.Failed)
 	running := having(jobs, forge.Pending)
 	missing := c.missing(jobs)
-	canceled := having(jobs, forge.Canceled)
 
 	switch {
 	case len(failed) > 0:
-		return c.red(ctx, failed), nil
+		return c.judgeFailure(ctx, failed)
+	case c.mayWaitForReady(running):
+		return c.markReady(ctx, "these jobs may be waiting for that: "+names(running))
 	case len(running)+len(missing) > 0:
 		return c.await(running, missing)
-	case len(jobs) == 0 && !c.settings.NoCI && c.age() < c.settings.CIStart:
-		return c.wait.forMachine("CI has not started (--no-ci says that there is none)", "")
+	case len(c.pull.state.Jobs) == 0 && !c.settings.NoCI && c.age() < c.settings.CIStart:
+		return c.wait.forMachine("CI has not started (--no-ci says that there is none)")
 	case len(jobs) > 0 && (changed || unsettled > 0):
 		return c.wait.again(unsettled), nil
+	}
+	return c.judgeSettled(ctx, jobs)
+}
+
+// judgeSettled is for a list in which no job has failed or is running, and which has stopped changing.
+func (c *ciWatch) judgeSettled(ctx context.Context, jobs []forge.Job) (stage.Verdict, error) {
+	pull := c.pull.state
+	canceled := having(jobs, forge.Canceled)
+	held := having(jobs, forge.Held)
+
+	switch {
 	case len(canceled) > 0:
-		return passed, stage.Stopf(stage.Blocked, "CI was canceled: %s", names(canceled)).Hintf("run it again")
-	case !c.pull.state.Draft:
-		return passed, nil
+		return passed, stage.Stopf(stage.Blocked, "CI was canceled: %s", links(canceled)).Hintf("run it again")
+	case pull.Draft && len(held) > 0:
+		return c.markReady(ctx, "these jobs wait for a person: "+names(held))
+	case pull.Draft:
+		return c.markReady(ctx, "CI jobs passed: "+cmp.Or(names(jobs), "there are none"))
+	case len(held) > 0:
+		return c.wait.forPerson("CI waits for a person: "+links(held), "see what it asks for on "+pull.URL, nil)
+	case pull.Partial && pull.Unstable && c.settings.Merge != mergeManually:
+		hidden := forge.Job{Name: "a check that this token may not read", URL: pull.URL + "/checks"}
+		return c.await([]forge.Job{hidden}, nil)
+	}
+	return passed, nil
+}
+
+// jobs returns those that count. A failure that has been started again is running, though the forge may not say so yet.
+func (c *ciWatch) jobs() (jobs []forge.Job) {
+	r := c.claim.get()
+	rerunIsNew := r.Rerun == c.pull.state.Head && c.age() < c.settings.CIStart
+
+	for _, job := range c.pull.state.Jobs {
+		if rerunIsNew && job.Outcome == forge.Failed && slices.Contains(r.Stale, job.ID) {
+			job.Outcome = forge.Pending
+		}
+		if !c.settings.ignores(job.Name) {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
+}
+
+// mayWaitForReady reports whether a draft has long waited for nothing but other services. One of them may want a
+// review, which nobody is asked for while it is a draft.
+func (c *ciWatch) mayWaitForReady(running []forge.Job) bool {
+	return c.pull.state.Draft && len(running) > 0 && !slices.ContainsFunc(running, isForgesOwn) &&
+		c.age() > c.settings.CIStart
+}
+
+func isForgesOwn(job forge.Job) bool { return job.Run != 0 }
+
+// judgeFailure has failed jobs run once more, where the forge can do that, since an agent cannot fix a flaky one.
+func (c *ciWatch) judgeFailure(ctx context.Context, failed []forge.Job) (stage.Verdict, error) {
+	head := c.pull.state.Head
+	hasForeign := slices.ContainsFunc(failed, func(job forge.Job) bool { return !isForgesOwn(job) })
+	if hasForeign || c.claim.get().Rerun == head || c.declined == head {
+		return c.red(ctx, failed), nil
 	}
 
-	return c.markReady(ctx, "CI jobs passed: "+cmp.Or(names(jobs), "there are none"))
+	// A run can be started again only when all of it has ended.
+	unfinished := slices.DeleteFunc(having(c.pull.state.Jobs, forge.Pending), func(job forge.Job) bool {
+		return !slices.ContainsFunc(failed, func(other forge.Job) bool { return other.Run == job.Run })
+	})
+	if len(unfinished) > 0 {
+		return c.await(unfinished, nil)
+	}
+
+	started, err := c.pull.forge.Rerun(ctx, head, failed)
+	if err != nil {
+		return passed, err
+	}
+	if !started {
+		c.declined = head
+		c.runner.Say("the forge would not run %s again", names(failed))
+		return c.red(ctx, failed), nil
+	}
+
+	c.runner.Say("%s failed, and is run once more", names(failed))
+	return c.wait.again(time.Second), c.claim.note(ctx, func(r *record) {
+		r.Rerun = head
+		r.Since = time.Now()
+		r.Stale = nil
+		for _, job := range failed {
+			r.Stale = append(r.Stale, job.ID)
+		}
+	})
 }
 
 // age is the time since CI was last given cause to start.
@@ -99,15 +181,15 @@ func (c *ciWatch) missing(jobs []forge.Job) (missing []forge.Job) {
 
 // await waits for jobs, up to --ci-timeout.
 func (c *ciWatch) await(running, missing []forge.Job) (stage.Verdict, error) {
-	all := names(slices.Concat(running, missing))
+	all := links(slices.Concat(running, missing))
 
 	switch {
 	case c.age() > c.settings.CITimeout:
 		return passed, stage.Stopf(stage.Partial, "CI has not finished in %s: %s", text.Duration(c.settings.CITimeout), all)
 	case len(running) > 0:
-		return c.wait.forMachine("CI is running", ": "+all)
+		return c.wait.forMachine("CI is running: " + all)
 	}
-	return c.wait.forMachine("CI has not started what --require-check names: "+all, "")
+	return c.wait.forMachine("CI has not started what --require-check names: " + all)
 }
 
 // markReady never passes, since ready can start more jobs.
@@ -149,6 +231,15 @@ func names(jobs []forge.Job) string {
 	var list []string
 	for _, job := range jobs {
 		list = append(list, text.Line(job.Name, 80))
+	}
+	return text.List(list)
+}
+
+// links names jobs, each with its page.
+func links(jobs []forge.Job) string {
+	var list []string
+	for _, job := range jobs {
+		list = append(list, strings.TrimSpace(text.Line(job.Name, 80)+" "+text.Line(job.URL, 200)))
 	}
 	return text.List(list)
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"loopty/internal/backlog"
+	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -24,6 +26,9 @@ type Probe struct {
 func (p *Project) Doctor(ctx context.Context) []Probe {
 	probes := []Probe{p.probeForge(ctx)}
 
+	if p.hosted() && probes[0].Err == nil {
+		probes = append(probes, p.probeToken(ctx))
+	}
 	if !p.MergesHere() {
 		probes = append(probes, Probe{Name: "remote", Detail: p.Remote + " can be fetched", Err: p.refresh(ctx)})
 	}
@@ -59,6 +64,36 @@ func (p *Project) probeForge(ctx context.Context) Probe {
 			Hintf("ask for write access, or set `fork: yes`")
 	}
 	return Probe{Name: "forge", Detail: fmt.Sprintf("%s on %s, as %s", p.Repo, p.site, self), Err: err}
+}
+
+// probeToken tests the permissions that shipping needs.
+func (p *Project) probeToken(ctx context.Context) Probe {
+	lacking, err := p.host.Lacks(ctx, p.Into)
+	probe := Probe{Name: "token", Detail: "it has the permissions that ship needs", Err: err}
+
+	// Statuses and Actions stand in for check runs, which no fine-grained token may read.
+	checksHidden := slices.Contains(lacking, forge.ReadChecks)
+	switch {
+	case checksHidden:
+		probe.Detail = "it cannot read other apps' check runs, so ship merges only what GitHub itself calls clean"
+	case slices.Contains(lacking, forge.ReadActions):
+		probe.Detail = "it cannot read Actions, so an agent gets no log of a failed job"
+	}
+
+	needed := slices.DeleteFunc(lacking, func(permission string) bool {
+		switch permission {
+		case forge.ReadStatuses, forge.ReadActions:
+			return !checksHidden
+		case forge.WriteContents:
+			return p.Fork
+		}
+		return permission == forge.ReadChecks
+	})
+	if len(needed) > 0 {
+		probe.Err = stage.Stopf(stage.Usage, "the token lacks %s", strings.Join(needed, ", ")).
+			Hintf("grant that on %s in the token's settings", p.Repo)
+	}
+	return probe
 }
 
 func (p *Project) probeBase() Probe {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -21,6 +22,22 @@ func Prompt(name string) string {
 	return string(source)
 }
 
+// fixPrompt returns a round's template, with the part that all three share.
+func fixPrompt(name string) string {
+	return strings.Replace(Prompt(name), "{{context}}\n", Prompt("fix-context"), 1)
+}
+
+// agentsWords is the end of what an entry's agent said, or the journal that was written of its work.
+func agentsWords(e stage.Entry) string {
+	var lines []string
+	for line := range strings.Lines(e.Body) {
+		if !strings.HasPrefix(strings.TrimLeft(line, "> "), "LOOPTY:") {
+			lines = append(lines, line)
+		}
+	}
+	return text.Clip(strings.TrimSpace(strings.Join(lines, "")), 4000)
+}
+
 // fixFacts is the data of the three fix prompts.
 type fixFacts struct {
 	// ID is the item's, and Request its text.
@@ -32,6 +49,10 @@ type fixFacts struct {
 	Cause stage.Verdict
 	// Rejected says why the last try was taken back, if it was.
 	Rejected string
+	// Found is what the last round reported, if there was one.
+	Found string
+	// Verify has the commands that the round's work must pass.
+	Verify []string
 	// Files has the paths in conflict.
 	Files []string
 	// Comments has what reviewers wait for an answer to.
@@ -46,8 +67,33 @@ func roundFor(check string) string {
 	return check
 }
 
-// refuseRound stops a run that has had all its rounds of one kind.
+// lastRound returns the latest fix round's entry, or the zero Entry.
+func lastRound(entries []stage.Entry) stage.Entry {
+	for _, entry := range slices.Backward(entries) {
+		if entry.Stage == stageKey && entry.Role == stage.Fix && !entry.Void {
+			return entry
+		}
+	}
+	return stage.Entry{}
+}
+
+// gaveUp reports whether an agent has just looked at red CI on this very commit, and left the files as they were.
+// Another would only be paid to find the same.
+func (l *landing) gaveUp() bool {
+	last := lastRound(l.branch.recent())
+	ranToItsEnd := last.Exit != nil && *last.Exit == 0
+
+	return l.claim.get().Round == ciRound && ranToItsEnd && last.Outcome == stage.Unchanged &&
+		last.Base == l.branch.head()
+}
+
+// refuseRound stops a run that has had all its rounds of one kind, or whose last one was of no use.
 func (l *landing) refuseRound(kind string, failed stage.Verdict) error {
+	if kind == ciRound && l.gaveUp() {
+		return stage.Stopf(stage.Partial, "%s, and the agent changed nothing", failed.Summary).
+			Hintf("run the jobs again if they are flaky, push a fix, or tell the agent more")
+	}
+
 	limit, flag := l.settings.CIFixes, "--max-ci-fixes"
 	switch kind {
 	case conflictRound:
@@ -139,7 +185,11 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 		Request: l.request,
 		Base:    l.project.Into,
 		Cause:   a.Unmet,
+		Verify:  l.verifier.commands,
 		Files:   l.branch.conflicted,
+	}
+	if found := agentsWords(lastRound(l.runner.Entries())); found != "" {
+		facts.Found = text.Fence(found)
 	}
 	if a.Failed.Result == stage.Fail && a.Failed.Check != a.Unmet.Check {
 		facts.Rejected = text.Fence(a.Failed.Summary + "\n" + a.Failed.Output)
@@ -171,6 +221,6 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 	}
 
 	try.Role = stage.Fix
-	try.Prompt, err = l.runner.Template(template, Prompt(template), facts)
+	try.Prompt, err = l.runner.Template(template, fixPrompt(template), facts)
 	return try, err
 }

@@ -38,6 +38,9 @@ const (
 	headCheck     = "head"
 )
 
+// stageKey names the landing in the journal.
+const stageKey = "ship"
+
 var passed = stage.Verdict{Result: stage.Pass}
 
 // A judgment is the body of a check.
@@ -67,7 +70,7 @@ func newLanding(j *Job, verify []string) *landing {
 // stage puts conflicts before CI, since CI does not run on a pull request that has one.
 func (l *landing) stage(ctx context.Context) stage.Stage {
 	return stage.Stage{
-		Key:    "ship",
+		Key:    stageKey,
 		Open:   true,
 		Next:   func(a stage.Attempt) (stage.Try, error) { return l.nextRound(ctx, a) },
 		Checks: l.runner.Checks(),

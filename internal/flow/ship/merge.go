@@ -22,7 +22,7 @@ func (l *landing) merge(ctx context.Context, _ stage.Change) (stage.Verdict, err
 	pull := l.pull.state
 	switch {
 	case pull.Queued:
-		return l.wait.forMachine("in the merge queue", "")
+		return l.wait.forMachine("in the merge queue")
 	case pull.State == forge.Unknown, pull.State == forge.Conflict, pull.State == forge.Behind:
 		return l.wait.briefly("the forge is working out whether it can merge", pull.Head)
 	case pull.State == forge.Blocked:
@@ -73,7 +73,7 @@ func (l *landing) leaveToUser() error {
 // needsApproval says why a person must approve the merge, or returns "".
 func (l *landing) needsApproval() string {
 	pull := l.pull.state
-	noCIRan := l.project.hosted() && len(pull.Jobs) == 0 && !l.settings.NoCI
+	noCIRan := l.project.hosted() && len(l.ci.jobs()) == 0 && !l.settings.NoCI
 
 	switch {
 	case slices.Contains(l.settings.Gates, beforeMerge):
@@ -92,7 +92,8 @@ func (l *landing) needsApproval() string {
 func (l *landing) awaitRules(ctx context.Context) (stage.Verdict, error) {
 	pull := l.pull.state
 
-	if l.settings.Merge == mergeAuto && !pull.AutoMerge {
+	// The forge would merge past a red check that no rule requires, and that this token cannot see.
+	if l.settings.Merge == mergeAuto && !pull.AutoMerge && !pull.Partial {
 		err := l.pull.forge.AutoMerge(ctx, pull, l.settings.MergeMethod)
 		if err == nil {
 			l.runner.Say("auto-merge is on")

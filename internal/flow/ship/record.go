@@ -55,6 +55,10 @@ type progress struct {
 	// Since is when CI was last given cause to start.
 	Since time.Time `json:"since,omitzero"`
 
+	// Rerun is the last head whose failed jobs were started again, and Stale has the ids of those that had failed.
+	Rerun string  `json:"rerun,omitempty"`
+	Stale []int64 `json:"stale,omitempty"`
+
 	// Rounds counts the fix rounds of each kind.
 	Rounds map[string]int `json:"rounds,omitempty"`
 	// Round is the kind of the latest one.
@@ -103,5 +107,6 @@ func (r *record) unpark() {
 	r.Parked = ""
 	r.Parks++
 	r.Rounds = nil
+	r.Rerun = ""
 	r.Since = time.Now()
 }

@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,8 @@ type Settings struct {
 	Skills []string `flag:"skill" arg:"DIR" adds:"yes" help:"link this skill into the worktree, uncommitted"`
 
 	RequireChecks []string `flag:"require-check" arg:"NAME" adds:"yes" help:"CI is not green until this job has passed"`
+
+	IgnoreChecks []string `flag:"ignore-check" arg:"NAME" adds:"yes" help:"do not wait for this CI job; * is a wildcard"`
 
 	NoCI bool `flag:"no-ci" help:"the repository has no CI, so do not wait for any"`
 
@@ -118,5 +121,21 @@ func (s Settings) Check() error {
 				Hintf("repeat --gate for more than one")
 		}
 	}
+
+	for _, name := range s.RequireChecks {
+		if s.ignores(name) {
+			return stage.Stopf(stage.Usage, "the job %q is both required and ignored", name).
+				Hintf("take it out of --require-check or --ignore-check")
+		}
+	}
 	return nil
+}
+
+// ignores reports whether --ignore-check names a job. Only * is special, since jobs' names have brackets and slashes.
+func (s Settings) ignores(job string) bool {
+	return slices.ContainsFunc(s.IgnoreChecks, func(name string) bool {
+		pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(name), `\*`, ".*") + "$"
+		matches, _ := regexp.MatchString(pattern, job)
+		return matches
+	})
 }

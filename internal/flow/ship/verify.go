@@ -58,7 +58,7 @@ func (v *verifier) judge(ctx context.Context, change stage.Change) (stage.Verdic
 // judgedByLoop reports whether the loop made the commit, having seen every command pass.
 // Earlier invocations do not count, since they may have had other commands.
 func (v *verifier) judgedByLoop(commit string) bool {
-	for _, entry := range v.runner.Entries()[v.branch.earlier:] {
+	for _, entry := range v.branch.recent() {
 		ran := 0
 		for _, verdict := range entry.Verdicts {
 			if verdict.Check == verifyCheck {

@@ -33,14 +33,14 @@ func (w *waiter) again(d time.Duration) stage.Verdict {
 	return stage.Verdict{Result: stage.Wait, Retry: min(d, w.settings.Poll)}
 }
 
-// forMachine waits for CI or the forge. The detail is only said on leaving.
-func (w *waiter) forMachine(what, detail string) (stage.Verdict, error) {
+// forMachine waits for CI or the forge.
+func (w *waiter) forMachine(what string) (stage.Verdict, error) {
 	if !w.settings.NoWatch {
 		return stage.Verdict{Result: stage.Wait, Summary: what, Retry: w.settings.Poll}, nil
 	}
 
-	stop := stage.Stopf(stage.Unavailable, "%s: %s%s", w.claim.id, what, detail).Hintf("run the same command later")
-	return passed, w.depart(stop, what+detail, "")
+	stop := stage.Stopf(stage.Unavailable, "%s: %s", w.claim.id, what).Hintf("run the same command later")
+	return passed, w.depart(stop, what, "")
 }
 
 // briefly waits for what takes a forge a moment, even under --no-watch, and after that as for any machine.
@@ -49,7 +49,7 @@ func (w *waiter) briefly(what, head string) (stage.Verdict, error) {
 	if w.tries[what+head] <= quickTries {
 		return w.again(time.Second), nil
 	}
-	return w.forMachine(what, "")
+	return w.forMachine(what)
 }
 
 // forPerson waits for one. ticket has the comments of a ticket on which the answer may come.
@@ -88,5 +88,5 @@ func fingerprint(s Settings, r record, pull forge.Pull, ticket []forge.Comment) 
 	ignored := func(c forge.Comment) bool { return !c.Trusted || markerOf(c) != "" }
 	pull.Comments = slices.DeleteFunc(slices.Concat(pull.Comments, ticket), ignored)
 
-	return text.Hash(fmt.Sprint(s.Merge, r.gatesWith(s), s.NoCI, r.Approved, pull))
+	return text.Hash(fmt.Sprint(s.Merge, r.gatesWith(s), s.NoCI, s.IgnoreChecks, r.Approved, pull))
 }
