@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,6 +49,8 @@ type Issue struct {
 	Draft, Merged, Queued, AutoMerge bool
 	Threads                          []*Thread
 	Reviews                          []Review
+	// Reviewers has the users and the teams that were asked for a review.
+	Reviewers []string
 	// Looks counts the polls since the last push or since ready.
 	Looks int
 
@@ -75,7 +78,23 @@ type Review struct {
 }
 
 // A Job is a check run with a Conclusion, empty while it runs, or else a commit status with a State.
-type Job struct{ Name, Conclusion, State, Log string }
+type Job struct {
+	Name       string
+	Conclusion string
+	State      string
+	// Log is a check run's log, or a status's description.
+	Log string
+	// Run counts the earlier runs of the workflow on this commit.
+	Run int
+	// App is set for a check run that is not one of Actions.
+	App string
+}
+
+func (j Job) passed() bool {
+	return slices.Contains([]string{"SUCCESS", "SKIPPED"}, j.Conclusion+j.State)
+}
+
+func (j Job) isAction() bool { return j.State == "" && j.App == "" }
 
 // GitHub is the fake. Its fields and methods are for hooks, for Do, and for before the first request.
 type GitHub struct {
@@ -94,6 +113,10 @@ type GitHub struct {
 
 	// Strict wants branches up to date, and Protected blocks merges.
 	Strict, Protected, Queue, NoAutoMerge, NoDrafts, NoCheckRuns bool
+	// Forbidden has the starts of the calls that the token may not make, such as "GET /actions".
+	Forbidden []string
+	// Reruns counts how often failed jobs have been started again.
+	Reruns int
 	// ForkDelay is how many requests a new fork's git data is missing for.
 	ForkDelay int
 
@@ -106,10 +129,14 @@ type GitHub struct {
 
 // NewGitHub serves an empty repository on loopback, laid out as Enterprise Server is.
 func NewGitHub(t *testing.T) *GitHub {
-	g := &GitHub{t: t, dir: t.TempDir(), CI: func(*Issue) []Job { return []Job{{Name: "test", Conclusion: "SUCCESS"}} }}
+	g := &GitHub{t: t, dir: t.TempDir()}
+	g.CI = func(*Issue) []Job { return []Job{{Name: "test", Conclusion: "SUCCESS"}} }
 	g.Git("init", "--quiet", "--bare", "--initial-branch=main")
+
 	api := g.routes()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.Do(func() { g.serve(api, w, r) }) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		g.Do(func() { g.serve(api, w, r) })
+	}))
 	t.Cleanup(server.Close)
 	g.URL = server.URL
 	return g
@@ -129,9 +156,13 @@ func (g *GitHub) Dir() string { return filepath.Join(g.dir, Repo+".git") }
 func (g *GitHub) Git(args ...string) string { return g.git("", args...) }
 
 func (g *GitHub) git(stdin string, args ...string) string {
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.com"}, args...)...)
-	cmd.Dir, cmd.Stdin, cmd.Env = g.Dir(), strings.NewReader(stdin), []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
+	identity := []string{"-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.com"}
+	cmd := exec.Command("git", append(identity, args...)...)
+	cmd.Dir = g.Dir()
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	_ = os.MkdirAll(cmd.Dir, 0o777)
+
 	out, err := cmd.Output()
 	if err != nil {
 		return ""
@@ -143,7 +174,9 @@ func (g *GitHub) git(stdin string, args ...string) string {
 func (g *GitHub) Commit(branch, path, content string) {
 	g.Git("read-tree", branch)
 	g.Git("update-index", "--add", "--cacheinfo", "100644,"+g.git(content, "hash-object", "-w", "--stdin")+","+path)
-	g.Git("update-ref", "refs/heads/"+branch, g.Git("commit-tree", "-m", "Change "+path, "-p", branch, g.Git("write-tree")))
+
+	commit := g.Git("commit-tree", "-m", "Change "+path, "-p", branch, g.Git("write-tree"))
+	g.Git("update-ref", "refs/heads/"+branch, commit)
 }
 
 // Add numbers an issue and files it.
@@ -183,6 +216,11 @@ func (g *GitHub) serve(api http.Handler, w http.ResponseWriter, r *http.Request)
 	if g.Before != nil && g.Before(w, call) {
 		return
 	}
+	if g.forbids(call) {
+		send(w, http.StatusForbidden, object{"message": "Resource not accessible by personal access token"})
+		return
+	}
+
 	reply, done := httptest.NewRecorder(), len(g.Effects)
 	switch _, password, _ := r.BasicAuth(); {
 	case strings.HasPrefix(r.URL.Path, "/storage/"):
@@ -215,6 +253,13 @@ func (g *GitHub) serve(api http.Handler, w http.ResponseWriter, r *http.Request)
 	_, _ = w.Write(reply.Body.Bytes())
 }
 
+func (g *GitHub) forbids(call string) bool {
+	if g.NoCheckRuns && strings.HasSuffix(call, "/check-runs") {
+		return true
+	}
+	return slices.ContainsFunc(g.Forbidden, func(start string) bool { return strings.HasPrefix(call, start) })
+}
+
 // serveGit records a push as an effect for each ref that it moved.
 func (g *GitHub) serveGit(w http.ResponseWriter, r *http.Request) {
 	repo, _, _ := strings.Cut(r.URL.Path, ".git/")
@@ -234,8 +279,10 @@ func (g *GitHub) serveGit(w http.ResponseWriter, r *http.Request) {
 	}
 	before := refs()
 	program, _ := exec.LookPath("git")
-	(&cgi.Handler{Path: program, Args: []string{"http-backend"}, Stderr: io.Discard,
-		Env: []string{"GIT_PROJECT_ROOT=" + g.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=" + Self, "GIT_CONFIG_NOSYSTEM=1"}}).ServeHTTP(w, r)
+	env := []string{"GIT_PROJECT_ROOT=" + g.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=" + Self, "GIT_CONFIG_NOSYSTEM=1"}
+	backend := cgi.Handler{Path: program, Args: []string{"http-backend"}, Stderr: io.Discard, Env: env}
+	backend.ServeHTTP(w, r)
+
 	for ref, tip := range refs() {
 		if before[ref] != tip {
 			g.effect("push %s %s", ref, tip)
@@ -287,6 +334,8 @@ func (g *GitHub) Merge(p *Issue) {
 	g.Git("update-ref", "refs/heads/"+p.Base, g.Git("commit-tree", "-m", p.Title, "-p", p.Base, tree))
 	p.Merged, p.Closed, p.Queued, p.AutoMerge = true, true, false, false
 	for _, issue := range g.Issues {
-		issue.Closed = issue.Closed || (p.Base == "main" && strings.Contains(p.Body, fmt.Sprintf("Closes #%d\n", issue.Number)))
+		if p.Base == "main" && strings.Contains(p.Body, fmt.Sprintf("Closes #%d\n", issue.Number)) {
+			issue.Closed = true
+		}
 	}
 }

@@ -36,12 +36,15 @@ func (g *GitHub) graphQL(w http.ResponseWriter, r *http.Request) {
 	case "Poll":
 		send(w, http.StatusOK, g.poll(c))
 	default:
-		if field, refused := g.mutate(c); refused != "" {
-			send(w, http.StatusOK, object{"data": object{field: nil}, "errors": []object{{"type": "UNPROCESSABLE", "message": refused}}})
-		} else {
-			send(w, http.StatusOK, object{"data": object{field: object{"clientMutationId": nil}}})
-		}
+		send(w, http.StatusOK, mutationReply(g.mutate(c)))
 	}
+}
+
+func mutationReply(field, refused string) object {
+	if refused != "" {
+		return object{"data": object{field: nil}, "errors": []object{{"type": "UNPROCESSABLE", "message": refused}}}
+	}
+	return object{"data": object{field: object{"clientMutationId": nil}}}
 }
 
 // mutate reads ids of the form PULL or PULL.THREAD.
@@ -87,6 +90,8 @@ func (g *GitHub) status(p *Issue) string {
 		return "BEHIND"
 	case g.Protected:
 		return "BLOCKED"
+	case slices.ContainsFunc(g.jobs, func(job Job) bool { return !job.passed() }):
+		return "UNSTABLE"
 	}
 	return "CLEAN"
 }
@@ -98,7 +103,9 @@ func connection(nodes []object, cursor string) object {
 	if to > from {
 		end = strconv.Itoa(to)
 	}
-	return object{"nodes": nodes[from:to], "pageInfo": object{"hasNextPage": to < len(nodes), "endCursor": orNull(end)}}
+
+	info := object{"hasNextPage": to < len(nodes), "endCursor": orNull(end)}
+	return object{"nodes": nodes[from:to], "pageInfo": info}
 }
 
 func commentNode(c Comment) object {
@@ -112,62 +119,131 @@ func commentNode(c Comment) object {
 func (g *GitHub) poll(c graphCall) object {
 	v := c.Variables
 	p := g.Issues[v.Number-1]
-	if g.track(p); v.Threads+v.Jobs+v.Comments+v.Reviews == "" && !p.Closed {
+	g.track(p)
+
+	if isFirstPage := v.Threads+v.Jobs+v.Comments+v.Reviews == ""; isFirstPage && !p.Closed {
 		p.Looks++
 		g.jobs = g.CI(p)
 	}
-	var jobs, threads, reviews, opinions []object
-	status, mergeable := g.status(p), "MERGEABLE"
-	for i, job := range g.jobs {
-		if job.State != "" {
-			jobs = append(jobs, object{"context": job.Name, "state": job.State, "description": job.Log, "targetUrl": nil})
-		} else {
-			jobs = append(jobs, object{"databaseId": i + 1, "name": job.Name, "conclusion": orNull(job.Conclusion), "title": nil, "detailsUrl": nil,
-				"checkSuite": object{"app": object{"slug": "github-actions"}}})
-		}
+
+	pull := g.pullNode(p, c)
+	if g.Report != nil {
+		g.Report(p, pull)
 	}
-	if status == "DIRTY" {
-		mergeable, jobs = "CONFLICTING", nil
+
+	reply := object{"data": object{"repository": object{"pullRequest": pull}}}
+	if g.NoCheckRuns {
+		reply["errors"] = []object{{
+			"type":    "FORBIDDEN",
+			"message": "Resource not accessible by personal access token",
+			"path":    []any{"repository", "pullRequest", "commits", "nodes", 0, "commit", "statusCheckRollup"},
+		}}
 	}
-	for i, t := range p.Threads {
-		nodes := each(t.Comments, commentNode)
-		for _, node := range nodes {
-			node["diffHunk"] = "@@ -0,0 +1 @@"
-		}
-		threads = append(threads, object{"id": fmt.Sprintf("%d.%d", p.Number, i), "isResolved": t.Resolved, "path": t.Path, "line": 1,
-			"viewerCanResolve": !t.Resolved, "comments": object{"nodes": nodes}})
-	}
-	for i, r := range p.Reviews {
-		if r.State != "APPROVED" {
-			reviews = append(reviews, commentNode(r.Comment))
-		}
-		if r.Author == Writer && r.State != "COMMENTED" && !slices.ContainsFunc(p.Reviews[i+1:], func(r Review) bool { return r.Author == Writer && r.State != "COMMENTED" }) {
-			opinions = append(opinions, object{"state": r.State, "commit": object{"oid": r.Commit}})
-		}
-	}
+	return reply
+}
+
+func (g *GitHub) pullNode(p *Issue, c graphCall) object {
+	v := c.Variables
+	status := g.status(p)
+	reviews, opinions := reviewNodes(p)
+
 	commit := object{"oid": p.Head, "statusCheckRollup": nil}
-	if len(jobs) > 0 && !g.NoCheckRuns {
-		commit["statusCheckRollup"] = object{"contexts": connection(jobs, v.Jobs)}
+	if len(g.jobs) > 0 && !g.NoCheckRuns && status != "DIRTY" {
+		commit["statusCheckRollup"] = object{"contexts": connection(g.jobNodes(), v.Jobs)}
 	}
-	pull := object{"id": strconv.Itoa(p.Number), "url": fmt.Sprintf("%s/%s/pull/%d", g.URL, Repo, p.Number), "title": p.Title,
-		"state": strings.ToUpper(state(p)), "isDraft": p.Draft, "headRefOid": p.Head, "mergeable": mergeable, "mergeStateStatus": status,
-		"reviewDecision": nil, "isMergeQueueEnabled": g.Queue, "isInMergeQueue": p.Queued, "autoMergeRequest": nil,
-		"latestOpinionatedReviews": object{"nodes": opinions}, "reviews": connection(reviews, v.Reviews),
-		"comments": connection(each(p.Comments, commentNode), v.Comments), "reviewThreads": connection(threads, v.Threads),
-		"commits": object{"nodes": []object{{"commit": commit}}}}
+
+	pull := object{
+		"id":                       strconv.Itoa(p.Number),
+		"url":                      fmt.Sprintf("%s/%s/pull/%d", g.URL, Repo, p.Number),
+		"title":                    p.Title,
+		"body":                     p.Body,
+		"state":                    strings.ToUpper(state(p)),
+		"isDraft":                  p.Draft,
+		"headRefOid":               p.Head,
+		"mergeable":                "MERGEABLE",
+		"mergeStateStatus":         status,
+		"reviewDecision":           nil,
+		"isMergeQueueEnabled":      g.Queue,
+		"isInMergeQueue":           p.Queued,
+		"autoMergeRequest":         nil,
+		"latestOpinionatedReviews": object{"nodes": opinions},
+		"reviews":                  connection(reviews, v.Reviews),
+		"comments":                 connection(each(p.Comments, commentNode), v.Comments),
+		"reviewThreads":            connection(threadNodes(p), v.Threads),
+		"commits":                  object{"nodes": []object{{"commit": commit}}},
+	}
+
+	if status == "DIRTY" {
+		pull["mergeable"] = "CONFLICTING"
+	}
 	if p.Merged {
 		pull["state"] = "MERGED"
 	}
 	if p.AutoMerge {
 		pull["autoMergeRequest"] = object{"enabledAt": "2026-01-01T00:00:00Z"}
 	}
-	if g.Report != nil {
-		g.Report(p, pull)
+	return pull
+}
+
+// jobsPerAttempt keeps the ids of a rerun's jobs apart from those before it.
+const jobsPerAttempt = 100
+
+func (g *GitHub) jobID(i int) int { return g.Reruns*jobsPerAttempt + i + 1 }
+
+func (g *GitHub) jobNodes() (nodes []object) {
+	for i, job := range g.jobs {
+		page := g.URL + "/jobs/" + job.Name
+		if job.State != "" {
+			nodes = append(nodes, object{"context": job.Name, "state": job.State, "description": job.Log, "targetUrl": page})
+			continue
+		}
+
+		suite := object{"app": object{"slug": job.App}, "workflowRun": nil}
+		if job.isAction() {
+			run := object{"databaseId": job.Run + 1, "event": "pull_request", "workflow": object{"name": "ci"}}
+			suite = object{"app": object{"slug": "github-actions"}, "workflowRun": run}
+		}
+
+		nodes = append(nodes, object{
+			"databaseId": g.jobID(i),
+			"name":       job.Name,
+			"conclusion": orNull(job.Conclusion),
+			"title":      nil,
+			"detailsUrl": page,
+			"checkSuite": suite,
+		})
 	}
-	reply := object{"data": object{"repository": object{"pullRequest": pull}}}
-	if g.NoCheckRuns {
-		reply["errors"] = []object{{"type": "FORBIDDEN", "message": "Resource not accessible by personal access token",
-			"path": []any{"repository", "pullRequest", "commits", "nodes", 0, "commit", "statusCheckRollup"}}}
+	return nodes
+}
+
+func threadNodes(p *Issue) (threads []object) {
+	for i, t := range p.Threads {
+		nodes := each(t.Comments, commentNode)
+		for _, node := range nodes {
+			node["diffHunk"] = "@@ -0,0 +1 @@"
+		}
+
+		threads = append(threads, object{
+			"id":               fmt.Sprintf("%d.%d", p.Number, i),
+			"isResolved":       t.Resolved,
+			"path":             t.Path,
+			"line":             1,
+			"viewerCanResolve": !t.Resolved,
+			"comments":         object{"nodes": nodes},
+		})
 	}
-	return reply
+	return threads
+}
+
+// reviewNodes returns the reviews that did not approve, and the writer's latest opinion.
+func reviewNodes(p *Issue) (reviews, opinions []object) {
+	for _, r := range p.Reviews {
+		if r.State != "APPROVED" {
+			reviews = append(reviews, commentNode(r.Comment))
+		}
+		if r.Author == Writer && r.State != "COMMENTED" {
+			opinions = []object{{"state": r.State, "commit": object{"oid": r.Commit}}}
+		}
+	}
+	return reviews, opinions
 }

@@ -18,18 +18,27 @@ const (
 	JiraToken = "made-up-jira-token"
 )
 
-// Transitions that do not close a ticket: one leads to the status "In QA", and one is refused for want of a field.
+// The transitions that do not simply finish a ticket.
 const (
-	ToQA      = "Hand over"
+	// ToQA leads to the status "In QA".
+	ToQA = "Hand over"
+	// NeedsForm is refused for want of a field.
 	NeedsForm = "Sign off"
+	// Start leads to "In Progress", from where Finish is on offer.
+	Start  = "Start work"
+	Finish = "Finish"
+	// Drop leads to "Won't Do", which is in the done category.
+	Drop = "Drop"
 )
 
 // A Ticket's links name other tickets by key.
 type Ticket struct {
 	Key, Summary, Description, Created string
-	Done, InQA                         bool
-	Labels, Comments                   []string
-	BlockedBy, Blocks, DependsOn       []string
+	// Status is "" for To Do.
+	Status, Priority             string
+	Labels                       []string
+	Comments                     []Comment
+	BlockedBy, Blocks, DependsOn []string
 }
 
 // Jira is the fake. Its search lags: it goes on showing each ticket as it first was.
@@ -37,42 +46,63 @@ type Jira struct {
 	sync.Mutex
 	URL     string
 	Tickets []*Ticket
-	// Transitions names those on offer, which lead to done, but for ToQA and NeedsForm.
+	// Transitions names those on offer for a ticket that is not in progress.
 	Transitions []string
 	Effects     []string
 
+	cloud bool
 	index []object
 }
 
 // NewJira serves Cloud, or Data Center under /jira.
 func NewJira(t *testing.T, cloud bool, tickets ...*Ticket) *Jira {
-	j := &Jira{Tickets: tickets, Transitions: []string{"Won't do", "Done"}}
+	j := &Jira{Tickets: tickets, Transitions: []string{"Won't do", "Done"}, cloud: cloud}
 	j.index = each(tickets, j.ticketJSON)
-	prefix, login := "/jira", "Bearer "+JiraToken
+
+	prefix := "/jira"
 	if cloud {
-		prefix, login = "", "Basic "+base64.StdEncoding.EncodeToString([]byte(JiraEmail+":"+JiraToken))
+		prefix = ""
 	}
-	server := httptest.NewServer(http.StripPrefix(prefix+"/rest/api/2/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		j.Lock()
-		defer j.Unlock()
-		switch path := r.URL.Path; {
-		case r.Header.Get("Authorization") != login:
-			w.Header().Set("X-Seraph-LoginReason", "AUTHENTICATED_FAILED")
-			send(w, http.StatusOK, object{"issues": []object{}})
-		case path == "myself":
-			send(w, http.StatusOK, object{"displayName": Self})
-		case path == "search" && cloud:
-			send(w, http.StatusGone, object{"errorMessages": []string{"The requested API has been removed."}})
-		case path == "search" || (path == "search/jql" && cloud):
-			send(w, http.StatusOK, j.search(r, cloud))
-		default:
-			status, reply := j.ticket(r)
-			send(w, status, reply)
-		}
-	})))
+
+	server := httptest.NewServer(http.StripPrefix(prefix+"/rest/api/2/", http.HandlerFunc(j.serve)))
 	t.Cleanup(server.Close)
 	j.URL = server.URL + prefix
 	return j
+}
+
+func (j *Jira) serve(w http.ResponseWriter, r *http.Request) {
+	j.Lock()
+	defer j.Unlock()
+
+	login := "Bearer " + JiraToken
+	if j.cloud {
+		login = "Basic " + base64.StdEncoding.EncodeToString([]byte(JiraEmail+":"+JiraToken))
+	}
+
+	switch path := r.URL.Path; {
+	case r.Header.Get("Authorization") != login:
+		w.Header().Set("X-Seraph-LoginReason", "AUTHENTICATED_FAILED")
+		send(w, http.StatusOK, object{"issues": []object{}})
+	case path == "myself":
+		send(w, http.StatusOK, j.userJSON(Self))
+	case path == "user/assignable/search":
+		asked := []string{r.FormValue("accountId") + r.FormValue("username")}
+		send(w, http.StatusOK, each(slices.DeleteFunc(asked, func(s string) bool { return !isWriter(s) }), j.userJSON))
+	case path == "search" && j.cloud:
+		send(w, http.StatusGone, object{"errorMessages": []string{"The requested API has been removed."}})
+	case path == "search" || (path == "search/jql" && j.cloud):
+		send(w, http.StatusOK, j.search(r))
+	default:
+		status, reply := j.ticket(r)
+		send(w, status, reply)
+	}
+}
+
+func (j *Jira) userJSON(login string) object {
+	if j.cloud {
+		return object{"accountId": login, "displayName": login}
+	}
+	return object{"name": login, "displayName": login}
 }
 
 func (j *Jira) find(key string) *Ticket {
@@ -82,43 +112,75 @@ func (j *Jira) find(key string) *Ticket {
 	return nil
 }
 
-func jiraStatus(t *Ticket) object {
-	switch {
-	case t.Done:
-		return object{"name": "Shipped", "statusCategory": object{"key": "done"}}
-	case t.InQA:
-		return object{"name": "In QA", "statusCategory": object{"key": "indeterminate"}}
+// destination is the status that a transition leads to.
+func destination(transition string) string {
+	switch transition {
+	case ToQA:
+		return "In QA"
+	case Start:
+		return "In Progress"
+	case Drop:
+		return "Won't Do"
 	}
-	return object{"name": "To Do", "statusCategory": object{"key": "new"}}
+	return "Shipped"
+}
+
+func statusJSON(name string) object {
+	category := "done"
+	switch name {
+	case "":
+		name, category = "To Do", "new"
+	case "In QA", "In Progress":
+		category = "indeterminate"
+	}
+	return object{"name": name, "statusCategory": object{"key": category}}
 }
 
 func (j *Jira) ticketJSON(t *Ticket) object {
 	links := []object{}
 	add := func(keys []string, side, inward, outward string) {
 		for _, key := range keys {
-			links = append(links, object{"type": object{"inward": inward, "outward": outward}, side: object{"key": key, "fields": object{"status": jiraStatus(j.find(key))}}})
+			other := object{"key": key, "fields": object{"status": statusJSON(j.find(key).Status)}}
+			links = append(links, object{"type": object{"inward": inward, "outward": outward}, side: other})
 		}
 	}
 	add(t.BlockedBy, "inwardIssue", "is blocked by", "blocks")
 	add(t.Blocks, "outwardIssue", "is blocked by", "blocks")
 	add(t.DependsOn, "outwardIssue", "is depended on by", "depends on")
-	return object{"key": t.Key, "fields": object{"summary": t.Summary, "description": orNull(t.Description), "created": t.Created,
-		"status": jiraStatus(t), "labels": slices.Clone(t.Labels), "issuelinks": links}}
+
+	return object{"key": t.Key, "fields": object{
+		"summary":     t.Summary,
+		"description": orNull(t.Description),
+		"created":     t.Created,
+		"status":      statusJSON(t.Status),
+		"priority":    object{"name": t.Priority},
+		"labels":      slices.Clone(t.Labels),
+		"issuelinks":  links,
+	}}
 }
 
-func (j *Jira) search(r *http.Request, cloud bool) object {
+func (j *Jira) search(r *http.Request) object {
 	from, _ := strconv.Atoi(r.FormValue("startAt") + r.FormValue("nextPageToken"))
 	to := min(from+pageSize, len(j.index))
+
 	reply := object{"issues": j.index[from:to]}
 	if r.FormValue("fields") == "" {
 		reply["issues"] = each(j.index[from:to], func(object) object { return object{"id": "1"} })
 	}
-	if !cloud {
+	if !j.cloud {
 		reply["total"] = len(j.index)
 	} else if to < len(j.index) {
 		reply["nextPageToken"] = strconv.Itoa(to)
 	}
 	return reply
+}
+
+type jiraInput struct {
+	Body       string
+	Transition struct{ ID string }
+	Update     struct {
+		Labels []struct{ Add, Remove string }
+	}
 }
 
 func (j *Jira) ticket(r *http.Request) (int, any) {
@@ -127,34 +189,61 @@ func (j *Jira) ticket(r *http.Request) (int, any) {
 	if t == nil {
 		return http.StatusNotFound, object{"errorMessages": []string{"Issue does not exist"}}
 	}
-	var in struct {
-		Transition struct{ ID string }
-		Update     struct {
-			Labels []struct{ Add, Remove string }
-		}
-	}
+
+	var in jiraInput
 	_ = json.NewDecoder(r.Body).Decode(&in)
+
 	switch r.Method + " " + below {
 	case "GET comment":
-		return http.StatusOK, object{"comments": each(t.Comments, func(s string) object { return object{"body": s, "author": object{"displayName": Writer}} })}
+		return http.StatusOK, object{"comments": j.newestFirst(t.Comments)}
+	case "POST comment":
+		t.Comments = append(t.Comments, Comment{Author: Self, Body: in.Body})
+		return http.StatusCreated, object{}
 	case "GET transitions":
-		return http.StatusOK, object{"transitions": each(j.Transitions, func(s string) object {
-			return object{"id": "id " + s, "name": s, "to": jiraStatus(&Ticket{Done: s != ToQA, InQA: true})}
-		})}
+		return http.StatusOK, object{"transitions": j.offered(t)}
 	case "POST transitions":
-		name := strings.TrimPrefix(in.Transition.ID, "id ")
-		if name == NeedsForm {
-			return http.StatusBadRequest, object{"errors": object{"resolution": "Resolution is required."}}
-		}
-		t.Done, t.InQA, j.Effects = name != ToQA, name == ToQA, append(j.Effects, key+" "+name)
+		return j.move(t, strings.TrimPrefix(in.Transition.ID, "id "))
 	case "PUT ":
-		if change := in.Update.Labels[0]; change.Add != "" {
-			t.Labels, j.Effects = append(t.Labels, change.Add), append(j.Effects, key+" +"+change.Add)
-		} else {
-			t.Labels, j.Effects = slices.DeleteFunc(t.Labels, func(l string) bool { return l == change.Remove }), append(j.Effects, key+" -"+change.Remove)
-		}
-	default:
-		return http.StatusOK, j.ticketJSON(t)
+		j.relabel(t, in.Update.Labels[0].Add, in.Update.Labels[0].Remove)
+		return http.StatusNoContent, nil
 	}
+	return http.StatusOK, j.ticketJSON(t)
+}
+
+func (j *Jira) newestFirst(comments []Comment) []object {
+	list := each(comments, func(c Comment) object { return object{"body": c.Body, "author": j.userJSON(c.Author)} })
+	slices.Reverse(list)
+	return list
+}
+
+func (j *Jira) offered(t *Ticket) []object {
+	names := j.Transitions
+	if t.Status == destination(Start) {
+		names = []string{Drop, Finish}
+	}
+
+	return each(names, func(name string) object {
+		return object{"id": "id " + name, "name": name, "to": statusJSON(destination(name))}
+	})
+}
+
+func (j *Jira) move(t *Ticket, transition string) (int, any) {
+	if transition == NeedsForm {
+		return http.StatusBadRequest, object{"errors": object{"resolution": "Resolution is required."}}
+	}
+
+	t.Status = destination(transition)
+	j.Effects = append(j.Effects, t.Key+" "+transition)
 	return http.StatusNoContent, nil
+}
+
+func (j *Jira) relabel(t *Ticket, add, remove string) {
+	if add != "" {
+		t.Labels = append(t.Labels, add)
+		j.Effects = append(j.Effects, t.Key+" +"+add)
+		return
+	}
+
+	t.Labels = slices.DeleteFunc(t.Labels, func(label string) bool { return label == remove })
+	j.Effects = append(j.Effects, t.Key+" -"+remove)
 }

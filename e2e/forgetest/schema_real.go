@@ -50,7 +50,8 @@ var restRouter = sync.OnceValues(func() (routers.Router, error) {
 		return nil, err
 	}
 	paths, components := object{}, map[string]object{}
-	wanted := regexp.MustCompile(`^/repos/\{owner\}/\{repo\}($|/(issues|pulls|forks|collaborators|commits|actions/(runs|jobs)))`)
+	const parts = `issues|pulls|forks|collaborators|assignees|commits|git/refs$|actions/(runs|jobs)`
+	wanted := regexp.MustCompile(`^/repos/\{owner\}/\{repo\}($|/(` + parts + `))`)
 	refs := regexp.MustCompile(`"#/components/(\w+)/([^"]+)"`)
 	var follow func(raw []byte)
 	follow = func(raw []byte) {
