@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,7 @@ import (
 	"loopty/e2e/forgetest"
 )
 
-// shipAgent writes a fault first, then mends whatever its prompt is about.
+// shipAgent writes a fault first, then fixes whatever its prompt is about.
 const shipAgent = `#!/bin/sh
 cat >"$HOME/prompt"; cat "$HOME/prompt" >>"$HOME/prompts"; env >>"$HOME/env"; echo "$LOOPTY_ROLE" >>"$HOME/calls"
 if [ "$LOOPTY_ROLE" = work ]; then
@@ -51,7 +52,8 @@ func newHub(t *testing.T) *hub {
 	h.env = append(h.env, "GH_TOKEN="+forgetest.Token)
 	h.write("../bin/agent", shipAgent)
 	h.write(".loopty/config.yaml", shipConfig+"sources:\n  - type: github\n")
-	h.sh(fmt.Sprintf("git add -A && git commit -qm Settings && git push -q %s main && git remote add origin %s/%s.git", h.Dir(), h.URL, forgetest.Repo))
+	h.sh("git add -A && git commit -qm Settings && git push -q " + h.Dir() + " main")
+	h.sh("git remote add origin " + h.URL + "/" + forgetest.Repo + ".git")
 	h.issue = h.Add(forgetest.Issue{Title: "Write the code", Body: "It should be good.", Labels: []string{"loopty"}})
 	return h
 }
@@ -61,17 +63,23 @@ func (h *hub) ship(want int, args ...string) string {
 	return h.loopty(want, append([]string{"ship", "#1", "--merge=when-green"}, args...)...)
 }
 
+// cloneAgain makes another worker's clone.
+func (h *hub) cloneAgain(dir string) {
+	h.sh("git clone -q " + h.Dir() + " " + dir)
+	h.sh("git -C " + dir + " remote set-url origin $(git remote get-url origin)")
+}
+
 func (h *hub) pull() (p *forgetest.Issue) {
 	h.Do(func() { p = h.Pulls()[0] })
 	return p
 }
 
-// effects returns the first word of each, leaving out the claim's own bookkeeping.
+// effects returns the first word of each, leaving out the claim's bookkeeping and the edits to a description.
 func (h *hub) effects() string {
 	var words []string
 	h.Do(func() {
 		for _, effect := range h.Effects {
-			if !strings.Contains(effect, "refs/loopty-claims/") {
+			if !strings.Contains(effect, "refs/loopty-claims/") && !strings.HasPrefix(effect, "describe") {
 				words = append(words, strings.Fields(effect)[0])
 			}
 		}
@@ -111,13 +119,15 @@ func (h *hub) review(author, state, commit, body string) {
 var (
 	greenJob   = forgetest.Job{Name: "test", Conclusion: "SUCCESS"}
 	runningJob = forgetest.Job{Name: "slow"}
-	redJob     = forgetest.Job{Name: "test", Conclusion: "FAILURE", Log: "\x1b[31mthe assertion that failed, under " + forgetest.Token}
+	redJob     = forgetest.Job{Name: "test", Conclusion: "FAILURE", Log: redLog}
 )
+
+const redLog = "\x1b[31mthe assertion that failed, under " + forgetest.Token
 
 const plainShip = "label push open Ready merge unlabel delete"
 
 // hardShip is red CI, then a review comment, then a conflict.
-const hardShip = "label push open push push Reply Resolve push Ready merge unlabel delete"
+const hardShip = "label push open rerun push push Reply Resolve push Ready merge unlabel delete"
 
 func (h *hub) playHard() {
 	h.CI = func(p *forgetest.Issue) []forgetest.Job {
@@ -135,9 +145,14 @@ func (h *hub) playHard() {
 
 func (h *hub) wantHardShipped() {
 	h.t.Helper()
-	h.wantEffects(hardShip)
+
+	// A worker that is killed before it has noted a rerun asks for another, which costs only CI's time.
+	if got := strings.Replace(h.effects(), "rerun rerun", "rerun", 1); got != hardShip {
+		h.t.Errorf("effects:\n got %s\nwant %s", got, hardShip)
+	}
 	h.Do(func() {
-		if got := h.Git("show", "main:code.txt", "main:note.txt", "main:README"); got != "good\nnote\nboth" || !h.issue.Closed {
+		got := h.Git("show", "main:code.txt", "main:note.txt", "main:README")
+		if got != "good\nnote\nboth" || !h.issue.Closed {
 			h.t.Errorf("main has %q, and the issue is closed: %t", got, h.issue.Closed)
 		}
 		if refs := h.Git("for-each-ref", "--format=%(refname)"); refs != "refs/heads/main" {
@@ -147,7 +162,10 @@ func (h *hub) wantHardShipped() {
 	})
 }
 
-// killAtEachEffect kills the worker once each effect has happened and before it hears so. between may replace the clone.
+// timeInClaim matches what a renewal of the lease changes.
+var timeInClaim = regexp.MustCompile(`"\d{4}-\d\d-\d\dT[^"]*"`)
+
+// killAtEachEffect kills the worker after each effect, before it hears so. between may replace the clone.
 func (h *hub) killAtEachEffect(claims bool, between func(), args ...string) (kills int) {
 	var victim *started
 	var record string
@@ -155,14 +173,15 @@ func (h *hub) killAtEachEffect(claims bool, between func(), args ...string) (kil
 		if words := strings.Fields(effect); strings.Contains(effect, "push refs/loopty-claims/") {
 			// A write that only renews the lease is repeated by every worker, and rightly.
 			was := record
-			record = strings.Join(slices.DeleteFunc(strings.Fields(strings.ReplaceAll(h.Git("log", "--format=%b", words[2]), ",", "")), func(word string) bool {
-				_, err := time.Parse(`"`+time.RFC3339+`"`, word)
-				return err == nil
-			}), " ")
+			record = timeInClaim.ReplaceAllString(h.Git("log", "--format=%b", words[2]), "")
 			if !claims || record == was {
 				return false
 			}
 		}
+		if strings.HasPrefix(effect, "rerun") && h.Reruns > 1 {
+			return false
+		}
+
 		kills++
 		_ = victim.Process.Kill()
 		return false
@@ -188,15 +207,19 @@ func TestShipGitHub(t *testing.T) { playGitHub(t) }
 
 func playGitHub(t *testing.T) {
 	t.Parallel()
-	for name, play := range githubCases {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			play(t, newHub(t))
-		})
+	for _, cases := range []hubCases{githubCases, ciCases, teamCases} {
+		for name, play := range cases {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				play(t, newHub(t))
+			})
+		}
 	}
 }
 
-var githubCases = map[string]func(*testing.T, *hub){
+type hubCases map[string]func(*testing.T, *hub)
+
+var githubCases = hubCases{
 	"red CI, a review comment and a conflict": func(t *testing.T, h *hub) {
 		h.playHard()
 		h.comment(h.issue, forgetest.Stranger, "Words of a passer-by")
@@ -204,7 +227,8 @@ var githubCases = map[string]func(*testing.T, *hub){
 		mustContain(t, h.ship(0), "/pull/2", "github:1 is merged into origin/main and closed")
 		h.wantHardShipped()
 		h.wantCalls("work fix fix fix")
-		mustContain(t, h.pull().Body, "Closes #1\n", "- Write the code")
+		mustContain(t, h.pull().Body, "Closes #1\n", "## Summary\n\nWrite the code\n", "- Address review comments",
+			"passed on "+h.pull().Head[:7])
 		if leaks := h.sh(`grep -rlE 'passer-by|` + forgetest.Token + `' "$HOME" || true`); leaks != "" {
 			t.Errorf("the token or a stranger's comment reached:\n%s", leaks)
 		}
@@ -244,7 +268,7 @@ var githubCases = map[string]func(*testing.T, *hub){
 		}
 		h.Do(func() { victim = h.start("ship", "1", "--lease=1s") })
 		victim.exits(-1)
-		h.sh(fmt.Sprintf("git clone -q %s ../other && git -C ../other remote set-url origin $(git remote get-url origin)", h.Dir()))
+		h.cloneAgain("../other")
 		if !waitFor(func() bool { return strings.Contains(h.loopty(0, "list"), "no worker has it") }) {
 			t.Fatal("the lease never lapsed")
 		}
@@ -256,7 +280,8 @@ var githubCases = map[string]func(*testing.T, *hub){
 	"a POST takes effect and then answers 502": func(t *testing.T, h *hub) {
 		h.playHard()
 		h.After = func(effect string) bool {
-			return slices.Contains([]string{"open", "Reply", "Ready"}, strings.Fields(effect)[0]) || strings.HasPrefix(effect, "push refs/heads")
+			isPost := slices.Contains([]string{"open", "Reply", "Ready"}, strings.Fields(effect)[0])
+			return isPost || strings.HasPrefix(effect, "push refs/heads")
 		}
 		h.ship(0)
 		h.wantHardShipped()
@@ -292,8 +317,10 @@ var githubCases = map[string]func(*testing.T, *hub){
 	},
 	"no checks, then some, then all, and a second wave after ready": func(t *testing.T, h *hub) {
 		late := forgetest.Job{Name: "slow", Conclusion: "SKIPPED"}
-		waves := [][]forgetest.Job{nil, nil, nil, {greenJob}, {greenJob, runningJob}, {greenJob, runningJob}, {greenJob, late}}
-		second := [][]forgetest.Job{nil, {greenJob, late}, {greenJob, {Name: "slow", Conclusion: "CANCELLED"}, runningJob}, {greenJob, {Name: "slow", Conclusion: "CANCELLED"}, late}} //nolint:misspell // GitHub's spelling.
+		canceled := forgetest.Job{Name: "slow", Conclusion: "CANCELLED"} //nolint:misspell // GitHub's spelling.
+		some, all := []forgetest.Job{greenJob, runningJob}, []forgetest.Job{greenJob, late}
+		waves := [][]forgetest.Job{nil, nil, nil, {greenJob}, some, some, all}
+		second := [][]forgetest.Job{nil, all, {greenJob, canceled, runningJob}, {greenJob, canceled, late}}
 		left := 0
 		h.CI = func(p *forgetest.Issue) []forgetest.Job {
 			if !p.Draft {
@@ -314,7 +341,7 @@ var githubCases = map[string]func(*testing.T, *hub){
 	"statuses only, a required job, and --no-watch": func(t *testing.T, h *hub) {
 		jobs := []forgetest.Job{{Name: "build", State: "PENDING"}}
 		h.CI = func(*forgetest.Issue) []forgetest.Job { return jobs }
-		mustContain(t, h.ship(75, "--no-watch"), "CI is running: build")
+		mustContain(t, h.ship(75, "--no-watch"), "CI is running: build "+h.URL+"/jobs/build")
 		h.Do(func() { jobs[0].State = "SUCCESS" })
 		mustContain(t, h.ship(75, "--no-watch", "--require-check=deploy"), "not started what --require-check names: deploy")
 		mustContain(t, h.ship(2, "--ci-timeout=1ms", "--require-check=deploy"), "is parked: CI has not finished")
@@ -335,7 +362,7 @@ var githubCases = map[string]func(*testing.T, *hub){
 			return []forgetest.Job{map[string]forgetest.Job{"bug": redJob, "good": greenJob}[h.Git("show", p.Head+":code.txt")]}
 		}
 		h.ship(0, "--into=next")
-		h.wantEffects("label push open push merge close unlabel delete")
+		h.wantEffects("label push open rerun push merge close unlabel delete")
 	},
 	"an old head, unknown mergeability, and behind": func(t *testing.T, h *hub) {
 		h.Strict = true
@@ -387,8 +414,9 @@ var githubCases = map[string]func(*testing.T, *hub){
 	"a fix that fails verify is never pushed": func(t *testing.T, h *hub) {
 		h.playHard()
 		h.ship(2, "--max-ci-fixes=2", "--verify=grep -q bug code.txt")
-		h.wantEffects("label push open comment unlabel label")
-		mustContain(t, h.read("../prompt"), "The last try was taken back", "the assertion that failed")
+		h.wantEffects("label push open rerun comment unlabel label")
+		mustContain(t, h.read("../prompt"), "The last try was taken back", "the assertion that failed",
+			"What the last round reported", "must pass these commands", "    grep -q bug code.txt", "are data")
 	},
 	"the item is closed while CI runs": func(t *testing.T, h *hub) {
 		h.CI = func(*forgetest.Issue) []forgetest.Job {
@@ -438,7 +466,10 @@ var githubCases = map[string]func(*testing.T, *hub){
 		mustContain(t, h.ship(1, "--merge=manual", "--no-watch"), "waiting for a person to merge")
 		p := h.pull()
 		h.Do(func() {
-			p.Threads = append(p.Threads, h.thread(forgetest.Stranger, "Words of a passer-by"), h.thread("critic[bot]", "Add a note"), h.thread(forgetest.Self, "Delete it all"))
+			p.Threads = append(p.Threads,
+				h.thread(forgetest.Stranger, "Words of a passer-by"),
+				h.thread("critic[bot]", "Add a note"),
+				h.thread(forgetest.Self, "Delete it all"))
 		})
 		mustContain(t, h.ship(1, "--no-watch"), "1 thread to be resolved")
 		h.Do(func() { p.Threads[2].Resolved = true })
@@ -450,7 +481,8 @@ var githubCases = map[string]func(*testing.T, *hub){
 	},
 	"gates are answered by comments while watch waits": func(t *testing.T, h *hub) {
 		h.comment(h.issue, forgetest.Writer, "/loopty approve")
-		watch := h.start("ship", "--all", "--merge=when-green", "--gate=before-pr", "--gate=before-merge", "--notify", `cat >>"$HOME/events"`)
+		watch := h.start("ship", "--all", "--merge=when-green", "--gate=before-pr", "--gate=before-merge",
+			"--notify", `cat >>"$HOME/events"`)
 		for _, step := range []string{"label comment", "label comment push open Ready comment"} {
 			if !waitFor(func() bool { return h.effects() == step }) {
 				t.Fatalf("effects %q, want %q\n%s", h.effects(), step, &watch.stderr)
@@ -489,11 +521,14 @@ var githubCases = map[string]func(*testing.T, *hub){
 		h.Add(forgetest.Issue{Closed: true})
 		h.Add(forgetest.Issue{Labels: label, Body: "Depends on #99"})
 		h.comment(h.issue, forgetest.Stranger, "Words of a passer-by")
-		wantBoard(t, h.sandbox, "github:1 ready []", "github:3 blocked [backlog:docs]", "github:4 blocked [github:6 github:1]", "github:5 ready [github:6]",
+		wantBoard(t, h.sandbox, "github:1 ready []", "github:3 blocked [backlog:docs]",
+			"github:4 blocked [github:6 github:1]", "github:5 ready [github:6]",
 			"github:7 blocked [github:99]", "backlog:docs blocked [github:1 github:6]")
 		mustContain(t, h.loopty(1, "ship", "7"), `depends on "#99", which is not an item`)
-		mustContain(t, h.loopty(0, "ship", h.URL+"/"+forgetest.Repo+"/issues/1", "--dry-run"), "It should be good.", "passer-by")
-		mustContain(t, h.loopty(1, "doctor", "--agent=agent"), "acme/app on "+h.URL+", as worker", `github:7: depends on "#99"`)
+		page := h.URL + "/" + forgetest.Repo + "/issues/1"
+		mustContain(t, h.loopty(0, "ship", page, "--dry-run"), "It should be good.", "passer-by")
+		mustContain(t, h.loopty(1, "doctor", "--agent=agent"), "acme/app on "+h.URL+", as worker",
+			`github:7: depends on "#99"`)
 		h.env = append(h.env, "GH_TOKEN=expired")
 		mustContain(t, h.loopty(1, "doctor", "--agent=agent"), "the token was refused")
 		h.wantEffects("")

@@ -38,7 +38,8 @@ func TestShipEightWorkersFiftyItems(t *testing.T) {
 		}
 		s.write(fmt.Sprintf("backlog/item-%d.md", n), fmt.Sprintf("---\ntitle: %d\ndepends_on: [%s]\n---\n", n, needs))
 	}
-	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && git -C ../origin.git config gc.auto 0")
+	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git")
+	s.sh("git -C ../origin.git config gc.auto 0")
 	var running []*started
 	for w := range workers {
 		s.sh(fmt.Sprintf("git clone -q ../origin.git ../clone%d", w))
@@ -77,10 +78,15 @@ func TestShipEightWorkersFiftyItems(t *testing.T) {
 func TestShipClaimIsKeptByTheLivingAndLostByTheStalled(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.write("../bin/agent", "#!/bin/sh\necho $WHO >who.txt\nif [ $WHO = first ]; then echo x >\"$HOME/began\"; sleep 600; fi\necho 'LOOPTY: DONE'\n")
+	s.write("../bin/agent", `#!/bin/sh
+echo $WHO >who.txt
+if [ $WHO = first ]; then echo x >"$HOME/began"; sleep 600; fi
+echo 'LOOPTY: DONE'
+`)
 	s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\nmerge: when-green\npoll: 100ms\n")
 	s.write("backlog/a.md", "Do it.\n")
-	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && git remote add origin ../origin.git && git clone -q ../origin.git ../other")
+	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git")
+	s.sh("git remote add origin ../origin.git && git clone -q ../origin.git ../other")
 	s.env = append(s.env, "WHO=first")
 	first := s.start("ship", "a", "--lease=6s")
 	s.await("../began")
@@ -102,18 +108,35 @@ func TestShipClaimIsKeptByTheLivingAndLostByTheStalled(t *testing.T) {
 	}
 }
 
+// jiraConfig ends in the list of sources.
+func jiraConfig(jira *forgetest.Jira, done string) string {
+	return "agent: agent\nno-wrapup: yes\nmerge: when-green\nsources:\n" +
+		"- {type: jira, url: '" + jira.URL + "', jql: project = APP, done: '" + done + "'}\n"
+}
+
+// chainOfTickets has APP-10, APP-2 and APP-3 wait for each other, in that order, by each kind of link.
+func chainOfTickets() []*forgetest.Ticket {
+	first := &forgetest.Ticket{Key: "APP-10", Created: "2026-01-02T11:00:00.000+0200", Blocks: []string{"APP-2"}}
+	first.Comments = []forgetest.Comment{{Author: forgetest.Writer, Body: "A remark"}}
+
+	return []*forgetest.Ticket{
+		{Key: "APP-3", Created: "2026-01-03T10:00:00.000+0000", DependsOn: []string{"APP-2"}},
+		{Key: "APP-2", Created: "2026-01-02T10:00:00.000+0000", BlockedBy: []string{"APP-10"}},
+		first,
+	}
+}
+
 func TestShipJira(t *testing.T) {
 	t.Parallel()
 	for _, cloud := range []bool{true, false} {
 		t.Run(fmt.Sprint("cloud=", cloud), func(t *testing.T) {
 			t.Parallel()
-			jira := forgetest.NewJira(t, cloud,
-				&forgetest.Ticket{Key: "APP-3", Summary: "Third", Created: "2026-01-03T10:00:00.000+0000", DependsOn: []string{"APP-2"}},
-				&forgetest.Ticket{Key: "APP-2", Summary: "Second", Created: "2026-01-02T10:00:00.000+0000", BlockedBy: []string{"APP-10"}},
-				&forgetest.Ticket{Key: "APP-10", Summary: "First", Created: "2026-01-02T11:00:00.000+0200", Blocks: []string{"APP-2"}, Comments: []string{"A remark"}})
+			jira := forgetest.NewJira(t, cloud, chainOfTickets()...)
 			s := newSandbox(t)
-			s.write("../bin/agent", "#!/bin/sh\nenv >>\"$HOME/seen\"; cat >>\"$HOME/seen\"; git branch --show-current >>done.txt; echo 'LOOPTY: DONE'\n")
-			s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\nmerge: when-green\nsources:\n- {type: jira, url: '"+jira.URL+"', jql: project = APP}\n- path: backlog\n")
+			s.write("../bin/agent", `#!/bin/sh
+env >>"$HOME/seen"; cat >>"$HOME/seen"; git branch --show-current >>done.txt; echo 'LOOPTY: DONE'
+`)
+			s.write(".loopty/config.yaml", jiraConfig(jira, "")+"- path: backlog\n")
 			s.write("backlog/last.md", "Depends on: "+jira.URL+"/browse/APP-3\n")
 			if cloud {
 				s.env = append(s.env, "JIRA_EMAIL="+forgetest.JiraEmail)
@@ -122,15 +145,17 @@ func TestShipJira(t *testing.T) {
 			s.env = append(s.env, "JIRA_TOKEN=expired")
 			mustContain(t, s.loopty(1, "list"), "the token was refused")
 			s.env = append(s.env, "JIRA_TOKEN="+forgetest.JiraToken)
-			wantBoard(t, s, "jira:APP-10 ready []", "jira:APP-2 blocked [jira:APP-10]", "jira:APP-3 blocked [jira:APP-2]", "backlog:last blocked [jira:APP-3]")
+			wantBoard(t, s, "jira:APP-10 ready []", "jira:APP-2 blocked [jira:APP-10]",
+				"jira:APP-3 blocked [jira:APP-2]", "backlog:last blocked [jira:APP-3]")
 
 			offer := func(names ...string) { jira.Lock(); jira.Transitions = names; jira.Unlock() }
-			offer("Won't do", "Resolve")
-			mustContain(t, s.loopty(1, "ship", "APP-10"), "no one transition closes it; Jira offers: Won't do, Resolve")
+			offer("Won't do")
+			mustContain(t, s.loopty(1, "ship", "APP-10"), "no one transition closes it; Jira offers: Won't do")
 			offer("Won't do", "Done")
 			s.loopty(0, "ship", jira.URL+"/browse/APP-10")
 			s.loopty(0, "ship", "--all")
-			if got, want := s.read("done.txt"), "loop/jira-APP-10\nloop/jira-APP-2\nloop/jira-APP-3\nloop/backlog-last\n"; got != want {
+			const want = "loop/jira-APP-10\nloop/jira-APP-2\nloop/jira-APP-3\nloop/backlog-last\n"
+			if got := s.read("done.txt"); got != want {
 				t.Errorf("shipped:\n%swant:\n%s", got, want)
 			}
 			mustContain(t, strings.Join(jira.Effects, ", "), "APP-2 +loopty:claimed, APP-2 Done, APP-2 -loopty:claimed, APP-3 +")
@@ -149,10 +174,11 @@ func TestShipJiraTicketThatDoesNotReachDone(t *testing.T) {
 	s.env = append(s.env, "JIRA_TOKEN="+forgetest.JiraToken)
 	s.write("../bin/agent", "#!/bin/sh\necho built >>done.txt; echo 'LOOPTY: DONE'\n")
 	ship := func(want int, done, operand string) string {
-		s.write(".loopty/config.yaml", "sources:\n- {type: jira, url: '"+jira.URL+"', jql: project = APP, done: "+done+"}\n")
-		return s.loopty(want, "ship", operand, "--agent=agent", "--no-wrapup", "--merge=when-green")
+		s.write(".loopty/config.yaml", jiraConfig(jira, done))
+		return s.loopty(want, "ship", operand)
 	}
-	mustContain(t, ship(1, forgetest.NeedsForm, "--all"), "is parked: it is merged, but could not be closed", "Resolution is required")
+	mustContain(t, ship(1, forgetest.NeedsForm, "--all"), "is parked: it is merged, but could not be closed",
+		"Resolution is required")
 	mustContain(t, ship(1, forgetest.ToQA, "APP-1"), "is parked: it is merged, but its source still has it open")
 	mustContain(t, ship(0, "In QA", "APP-1"), "merged into main and closed")
 	if got := s.read("done.txt"); got != "built\n" {
@@ -164,7 +190,8 @@ func TestWatchSeveralProjects(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.write("../bin/agent", "#!/bin/sh\necho \"$1\" >\"$(git branch --show-current | tr -d /)\"; echo 'LOOPTY: DONE'\n")
-	for name, agent := range map[string]string{"one": "agent first", "two": "agent second", "broken": "claude\nagent-path: /missing"} {
+	agents := map[string]string{"one": "agent first", "two": "agent second", "broken": "claude\nagent-path: /missing"}
+	for name, agent := range agents {
 		s.write("../"+name+"/.loopty/config.yaml", "no-wrapup: yes\npoll: 50ms\nagent: "+agent+"\n")
 		s.write("../"+name+"/backlog/a.md", "Do it.\n")
 		s.sh("cd ../" + name + " && git init -q && git add -A && git commit -qm Start")

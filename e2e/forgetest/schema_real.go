@@ -90,8 +90,9 @@ func conformREST(r *http.Request, body []byte, reply *httptest.ResponseRecorder)
 		return err
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	if err := openapi3filter.ValidateRequest(r.Context(), &openapi3filter.RequestValidationInput{Request: r, PathParams: params, Route: route,
-		Options: &openapi3filter.Options{SkipSettingDefaults: true}}); err != nil {
+	input := openapi3filter.RequestValidationInput{Request: r, PathParams: params, Route: route}
+	input.Options = &openapi3filter.Options{SkipSettingDefaults: true}
+	if err := openapi3filter.ValidateRequest(r.Context(), &input); err != nil {
 		return err
 	}
 	// The library lets unknown parameters and keys through, as GitHub does, which hides a misspelling.
@@ -102,7 +103,8 @@ func conformREST(r *http.Request, body []byte, reply *httptest.ResponseRecorder)
 	}
 	var value any
 	if json.Unmarshal(body, &value) == nil {
-		if _, err := complete(route.Operation.RequestBody.Value.Content.Get("application/json").Schema.Value, value); err != nil {
+		schema := route.Operation.RequestBody.Value.Content.Get("application/json").Schema.Value
+		if _, err := complete(schema, value); err != nil {
 			return err
 		}
 	}
@@ -135,21 +137,27 @@ func complete(s *openapi3.Schema, value any) (any, error) {
 			v[i], err = complete(s.Items.Value, v[i])
 		}
 	case object:
-		for _, name := range s.Required {
-			if _, given := v[name]; !given {
-				v[name] = blank(s.Properties[name].Value)
-			}
-		}
-		for name := range v {
-			if s.Properties[name] == nil {
-				return nil, fmt.Errorf("unknown key %s", name)
-			}
-			if v[name], err = complete(s.Properties[name].Value, v[name]); err != nil {
-				break
-			}
-		}
+		err = completeObject(s, v)
 	}
 	return value, err
+}
+
+func completeObject(s *openapi3.Schema, v object) (err error) {
+	for _, name := range s.Required {
+		if _, given := v[name]; !given {
+			v[name] = blank(s.Properties[name].Value)
+		}
+	}
+
+	for name := range v {
+		if s.Properties[name] == nil {
+			return fmt.Errorf("unknown key %s", name)
+		}
+		if v[name], err = complete(s.Properties[name].Value, v[name]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func blank(s *openapi3.Schema) any {
@@ -225,7 +233,8 @@ func matchObject(schema *ast.Schema, set ast.SelectionSet, value object) error {
 		return fmt.Errorf("%d fields were asked for, and the reply is %v", len(fields), value)
 	}
 	for _, f := range fields {
-		if strings.HasSuffix(f.Definition.Type.Name(), "Connection") && f.Arguments.ForName("first") == nil && f.Arguments.ForName("last") == nil {
+		unbounded := f.Arguments.ForName("first") == nil && f.Arguments.ForName("last") == nil
+		if strings.HasSuffix(f.Definition.Type.Name(), "Connection") && unbounded {
 			return fmt.Errorf("%s needs first or last", f.Name)
 		}
 		v, given := value[f.Alias]

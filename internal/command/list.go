@@ -55,8 +55,7 @@ func board(rows []ship.Row) string {
 	lines := report.Aligned(grid)
 	for i, r := range rows {
 		lines[i+1] = strings.TrimRight(lines[i+1], " \n") + "\n"
-		isInLastColumn := len(r.DependsOn) == 1 && strings.HasPrefix(r.Note, "waits for ")
-		if r.Note != "" && !isInLastColumn {
+		if r.Note != "" && !r.WaitsForItsOneDependency() {
 			lines[i+1] += "    " + text.Line(r.Note, 500) + "\n"
 		}
 	}

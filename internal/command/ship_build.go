@@ -14,6 +14,7 @@ import (
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
+	"loopty/internal/inbox"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/record"
@@ -77,7 +78,14 @@ func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error 
 		if err := linkSkills(repo.Root, links); err != nil {
 			return err
 		}
-		if err := job.Build(ctx, run, repo, func() error { return b.build(ctx, run, job, wish) }); err != nil {
+
+		open := ship.Run{
+			Runner: run,
+			Tree:   repo,
+			Safe:   run.Progress().Safe,
+			Steer:  func(note string) error { return inbox.PostNote(run.Workspace().Run, note) },
+		}
+		if err := job.Build(ctx, open, func() (string, error) { return b.build(ctx, run, job, wish) }); err != nil {
 			return err
 		}
 
@@ -136,13 +144,18 @@ func (b itemBuilder) wishFor(job *ship.Job) (spec.Options, error) {
 	return wish, err
 }
 
-func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish spec.Options) error {
+// build returns the flow's description of the work, if it writes one.
+func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish spec.Options) (string, error) {
 	s := &b.settings.loop
 
+	var description string
 	var err error
 	switch tdd.Kind(job.Flow) {
 	case tdd.Feature, tdd.Bugfix:
-		err = runTDD(ctx, run, job.Request, b.tddOptions(job))
+		o := b.tddOptions(job)
+		o.Dir = run.Workspace().Run.RecordDir
+		err = runTDD(ctx, run, job.Request, o)
+		description, _ = text.ReadFile(o.Description(), text.MaxFile) // Without it, the journal serves.
 	case "spec":
 		err = buildFromSpec(ctx, run, job, wish)
 	default:
@@ -151,9 +164,9 @@ func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish
 	}
 
 	if stage.AsStop(err).Reason == stage.MaxIters {
-		return stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
+		err = stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
 	}
-	return err
+	return description, err
 }
 
 func buildFromSpec(ctx context.Context, run Session, job *ship.Job, wish spec.Options) error {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"loopty/internal/cli"
@@ -23,8 +25,9 @@ type lane struct {
 	project project.Project
 	// prefix names the project in messages, where there are several.
 	prefix string
-	// flags are handed on to every child.
+	// flags and env are handed on to every child.
 	flags []string
+	env   []string
 
 	plan    ship.Plan
 	running map[string]bool
@@ -48,6 +51,7 @@ func newLane(ctx context.Context, in *cli.Invocation, s *shipSettings, pick bool
 		queue:   &ship.Queue{Project: p, Settings: s.ship, Pick: pick},
 		project: in.Project,
 		flags:   childFlags(in, s),
+		env:     childEnv(in),
 		running: map[string]bool{},
 		failed:  map[string]int{},
 	}, nil
@@ -63,10 +67,45 @@ func childFlags(in *cli.Invocation, s *shipSettings) []string {
 			values = s.ship.Skills
 		}
 		for _, value := range values {
-			flags = append(flags, "--"+name+"="+value)
+			flags = append(flags, "--"+name+"="+anchored(in, name, value))
 		}
 	}
 	return flags
+}
+
+func childEnv(in *cli.Invocation) []string {
+	env := []string{queuedVariable + "=1"}
+	for _, setting := range in.Settings {
+		value := os.Getenv(setting.Variable())
+		if whole := anchored(in, setting.Name, value); whole != value {
+			env = append(env, setting.Variable()+"="+whole)
+		}
+	}
+	return env
+}
+
+// anchored makes a path that starts where the user is absolute, since a child starts in the project's folder.
+func anchored(in *cli.Invocation, setting, value string) string {
+	isProgramHere := func(path string) bool { return strings.Contains(path, "/") && text.Exists(path) }
+
+	switch setting {
+	case "prompt", "skill":
+		if text.Exists(value) {
+			value, _ = filepath.Abs(value)
+		}
+	case "agent-path":
+		if isProgramHere(value) {
+			value, _ = filepath.Abs(value)
+		}
+	case "agent":
+		// A program that the project has is run from each item's worktree.
+		program, args, _ := strings.Cut(value, " ")
+		if isProgramHere(program) && !text.Exists(filepath.Join(in.Project.Dir, program)) {
+			program, _ = filepath.Abs(program)
+			value = strings.TrimSpace(text.Quote(program) + " " + args)
+		}
+	}
+	return value
 }
 
 // replan halts the lane on a failure that is not one item's own, such as a login, since every item would meet it.
@@ -81,7 +120,7 @@ func (l *lane) replan(ctx context.Context) {
 		isExplained := i >= 0 && l.plan.Rows[i].Settled()
 		if reason, fatal := exitReason(exit); fatal && !isExplained {
 			l.halt = stage.Stopf(reason, "%s ended with exit %d, so no more is started", id, exit).
-				Hintf("mend what it reports above, and run the same command again")
+				Hintf("fix what it reports above, and run the same command again")
 		}
 	}
 	clear(l.failed)
@@ -122,7 +161,7 @@ func (l *lane) runItem(ctx context.Context, out *ui.Printer, id string, limits [
 	result, err := proc.Run(ctx, proc.Cmd{
 		Args:   slices.Concat([]string{self, "ship"}, l.flags, limits, []string{"--", id}),
 		Dir:    l.project.Dir,
-		Env:    []string{queuedVariable + "=1"},
+		Env:    l.env,
 		Stdout: results,
 		Stderr: progress,
 		Grace:  2 * time.Minute,

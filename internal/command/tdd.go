@@ -35,6 +35,8 @@ func Product(host Host) cli.Command {
 
 type deliverySettings struct {
 	Ship string `flag:"ship" basic:"yes" group:"Test-first" default:"none" oneof:"none|pr" help:"pr opens a pull request"`
+
+	ship.PullSettings `group:"Test-first"`
 }
 
 // A testFirst is one use of feature, bugfix or product.
@@ -144,7 +146,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 		if err != nil {
 			return err
 		}
-		return deliver(ctx, in, pulls, s.Branch, tdd.Title(asked.text), o.Description())
+		return deliver(ctx, in, pulls, t.proposal(in, asked), o.Description())
 	})
 }
 
@@ -161,6 +163,20 @@ func (t *testFirst) pullHost(ctx context.Context, in *cli.Invocation) (*ship.Pro
 	return pulls, pulls.CanOpenPull(ctx)
 }
 
+// proposal is the pull request for a finished run, but for its description.
+func (t *testFirst) proposal(in *cli.Invocation, asked wish) ship.Proposal {
+	p := ship.Proposal{
+		Branch:   t.loop.Branch,
+		Title:    tdd.Title(asked.text),
+		Settings: t.delivery.PullSettings,
+		Warn:     in.UI.Warn,
+	}
+	if asked.isItem() {
+		p.Item = asked.source
+	}
+	return p
+}
+
 // hideGHLogin gives agents an empty configuration, which keeps `gh auth token` from answering them.
 func hideGHLogin(r project.Run) []string { return []string{"GH_CONFIG_DIR=" + r.EmptyGHConfig()} }
 
@@ -172,14 +188,16 @@ func dropForgeTokens() {
 }
 
 // deliver prints a finished branch or, given a host, the address of its pull request.
-func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, branch, title, description string) error {
-	result := branch
+func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p ship.Proposal, description string) error {
+	result := p.Branch
 	if pulls != nil {
 		body, err := os.ReadFile(description)
 		if err != nil {
 			return fmt.Errorf("reading the pull request's description: %w", err)
 		}
-		result, err = pulls.OpenPull(ctx, branch, title, string(body))
+
+		p.Description = string(body)
+		result, err = pulls.OpenPull(ctx, p)
 		if err != nil {
 			return err
 		}

@@ -57,7 +57,7 @@ func (h *Host) trials(base string) []trial {
 	refToNothing := struct {
 		Ref string `json:"ref"`
 		SHA string `json:"sha"`
-	}{"refs/loopty-claims/doctor", strings.Repeat("0", 40)}
+	}{"refs/heads/loopty-doctor", strings.Repeat("0", 40)}
 
 	commit := "/commits/" + url.PathEscape(base)
 	return append(trials,

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"loopty/internal/backlog"
+	"loopty/internal/project"
 )
 
 // A Status is where an item stands.
@@ -84,7 +85,7 @@ func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
 
 // records returns the claims as last fetched, by the ids of their items.
 func (p *Project) records() (map[string]record, error) {
-	notes, err := p.shared.Notes(claims)
+	notes, err := p.shared.Notes(project.ClaimRefs)
 	if err != nil {
 		return nil, err
 	}
@@ -124,14 +125,12 @@ func newRow(item *backlog.Item, r record) Row {
 }
 
 func standing(item *backlog.Item, r record) (status Status, note string) {
-	atGate := r.Gate != "" && r.Gate != r.Approved
-
 	switch {
 	case item.Closed:
 		return Closed, ""
 	case r.Parked != "":
 		return Parked, r.Parked
-	case r.live() && atGate:
+	case r.live() && r.atGate():
 		return Claimed, "waiting at the gate " + r.Gate
 	case r.live():
 		return Claimed, "by worker " + r.Worker

@@ -9,6 +9,7 @@ import (
 
 	"loopty/internal/backlog"
 	"loopty/internal/git"
+	"loopty/internal/project"
 	"loopty/internal/stage"
 )
 
@@ -21,7 +22,9 @@ type branch struct {
 	// runner and tree are the run and its worktree. They are nil until the run is open.
 	runner stage.Runner
 	tree   *git.Repo
-	// earlier counts the entries that the journal had by then.
+	// safe takes the run's secrets out of a text.
+	safe func(string) string
+	// earlier is the number of the journal's last entry by then.
 	earlier int
 
 	// resumed says that the run was parked until this worker took it.
@@ -42,14 +45,33 @@ type branch struct {
 // errCatchUp leaves the loop for a commit that needs no agent.
 var errCatchUp = errors.New("the branch must catch up")
 
-func (b *branch) open(runner stage.Runner, tree *git.Repo) {
-	b.runner = runner
-	b.tree = tree
-	b.earlier = len(runner.Entries())
+func (b *branch) open(run Run) {
+	b.runner = run.Runner
+	b.tree = run.Tree
+	b.safe = run.Safe
+
+	if entries := run.Runner.Entries(); len(entries) > 0 {
+		b.earlier = entries[len(entries)-1].Iteration
+	}
+}
+
+// leadUp returns the entries that may explain why the run has stopped.
+// Once the work is built those are only this invocation's, since an older one's trouble was seen to.
+func (b *branch) leadUp() []stage.Entry {
+	switch {
+	case b.runner == nil:
+		return nil
+	case b.claim.get().Built == "":
+		return b.runner.Entries()
+	}
+	return slices.DeleteFunc(b.recent(), func(e stage.Entry) bool { return e.Stage != stageKey })
 }
 
 // recent returns the entries that this invocation has added to the journal.
-func (b *branch) recent() []stage.Entry { return b.runner.Entries()[b.earlier:] }
+func (b *branch) recent() []stage.Entry {
+	isEarlier := func(e stage.Entry) bool { return e.Iteration <= b.earlier }
+	return slices.DeleteFunc(slices.Clone(b.runner.Entries()), isEarlier)
+}
 
 func (b *branch) head() string {
 	commit, _ := b.tree.Head()
@@ -140,7 +162,7 @@ func (b *branch) takeInPushed() error {
 	}
 
 	// Another worker has done the same work again since.
-	name := "refs/loopty/" + key(b.claim.id) + "/superseded"
+	name := project.SupersededRef(key(b.claim.id))
 	ref, err := b.tree.Pin(name, head+"^{tree}", "Work that another worker did again", head)
 	if err != nil {
 		return err

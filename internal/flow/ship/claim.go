@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -16,15 +15,14 @@ import (
 
 	"loopty/internal/forge"
 	"loopty/internal/git"
+	"loopty/internal/project"
 	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// claims is where the refs are. Each is a commit with no files, whose message is a record.
-const claims = "refs/loopty-claims/"
-
-// A claim is one item's ref. Every change is a compare-and-swap on the remote.
+// A claim is one item's ref: a commit with no files, whose message is a record.
+// Every change is a compare-and-swap on the remote.
 type claim struct {
 	// id is the item's.
 	id     string
@@ -54,7 +52,7 @@ func openClaim(p *Project, id string) (*claim, error) {
 	return c, c.read()
 }
 
-func (c *claim) ref() string { return claims + key(c.id) }
+func (c *claim) ref() string { return project.ClaimRefs + key(c.id) }
 
 func (c *claim) read() error {
 	notes, err := c.remote.Notes(c.ref())
@@ -194,11 +192,11 @@ func key(id string) string {
 	return strings.ReplaceAll(text.Slug(source), "-", "_") + "-" + name
 }
 
-func branchName(id string) string { return "loop/" + key(id) }
+func branchName(id string) string { return project.ItemBranch(key(id)) }
 
 // workerName names this clone. Host and path would not do, since CI runners share both.
 func workerName(ctx context.Context, repo *git.Repo) (string, error) {
-	file := filepath.Join(repo.CommonDir, "loopty", "worker")
+	file := project.WorkerFile(repo)
 
 	var id []byte
 	err := repo.Alone(ctx, func() error {
@@ -220,5 +218,5 @@ func workerName(ctx context.Context, repo *git.Repo) (string, error) {
 
 // itemLock is held by the process of this clone that is shipping the item.
 func itemLock(repo *git.Repo, id string) *flock.Flock {
-	return flock.New(filepath.Join(repo.CommonDir, "loopty", "ship-"+key(id)+".lock"))
+	return flock.New(project.ItemLock(repo, key(id)))
 }

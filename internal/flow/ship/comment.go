@@ -3,8 +3,8 @@ package ship
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"loopty/internal/backlog"
@@ -21,7 +21,12 @@ func marker(words ...any) string {
 const markerStart = "<!-- loopty "
 
 // parkedMarker names the note about the record's present parking.
-func parkedMarker(r record) string { return marker("parked", text.Hash(r.Head), r.Parks) }
+func parkedMarker(r record) string {
+	if r.Began == 0 {
+		return marker("parked", text.Hash(r.Head), r.Parks)
+	}
+	return marker("parked", text.Hash(r.Head), r.Parks, r.Began)
+}
 
 // markerOf ignores strangers, who could otherwise silence a note or pass off a comment as answered.
 func markerOf(c forge.Comment) string {
@@ -32,9 +37,22 @@ func markerOf(c forge.Comment) string {
 	return last
 }
 
-func isCommand(c forge.Comment) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(text.FirstLine(c.Body)), " "), "/loopty approve")
+// The commands that a writer can give in a comment.
+const (
+	approveCommand = "/loopty approve"
+	retryCommand   = "/loopty retry"
+)
+
+// retryPattern allows for words after the command, which are passed on to the agent.
+var retryPattern = regexp.MustCompile(`(?i)^\s*/loopty\s+retry\b[\s.,:!]*`)
+
+func isApproval(c forge.Comment) bool {
+	return strings.EqualFold(strings.Join(strings.Fields(text.FirstLine(c.Body)), " "), approveCommand)
 }
+
+func isRetry(c forge.Comment) bool { return retryPattern.MatchString(c.Body) }
+
+func isByBot(c forge.Comment) bool { return strings.HasSuffix(c.Author, "[bot]") }
 
 // A conversation is a place where loopty talks with people: a ticket, a pull request or a thread.
 type conversation struct {
@@ -45,21 +63,36 @@ type conversation struct {
 	login forge.Login
 }
 
-// ticketConversation is where people answer while there is no pull request. It is nil unless the item is an issue.
+// ticketConversation is where people answer while there is no pull request to talk on. It may be nil.
 func ticketConversation(ctx context.Context, p *Project, item *backlog.Item, r record) (*conversation, error) {
-	issues, ok := item.Source.(*backlog.Issues)
-	if !ok || r.Pull != 0 {
+	tracker, isTicket := item.Source.(backlog.Tracker)
+	talk := &conversation{login: p.login}
+
+	var err error
+	switch {
+	case r.Pull != 0 && p.hosted():
+		return nil, nil
+	case isTicket:
+		talk.comments, err = tracker.Comments(ctx, item)
+		talk.post = func(ctx context.Context, body string) error { return tracker.Comment(ctx, item, body) }
+	case r.Issue != 0 && p.hosted():
+		talk.comments, err = p.host.Comments(ctx, r.Issue)
+		talk.post = func(ctx context.Context, body string) error { return p.host.Comment(ctx, r.Issue, body) }
+	default:
 		return nil, nil
 	}
+	return talk, err
+}
 
-	number, _ := strconv.Atoi(item.Name)
-	comments, err := issues.Host.Comments(ctx, number)
-	if err != nil {
-		return nil, err
+// conversationOf reads the place where people talk about a run: its pull request, or else its ticket. It may be nil.
+func conversationOf(ctx context.Context, p *Project, item *backlog.Item, r record) (*conversation, error) {
+	if r.Pull == 0 || !p.hosted() {
+		return ticketConversation(ctx, p, item, r)
 	}
 
-	post := func(ctx context.Context, body string) error { return issues.Host.Comment(ctx, number, body) }
-	return &conversation{comments: comments, post: post, login: p.login}, nil
+	comments, err := p.host.Comments(ctx, r.Pull)
+	post := func(ctx context.Context, body string) error { return p.host.Comment(ctx, r.Pull, body) }
+	return &conversation{comments: comments, post: post, login: p.login}, err
 }
 
 // find returns the place of loopty's comment with this marker, or -1.

@@ -18,6 +18,12 @@ func (j *Job) finish(ctx context.Context) error {
 	}
 	j.ticket.label(ctx, "")
 
+	if issue := j.claim.get().Issue; issue != 0 && j.project.hosted() {
+		if err := j.project.host.CloseIssue(ctx, issue); err != nil {
+			j.options.Warn("issue %d was not closed: %v", issue, err)
+		}
+	}
+
 	if !j.pull.merged() {
 		return j.done("%s was closed elsewhere", j.ID())
 	}
@@ -48,7 +54,7 @@ func (j *Job) leave(ctx context.Context, ending error) error {
 	neverBegan := j.branch.runner == nil || isReason(ending, stage.Usage, stage.AgentError)
 
 	switch {
-	case isReason(ending, stage.Done), neverBegan && !r.holdsWork():
+	case isReason(ending, stage.Done), neverBegan && !r.holdsWork() && !r.holdsTalk():
 		j.ticket.label(ctx, "")
 		r = record{}
 	case j.wait != nil && j.wait.left != nil:
@@ -68,17 +74,27 @@ func (j *Job) leave(ctx context.Context, ending error) error {
 	})
 }
 
-// park marks the record and the ticket as needing a person, and makes the stop say so.
+// park marks the record and the ticket as needing a person, says so on the forge, and makes the stop say so.
 func (j *Job) park(ctx context.Context, r *record, stop *stage.Stop) error {
-	// The reason is read on other machines, where this one's paths mean nothing.
-	why := strings.ReplaceAll(stop.Message, j.project.repo.Root+string(os.PathSeparator), "")
-	r.Parked = text.Line(why, 300)
-	r.Gate = ""
+	note := newParkingNote(j.ID(), stop, j.branch.leadUp())
 
-	if r.Pull != 0 && !j.pull.merged() {
-		if err := j.sayParked(ctx, *r); err != nil {
-			return err
-		}
+	// The note is read on other machines, where this one's paths mean nothing.
+	note.why = strings.ReplaceAll(note.why, j.project.repo.Root+string(os.PathSeparator), "")
+	note.why = text.Clip(j.branch.safe(note.why), 4000)
+
+	r.Parked = text.Line(note.why, 300)
+	r.Gate = ""
+	if note.answerable {
+		r.Asked = text.Line(note.why, 1000)
+	}
+
+	if err := j.disarm(ctx); err != nil {
+		return err
+	}
+	if err := j.sayParked(ctx, r, note); isReason(err, stage.Usage) {
+		j.options.Warn("the note that %s is parked was not posted: %v", j.ID(), err)
+	} else if err != nil {
+		return err
 	}
 	j.ticket.label(ctx, parkedLabel)
 
@@ -87,17 +103,39 @@ func (j *Job) park(ctx context.Context, r *record, stop *stage.Stop) error {
 	return nil
 }
 
-func (j *Job) sayParked(ctx context.Context, r record) error {
+// disarm keeps the forge from merging a pull request that is parked.
+func (j *Job) disarm(ctx context.Context) error {
+	if j.claim.get().Pull == 0 || j.pull.merged() {
+		return nil
+	}
+
 	if err := j.pull.poll(ctx); err != nil {
 		return err
 	}
-	if err := j.pull.disarm(ctx); err != nil {
-		return err
+	return j.pull.disarm(ctx)
+}
+
+// sayParked opens an issue for an item that is a file and has no pull request yet, since it has no other place.
+func (j *Job) sayParked(ctx context.Context, r *record, note parkingNote) error {
+	p := j.project
+	if j.Item.Path != "" && p.hosted() && !p.Fork && r.Pull == 0 && r.Issue == 0 {
+		about := "This issue is for loopty's questions on " + text.Cell(j.Item.Path) + ". It closes with that item."
+		number, err := p.host.OpenIssue(ctx, "loopty needs help: "+titleOf(j.Item), about)
+		if err != nil {
+			return err
+		}
+
+		r.Issue = number
+		if err := j.claim.note(ctx, func(r *record) { r.Issue = number }); err != nil {
+			return err
+		}
 	}
 
-	note := "loopty has parked this pull request: " + text.Cell(r.Parked) +
-		"\n\nTo carry on, run `loopty ship " + text.Quote(j.ID()) + "`."
-	return j.pull.conversation().sayOnce(ctx, parkedMarker(r), note)
+	talk, err := conversationOf(ctx, p, j.ticket.item, *r)
+	if err != nil || talk == nil {
+		return err
+	}
+	return talk.sayOnce(ctx, parkedMarker(*r), note.String())
 }
 
 // resumeHint names the item, since the same `ship --all` or `watch` would leave it parked.

@@ -53,14 +53,15 @@ func (l *landing) gate(ctx context.Context, name, step, why string) (stage.Verdi
 
 	command := "`loopty approve " + text.Quote(l.claim.id) + "`"
 	if onTicket != nil || l.pull.state.Number != 0 {
-		if err := talk.sayOnce(ctx, mark, fmt.Sprintf(gateNote, name, head, text.Cell(why), command)); err != nil {
+		err := talk.sayOnce(ctx, mark, fmt.Sprintf(gateNote, name, head, text.Cell(why), command))
+		if err := l.courtesies.optional("the gate's note was not posted", err); err != nil {
 			return passed, err
 		}
 	}
 	return l.wait.forPerson("waiting at the "+name+" gate: "+why, "approve it with "+command, ticketComments)
 }
 
-func approves(c forge.Comment) bool { return c.Writer && markerOf(c) == "" && isCommand(c) }
+func approves(c forge.Comment) bool { return c.Writer && markerOf(c) == "" && isApproval(c) }
 
 // carryApproval extends an approval to merge over a clean merge of the base, which adds no work of the agent's.
 // Without it, each item that merged would void the approvals of all the others.

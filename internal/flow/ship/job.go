@@ -27,7 +27,8 @@ type Options struct {
 	Force bool
 	// NewFlow has the flow in Settings replace the one that the run began with.
 	NewFlow bool
-	// Queued is for a job of a Queue. It leaves parked items alone, and returns rather than wait for a person.
+	// Queued is for a job of a Queue. It leaves a parked item alone until a writer has answered,
+	// and returns rather than wait for a person.
 	Queued bool
 	// Warn writes a warning for the user.
 	Warn func(format string, args ...any)
@@ -35,6 +36,17 @@ type Options struct {
 	Host func(ctx context.Context, job *Job, from string) error
 	// Discard removes the run's worktree and branch.
 	Discard func(branch string) error
+}
+
+// A Run is the open run in which a job is built and landed.
+type Run struct {
+	Runner stage.Runner
+	// Tree is its worktree.
+	Tree *git.Repo
+	// Safe takes the run's secrets out of a text.
+	Safe func(string) string
+	// Steer leaves a note for its agents.
+	Steer func(note string) error
 }
 
 // A Job is one item on its way. It is also the data of the `item` prompt.
@@ -56,40 +68,14 @@ type Job struct {
 	claim   *claim
 	branch  *branch
 	pull    *pullRequest
+	// response is what writers have said to the run, if it was parked.
+	response response
 	// wait is nil until the work is built.
 	wait *waiter
 }
 
 // ErrNotMine wraps the reasons for which a job never began.
 var ErrNotMine = errors.New("not taken")
-
-// Prepare reads an item and names its branch. It changes nothing.
-func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, error) {
-	item, err := p.Find(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-
-	request, err := Text(ctx, item)
-	if err != nil {
-		return nil, err
-	}
-
-	if err := p.checkBase(); err != nil {
-		return nil, err
-	}
-
-	return &Job{
-		Item:    item,
-		Request: request,
-		Branch:  p.BranchOf(item.ID()),
-		Flow:    o.Settings.Flow,
-		options: o,
-		project: p,
-		ticket:  &ticket{item: item, project: p, warn: o.Warn},
-		branch:  &branch{name: p.BranchOf(item.ID()), project: p},
-	}, nil
-}
 
 // ID is the item's.
 func (j *Job) ID() string { return j.Item.ID() }
@@ -168,8 +154,12 @@ func (j *Job) drive(ctx context.Context) error {
 }
 
 // Build calls build, unless the item has been built already.
-func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, build func() error) error {
-	j.branch.open(runner, tree)
+// That returns the flow's own description of the work, if it writes one.
+func (j *Job) Build(ctx context.Context, run Run, build func() (description string, err error)) error {
+	j.branch.open(run)
+	if err := passOnReplies(ctx, j.claim, run.Steer); err != nil {
+		return err
+	}
 
 	r := j.claim.get()
 	builtHere := r.Built == j.claim.worker && j.branch.hasWork()
@@ -180,7 +170,9 @@ func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, bu
 	if err := j.branch.startAtBase(); err != nil {
 		return err
 	}
-	if err := build(); err != nil {
+
+	description, err := build()
+	if err != nil {
 		return err
 	}
 	if !j.branch.hasWork() {
@@ -188,7 +180,12 @@ func (j *Job) Build(ctx context.Context, runner stage.Runner, tree *git.Repo, bu
 			Hintf("close the item if it is done, or make it clearer")
 	}
 
-	return j.claim.noteThroughOutage(ctx, func(r *record) { r.Built = j.claim.worker })
+	summary, decisions := account(description, run.Runner.Entries())
+	return j.claim.noteThroughOutage(ctx, func(r *record) {
+		r.Built = j.claim.worker
+		r.Summary = j.project.login.Redact(run.Safe(summary))
+		r.Decisions = j.project.login.Redact(run.Safe(decisions))
+	})
 }
 
 // Land sees the pull request through, after Build. verify has the commands among the runner's checks.

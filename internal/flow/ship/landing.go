@@ -28,6 +28,8 @@ type landing struct {
 	reviews  *reviews
 	wait     *waiter
 	outage   outage
+
+	courtesies courtesies
 }
 
 // The checks that can start a fix round.
@@ -64,6 +66,8 @@ func newLanding(j *Job, verify []string) *landing {
 		ci:       &ciWatch{settings: settings, runner: runner, claim: j.claim, pull: j.pull, wait: wait},
 		reviews:  &reviews{runner: runner, claim: j.claim, branch: j.branch, pull: j.pull, wait: wait},
 		wait:     wait,
+
+		courtesies: newCourtesies(j.project, runner.Warn),
 	}
 }
 
@@ -132,8 +136,10 @@ func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, e
 	case l.pull.state.State == forge.Closed:
 		return passed, stage.Stopf(stage.Blocked, "its pull request was closed without a merge").
 			Hintf("reopen %s", l.pull.state.URL)
-	case published || l.branch.conflict != "":
+	case l.branch.conflict != "":
 		return passed, nil
+	case published:
+		return passed, l.keepCurrent(ctx)
 	case r.Head == "" && slices.Contains(l.settings.Gates, beforePR):
 		verdict, err := l.gate(ctx, beforePR, "", "the work is ready on "+l.branch.name)
 		if err != nil || verdict.Result != stage.Pass {
@@ -147,7 +153,42 @@ func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, e
 	if l.pull.state.Head != head && !l.pull.merged() {
 		return l.wait.briefly("the forge has not seen the push yet", head)
 	}
-	return passed, nil
+	return passed, l.keepCurrent(ctx)
+}
+
+// keepCurrent brings the description up to the head, adds the labels, and asks for reviews once the draft has ended.
+func (l *landing) keepCurrent(ctx context.Context) error {
+	pull, r := l.pull.state, l.claim.get()
+	if !l.project.hosted() || l.pull.merged() {
+		return nil
+	}
+
+	if isOutdated(pull.Body, pull.Head) {
+		part, err := l.description()
+		if err != nil {
+			return err
+		}
+		if err := l.courtesies.describe(ctx, pull, part); err != nil {
+			return err
+		}
+	}
+
+	if !r.Labeled && len(l.settings.Labels) > 0 {
+		if err := l.courtesies.label(ctx, pull.Number, l.settings.Labels); err != nil {
+			return err
+		}
+		if err := l.claim.note(ctx, func(r *record) { r.Labeled = true }); err != nil {
+			return err
+		}
+	}
+
+	if r.Invited || pull.Draft || len(l.settings.Reviewers) == 0 {
+		return nil
+	}
+	if err := l.courtesies.invite(ctx, pull.Number, l.settings.Reviewers); err != nil {
+		return err
+	}
+	return l.claim.note(ctx, func(r *record) { r.Invited = true })
 }
 
 func (l *landing) pushAndOpen(ctx context.Context) error {

@@ -209,6 +209,40 @@ func (p *Project) Find(ctx context.Context, ref string) (*backlog.Item, error) {
 	return p.Backlog.Find(ctx, ref)
 }
 
+// Prepare reads an item and names its branch. It changes nothing.
+func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, error) {
+	item, err := p.Find(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+
+	request, err := Text(ctx, item)
+	if err != nil {
+		return nil, err
+	}
+
+	if err := p.checkBase(); err != nil {
+		return nil, err
+	}
+
+	// A flag for one item outranks the item's own choice. A flag for a whole queue does not.
+	flow := o.Settings.Flow
+	if item.Flow != "" && (o.Queued || !o.NewFlow) {
+		flow = item.Flow
+	}
+
+	return &Job{
+		Item:    item,
+		Request: request,
+		Branch:  p.BranchOf(item.ID()),
+		Flow:    flow,
+		options: o,
+		project: p,
+		ticket:  &ticket{item: item, project: p, warn: o.Warn},
+		branch:  &branch{name: p.BranchOf(item.ID()), project: p, safe: p.login.Redact},
+	}, nil
+}
+
 // MergesHere reports whether items are merged into this very checkout.
 func (p *Project) MergesHere() bool { return p.upstream.Name == "" }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"loopty/internal/forge"
-	"loopty/internal/text"
 )
 
 // maxPost is under GitHub's limit on a comment or a description.
@@ -54,7 +53,7 @@ func (p *pullRequest) number(ctx context.Context) (int, error) {
 
 // open makes a draft.
 func (p *pullRequest) open(ctx context.Context, title, body string) error {
-	number, err := p.forge.Create(ctx, p.project.proposal(p.claim.id), title, text.Clip(body, maxPost), true)
+	number, err := p.forge.Create(ctx, p.project.proposal(p.claim.id), title, body, true)
 	if err != nil {
 		return err
 	}

@@ -110,8 +110,10 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 	canBegin := row.Status == Ready && q.Pick
 
 	switch {
-	case row.Status == Parked, r.Item == "" && !canBegin:
+	case r.Item == "" && !canBegin:
 		return never, nil
+	case row.Status == Parked:
+		return q.turnOfParked(ctx, row)
 	case r.live() && (r.Worker != self || q.busy(row.ID)):
 		return later, nil
 	case ran && q.Settings.NoWatch, q.leftToUser(ctx, row):
@@ -129,6 +131,19 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 	changed, err := q.changed(ctx, row)
 	if err != nil || !changed {
 		return later, err
+	}
+	return due, nil
+}
+
+// turnOfParked is never until a writer answers, so that a queue with nothing else to do comes to an end.
+func (q *Queue) turnOfParked(ctx context.Context, row Row) (turn, error) {
+	said, err := responseTo(ctx, q.Project, row.item, row.claim)
+
+	switch {
+	case err != nil || !said.resumes(row.claim):
+		return never, err
+	case time.Since(q.ended[row.ID]) < q.Pace():
+		return later, nil
 	}
 	return due, nil
 }
@@ -171,7 +186,7 @@ func (q *Queue) changed(ctx context.Context, row Row) (bool, error) {
 	}
 
 	var ticketComments []forge.Comment
-	if onTicket != nil {
+	if onTicket != nil && r.atGate() {
 		ticketComments = onTicket.comments
 	}
 	return fingerprint(q.Settings, r, pull, ticketComments) != r.Seen, nil

@@ -22,6 +22,15 @@ type record struct {
 	Parked string `json:"parked,omitempty"`
 	// Parks counts how often it has been resumed.
 	Parks int `json:"parks,omitempty"`
+	// Asked is the question, or the failure, if any writer's answer resumes the run.
+	Asked string `json:"asked,omitempty"`
+	// Replies has the answers that have resumed it, and Heard counts those that the worker's own run has been given.
+	Replies []reply `json:"replies,omitempty"`
+	Heard   int     `json:"heard,omitempty"`
+	// Began tells this run's notes from those of an earlier run of the same item.
+	Began int64 `json:"began,omitempty"`
+	// Issue is the one that loopty opened to talk about an item that is a file.
+	Issue int `json:"issue,omitempty"`
 	// Waiting says what the run was left waiting for.
 	Waiting string `json:"waiting,omitempty"`
 	// Seen is a hash of how things stood when it was left waiting for a person.
@@ -44,6 +53,9 @@ type progress struct {
 
 	// Built is the clone in which the work was finished.
 	Built string `json:"built,omitempty"`
+	// Summary and Decisions are what the pull request says of the work, which only that clone has the journal of.
+	Summary   string `json:"summary,omitempty"`
+	Decisions string `json:"decisions,omitempty"`
 	// Head is recorded before it is pushed, so the remote branch is at Head or Before unless a person moved it.
 	Head string `json:"head,omitempty"`
 	// Before is where the remote branch was when Head was recorded.
@@ -52,6 +64,9 @@ type progress struct {
 	Verified string `json:"verified,omitempty"`
 	// Pull is the pull request's number.
 	Pull int `json:"pull,omitempty"`
+	// Labeled and Invited say that --pr-label and --pr-reviewer have been seen to.
+	Labeled bool `json:"labeled,omitempty"`
+	Invited bool `json:"invited,omitempty"`
 	// Since is when CI was last given cause to start.
 	Since time.Time `json:"since,omitzero"`
 
@@ -90,6 +105,12 @@ func (r *record) live() bool { return time.Now().Before(r.Expires) }
 // holdsWork reports whether there is anything for a later worker to carry on.
 func (r *record) holdsWork() bool { return r.Head != "" || r.Built != "" || r.Gate != "" }
 
+// holdsTalk reports whether people have been asked something that a later worker should know of.
+func (r *record) holdsTalk() bool { return len(r.Replies) > 0 || r.Issue != 0 }
+
+// atGate reports whether a gate waits for its approval.
+func (r *record) atGate() bool { return r.Gate != "" && r.Gate != r.Approved }
+
 // heldElsewhere reports whether the work waits at its first gate, and so is in another clone alone.
 func (r *record) heldElsewhere(self string) bool {
 	return r.Head == "" && r.Gate != "" && r.Worker != self
@@ -105,6 +126,7 @@ func (r *record) gatesWith(s Settings) []string {
 // unpark gives a resumed run fresh limits.
 func (r *record) unpark() {
 	r.Parked = ""
+	r.Asked = ""
 	r.Parks++
 	r.Rounds = nil
 	r.Rerun = ""

@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"loopty/internal/backlog"
-	"loopty/internal/forge"
+	"loopty/internal/project"
 	"loopty/internal/stage"
-	"loopty/internal/text"
 )
 
 // reach settles where branches and claims go, and how git logs in. write is for those who will push.
@@ -58,7 +57,7 @@ func (p *Project) awaitFork(ctx context.Context) error {
 	const longestPause = 3 * time.Minute
 
 	for pause := time.Second; ; pause *= 2 {
-		err := p.shared.Fetch(ctx, claims)
+		err := p.shared.Fetch(ctx, project.ClaimRefs)
 		if err == nil || pause > longestPause {
 			return err
 		}
@@ -87,13 +86,13 @@ func (p *Project) refresh(ctx context.Context) error {
 func (p *Project) fetch(ctx context.Context) error {
 	base := "refs/heads/" + p.Into
 	if p.shared.Name == p.upstream.Name {
-		return p.upstream.Fetch(ctx, claims, base)
+		return p.upstream.Fetch(ctx, project.ClaimRefs, base)
 	}
 
 	if err := p.upstream.Fetch(ctx, base); err != nil {
 		return err
 	}
-	return p.shared.Fetch(ctx, claims)
+	return p.shared.Fetch(ctx, project.ClaimRefs)
 }
 
 func (p *Project) scan() error {
@@ -124,46 +123,4 @@ func (p *Project) checkBase() error {
 	where := cmp.Or(p.upstream.Name, "this repository")
 	return stage.Stopf(stage.Usage, "the base branch %q has no commit in %s", p.Into, where).
 		Hintf("make one there, or name another branch with --into")
-}
-
-// CanOpenPull fails unless there is a forge and a token for it.
-func (p *Project) CanOpenPull(ctx context.Context) error {
-	if p.Forge == "local" {
-		return stage.Stopf(stage.Usage, "a pull request needs a remote on GitHub or Gitea").
-			Hintf("add one with `git remote add origin URL`, and set `forge:` in .loopty/config.yaml")
-	}
-	return p.reach(ctx, true)
-}
-
-// OpenPull pushes a finished branch and returns its pull request's URL. It neither merges nor forces.
-func (p *Project) OpenPull(ctx context.Context, branch, title, body string) (string, error) {
-	if err := p.CanOpenPull(ctx); err != nil {
-		return "", err
-	}
-
-	var pull forge.Pull
-	err := persist(ctx, p.login, func() (err error) {
-		pull, err = p.propose(ctx, branch, title, body)
-		return err
-	})
-	return pull.URL, err
-}
-
-func (p *Project) propose(ctx context.Context, branch, title, body string) (forge.Pull, error) {
-	head := p.repo.Resolve("refs/heads/" + branch)
-	if err := p.shared.Push(ctx, head, branch); err != nil {
-		return forge.Pull{}, err
-	}
-
-	pulls := p.host.Forge()
-	proposal := forge.Branch{Owner: p.owner, Name: branch, Base: p.Into}
-
-	number, err := pulls.Find(ctx, proposal, head)
-	if err == nil && number == 0 {
-		number, err = pulls.Create(ctx, proposal, text.Line(title, 200), text.Clip(body, maxPost), false)
-	}
-	if err != nil {
-		return forge.Pull{}, err
-	}
-	return pulls.Poll(ctx, proposal, number)
 }

@@ -42,7 +42,7 @@ type request struct {
 
 // speaks reports whether a comment is a trusted person's words for the agent.
 func speaks(c forge.Comment) bool {
-	return c.Trusted && markerOf(c) == "" && !isCommand(c) && strings.TrimSpace(c.Body) != ""
+	return c.Trusted && markerOf(c) == "" && !isApproval(c) && !isRetry(c) && strings.TrimSpace(c.Body) != ""
 }
 
 // judge posts the answers that are due, and fails if anything else is unanswered.
@@ -79,8 +79,7 @@ func (v *reviews) requests() []request {
 	}
 
 	// Bots fill the conversation with reports; only their threads and reviews ask for anything.
-	byBot := func(c forge.Comment) bool { return strings.HasSuffix(c.Author, "[bot]") }
-	for _, c := range slices.Concat(pull.Reviews, slices.DeleteFunc(slices.Clone(pull.Comments), byBot)) {
+	for _, c := range slices.Concat(pull.Reviews, slices.DeleteFunc(slices.Clone(pull.Comments), isByBot)) {
 		if speaks(c) && !answered(c.ID, pull.Comments) {
 			list = append(list, request{Comment: c.ID, Where: "the pull request as a whole", Text: c.Author + ": " + c.Body})
 		}

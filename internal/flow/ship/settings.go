@@ -44,6 +44,8 @@ type Settings struct {
 
 	MergeMethod string `flag:"merge-method" default:"squash" oneof:"squash|merge|rebase" help:"how to merge"`
 
+	PullSettings
+
 	Gates []string `flag:"gate" basic:"yes" arg:"GATE" adds:"yes" help:"wait at before-pr, before-fix or before-merge"`
 
 	NoWatch bool `flag:"no-watch" basic:"yes" help:"return instead of waiting: exit 1 for a person, 75 for CI"`
@@ -71,6 +73,13 @@ type Settings struct {
 	CITimeout time.Duration `flag:"ci-timeout" default:"6h" help:"how long CI may run before the run parks"`
 
 	Lease time.Duration `flag:"lease" default:"5m" help:"how long a dead worker's claim lasts"`
+}
+
+// PullSettings is the settings of any command that opens a pull request.
+type PullSettings struct {
+	Labels []string `flag:"pr-label" arg:"NAME" adds:"yes" help:"put this label on the pull request"`
+
+	Reviewers []string `flag:"pr-reviewer" arg:"LOGIN" adds:"yes" help:"ask this user, or ORG/TEAM, for a review"`
 }
 
 // The values of --merge, besides the plain when-green.

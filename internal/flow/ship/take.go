@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"loopty/internal/stage"
@@ -32,6 +33,12 @@ func (j *Job) take(ctx context.Context, worker string) error {
 	if j.Item.Closed && claim.commit == "" {
 		return nil
 	}
+	if r := claim.get(); r.Parked != "" {
+		j.response, err = responseTo(ctx, p, j.Item, r)
+		if err != nil {
+			return err
+		}
+	}
 	if err := claim.update(ctx, j.enter); err != nil {
 		return err
 	}
@@ -54,14 +61,22 @@ func (j *Job) enter(r *record) error {
 	}
 
 	if r.Parked != "" {
+		if j.response.resumes(*r) {
+			r.Replies = slices.Concat(r.Replies, j.response.replies)
+		}
 		j.branch.resumed = true
 		r.unpark()
 	}
 	if r.Worker != j.claim.worker {
 		j.branch.inherited = true
+		r.Heard = 0
+	}
+	if r.Item == "" {
+		r.Began = time.Now().UnixMilli()
 	}
 
-	if r.Flow == "" || j.options.NewFlow {
+	mayChooseAgain := j.Item.Flow != "" && !r.holdsWork()
+	if r.Flow == "" || j.options.NewFlow || mayChooseAgain {
 		r.Flow = j.Flow
 	}
 	r.Into = cmp.Or(r.Into, j.project.Into)
@@ -83,7 +98,7 @@ func (j *Job) barred(r record) *stage.Stop {
 			Hintf("if that worker is dead, its claim lapses at %s", r.Expires.Local().Format(time.TimeOnly))
 	case j.Item.Closed:
 		return nil
-	case r.Parked != "" && j.options.Queued:
+	case r.Parked != "" && j.options.Queued && !j.response.resumes(r):
 		return stage.Stopf(stage.Blocked, "%s is parked", r.Item)
 	case j.options.Force:
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"loopty/internal/judge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -44,7 +45,7 @@ func (v *verifier) judge(ctx context.Context, change stage.Change) (stage.Verdic
 			continue
 		}
 
-		verdict, err := check.Judge(ctx, change)
+		verdict, err := judge.One(ctx, check, change, v.branch.safe)
 		if err != nil || verdict.Result != stage.Pass {
 			return verdict, err
 		}

@@ -1,0 +1,91 @@
+package ship
+
+import (
+	"context"
+
+	"loopty/internal/forge"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// A Proposal is a branch that another flow has finished, and wants a pull request for.
+type Proposal struct {
+	Branch      string
+	Title       string
+	Description string
+	// Item refers to the backlog item that the branch was built for, or is "".
+	Item     string
+	Settings PullSettings
+	// Warn writes a warning for the user.
+	Warn func(format string, args ...any)
+}
+
+// CanOpenPull fails unless there is a forge and a token for it.
+func (p *Project) CanOpenPull(ctx context.Context) error {
+	if p.Forge == "local" {
+		return stage.Stopf(stage.Usage, "a pull request needs a remote on GitHub or Gitea").
+			Hintf("add one with `git remote add origin URL`, and set `forge:` in .loopty/config.yaml")
+	}
+	return p.reach(ctx, true)
+}
+
+// OpenPull pushes a finished branch and returns its pull request's URL. It neither merges nor forces.
+func (p *Project) OpenPull(ctx context.Context, proposal Proposal) (string, error) {
+	if err := p.CanOpenPull(ctx); err != nil {
+		return "", err
+	}
+
+	var pull forge.Pull
+	err := persist(ctx, p.login, func() (err error) {
+		pull, err = p.propose(ctx, proposal)
+		return err
+	})
+	return pull.URL, err
+}
+
+func (p *Project) propose(ctx context.Context, proposal Proposal) (forge.Pull, error) {
+	description := defuse(p.login.Redact(proposal.Description))
+	if proposal.Item != "" {
+		item, err := p.Find(ctx, proposal.Item)
+		if err != nil {
+			return forge.Pull{}, err
+		}
+		description = closingLine(p, item) + "\n\n" + description
+	}
+
+	head := p.repo.Resolve("refs/heads/" + proposal.Branch)
+	if err := p.shared.Push(ctx, head, proposal.Branch); err != nil {
+		return forge.Pull{}, err
+	}
+
+	part := markOwnPart(head, description)
+	pull, err := p.findOrOpen(ctx, proposal, head, part)
+	if err != nil {
+		return pull, err
+	}
+
+	courtesies := newCourtesies(p, proposal.Warn)
+	if isOutdated(pull.Body, head) {
+		if err := courtesies.describe(ctx, pull, part); err != nil {
+			return pull, err
+		}
+	}
+	if err := courtesies.label(ctx, pull.Number, proposal.Settings.Labels); err != nil {
+		return pull, err
+	}
+	return pull, courtesies.invite(ctx, pull.Number, proposal.Settings.Reviewers)
+}
+
+func (p *Project) findOrOpen(ctx context.Context, proposal Proposal, head, description string) (forge.Pull, error) {
+	pulls := p.host.Forge()
+	branch := forge.Branch{Owner: p.owner, Name: proposal.Branch, Base: p.Into}
+
+	number, err := pulls.Find(ctx, branch, head)
+	if err == nil && number == 0 {
+		number, err = pulls.Create(ctx, branch, text.Line(proposal.Title, 200), description, false)
+	}
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	return pulls.Poll(ctx, branch, number)
+}
