@@ -19,22 +19,48 @@ import (
 var pass = stage.Verdict{Result: stage.Pass}
 
 // redChecks includes those that GREEN could not satisfy once the tests are frozen.
-func (f *flow) redChecks() []stage.Check {
-	early := slices.DeleteFunc(f.verifyChecks(), func(c stage.Check) bool {
-		return !slices.Contains([]string{"leftovers", "protect", "secrets", "tests"}, c.Name)
-	})
-	return append(early, f.suite.Red(), f.consent(nil))
+// Tests that pass already are committed as they are, so they get all the checks.
+func (f *flow) redChecks(s Slice) []stage.Check {
+	var early, late []stage.Check
+	for _, c := range f.verifyChecks() {
+		if slices.Contains([]string{"leftovers", "protect", "secrets", "tests"}, c.Name) {
+			early = append(early, c)
+		} else {
+			late = append(late, c)
+		}
+	}
+
+	ifPassing := onlyIf(f.suite.Passed, append(late, f.worksAlready(s)))
+	return slices.Concat(early, []stage.Check{f.suite.Red()}, ifPassing, []stage.Check{f.consent(nil)})
 }
 
 // verifyChecks is the user's checks, and the plan's verify commands where the user gave none.
 func (f *flow) verifyChecks() []stage.Check {
 	checks := []stage.Check{{Name: "leftovers", Silent: true, Judge: f.leftovers}}
-	checks = append(checks, f.runner.Checks()...)
+	var reviews []stage.Check
+	for _, c := range f.runner.Checks() {
+		switch c.Name {
+		case "verify": // The plan's commands include the user's.
+		case "review":
+			reviews = append(reviews, c)
+		default:
+			checks = append(checks, c)
+		}
+	}
 
-	for _, line := range f.plan.Commands.Verify[len(f.options.Verify):] {
+	for _, line := range f.verifyLines() {
 		checks = append(checks, check.Verify(f.runner, line))
 	}
-	return checks
+	return append(checks, reviews...)
+}
+
+// verifyLines leaves out a command that only repeats the tests where some failed before the run. It would never pass.
+func (f *flow) verifyLines() []string {
+	commands := f.plan.Commands
+	parts := append(strings.Split(commands.Test, " && "), commands.Test)
+	return slices.DeleteFunc(slices.Clone(commands.Verify), func(line string) bool {
+		return len(f.failedBefore) > 0 && slices.Contains(parts, line)
+	})
 }
 
 // commitChecks is what code must pass, beyond its tests, to be committed.
@@ -48,7 +74,7 @@ func (f *flow) commitChecks() []stage.Check {
 // docsChecks spares a writer who changed nothing the checks that the branch has passed already.
 func (f *flow) docsChecks() []stage.Check {
 	changed := func(c stage.Change) bool { return len(c.Files) > 0 }
-	checks := onlyIf(changed, append([]stage.Check{f.suite.Frozen(""), f.suite.Clean()}, f.verifyChecks()...))
+	checks := onlyIf(changed, append([]stage.Check{f.suite.Frozen(), f.suite.Clean()}, f.verifyChecks()...))
 
 	if f.options.Kind == Product {
 		return append([]stage.Check{{Name: "docs", Silent: true, Judge: f.documented}}, checks...)
@@ -102,7 +128,7 @@ func (f *flow) covered(ctx context.Context, c stage.Change) (stage.Verdict, erro
 
 // verifyClean runs the verify commands in a fresh clone.
 func (f *flow) verifyClean() stage.Check {
-	lines := f.plan.Commands.Verify
+	lines := f.verifyLines()
 
 	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		if len(lines) == 0 {

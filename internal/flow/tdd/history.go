@@ -27,10 +27,15 @@ func (h history) lastOf(step string) stage.Entry {
 	return stage.Entry{}
 }
 
-// rejection returns the critic's latest rejection in a stage, if there was one.
-func (h history) rejection(key string) stage.Verdict {
+// built reports whether a slice has its commit.
+func (h history) built(s Slice) bool {
+	return h.lastOf(s.step("red")).Landed() || settled(h.lastOf(s.step("green")))
+}
+
+// rejection returns the critic's latest rejection in a step, if there was one.
+func (h history) rejection(step string) stage.Verdict {
 	for _, e := range slices.Backward(h) {
-		if v := e.Failed(); e.Stage == key && v.Check == critic.Name {
+		if v := e.Failed(); stepOf(e.Stage) == step && v.Check == critic.Name {
 			return v
 		}
 	}

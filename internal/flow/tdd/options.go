@@ -63,7 +63,11 @@ type Options struct {
 	Setup  string
 	// Within is the project's folder, from the repository's root, where those commands run.
 	Within string
-	// Dir is the folder for report.md, pr.md and postmortem.md.
+	// Usual is the commands that the project's files suggest. loopty runs that set-up unless there is another.
+	Usual Commands
+	// PlanOnly ends the run once the plan is written.
+	PlanOnly bool
+	// Dir is the folder for plan.md, report.md, pr.md and postmortem.md.
 	Dir string
 	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
 	Model func(stage.Role) string
@@ -77,6 +81,12 @@ type Options struct {
 func (o Options) Description() string {
 	return o.file(map[Kind]string{Feature: "pr.md", Bugfix: "postmortem.md", Product: "report.md"}[o.Kind])
 }
+
+// PlanFile names the file that holds the plan, for a person to read.
+func (o Options) PlanFile() string { return o.file("plan.md") }
+
+// ReportFile names the run's report.
+func (o Options) ReportFile() string { return o.file("report.md") }
 
 func (o Options) file(name string) string { return filepath.Join(o.Dir, name) }
 

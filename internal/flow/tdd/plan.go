@@ -90,3 +90,30 @@ func (p Plan) check() error {
 	}
 	return errors.Join(problems...)
 }
+
+// markdown writes the plan out below a title.
+func (p Plan) markdown() string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "## Spec\n\n%s\n\n## Acceptance criteria\n\n", strings.TrimSpace(p.Spec))
+	for i, criterion := range p.Criteria {
+		fmt.Fprintf(&page, "%d. %s\n", i+1, criterion)
+	}
+
+	page.WriteString("\n## Slices\n\n")
+	for _, s := range p.Slices {
+		numbers := strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Criteria), "[]"), " ", ", ")
+		fmt.Fprintf(&page, "%d. %s (criteria: %s)\n", s.Number, s.Title, cmp.Or(numbers, "none"))
+	}
+
+	page.WriteString("\n## Commands\n\n")
+	list := func(purpose string, lines ...string) {
+		for _, line := range slices.DeleteFunc(slices.Clone(lines), isBlank) {
+			fmt.Fprintf(&page, "- %s: `%s`\n", purpose, line)
+		}
+	}
+	list("Set up", p.Commands.Setup)
+	list("Test", p.Commands.Test)
+	list("Verify", p.Commands.Verify...)
+	list("Start", p.Commands.Start)
+	return page.String()
+}

@@ -2,10 +2,12 @@ package tdd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"loopty/internal/check/critic"
 	"loopty/internal/check/proof"
@@ -16,33 +18,35 @@ import (
 // dir is the project's folder in the run's checkout.
 func (f *flow) dir() string { return filepath.Join(f.repo.Root, f.options.Within) }
 
-// prepare settles the plan and the commands, and readies the checkout.
+// prepare settles the plan and the commands, readies the checkout, and sees how the suite stands.
 func (f *flow) prepare(ctx context.Context) error {
-	if err := f.settlePlan(ctx); err != nil {
+	if err := f.settlePlan(ctx); err != nil || f.options.PlanOnly {
 		return err
 	}
-	f.suite = f.suiteOf(f.plan.Commands.Test)
 	f.runner.SetSetup(f.plan.Commands.Setup)
 
-	// A product has nothing to set up or test yet, and after the first slice the suite is known to pass.
-	if f.options.Kind == Product || settled(f.earlier.lastOf(f.plan.Slices[0].step("green"))) {
+	// A product has nothing to set up or test yet.
+	if f.options.Kind == Product {
+		f.suite = f.suiteOf(f.plan.Commands.Test)
 		return nil
+	}
+
+	if first := f.plan.Slices[0]; f.earlier.built(first) {
+		return f.recallBaseline(ctx, f.earlier.lastOf(first.step("red")).Base)
 	}
 	if err := f.setUp(ctx); err != nil {
 		return err
 	}
 
-	head, _ := f.repo.Head()
-	tree, err := f.repo.TreeOf(head)
+	// The user's own command has been tried before the plan, unless the plan adds a set-up.
+	if f.suite != nil && f.plan.Commands.Setup == f.options.Setup {
+		return nil
+	}
+	baseline, err := f.takeBaseline(ctx, "HEAD")
 	if err != nil {
 		return err
 	}
-	f.runner.Say("running %s in a clean checkout, to see how the suite stands", f.plan.Commands.Test)
-	warning, err := f.suite.Baseline(ctx, tree)
-	if warning != "" {
-		f.runner.Warn("%s", warning)
-	}
-	return err
+	return f.adopt(baseline)
 }
 
 func (f *flow) suiteOf(command string) *proof.Suite {
@@ -52,8 +56,66 @@ func (f *flow) suiteOf(command string) *proof.Suite {
 		Command: command,
 		Within:  f.options.Within,
 		Globs:   f.options.TestPaths,
-		Crashes: f.options.Kind == Bugfix,
+		Bug:     f.options.Kind == Bugfix,
 	}
+}
+
+// takeBaseline runs the suite on the commit that the first slice starts from.
+func (f *flow) takeBaseline(ctx context.Context, start string) (proof.Baseline, error) {
+	f.runner.Say("running %s in a clean checkout, to see how the suite stands", f.plan.Commands.Test)
+	f.suite = f.suiteOf(f.plan.Commands.Test)
+	return f.suite.Baseline(ctx, f.repo.Resolve(start))
+}
+
+// recallBaseline takes the baseline again for a run that has built a slice. That shows its commands to work by now,
+// so it does not matter if they cannot run on the commit that it began with.
+func (f *flow) recallBaseline(ctx context.Context, start string) error {
+	baseline, err := f.takeBaseline(ctx, start)
+	if errors.Is(err, stage.ErrSetup) {
+		return nil
+	}
+	f.failedBefore = baseline.Failing
+	return err
+}
+
+// adopt refuses a suite with which nothing could be proved, and otherwise notes what fails already.
+func (f *flow) adopt(b proof.Baseline) error {
+	if b.Refusal != nil {
+		return b.Refusal
+	}
+
+	f.failedBefore = b.Failing
+	if len(b.Failing) > 0 {
+		f.runner.Warn("the suite fails already (%s). Those tests prove nothing at RED, and need not pass at GREEN",
+			text.List(b.Failing))
+	}
+	if !b.Succeeded && b.Passed > 0 && len(b.Failing) == 0 {
+		f.runner.Warn("%s fails already, although no test does. It must pass at GREEN", f.plan.Commands.Test)
+	}
+	if len(b.Unloaded) > 0 {
+		f.runner.Warn("other tests cannot run because of %s. If something is not installed, stop and pass --setup CMD",
+			text.List(b.Unloaded))
+	}
+	return nil
+}
+
+// tryUsersTest refuses the user's test command before a planner is paid, unless a set-up in the plan could help it.
+func (f *flow) tryUsersTest(ctx context.Context) error {
+	if f.options.Kind == Product || f.options.Test == "" || settled(f.earlier.lastOf("plan")) {
+		return nil
+	}
+
+	baseline, err := f.takeBaseline(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+
+	hasSetup := f.options.Setup != "" || f.options.Usual.Setup != ""
+	if baseline.Refusal != nil && !baseline.Succeeded && !hasSetup {
+		f.suite = nil
+		return nil
+	}
+	return f.adopt(baseline)
 }
 
 // setUp runs the plan's set-up command in the run's checkout, which has had the user's already.
@@ -91,8 +153,12 @@ func (f *flow) settlePlan(ctx context.Context) error {
 }
 
 func (f *flow) makePlan(ctx context.Context) error {
+	if err := f.tryUsersTest(ctx); err != nil {
+		return err
+	}
+
 	sound := stage.Check{Name: "plan", Silent: true, Judge: f.judgePlan}
-	review := f.critic(prompt{Gate: "plan"}, critic.Options{Model: cheapModel, NoCode: true})
+	review := f.critic(prompt{Gate: "plan", step: "plan"}, critic.Options{Model: cheapModel, NoCode: true})
 	checks := []stage.Check{sound, review}
 	e, err := f.must(ctx, stage.Stage{Key: "plan", Next: f.next(stage.Plan, Slice{}), Checks: checks})
 	if err != nil {
@@ -111,7 +177,7 @@ func (f *flow) makePlan(ctx context.Context) error {
 	}
 	f.runner.Say("planned %s, tested by %s; estimate: %s",
 		text.Count(len(plan.Slices), "slice"), plan.Commands.Test, f.options.Estimate(len(plan.Slices)))
-	return nil
+	return save(f.options.PlanFile(), f.planPage())
 }
 
 // judgePlan adopts a plan that is well formed, so that the reviewer is shown it.
@@ -143,7 +209,12 @@ func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, err
 	defer remove()
 
 	for _, line := range lines {
-		v, err := f.tryCommand(ctx, line, filepath.Join(dir, f.options.Within))
+		try := f.tryCommand
+		if line == planned.Test && f.options.Kind != Product {
+			try = f.tryTest
+		}
+
+		v, err := try(ctx, line, dir)
 		if err != nil || v.Result != stage.Pass {
 			return v, err
 		}
@@ -151,7 +222,21 @@ func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, err
 	return pass, nil
 }
 
-func (f *flow) tryCommand(ctx context.Context, line, dir string) (stage.Verdict, error) {
+// tryTest also sends back a test command whose result cannot be read.
+func (f *flow) tryTest(ctx context.Context, line, clone string) (stage.Verdict, error) {
+	refusal, err := f.suiteOf(line).Try(ctx, clone)
+	if err != nil || refusal == nil {
+		return pass, err
+	}
+
+	summary, output, _ := strings.Cut(refusal.Message, "\n")
+	return stage.Verdict{Result: stage.Fail, Summary: summary + ": " + chooseAnother, Output: output}, nil
+}
+
+const chooseAnother = "choose another command, or have the set-up provide what it needs"
+
+func (f *flow) tryCommand(ctx context.Context, line, clone string) (stage.Verdict, error) {
+	dir := filepath.Join(clone, f.options.Within)
 	out, err := f.runner.Shell(ctx, stage.Command{Line: f.trial(line), Dir: dir})
 	if err != nil && !stage.CannotRun(out.Exit) {
 		return stage.Verdict{}, err
@@ -159,8 +244,7 @@ func (f *flow) tryCommand(ctx context.Context, line, dir string) (stage.Verdict,
 
 	setupFailed := line == f.plan.Commands.Setup && out.Exit != 0
 	if stage.CannotRun(out.Exit) || setupFailed {
-		const advice = "choose another command, or have the set-up provide what it needs"
-		summary := fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: %s", line, advice)
+		summary := fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: %s", line, chooseAnother)
 		return stage.Verdict{Result: stage.Fail, Summary: summary, Output: out.Text}, nil
 	}
 	return pass, nil

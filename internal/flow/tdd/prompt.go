@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"loopty/internal/check"
+	"loopty/internal/check/testrun"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -29,16 +30,26 @@ type prompt struct {
 	Gate string
 	// Open holds the findings to judge or to fix.
 	Open string
+	// FollowUp holds the findings with which this same review last rejected the work.
+	FollowUp string
+	// FailedBefore lists the tests that failed before the run.
+	FailedBefore string
+	// Readable names the test runners whose results loopty can read.
+	Readable string
 	// Earlier is the reply that this step follows from: the plan that was sent back, or the builder's account.
 	Earlier string
 	// Failed is the verdict on the last try, and FailedOutput its detail.
 	Failed       stage.Verdict
 	FailedOutput string
+
+	// step is the one that a review belongs to, if it may follow up a rejection.
+	step string
 }
 
 // page renders one of the templates, with the parts that they all share.
 func (p prompt) page(render stage.Render, name string) (string, error) {
 	p.Request = text.Fence(p.Request)
+	p.Readable = testrun.Readable
 	p.Skeleton = p.Options.isSkeleton(p.Slice)
 	for i, c := range p.Plan.Criteria {
 		p.Criteria = append(p.Criteria, fmt.Sprintf("%d. %s", i+1, c))
@@ -86,6 +97,7 @@ func (f *flow) render(name string, p prompt) (string, error) {
 	p.Options = f.options
 	p.Request = f.request
 	p.Plan = f.plan
+	p.FailedBefore = text.List(f.failedBefore)
 
 	// Nothing in a plan that was sent back is fixed.
 	if name == string(stage.Plan) {
@@ -106,6 +118,10 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 		case stage.Plan:
 			try.Subject = "Plan: " + Title(f.request)
 			p.Earlier = a.Last.Body
+		case stage.Red:
+			if err := f.addSpec(s); err != nil {
+				return try, err
+			}
 		case stage.Docs:
 			try.Model = cheapModel
 			try.Subject = "Document: " + Title(f.request)

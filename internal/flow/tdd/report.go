@@ -2,6 +2,7 @@ package tdd
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,7 +29,45 @@ func (f *flow) describe(reply string) error {
 
 	reply = strings.TrimSuffix(strings.TrimSpace(reply), "LOOPTY: DONE")
 	page := fmt.Sprintf("# %s\n\n%s\n", text.Cell(Title(f.request)), reply)
-	return save(f.options.Description(), page+criteriaTable(f.plan, f.commits))
+	return save(f.options.Description(), page+criteriaTable(f.plan, f.commits)+f.testsSection())
+}
+
+// testsSection tells a reader where the tests did not simply go from failing to passing.
+func (f *flow) testsSection() string {
+	var list strings.Builder
+	for _, remark := range f.exceptions {
+		fmt.Fprintf(&list, "- %s.\n", text.Cell(remark))
+	}
+
+	const most = 100
+	for i, name := range f.failedBefore {
+		if i == most {
+			fmt.Fprintf(&list, "- So did %d more.\n", len(f.failedBefore)-most)
+			break
+		}
+		fmt.Fprintf(&list, "- %s failed before the run.\n", text.Cell(text.Line(name, 200)))
+	}
+
+	if list.Len() == 0 {
+		return ""
+	}
+	return "\n## Tests\n\n" + list.String()
+}
+
+// productSpec is where a product keeps its spec, in the project's folder.
+const productSpec = "docs/product-spec.md"
+
+// addSpec puts a product's spec into the tree before its first slice is begun, so that the first commit has it.
+func (f *flow) addSpec(s Slice) error {
+	path := filepath.Join(f.dir(), productSpec)
+	if !f.options.isSkeleton(s) || text.Exists(path) {
+		return nil
+	}
+	return save(path, f.planPage()+"\n## The request\n\n"+text.Fence(f.request)+"\n")
+}
+
+func (f *flow) planPage() string {
+	return fmt.Sprintf("# %s\n\n%s", text.Cell(Title(f.request)), f.plan.markdown())
 }
 
 // criteriaTable names, for each criterion, the commits of the slices that cover it.
@@ -53,7 +92,7 @@ func criteriaTable(plan Plan, commits []string) string {
 // report writes report.md: open findings, commits, checks, reviews and spend.
 func (f *flow) report(ending error) error {
 	entries := history(f.runner.Entries())
-	if len(entries) == 0 {
+	if onlyPlanned := f.options.PlanOnly && ending == nil; onlyPlanned || len(entries) == 0 {
 		return nil
 	}
 
@@ -62,6 +101,9 @@ func (f *flow) report(ending error) error {
 		result = "Not done"
 		why = ending.Error()
 		f.open = append(f.open, unanswered(entries)...)
+	}
+	if len(f.failedBefore) > 0 {
+		f.open = append(f.open, "these tests failed before the run, and did not have to pass: "+text.List(f.failedBefore))
 	}
 
 	_, branch := f.repo.Head()
@@ -78,10 +120,10 @@ func (f *flow) report(ending error) error {
 	var page strings.Builder
 	fmt.Fprintf(&page, "# %s\n\n%s. The branch is %s.\n\n", text.Cell(Title(f.request)), result, text.Cell(branch))
 	page.WriteString(r.Outcome())
-	page.WriteString(reviewsTable(entries))
+	page.WriteString(f.testsSection() + reviewsTable(entries))
 	fmt.Fprintf(&page, "\n## Spend\n\n- Estimate: %s\n", f.options.Estimate(len(f.plan.Slices)))
 	fmt.Fprintf(&page, "- Measured: %s; %s\n", spawns, r.Spend())
-	return save(f.options.file("report.md"), page.String())
+	return save(f.options.ReportFile(), page.String())
 }
 
 // unanswered lists the findings against the step at which a run ended.
@@ -90,7 +132,7 @@ func unanswered(entries history) []string {
 	if slices.ContainsFunc(entries, func(e stage.Entry) bool { return e.Stage == key && settled(e) }) {
 		return nil
 	}
-	return findings(key, entries.rejection(key))
+	return findings(key+": ", entries.rejection(stepOf(key)))
 }
 
 func reviewsTable(entries history) string {

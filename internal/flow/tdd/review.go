@@ -23,6 +23,11 @@ func (f *flow) critic(p prompt, o critic.Options) stage.Check {
 	o.Throwaway = true
 	o.Unattended = true
 	o.Brief = func(stage.Change) (string, error) {
+		if p.step != "" {
+			rejection := history(f.runner.Entries()).rejection(p.step)
+			p.FollowUp = bounded(findings("- ", rejection))
+		}
+
 		brief, err := f.render("gate", p)
 		return brief + f.options.Notes(), err
 	}
@@ -40,7 +45,7 @@ func (f *flow) consent(more doubt) stage.Check {
 			return pass, err
 		}
 		p := prompt{Gate: "consent", Open: "- " + strings.Join(changes, "\n- ")}
-		return f.askConsent(ctx, c, p, "the reviewer did not consent to changing existing tests")
+		return f.askConsent(ctx, c, p, 1, "the reviewer did not consent to changing existing tests")
 	}
 	return stage.Check{Name: consentCheck, Silent: true, Judge: judge}
 }
@@ -61,18 +66,61 @@ func (f *flow) doubts(ctx context.Context, c stage.Change, more doubt) ([]string
 	return changes, err
 }
 
-// askConsent passes only if the reviewer passes each thing that it was asked. A bare "accept" is no consent.
-func (f *flow) askConsent(ctx context.Context, c stage.Change, p prompt, refusal string) (stage.Verdict, error) {
+// correction asks a reviewer about the changes to the tests since the tree red, and has them put back if it refuses.
+// It is GREEN's last check, so that no reviewer is paid for work that fails anyway.
+func (f *flow) correction(s Slice, red string) stage.Check {
+	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		tests, _, err := f.suite.Changed(red, c.Tree)
+		if err != nil || len(tests) == 0 {
+			return pass, err
+		}
+
+		p := prompt{Gate: "correction", Slice: s, Open: "- " + strings.Join(tests, "\n- "), Earlier: c.Reply}
+		dropped, err := f.suite.Dropped(ctx, c, red)
+		if err != nil {
+			return stage.Verdict{}, err
+		}
+		if dropped > 0 {
+			p.Open += fmt.Sprintf("\n- the suite runs %s fewer than at RED", text.Count(dropped, "test"))
+		}
+
+		c.Base = red
+		refusal := "the reviewer did not consent to changing the tests, so these were put back: " + text.List(tests)
+		v, err := f.askConsent(ctx, c, p, 1, refusal)
+		if v.Result == stage.Fail {
+			v.Undo = tests
+			v.UndoTo = red
+		}
+		return v, err
+	}
+	return stage.Check{Name: consentCheck, Silent: true, Judge: judge}
+}
+
+// worksAlready asks a reviewer whether tests that pass at RED show that a slice has nothing left to build.
+func (f *flow) worksAlready(s Slice) stage.Check {
+	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		const refusal = "the tests pass without the implementation, and the reviewer does not agree that the slice works"
+		return f.askConsent(ctx, c, prompt{Gate: "works", Slice: s, Earlier: c.Reply}, len(s.Criteria), refusal)
+	}
+	return stage.Check{Name: consentCheck, Silent: true, Judge: judge}
+}
+
+// askConsent passes only if the reviewer passes each thing that it was asked, and at least so many.
+// A bare "accept" is no consent, nor is one beside a serious finding.
+func (f *flow) askConsent(
+	ctx context.Context, c stage.Change, p prompt, things int, refusal string,
+) (stage.Verdict, error) {
 	v, err := f.critic(p, critic.Options{Model: cheapModel}).Judge(ctx, c)
 	if err != nil {
 		return v, err
 	}
 
 	withheld := slices.ContainsFunc(v.Criteria, func(c stage.Criterion) bool { return c.Verdict != critic.Met })
-	if v.Result != stage.Pass || withheld || len(v.Criteria) == 0 {
+	objects := slices.ContainsFunc(v.Findings, critic.Serious)
+	if v.Result != stage.Pass || withheld || objects || len(v.Criteria) < max(things, 1) {
 		v.Result = stage.Fail
 		v.Summary = refusal
-		v.Output = p.Open + "\n" + v.Output
+		v.Output = strings.TrimSpace(p.Open + "\n" + v.Output)
 	}
 	return v, nil
 }
@@ -97,17 +145,17 @@ func (f *flow) undone(ctx context.Context, c stage.Change) ([]string, error) {
 	return changes, nil
 }
 
-// findings lists what a review held against the work.
-func findings(title string, v stage.Verdict) []string {
+// findings lists what a review held against the work, with a prefix before each.
+func findings(prefix string, v stage.Verdict) []string {
 	var list []string
 	for _, c := range v.Criteria {
 		if c.Verdict != critic.Met {
-			list = append(list, fmt.Sprintf("%s: criterion (%s) %s: %s", title, c.Verdict, c.Criterion, c.Evidence))
+			list = append(list, fmt.Sprintf("%scriterion (%s) %s: %s", prefix, c.Verdict, c.Criterion, c.Evidence))
 		}
 	}
 
 	for _, finding := range v.Findings {
-		list = append(list, fmt.Sprintf("%s: %s: %s", title, finding.Severity, check.Locate(finding)))
+		list = append(list, fmt.Sprintf("%s%s: %s", prefix, finding.Severity, check.Locate(finding)))
 	}
 	return list
 }
@@ -117,7 +165,7 @@ func bounded(findings []string) string { return text.Clip(strings.Join(findings,
 
 // leaveOpen lets the run go on from a stage that its reviewer still rejects.
 func (f *flow) leaveOpen(key, title string) {
-	rejection := history(f.runner.Entries()).rejection(key)
-	f.open = append(f.open, findings(title, rejection)...)
+	rejection := history(f.runner.Entries()).rejection(stepOf(key))
+	f.open = append(f.open, findings(title+": ", rejection)...)
 	f.runner.Warn("%s: still rejected; the findings go into the report, and the run goes on", title)
 }

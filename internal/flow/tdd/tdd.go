@@ -40,9 +40,14 @@ type flow struct {
 	account string
 	// open holds the findings of rejections that the run went on from.
 	open []string
+	// failedBefore names the tests that failed before the run.
+	failedBefore []string
+	// exceptions says which slices did not go straight from RED to GREEN.
+	exceptions []string
 }
 
-// Run builds the request in repo, the run's own checkout. Nil means done; the report is written in any case.
+// Run builds the request in repo, the run's own checkout. Nil means done, or under PlanOnly that the plan is written.
+// The report is written in any case.
 func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o Options) error {
 	if err := o.Settings.Check(); err != nil {
 		return err
@@ -65,7 +70,7 @@ func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o 
 
 func (f *flow) build(ctx context.Context) error {
 	f.runner.Say("estimate: %s", f.options.Estimate(0))
-	if err := f.prepare(ctx); err != nil {
+	if err := f.prepare(ctx); err != nil || f.options.PlanOnly {
 		return err
 	}
 
@@ -86,7 +91,7 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 	red, err := f.must(ctx, stage.Stage{
 		Key:    s.step("red"),
 		Next:   f.next(stage.Red, s, inherit...),
-		Checks: f.redChecks(),
+		Checks: f.redChecks(s),
 		OnFail: stage.Carry,
 		Hold:   true,
 	})
@@ -94,17 +99,17 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 		return err
 	}
 
-	green, err := f.must(ctx, stage.Stage{
-		Key:    s.step("green"),
-		Next:   f.next(stage.Green, s, stage.Red),
-		Checks: append(f.suite.Green(red.Tree), f.commitChecks()...),
-		OnFail: stage.Carry,
-	})
+	// RED is committed by itself only if the code passed its tests, and the reviewer has then seen them.
+	if red.Landed() {
+		f.commits = append(f.commits, red.Commit)
+		f.noteException(red, s.Title+": it worked already, so only its tests were committed, with the reviewer's consent")
+		return nil
+	}
+
+	green, err := f.implement(ctx, s, red)
 	if err != nil {
 		return err
 	}
-	f.commits = append(f.commits, green.Commit)
-	f.account = green.Body
 
 	// A bug is a single slice, which the last review judges.
 	if f.options.Kind == Bugfix {
@@ -121,9 +126,39 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 	return nil
 }
 
+// implement is a slice's GREEN.
+func (f *flow) implement(ctx context.Context, s Slice, red stage.Entry) (stage.Entry, error) {
+	green, err := f.must(ctx, stage.Stage{
+		Key:    s.step("green"),
+		Next:   f.next(stage.Green, s, stage.Red),
+		Checks: slices.Concat(f.suite.Green(red.Tree), f.commitChecks(), []stage.Check{f.correction(s, red.Tree)}),
+		OnFail: stage.Carry,
+	})
+	if err != nil {
+		return green, err
+	}
+	f.commits = append(f.commits, green.Commit)
+	f.account = green.Body
+
+	// The tree of an old RED may have been cleaned away, and then there is nothing to say.
+	if corrected, _, _ := f.suite.Changed(red.Tree, green.Tree); len(corrected) > 0 {
+		const how = "%s: it went back to RED, where the reviewer consented to a correction of %s"
+		f.noteException(green, fmt.Sprintf(how, s.Title, text.List(corrected)))
+	}
+	return green, nil
+}
+
+// noteException keeps a remark on an entry for the report, and says it if the entry is new.
+func (f *flow) noteException(e stage.Entry, remark string) {
+	f.exceptions = append(f.exceptions, remark)
+	if f.earlier.lastOf(stepOf(e.Stage)).Iteration < e.Iteration {
+		f.runner.Say("%s", remark)
+	}
+}
+
 // reviewSlice has the work since a commit judged and fixed. The run goes on even if it stays rejected.
 func (f *flow) reviewSlice(ctx context.Context, s Slice, since string) error {
-	reviewer := f.critic(prompt{Gate: "slice", Slice: s},
+	reviewer := f.critic(prompt{Gate: "slice", Slice: s, step: s.step("review")},
 		critic.Options{Base: since, Criteria: len(s.Criteria), Model: cheapModel})
 	gate := f.gate(s, reviewer)
 
@@ -165,7 +200,7 @@ func (f *flow) finish(ctx context.Context) error {
 		return err
 	}
 
-	reviewer := f.critic(prompt{Gate: "last", Open: bounded(f.open)},
+	reviewer := f.critic(prompt{Gate: "last", Open: bounded(f.open), step: Slice{}.step("review")},
 		critic.Options{Base: f.base, Criteria: len(f.plan.Criteria), Model: f.options.lastReviewer()})
 	_, err = f.must(ctx, f.gate(Slice{}, f.suite.Clean(), f.verifyClean(), reviewer))
 	return err
@@ -196,13 +231,13 @@ func (f *flow) gaveUp(step string, tries int, e stage.Entry) error {
 	retreat := "--branch NAME starts over"
 	if e.Role == stage.Green {
 		worktree := text.Quote(text.Relative(f.repo.Root))
-		retreat = fmt.Sprintf("if the tests are wrong, git -C %s stash -u first has them written again", worktree)
+		retreat = fmt.Sprintf("to begin the slice again at RED, first run git -C %s stash -u", worktree)
 	}
 
 	why := cmp.Or(e.Failed().Summary, "see loopty logs")
 	return stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", step, tries, why).
 		Hintf("read %s, then run the same command again for more tries (loopty steer adds advice); %s",
-			text.Relative(f.options.file("report.md")), retreat)
+			text.Relative(f.options.ReportFile()), retreat)
 }
 
 // keyOf gives a new key, and so new tries, to a step that ended an earlier invocation or whose result is stale.
@@ -220,7 +255,7 @@ func (f *flow) keyOf(step string) string {
 func (f *flow) stale(step string, e stage.Entry) bool {
 	for _, s := range f.plan.Slices {
 		if step == s.step("red") {
-			return !f.options.Carrying() && !settled(f.earlier.lastOf(s.step("green")))
+			return !f.options.Carrying() && !f.earlier.built(s)
 		}
 	}
 	if step != (Slice{}).step("review") {
