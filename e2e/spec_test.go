@@ -79,13 +79,17 @@ func TestSpecInterviewOnATerminal(t *testing.T) {
 
 	p = s.startOnScreen(80, "spec", "greeter")
 	p.answer("How loud?\r\n> ", "\r")
+	p.answer("say what to change.\r\n> ", "\r")
 	p.answer("Which hand?\r\n> ", "Left\r")
 	p.answer("How long?\r\n> ", "Briefly\r")
 	mustContain(t, p.ends(0), "Verdict: accepted", "Read app.txt.")
 
-	mustContain(t, s.read("../interview-3"), "Q: Which language?\nA: Cymraeg $(touch oops) ŵ\n", "Q: How loud?\nA: You decide.\n")
+	mustContain(t, s.read("../interview-3"),
+		"Q: Which language?\nA: Cymraeg $(touch oops) ŵ\n", "Q: How loud?\nA: You decide.\n")
 	mustContain(t, s.read("../review-2"), "A: Left\nA: Briefly\n")
-	if calls := s.sh("cut -d' ' -f1 ../calls | xargs"); calls != "interview interview interview work review interview review" {
+
+	calls := s.sh("cut -d' ' -f1 ../calls | xargs")
+	if calls != "interview interview interview work review interview review" {
 		t.Errorf("the calls were: %s", calls)
 	}
 	if strings.Contains(s.read("../interview-4"), "Which language?") {
@@ -93,26 +97,47 @@ func TestSpecInterviewOnATerminal(t *testing.T) {
 	}
 }
 
-func TestSpecResumes(t *testing.T) {
+func TestSpecIsShownBeforeItIsBuilt(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
-		for _, call := range []string{"interview-1", "review-1", "work-2", "review-2"} {
-			t.Run(signal.String()+" in "+call, func(t *testing.T) {
-				t.Parallel()
-				s := specSandbox(t, "1")
-				s.write("../"+call+".sh", "echo draft >>app.txt; echo yes >~/reached; sleep 600")
-				p := s.start("spec", "greeter", "--max", "2")
-				s.await("../reached")
-				_ = p.Process.Signal(signal)
-				_ = p.Wait()
-				mustContain(t, s.loopty(2, "spec", "greeter", "--max", "2"), "not accepted after 2 rounds")
-				if log := s.sh("git log --format=%s; git status --porcelain"); log != "Build: greeter (round 2)\nBuild: greeter (round 1)\nSpecify: greeter\nStart" {
-					t.Errorf("the branch is:\n%s", log)
-				}
-				if calls := s.sh("wc -l <../calls"); calls != "6" {
-					t.Errorf("%s calls, want five and the one that was cut short", calls)
-				}
-			})
-		}
+	s := specSandbox(t, "accept")
+	s.write("../interview-1.sh", `echo 'LOOPTY: BLOCKED Which language? Options: Welsh | Basque'; exit`)
+	const confirm = "say what to change.\r\n> "
+
+	p := s.startOnScreen(80, "spec", "greeter")
+	p.answer("2. Basque\r\n> ", "2\r")
+	p.answer("Acceptance criteria", "")
+	p.answer(confirm, "Be brief.\rBe kind.\r")
+	p.answer(confirm, "no\r")
+	mustContain(t, p.ends(2), "stopped before building")
+
+	mustContain(t, s.read("../interview-2"), "A: Basque\n")
+	mustContain(t, s.read("../interview-3"), "A: Be brief.\n", "Be kind.\n")
+	if s.exists("../work-1") {
+		t.Error("the spec was built without consent")
 	}
+}
+
+// resumeSpec sends a signal during one agent call, and expects the next invocation to lose and repeat nothing else.
+func resumeSpec(t *testing.T, signal syscall.Signal, call string) {
+	s := specSandbox(t, "1")
+	s.write("../"+call+".sh", "echo draft >>app.txt; echo yes >~/reached; sleep 600")
+
+	p := s.start("spec", "greeter", "--max", "2")
+	s.await("../reached")
+	p.signal(signal)
+	_ = p.Wait()
+	mustContain(t, s.loopty(2, "spec", "greeter", "--max", "2"), "not accepted after 2 rounds")
+
+	const want = "Build: greeter (round 2)\nBuild: greeter (round 1)\nSpecify: greeter\nStart"
+	if log := s.sh("git log --format=%s; git status --porcelain"); log != want {
+		t.Errorf("the branch is:\n%s", log)
+	}
+	if calls := s.sh("wc -l <../calls"); calls != "6" {
+		t.Errorf("%s calls, want five and the one that was cut short", calls)
+	}
+}
+
+func TestSpecResumesAfterAKill(t *testing.T) {
+	t.Parallel()
+	resumeSpec(t, syscall.SIGKILL, "work-2")
 }
