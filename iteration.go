@@ -367,6 +367,7 @@ func (it *iteration) decide(judged bool) stage.Outcome {
 	passed := failed.Result == ""
 	addedNothing := it.work.Tree() == it.pending.Before && !it.work.HasAgentCommits()
 	carriedWorkPassed := !it.idle() && judged && passed
+	held := it.stage.Hold && !slices.ContainsFunc(it.entry.Verdicts, func(v stage.Verdict) bool { return v.Done })
 
 	switch {
 	case it.offHistory:
@@ -375,7 +376,7 @@ func (it *iteration) decide(judged bool) stage.Outcome {
 		return stage.Errored
 	case it.idle():
 		return stage.Unchanged
-	case !judged || failed.Result == stage.Ask || (passed && it.stage.Hold):
+	case !judged || failed.Result == stage.Ask || (passed && held):
 		return stage.Carried
 	case passed || (it.stage.OnFail == stage.Commit && !failed.Veto):
 		return stage.Kept

@@ -74,7 +74,7 @@ type Verdict struct {
 	// Undo lists paths for the loop to put back as they were in UndoTo, or else in the base.
 	Undo   []string `yaml:"-"`
 	UndoTo string   `yaml:"-"`
-	// Done is a reviewer's claim that the goal is met.
+	// Done is a check's claim that nothing is left to do.
 	Done bool `yaml:"-"`
 	// Retry is how long to Wait.
 	Retry time.Duration `yaml:"-"`
