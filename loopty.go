@@ -35,6 +35,7 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/record"
+	"loopty/internal/redirect"
 	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -215,9 +216,10 @@ func newLoop(
 	box := inbox.New(w.Run)
 	logs := transcript.NewStore(w.Run)
 	env := call.Env{
-		Hide:     slices.Concat(r.Hide, in.OwnVariables()),
-		Mark:     held.mark(),
-		GoalFile: cmp.Or(r.GoalFile, w.Run.GoalCopy()),
+		Hide:      slices.Concat(r.Hide, in.OwnVariables()),
+		Mark:      held.mark(),
+		GoalFile:  cmp.Or(r.GoalFile, w.Run.GoalCopy()),
+		Checkouts: redirect.Checkouts{User: w.Project.Repo.Root, Run: w.Repo().Root, RunGitDir: w.Repo().GitDir},
 	}
 
 	return &loop{
@@ -227,7 +229,7 @@ func newLoop(
 		meter:    meter,
 		inbox:    box,
 		progress: reporter,
-		shell:    &call.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs},
+		shell:    &call.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs, Subproject: in.Subproject},
 		person:   &call.Person{Progress: reporter, Inbox: box, Meter: meter},
 		agent: &call.Agent{
 			CLI:      agentCLI,

@@ -42,6 +42,11 @@ func (a *Agent) once(ctx context.Context, c stage.Call, budget time.Duration) (a
 		return agent.Reply{}, stop
 	}
 
+	redirected, err := a.Env.Checkouts.Env(cmp.Or(c.Dir, a.Dir))
+	if err != nil {
+		return agent.Reply{}, err
+	}
+
 	pending := a.Progress.State.Pending
 	log, err := a.Logs.Open(pending.File, c.Role, c.Prompt)
 	if err != nil {
@@ -57,6 +62,7 @@ func (a *Agent) once(ctx context.Context, c stage.Call, budget time.Duration) (a
 
 	call := a.describe(c, budget, deadline)
 	call.Log = log
+	call.Env = append(call.Env, redirected...)
 	if c.Role.Writes() {
 		notes, hangUp := a.Inbox.Listen(budget)
 		defer hangUp()

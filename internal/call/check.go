@@ -25,7 +25,7 @@ func runCheck(ctx context.Context, c stage.Command, env []string, timeout time.D
 	result, err := proc.Run(ctx, proc.Cmd{
 		Args:   proc.Shell(c.Line),
 		Dir:    c.Dir,
-		Env:    env,
+		Env:    slices.Concat(env, c.Env),
 		Stdin:  c.Stdin,
 		Stdout: io.MultiWriter(stdout, all),
 		Stderr: all,

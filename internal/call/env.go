@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"loopty/internal/git"
+	"loopty/internal/redirect"
 	"loopty/internal/stage"
 	"loopty/internal/workspace"
 )
@@ -20,6 +21,8 @@ type Env struct {
 	// Mark is in the environment of agents and checks, so that they can be found later.
 	Mark     string
 	GoalFile string
+	// Checkouts points a command in a worktree or a clone at the code that is there.
+	Checkouts redirect.Checkouts
 }
 
 // forSetup has no mark, since what --setup starts, such as a database, is left running.

@@ -1,8 +1,6 @@
 package call
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -12,8 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"loopty/internal/inbox"
+	"loopty/internal/keyboard"
 	"loopty/internal/progress"
-	"loopty/internal/text"
 )
 
 // A Person is the user, who can be asked a question.
@@ -21,8 +19,6 @@ type Person struct {
 	Progress *progress.Reporter
 	Inbox    *inbox.Inbox
 	Meter    *Meter
-
-	keyboard *bufio.Reader
 }
 
 // AtTerminal reports whether the user can type an answer.
@@ -42,33 +38,9 @@ func (p *Person) Ask(ctx context.Context, question string) (answer string, err e
 	err = p.Meter.wait(func() (err error) {
 		p.Progress.Events.Emit(progress.Event{Kind: progress.Waiting, Message: question})
 		_, _ = fmt.Fprintf(os.Stderr, "\n%s\n> ", p.Progress.Safe(question))
-		answer, err = p.listen(ctx)
+		answer, err = keyboard.Answer(ctx, os.Stdin, p.Inbox.Stopping())
 		_, _ = fmt.Fprintln(os.Stderr)
 		return err
 	})
 	return answer, err
-}
-
-func (p *Person) listen(ctx context.Context) (string, error) {
-	if p.keyboard == nil {
-		p.keyboard = bufio.NewReader(os.Stdin)
-	}
-
-	typed := make(chan string, 1)
-	go func() {
-		line, _ := p.keyboard.ReadString('\n')
-		typed <- line
-	}()
-
-	select {
-	case line := <-typed:
-		if line == "" {
-			return "", nil // It was Ctrl+D.
-		}
-		return cmp.Or(strings.TrimSpace(text.Clean(line)), "You decide."), nil
-	case <-p.Inbox.Stopping():
-		return "", nil
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
 }

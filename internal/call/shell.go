@@ -3,6 +3,7 @@ package call
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"loopty/internal/config"
 	"loopty/internal/proc"
 	"loopty/internal/progress"
+	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/transcript"
@@ -25,6 +27,8 @@ type Shell struct {
 	Work     *workspace.Workspace
 	Progress *progress.Reporter
 	Logs     *transcript.Store
+	// Subproject is the subfolder whose set-up is inferred, if that is not the project's own.
+	Subproject string
 }
 
 // Check runs one of the user's commands as a check.
@@ -45,15 +49,35 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 		c.Stream = io.MultiWriter(log, cmp.Or(c.Stream, io.Discard))
 	}
 
+	redirected, err := s.Env.Checkouts.Env(c.Dir)
+	if err != nil {
+		return stage.Output{}, err
+	}
+
 	s.Progress.UI.Activity(c.Line)
 	timeout := s.Settings.CheckTimeout
 	env := s.Env.forCheck(s.Work.BaseRev(), s.Progress.State.Iteration, time.Now().Add(timeout))
-	return runCheck(ctx, c, env, timeout)
+	return runCheck(ctx, c, append(env, redirected...), timeout)
 }
 
-// SetUp runs --setup in a new checkout. What it starts, such as a database, is left running.
+// SetUp prepares a new checkout: with --setup, or else as its lock files suggest.
 func (s *Shell) SetUp(ctx context.Context, dir string) error {
-	line := s.Settings.Setup
+	line := cmp.Or(s.Settings.Setup, setup.Infer(dir, s.Subproject).Setup)
+	err := s.runSetup(ctx, line, dir)
+
+	// Nobody asked for that command, and the checks may not need it.
+	if s.Settings.Setup == "" && errors.Is(err, stage.ErrSetup) {
+		s.Progress.Warn("%v\nloopty inferred that command from the project's files; --setup CMD replaces it", err)
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	return s.Env.Checkouts.Check(dir)
+}
+
+// runSetup leaves running what the command starts, such as a database.
+func (s *Shell) runSetup(ctx context.Context, line, dir string) error {
 	if line == "" {
 		return nil
 	}

@@ -22,6 +22,8 @@ type Command struct {
 	Settings []any
 	// ReadsFiles has config.yaml and the prompt file's header read too. Looking at a run never needs them.
 	ReadsFiles bool
+	// InSubproject is for a flow that, started in a subfolder with a manifest of its own, works on that folder.
+	InSubproject bool
 	// OperandSets names the setting that an operand stands for.
 	OperandSets string
 	// Unprefixed names the settings whose variables also work without LOOPTY_.

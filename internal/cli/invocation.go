@@ -12,7 +12,9 @@ import (
 	"loopty/internal/guard"
 	"loopty/internal/progress"
 	"loopty/internal/project"
+	"loopty/internal/setup"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 	"loopty/internal/ui"
 )
 
@@ -22,6 +24,8 @@ type Invocation struct {
 	Command  Command
 	Operands []string
 	Project  project.Project
+	// Subproject is the folder that a flow was started for, from the project's, if it is not the project's own.
+	Subproject string
 
 	// Settings holds the command's settings, and Layers is where they came from.
 	Settings config.Set
@@ -50,6 +54,9 @@ func (in *Invocation) load() error {
 		return err
 	}
 	in.Project = found
+	if in.Command.InSubproject {
+		in.findSubproject()
+	}
 
 	if !in.Command.ReadsFiles {
 		return nil
@@ -58,6 +65,20 @@ func (in *Invocation) load() error {
 		return err
 	}
 	return in.LoadFiles(in.PromptPath())
+}
+
+// findSubproject makes a monorepo's subfolder the project. One that has a .loopty/ already keeps its settings and runs.
+func (in *Invocation) findSubproject() {
+	here, _ := filepath.Abs(".") // The project was found from there.
+	here, _ = filepath.EvalSymlinks(here)
+
+	switch folder := setup.Subproject(here, in.Project.Dir); {
+	case folder == "":
+	case text.Exists(in.Project.File()):
+		in.Subproject, _ = filepath.Rel(in.Project.Dir, folder)
+	default:
+		in.Project.Dir = folder
+	}
 }
 
 // LoadFiles reads the settings again, with config.yaml and a prompt file's header among them.

@@ -32,6 +32,7 @@ type initResult struct {
 	Created []string `json:"created"`
 	Kept    []string `json:"kept"`
 	Verify  []string `json:"verify"`
+	Setup   string   `json:"setup,omitempty"`
 }
 
 type firstFile struct {
@@ -42,8 +43,10 @@ type firstFile struct {
 func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	p := in.Project
 	result := initResult{Created: []string{}, Kept: []string{}, Verify: append([]string{}, setup.Propose(p.Dir)...)}
+	result.Setup = setup.Install(p.Dir)
 
-	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), setup.Config(result.Verify)}}
+	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup)
+	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), settings}}
 	next := "Write your goal in " + text.Relative(p.GoalFile()) + ", then:\n  loopty doctor\n  loopty -n 5"
 	if backlog {
 		item := filepath.Join(p.Dir, ship.ExamplePath)
@@ -74,24 +77,27 @@ func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	}
 
 	keptConfig := slices.Contains(result.Kept, text.Relative(p.ConfigFile()))
-	lines = append(lines, proposals(result.Verify, keptConfig, backlog)...)
+	lines = append(lines, proposals(result, keptConfig, backlog)...)
 	in.UI.Result(strings.Join(lines, "\n"))
 	in.UI.Say("\n%s", next)
 	return nil
 }
 
 // proposals says which settings init has chosen, and whether they were written.
-func proposals(verify []string, keptConfig, backlog bool) []string {
+func proposals(result initResult, keptConfig, backlog bool) []string {
 	notWritten := ""
 	if keptConfig {
 		notWritten = " (not written, since config.yaml is yours)"
 	}
 
 	var lines []string
-	for _, line := range verify {
+	for _, line := range result.Verify {
 		lines = append(lines, "proposed verify: "+line+notWritten)
 	}
-	if len(verify) == 0 && !keptConfig {
+	if result.Setup != "" {
+		lines = append(lines, "proposed setup: "+result.Setup+notWritten)
+	}
+	if len(result.Verify) == 0 && !keptConfig {
 		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")
 	}
 	if backlog && keptConfig {

@@ -70,7 +70,7 @@ func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error 
 		if err != nil {
 			return err
 		}
-		r.Outside = append(r.Outside, wish.Outside(wish.Dir)...)
+		r.Outside = append(r.Outside, wish.Files.Outside(wish.Dir)...)
 	}
 
 	return b.host(ctx, b.in, r, func(ctx context.Context, run Session) error {
@@ -120,7 +120,7 @@ func (b itemBuilder) adoptGates(run Session, job *ship.Job) {
 		}
 	}
 
-	for _, line := range b.tddOptions(job).Gates(plan.Body, w.Dir()) {
+	for _, line := range b.tddOptions(job).Gates(plan.Body) {
 		if !slices.Contains(s.Verify, line) {
 			s.Verify = append(s.Verify, line)
 		}
@@ -128,7 +128,7 @@ func (b itemBuilder) adoptGates(run Session, job *ship.Job) {
 }
 
 func (b itemBuilder) tddOptions(job *ship.Job) tdd.Options {
-	return tddOptions(tdd.Kind(job.Flow), b.settings.testFirst, &b.settings.loop)
+	return tddOptions(b.in, tdd.Kind(job.Flow), b.settings.testFirst, &b.settings.loop)
 }
 
 // wishFor puts an item to the spec flow, whose own settings ship has no flags for.
@@ -190,9 +190,6 @@ func (b itemBuilder) dryRun(ctx context.Context, job *ship.Job) error {
 	switch tdd.Kind(job.Flow) {
 	case tdd.Feature, tdd.Bugfix:
 		o := b.tddOptions(job)
-		if o.Kind == tdd.Bugfix {
-			o.Test, _ = b.settings.testFirst.TestCommand(p.Dir) // A real run reports it if there is none.
-		}
 		return printFirstPrompt(b.in, s, func() (string, error) {
 			return tdd.FirstPrompt(prompt.Of(p).Render, job.Request, o)
 		})

@@ -3,11 +3,13 @@ package command
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"loopty/internal/call"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/flow/spec"
@@ -18,23 +20,30 @@ import (
 	"loopty/internal/text"
 )
 
+type planSettings struct {
+	PlanOnly bool `flag:"plan-only" basic:"yes" file:"no" help:"stop once the spec or the plan is written"`
+}
+
 // Spec interviews the user, and builds until a critic accepts.
 func Spec(host Host) cli.Command {
-	own, s := new(spec.Settings), new(config.Loop)
+	own, planning, s := new(spec.Settings), new(planSettings), new(config.Loop)
 	return cli.Command{
-		Name:       "spec",
-		Operands:   "TEXT...",
-		Summary:    "interview, then build until an independent critic accepts",
-		Group:      cli.GroupFlows,
-		Settings:   []any{own, s},
-		ReadsFiles: true,
-		Unused:     goalFlowOnly,
-		Unprefixed: []string{"max", "stall-limit", "spec-dir", "main-branch", "skip-interview", "model"},
-		Action:     func(ctx context.Context, in *cli.Invocation) error { return runSpec(ctx, host, in, s, *own) },
+		Name:         "spec",
+		Operands:     "TEXT...",
+		Summary:      "interview, then build until an independent critic accepts",
+		Group:        cli.GroupFlows,
+		Settings:     []any{own, planning, s},
+		ReadsFiles:   true,
+		InSubproject: true,
+		Unused:       goalFlowOnly,
+		Unprefixed:   []string{"max", "stall-limit", "spec-dir", "main-branch", "skip-interview", "model"},
+		Action: func(ctx context.Context, in *cli.Invocation) error {
+			return runSpec(ctx, host, in, s, spec.Options{Settings: *own, PlanOnly: planning.PlanOnly})
+		},
 	}
 }
 
-func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop, own spec.Settings) error {
+func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop, o spec.Options) error {
 	p := in.Project
 	wish := strings.TrimSpace(strings.Join(in.Operands, " "))
 	if wish == "" {
@@ -42,19 +51,22 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 			Hintf(`as in loopty spec "add a Stripe webhook handler"`)
 	}
 
-	dir, err := specDir(p, own.SpecDir)
+	dir, err := specDir(p, o.SpecDir)
 	if err != nil {
 		return err
 	}
 	slug := text.Slug(wish)
-	o := spec.Options{Settings: own, Files: spec.FilesFor(dir, slug), Wish: wish, OnFail: s.OnFail, Verify: s.Verify}
+	o.Files = spec.FilesFor(dir, slug)
+	o.Wish = wish
+	o.OnFail = s.OnFail
+	o.Verify = s.Verify
 	s.Branch = cmp.Or(s.Branch, "loop/"+slug)
 
 	if s.DryRun {
 		return printFirstPrompt(in, s, func() (string, error) { return spec.FirstPrompt(prompt.Of(p).Render, p.Dir, o) })
 	}
 
-	main, err := mainBranch(p, own.MainBranch, s.Branch)
+	main, err := mainBranch(p, o.MainBranch, s.Branch)
 	if err != nil {
 		return err
 	}
@@ -62,7 +74,7 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 		o.Dir = p.Relative(p.Dir)
 	}
 	// Refused now, it leaves no new branch checked out.
-	if own.SkipInterview && !mayHaveSpec(p, o, s.Branch, main) {
+	if o.SkipInterview && !mayHaveSpec(p, o, s.Branch, main) {
 		return spec.NoSpec(o.Spec)
 	}
 
@@ -70,7 +82,8 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 	if s.Worktree {
 		checkout = filepath.Join(p.WorktreeDir(p.Run(s.Branch)), o.Dir)
 	}
-	r := Request{Settings: s, Goal: wish, From: main, Outside: o.Outside(o.Dir), LogFile: filepath.Join(checkout, o.Log)}
+	r := Request{Settings: s, Goal: wish, From: main, Outside: o.Files.Outside(o.Dir)}
+	r.LogFile = filepath.Join(checkout, o.Log)
 	return host(ctx, in, r, func(ctx context.Context, run Session) error { return buildSpec(ctx, in, run, o, main) })
 }
 
@@ -105,6 +118,12 @@ func buildSpec(ctx context.Context, in *cli.Invocation, run Session, o spec.Opti
 	o.Base = base
 	o.Repo = w.Repo()
 	o.Person = run.AskPerson
+	if call.AtTerminal() {
+		o.Show = func(spec string) {
+			run.Progress().ClearLine()
+			_, _ = fmt.Fprintf(os.Stderr, "\n%s\n", run.Progress().Safe(spec))
+		}
+	}
 
 	result, err := spec.Run(ctx, run, o)
 	if err != nil {
@@ -112,6 +131,9 @@ func buildSpec(ctx context.Context, in *cli.Invocation, run Session, o spec.Opti
 	}
 	if !in.WantsJSON() {
 		in.UI.Result(run.Progress().Safe(result))
+	}
+	if o.PlanOnly {
+		return onlyPlanned("spec", filepath.Join(w.Dir(), o.Spec))
 	}
 	return stage.Stopf(stage.Done, "done: the critic accepted %s; its review is in %s",
 		w.Branch(), text.Relative(filepath.Join(w.Dir(), o.Review)))

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"loopty/internal/cli"
 	"loopty/internal/config"
@@ -14,6 +14,7 @@ import (
 	"loopty/internal/forge"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
+	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -44,28 +45,37 @@ type testFirst struct {
 	host     Host
 	kind     tdd.Kind
 	own      tdd.Settings
+	planning planSettings
 	delivery deliverySettings
 	loop     config.Loop
 }
 
 func testFirstCommand(host Host, kind tdd.Kind, summary string) cli.Command {
 	t := &testFirst{host: host, kind: kind}
+	unused := append([]string{"on-fail", "stall-limit", "worktree"}, goalFlowOnly...)
+	if kind == tdd.Bugfix {
+		unused = append(unused, "plan-only")
+	}
+
 	return cli.Command{
-		Name:       string(kind),
-		Operands:   "TEXT|FILE...",
-		Summary:    summary,
-		Group:      cli.GroupFlows,
-		Settings:   []any{&t.own, &t.delivery, &t.loop},
-		ReadsFiles: true,
-		Unused:     append([]string{"on-fail", "stall-limit", "worktree"}, goalFlowOnly...),
-		RunName:    string(kind),
-		Action:     t.run,
+		Name:         string(kind),
+		Operands:     "TEXT|FILE...",
+		Summary:      summary,
+		Group:        cli.GroupFlows,
+		Settings:     []any{&t.own, &t.planning, &t.delivery, &t.loop},
+		ReadsFiles:   true,
+		InSubproject: true,
+		Unused:       unused,
+		RunName:      string(kind),
+		Action:       t.run,
 	}
 }
 
 func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
 	s := &t.loop
-	asked, err := t.check(ctx, in)
+	o := tddOptions(in, t.kind, t.own, s)
+	o.PlanOnly = t.planning.PlanOnly
+	asked, err := t.check(ctx, in, o)
 	if err != nil {
 		return err
 	}
@@ -75,7 +85,6 @@ func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
 		return err
 	}
 	s.Worktree = true
-	o := tddOptions(t.kind, t.own, s)
 	if t.kind == tdd.Product {
 		s.Setup = "" // There is nothing to set up yet. The flow hands it back after the plan.
 	}
@@ -90,10 +99,14 @@ func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
 }
 
 // check refuses what cannot work, and returns what is asked for.
-func (t *testFirst) check(ctx context.Context, in *cli.Invocation) (wish, error) {
+func (t *testFirst) check(ctx context.Context, in *cli.Invocation, o tdd.Options) (wish, error) {
 	if t.loop.NoCommit {
 		return wish{}, stage.Stopf(stage.Usage, "%s makes a commit of each slice, so --no-commit cannot apply", t.kind).
 			Hintf("leave it out; your checkout is untouched anyway")
+	}
+	if o.PlanOnly && t.kind == tdd.Bugfix {
+		return wish{}, stage.Stopf(stage.Usage, "a bug has no plan, so --plan-only cannot apply").
+			Hintf("leave it out; --dry-run shows the first prompt")
 	}
 	if in.Project.Repo == nil && t.kind != tdd.Product {
 		return wish{}, stage.Stopf(stage.Usage, "this folder is not in a git repository").
@@ -109,7 +122,7 @@ func (t *testFirst) check(ctx context.Context, in *cli.Invocation) (wish, error)
 	}
 
 	if t.kind == tdd.Bugfix {
-		t.own.Test, err = t.own.TestCommand(in.Project.Dir)
+		_, err = o.BugsTest()
 	}
 	return asked, err
 }
@@ -138,7 +151,11 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 
 	return t.host(ctx, in, request, func(ctx context.Context, run Session) error {
 		err := runTDD(ctx, run, asked.text, o)
-		for _, file := range slices.Compact([]string{filepath.Join(o.Dir, "report.md"), o.Description()}) {
+		if o.PlanOnly && err == nil {
+			return showPlan(in, o.PlanFile())
+		}
+
+		for _, file := range slices.Compact([]string{o.ReportFile(), o.Description()}) {
 			if text.Exists(file) {
 				in.Closing = append(in.Closing, "  Written: "+text.Relative(file))
 			}
@@ -148,6 +165,25 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 		}
 		return deliver(ctx, in, pulls, t.proposal(in, asked), o.Description())
 	})
+}
+
+// showPlan ends a run under --plan-only.
+func showPlan(in *cli.Invocation, file string) error {
+	page, err := os.ReadFile(file)
+	if err != nil {
+		return fmt.Errorf("reading the plan: %w", err)
+	}
+
+	if !in.WantsJSON() {
+		in.UI.Result(strings.TrimSpace(string(page)))
+	}
+	return onlyPlanned("plan", file)
+}
+
+// onlyPlanned is the ending of a flow under --plan-only. It is no "done", which would say that the work is built.
+func onlyPlanned(what, file string) error {
+	return stage.Stopf(stage.Stopped, "the %s is written, in %s", what, text.Relative(file)).
+		Hintf("the same command without --plan-only builds it")
 }
 
 // pullHost returns where a pull request is to be opened, or nil if none is.
@@ -209,8 +245,15 @@ func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p shi
 	return stage.Stopf(stage.Done, "done: %s", result)
 }
 
-func tddOptions(kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
-	return tdd.Options{Kind: kind, Settings: t, Verify: s.Verify, Setup: s.Setup, Model: s.ModelFor}
+func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
+	return tdd.Options{
+		Kind:     kind,
+		Settings: t,
+		Verify:   s.Verify,
+		Setup:    s.Setup,
+		Usual:    setup.Infer(in.Project.Dir, in.Subproject),
+		Model:    s.ModelFor,
+	}
 }
 
 // runTDD runs the test-first flow in the run's checkout, with its reports beside the journal.

@@ -24,6 +24,49 @@ import (
 //go:embed sitecustomize.py
 var siteCustomize []byte
 
+// Checkouts is the top folders of the user's checkout and of the run's, which may be the same.
+// The zero value redirects nothing.
+type Checkouts struct {
+	User      string
+	Run       string
+	RunGitDir string
+}
+
+// Env returns the variables to set for a command that runs in dir.
+func (c Checkouts) Env(dir string) ([]string, error) {
+	if t, ok := c.targetOf(dir); ok {
+		return t.Env(dir)
+	}
+	return nil, nil
+}
+
+// Check refuses a folder, once it is set up, whose commands could not be kept from the user's code.
+func (c Checkouts) Check(dir string) error {
+	if t, ok := c.targetOf(dir); ok {
+		return t.Check()
+	}
+	return nil
+}
+
+// targetOf returns the worktree or the clone that holds dir. It is not ok for the user's own checkout.
+func (c Checkouts) targetOf(dir string) (t Target, ok bool) {
+	if c.User == "" {
+		return Target{}, false
+	}
+
+	for root := dir; root != filepath.Dir(root); root = filepath.Dir(root) {
+		switch gitDir := filepath.Join(root, ".git"); {
+		case root == c.User:
+			return Target{}, false
+		case root == c.Run:
+			return Target{Root: root, GitDir: c.RunGitDir, Sources: []string{c.User}}, true
+		case text.Exists(filepath.Join(gitDir, "HEAD")):
+			return Target{Root: root, GitDir: gitDir, Sources: []string{c.Run, c.User}}, true
+		}
+	}
+	return Target{}, false
+}
+
 // A Target is a checkout other than the user's.
 type Target struct {
 	// Root is its top folder, and GitDir its own part of git's files.

@@ -97,6 +97,24 @@ func Install(dir string) string {
 	return strings.Join(commands, " && ")
 }
 
+// Commands are a project's usual ones, each as one line. Either may be empty.
+type Commands struct {
+	Setup string
+	Test  string
+}
+
+// Infer returns the commands, to be run in dir, of the project there or in one of its subfolders.
+func Infer(dir, subfolder string) Commands {
+	project := filepath.Join(dir, subfolder)
+	from := func(line string) string {
+		if line == "" || subfolder == "" {
+			return line
+		}
+		return "cd " + text.Quote(subfolder) + " && " + line
+	}
+	return Commands{Setup: from(Install(project)), Test: from(strings.Join(Propose(project), " && "))}
+}
+
 // Subproject returns the nearest folder from dir upward that has a project's manifest, or "" if none is below root.
 func Subproject(dir, root string) string {
 	for ; len(dir) > len(root); dir = filepath.Dir(dir) {

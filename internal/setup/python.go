@@ -30,7 +30,8 @@ func (f folder) python() toolchain {
 	case locks.has("uv.lock"):
 		return toolchain{setup: "uv sync --frozen" + f.pytestExtra(), test: "uv run " + program}
 	case f.has("poetry.lock"):
-		return toolchain{setup: "poetry install", test: "poetry run " + program}
+		// poetry install is not inferred, since it would point the user's active environment at a temporary clone.
+		return toolchain{test: "poetry run " + program}
 	case HasPythonSource(string(f)):
 		return toolchain{test: "PYTHONPATH=src:$PYTHONPATH python3 -m " + runner}
 	}

@@ -52,7 +52,7 @@ func TestAProjectsCommandsAreInferred(t *testing.T) {
 		{"python3 -m pytest", "", files{"pyproject.toml": ""}},
 		{"uv run pytest", "uv sync --frozen", files{"pyproject.toml": "", "uv.lock": "", "src/a.py": ""}},
 		{"uv run pytest", "uv sync --frozen --extra dev", files{"pyproject.toml": extras, "uv.lock": ""}},
-		{"poetry run pytest", "poetry install", files{"pyproject.toml": "", "poetry.lock": ""}},
+		{"poetry run pytest", "", files{"pyproject.toml": "", "poetry.lock": ""}},
 		{"PYTHONPATH=src:$PYTHONPATH python3 -m pytest", "", files{"pyproject.toml": "", "src/a/b.py": ""}},
 		{"python3 -m pytest", "", files{"setup.py": "", "tests/test_a.py": "def test_a(): pass"}},
 		{"python3 -m pytest", "", files{"tox.ini": "deps = pytest", "test_a.py": unitTest}},

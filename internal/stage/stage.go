@@ -52,7 +52,7 @@ type Stage struct {
 	// Checks judge each try before it lands, in order, up to the first that does not pass.
 	Checks []Check
 	OnFail Policy
-	// Hold leaves passing work in the tree for a later stage to commit.
+	// Hold leaves passing work in the tree for a later stage to commit, unless a verdict calls it Done.
 	Hold bool
 
 	// Until says when the stage has passed. It judges the branch's head before the first try and
@@ -120,7 +120,9 @@ type Call struct {
 type Command struct {
 	Line string
 	// Dir is the run's own folder when empty.
-	Dir   string
+	Dir string
+	// Env holds more variables, as NAME=value.
+	Env   []string
 	Stdin io.Reader
 	// Stream, if set, also gets all that the command prints.
 	Stream io.Writer

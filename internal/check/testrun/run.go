@@ -111,7 +111,7 @@ func askForReports(c stage.Command, pytestFile string) stage.Command {
 
 	pytest := "--continue-on-collection-errors --junitxml=" + text.Quote(pytestFile) + " " + os.Getenv("PYTEST_ADDOPTS")
 	mocha := cmp.Or(os.Getenv("MOCHA_OPTIONS"), "--reporter=tap")
-	c.Line = fmt.Sprintf("export PYTEST_ADDOPTS=%s MOCHA_OPTIONS=%s; %s", text.Quote(pytest), text.Quote(mocha), c.Line)
+	c.Env = append(slices.Clone(c.Env), "PYTEST_ADDOPTS="+pytest, "MOCHA_OPTIONS="+mocha)
 	return c
 }
 

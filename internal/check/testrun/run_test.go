@@ -14,6 +14,7 @@ type shell struct{ stage.Tools }
 func (shell) Shell(ctx context.Context, c stage.Command) (stage.Output, error) {
 	cmd := exec.CommandContext(ctx, "sh", "-c", c.Line)
 	cmd.Dir = c.Dir
+	cmd.Env = append(cmd.Environ(), c.Env...)
 	out, _ := cmd.CombinedOutput()
 
 	_, err := c.Stream.Write(out)

@@ -46,14 +46,6 @@ func (s Settings) Check() error {
 	return check.ValidGlobs("test-path", s.TestPaths)
 }
 
-// TestCommand returns a bug's test command, which no plan supplies, for the project in dir.
-func (s Settings) TestCommand(dir string) (string, error) {
-	if line := cmp.Or(s.Test, strings.Join(setup.Propose(dir), " && ")); line != "" {
-		return line, nil
-	}
-	return "", stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
-}
-
 // Options is how to build one request.
 type Options struct {
 	Kind Kind
@@ -64,7 +56,7 @@ type Options struct {
 	// Within is the project's folder, from the repository's root, where those commands run.
 	Within string
 	// Usual is the commands that the project's files suggest. loopty runs that set-up unless there is another.
-	Usual Commands
+	Usual setup.Commands
 	// PlanOnly ends the run once the plan is written.
 	PlanOnly bool
 	// Dir is the folder for plan.md, report.md, pr.md and postmortem.md.
@@ -75,6 +67,14 @@ type Options struct {
 	Notes func() string
 	// Carrying reports whether the checkout holds uncommitted work.
 	Carrying func() bool
+}
+
+// BugsTest returns a bug's test command, which no plan supplies.
+func (o Options) BugsTest() (string, error) {
+	if line := cmp.Or(o.Test, o.Usual.Test); line != "" {
+		return line, nil
+	}
+	return "", stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
 }
 
 // Description names the file that describes the finished work. A product's is its report.
@@ -90,12 +90,12 @@ func (o Options) ReportFile() string { return o.file("report.md") }
 
 func (o Options) file(name string) string { return filepath.Join(o.Dir, name) }
 
-// Gates returns the commands that a finished run's commits passed, given its plan, if it is known, and its folder.
-func (o Options) Gates(plan, dir string) []string {
+// Gates returns the commands that a finished run's commits passed, given its plan, if it is known.
+func (o Options) Gates(plan string) []string {
 	commands := Commands{Test: o.Test}
 	switch o.Kind {
 	case Bugfix:
-		commands.Test, _ = o.Settings.TestCommand(dir)
+		commands.Test, _ = o.BugsTest()
 	case Feature, Product:
 		// Without a plan, the user's own command is all there is.
 		if p, err := readPlan(plan, o.commands()); err == nil {

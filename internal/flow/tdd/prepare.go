@@ -143,7 +143,7 @@ func (f *flow) settlePlan(ctx context.Context) error {
 		return f.makePlan(ctx)
 	}
 
-	test, err := f.options.Settings.TestCommand(f.dir())
+	test, err := f.options.BugsTest()
 	if err != nil {
 		return err
 	}

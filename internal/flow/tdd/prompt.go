@@ -88,6 +88,7 @@ func (p prompt) part(render stage.Render, name string) (string, error) {
 func FirstPrompt(render stage.Render, request string, o Options) (string, error) {
 	p := prompt{Options: o, Request: request, Plan: Plan{Commands: o.commands()}}
 	if o.Kind == Bugfix {
+		p.Plan.Commands.Test, _ = o.BugsTest() // A real run reports it if there is none.
 		return p.page(render, "red")
 	}
 	return p.page(render, "plan")

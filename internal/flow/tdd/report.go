@@ -59,8 +59,12 @@ const productSpec = "docs/product-spec.md"
 
 // addSpec puts a product's spec into the tree before its first slice is begun, so that the first commit has it.
 func (f *flow) addSpec(s Slice) error {
+	if !f.options.isSkeleton(s) {
+		return nil
+	}
+
 	path := filepath.Join(f.dir(), productSpec)
-	if !f.options.isSkeleton(s) || text.Exists(path) {
+	if text.Exists(path) {
 		return nil
 	}
 	return save(path, f.planPage()+"\n## The request\n\n"+text.Fence(f.request)+"\n")
