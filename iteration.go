@@ -92,7 +92,7 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 	}
 
 	it.callWorker(ctx)
-	for _, step := range []func(context.Context) error{it.snapshot, it.check, it.describe, it.land, it.finish} {
+	for _, step := range []func(context.Context) error{it.snapshot, it.check, it.describe, it.recheck, it.land, it.finish} {
 		if err := step(ctx); err != nil {
 			return result{entry: *it.entry}, err
 		}
@@ -144,12 +144,7 @@ func (it *iteration) snapshot(context.Context) error {
 		return err
 	}
 
-	found, err := it.work.Snapshot(workspace.Try{
-		Entry:  it.entry,
-		Before: it.pending.Before,
-		Gated:  it.pending.Gated,
-		Merge:  it.try.Merge,
-	})
+	found, err := it.work.Snapshot(workspace.Try{Entry: it.entry, Gated: it.pending.Gated, Merge: it.try.Merge})
 	if err != nil {
 		return err
 	}
@@ -316,6 +311,23 @@ func (it *iteration) wrapUp(ctx context.Context) error {
 		e.Body = words.body
 	}
 	return it.judge.UndoSideEffects("the wrap-up")
+}
+
+// recheck has the work judged again if a person has changed the tree under the checks.
+func (it *iteration) recheck(ctx context.Context) error {
+	for {
+		overtaken, err := it.work.Overtaken()
+		if err != nil || !overtaken || it.stopAfter != nil {
+			return err
+		}
+
+		if err := it.measureFrom(it.work.BaseRev()); err != nil {
+			return err
+		}
+		if err := it.check(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // land commits the work, or else pins it and applies the stage's policy.

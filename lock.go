@@ -173,7 +173,8 @@ func (l *lock) clearUp(w *workspace.Workspace, branch string) {
 // It can itself be killed at any point, and run again.
 func takeOver(ctx context.Context, previous project.Live, j *journal, cli *agent.Agent) error {
 	pending, midCommit := leftUndone(previous, j.work.Run)
-	if err := j.work.Reopen(midCommit); err != nil || pending == nil {
+	recovery, err := workspace.Reopen(j.work, pending, previous.Branch, midCommit)
+	if err != nil || pending == nil {
 		return err
 	}
 
@@ -189,9 +190,9 @@ func takeOver(ctx context.Context, previous project.Live, j *journal, cli *agent
 		pending.Unbilled = ""
 	}
 
-	if midCommit && j.work.HasLanded(*e) {
-		e.Commit = j.work.Head()
-	} else if err := salvage(j.work, pending, previous.Branch); err != nil {
+	if commit := recovery.Landed(); commit != "" && e.Outcome == stage.Kept {
+		e.Commit = commit
+	} else if err := salvage(recovery, pending, j.work.Run); err != nil {
 		return err
 	}
 	return j.end(ctx)
@@ -210,17 +211,17 @@ func leftUndone(previous project.Live, r project.Run) (pending *project.Pending,
 }
 
 // salvage turns a killed iteration into one that was interrupted. Its work is pinned, and stays in the tree.
-func salvage(w *workspace.Workspace, pending *project.Pending, branch string) error {
+func salvage(recovery *workspace.Recovery, pending *project.Pending, r project.Run) error {
 	e := &pending.Entry
 	e.Status = stage.Interrupted
 	e.Void = true
 	e.Result = ""
 	e.Verdicts = nil
 	if e.Seconds == nil {
-		e.Seconds = seconds(max(w.Run.LastAlive().Sub(pending.Began), 0))
+		e.Seconds = seconds(max(r.LastAlive().Sub(pending.Began), 0))
 	}
 
-	if err := w.Salvage(pending, branch); err != nil {
+	if err := recovery.Salvage(); err != nil {
 		return err
 	}
 

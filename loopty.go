@@ -116,6 +116,8 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	if err := open(ctx, in, l, r, previous); err != nil {
 		return abandon(l, previous, err)
 	}
+	defer w.Close()
+
 	if err := start(ctx, cancel, in, l, r); err != nil {
 		return abandon(l, previous, err)
 	}
@@ -366,6 +368,7 @@ func announceStart(l *loop) {
 			l.Warn("--protect %s matches no tracked file; a glob with a slash starts at the repository's root", glob)
 		}
 	}
+	workspace.WarnOfMissing(w, l.goal)
 	if theirs := w.UsersFiles(); len(theirs) > 0 {
 		l.Say("your untracked files are never committed or removed, but the checks do see them: %s", text.List(theirs))
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,13 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 	s.Progress.UI.Activity(c.Line)
 	timeout := s.Settings.CheckTimeout
 	env := s.Env.forCheck(s.Work.BaseRev(), s.Progress.State.Iteration, time.Now().Add(timeout))
-	return runCheck(ctx, c, append(env, redirected...), timeout)
+
+	// The name tells a commit that the check makes from one that a person makes meanwhile.
+	committer, err := s.Work.Repo().CommitterEnv(workspace.AgentCommitter)
+	if err != nil {
+		return stage.Output{}, err
+	}
+	return runCheck(ctx, c, slices.Concat(committer, env, redirected), timeout)
 }
 
 // SetUp prepares a new checkout: with --setup, or else as its lock files suggest.

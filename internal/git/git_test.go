@@ -177,9 +177,9 @@ func TestRestoresOverwriteNothingWithoutACopy(t *testing.T) {
 			tree := get(x.Scan(f.base))
 			f.sh(c.after)
 
-			err := x.Restore(tree, f.base)
+			err := x.RefuseObstacles(tree, f.base)
 			if err == nil || !strings.Contains(err.Error(), "overwrite "+c.want+",") {
-				t.Fatalf("Restore returned %v", err)
+				t.Fatalf("RefuseObstacles returned %v", err)
 			}
 			f.shows("grep -rh --exclude-dir=.git MINE .", "MINE")
 

@@ -298,6 +298,15 @@ func (r *Repo) Differing(from, to string) ([]string, error) {
 	return pathsOf(deltas), err
 }
 
+// Unadded lists the files that from has and to has not, and that are still on the disk.
+func (r *Repo) Unadded(from, to string) ([]string, error) {
+	deltas, err := r.deltas(from, to)
+	twins := caseTwins(deltas)
+	return pathsOf(slices.DeleteFunc(deltas, func(d delta) bool {
+		return !d.new.absent() || twins[d.path] || !r.holdsFile(d.path)
+	})), err
+}
+
 func pathsOf(deltas []delta) []string {
 	paths := make([]string, 0, len(deltas))
 	for _, d := range deltas {

@@ -12,14 +12,6 @@ import (
 	"loopty/internal/text"
 )
 
-// Restore is Reset that changes nothing if anything is in its way.
-func (x *Index) Restore(from, to string) error {
-	if err := x.RefuseObstacles(from, to); err != nil {
-		return err
-	}
-	return x.Reset(from, to)
-}
-
 // RefuseObstacles fails if Reset would have to move anything aside.
 func (r *Repo) RefuseObstacles(from, to string) error {
 	obstacles, err := r.InTheWay(from, to)

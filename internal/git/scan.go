@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -58,15 +57,6 @@ func (x *Index) Scan(base string) (string, error) {
 
 	x.working = tree
 	return tree, nil
-}
-
-// ScanChange is Scan and Change in one.
-func (x *Index) ScanChange(base string, _ bool) (stage.Change, error) {
-	tree, err := x.Scan(base)
-	if err != nil {
-		return stage.Change{}, err
-	}
-	return x.Change(base, tree)
 }
 
 // look copies git's index, and returns how that differs from base, and how the files differ from that.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"loopty/internal/text"
 )
 
 // MarkdownNames lists the Markdown files of a folder, which may be missing, in order of name.
@@ -36,11 +38,6 @@ func MarkdownIn(folders ...string) []string {
 	return paths
 }
 
-// ReplaceState swaps a file of the lock's holder for a new one, atomically but without waiting for the disk.
-func ReplaceState(path string, data []byte) error {
-	next := filepath.Join(filepath.Dir(path), ".next")
-	if err := os.WriteFile(next, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(next, path)
-}
+// ReplaceState swaps a file of the lock's holder for a new one. It waits for the disk, since a power cut could
+// otherwise leave the file empty.
+func ReplaceState(path string, data []byte) error { return text.WritePrivate(path, data) }

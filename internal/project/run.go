@@ -71,7 +71,13 @@ func (r Run) GuardRestored() string { return r.StateFile("restored") }
 // ChangedDir holds what the guard has replaced.
 func (r Run) ChangedDir() string { return r.StateFile("changed") }
 
-// UntrackedList names the files that were the user's when the run started.
+// UsersFilesDir holds the ledger of the user's files, and the copies of them.
+func (r Run) UsersFilesDir() string { return r.StateFile("yours") }
+
+// RestoreFile says which files are being put back, for as long as that takes.
+func (r Run) RestoreFile() string { return r.StateFile("restoring.json") }
+
+// UntrackedList is where 0.2.0 named the user's files.
 func (r Run) UntrackedList() string { return r.StateFile("untracked") }
 
 // EmptyGHConfig is a folder in which the gh program finds no login.
@@ -88,6 +94,9 @@ func (r Run) AttemptRef(iteration int) string { return r.Ref(strconv.Itoa(iterat
 
 // UndoneRef keeps what loopty took out of the checkout that was not an attempt, such as a check's changes.
 func (r Run) UndoneRef(iteration int) string { return r.AttemptRef(iteration) + "-undone" }
+
+// AcceptedRef keeps each state of the uncommitted work under --no-commit.
+func (r Run) AcceptedRef() string { return r.Ref("accepted") }
 
 // SetupRef keeps what --setup changed in tracked files.
 func (r Run) SetupRef() string { return r.AttemptRef(0) + "-setup" }

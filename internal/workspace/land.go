@@ -24,6 +24,9 @@ func (w *Workspace) TakeAgentCommits() (string, error) {
 // Accept makes the working files the base without a commit.
 func (w *Workspace) Accept() error {
 	w.base = w.tree
+	if err := w.uncommitted.keep(w.headTree, w.base); err != nil {
+		return err
+	}
 	return w.Publish()
 }
 
@@ -70,7 +73,7 @@ func (w *Workspace) TakeBack(commit string) error {
 	if err := w.buildOn(commit); err != nil {
 		return err
 	}
-	if err := w.repo.MoveHead(w.branch, commit); err != nil {
+	if err := w.rewind(commit); err != nil {
 		return err
 	}
 	return w.Publish()
@@ -88,11 +91,15 @@ func (w *Workspace) pin(e *stage.Entry, parents ...string) error {
 		return err
 	}
 	e.Ref = ref
+	w.pinned = w.tree
 	return w.Progress.Save()
 }
 
 // SetAside pins an attempt that does not land and takes it off the branch. Its files stay.
 func (w *Workspace) SetAside(e *stage.Entry) error {
+	if _, err := w.Overtaken(); err != nil {
+		return err
+	}
 	if err := w.pin(e, cmp.Or(w.agentTip, w.head)); err != nil {
 		return err
 	}
@@ -104,7 +111,7 @@ func (w *Workspace) SetAside(e *stage.Entry) error {
 		return nil
 	}
 	w.agentTip = ""
-	return w.repo.MoveHead(w.branch, w.head)
+	return w.rewind(w.head)
 }
 
 // UndoPaths pins an attempt, and then puts back the paths that its verdicts name.
@@ -128,74 +135,4 @@ func (w *Workspace) UndoPaths(e *stage.Entry) error {
 	err := w.Restore(tree, e.Ref)
 	e.Tree = w.tree
 	return err
-}
-
-// DropCarried takes carried work out of the files, and returns the ref that keeps it, or "" if there was none.
-func (w *Workspace) DropCarried(iteration int) (kept string, err error) {
-	return w.pinAndRestore(w.base, w.Run.UndoneRef(iteration))
-}
-
-// pinAndRestore pins the working files and turns them into a tree. It returns the ref that it made, if any.
-func (w *Workspace) pinAndRestore(tree, ref string) (kept string, err error) {
-	if w.tree == tree {
-		return "", nil
-	}
-
-	kept, err = w.repo.Pin(ref, w.tree, putBackMessage, w.head)
-	if err != nil {
-		return "", err
-	}
-	return kept, w.Restore(tree, ref)
-}
-
-const putBackMessage = "Files that loopty put back"
-
-// Restore turns the working files, which are pinned at ref, into a tree.
-// It goes round again for files that were hidden by a .gitignore which is now gone, and pins those too.
-func (w *Workspace) Restore(tree, ref string) error {
-	const mostRounds = 3
-
-	for round := 0; w.tree != tree; round++ {
-		if round == mostRounds {
-			return stage.Stopf(stage.Git, "the working files keep changing, or cannot be put back").
-				Hintf("see git status; the work is pinned at %s", ref)
-		}
-		if round > 0 {
-			if _, err := w.repo.Pin(ref, w.tree, putBackMessage, w.head); err != nil {
-				return err
-			}
-		}
-
-		if err := w.index.Restore(w.tree, tree); err != nil {
-			return err
-		}
-		now, err := w.index.Scan(tree)
-		if err != nil {
-			return err
-		}
-		w.tree = now
-	}
-	return nil
-}
-
-// TryOut turns the working files into a tree for as long as attempt runs, and puts them back if that fails.
-func (w *Workspace) TryOut(tree string, attempt func() error) error {
-	before := w.tree
-	if err := w.index.Restore(before, tree); err != nil {
-		return err
-	}
-	w.tree = tree
-
-	failure := attempt()
-	if failure == nil {
-		return nil
-	}
-
-	if err := w.Scan(); err != nil {
-		return err
-	}
-	if err := w.index.Restore(w.tree, before); err != nil {
-		return err
-	}
-	return failure
 }

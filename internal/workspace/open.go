@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -17,8 +18,10 @@ import (
 // Enter goes to the run's branch. In a new worktree it calls setUp.
 func (w *Workspace) Enter(setUp func() error) error {
 	if unfinished := w.repo.Unfinished(); unfinished != "" && !w.Settings.Worktree {
-		return stage.Stopf(stage.Git, "a git %s is half done here", unfinished).
-			Hintf("finish it, or run git %s --abort", unfinished)
+		return refuseUnfinished(unfinished)
+	}
+	if err := w.keepPromise(); err != nil {
+		return err
 	}
 	if err := w.switchBranch(); err != nil {
 		return err
@@ -37,6 +40,11 @@ func (w *Workspace) Enter(setUp func() error) error {
 	return os.WriteFile(project.PreparedFile(w.repo), nil, 0o600)
 }
 
+func refuseUnfinished(command string) error {
+	return stage.Stopf(stage.Git, "a git %s is half done here", command).
+		Hintf("finish it, or run %s", git.AbortCommand(command))
+}
+
 func (w *Workspace) switchBranch() error {
 	s := w.Settings
 	if _, branch := w.repo.Head(); s.Branch == "" || branch == s.Branch {
@@ -50,7 +58,22 @@ func (w *Workspace) switchBranch() error {
 	if len(survey.Edited) > 0 && !s.IncludeDirty && !s.NoCommit {
 		return w.refuseEdits(survey.Edited)
 	}
-	return w.repo.Switch(s.Branch, w.From)
+
+	// git changes the files before it moves HEAD. If a kill falls in between, they are put back.
+	if err := w.adoptCleanHead(); err != nil {
+		return err
+	}
+	if target := w.repo.SwitchTarget(s.Branch, w.From); target != w.head {
+		if err := w.promiseRestore(target, w.headTree); err != nil {
+			return err
+		}
+	}
+
+	err = w.repo.Switch(s.Branch, w.From)
+	if wasCutShort := err != nil && stage.AsStop(err).Reason != stage.Git; wasCutShort {
+		return err
+	}
+	return errors.Join(err, w.forgetPromise())
 }
 
 // undoSetupEdits takes out what --setup did to tracked files, since that is no one's work.
@@ -60,7 +83,7 @@ func (w *Workspace) undoSetupEdits() error {
 		return err
 	}
 
-	w.markUsersFiles(survey.Untracked, survey.Ignored)
+	w.theirs.hide(slices.Concat(survey.Untracked, survey.Ignored))
 	if err := w.adoptHead(); err != nil {
 		return err
 	}
@@ -85,9 +108,8 @@ func (w *Workspace) survey(indexFile string) (git.Survey, error) {
 	}
 
 	*w = Workspace{Options: w.Options, repo: w.repo, index: index, tracker: w.tracker}
-	if w.Settings.NoCommit {
-		w.staged, _ = index.Staged() // An index with conflicts has no tree.
-	}
+	w.theirs = usersFiles{index: index, run: w.Run, progress: w.Progress, quiet: w.Borrowed}
+	w.uncommitted = uncommitted{index: index, progress: w.Progress, ref: w.Run.AcceptedRef()}
 	return survey, nil
 }
 
@@ -101,7 +123,14 @@ func (w *Workspace) Open(ctx context.Context, last stage.Entry) error {
 	if err := w.sortUncommitted(ctx, survey, last); err != nil {
 		return err
 	}
-	if err := w.saveUsersFiles(); err != nil {
+	if w.Settings.NoCommit {
+		w.uncommitted.noteStaged()
+	}
+
+	if err := w.theirs.start(survey); err != nil {
+		return err
+	}
+	if err := w.uncommitted.keep(w.headTree, w.base); err != nil {
 		return err
 	}
 	if !w.Carrying() {
@@ -125,25 +154,53 @@ func (w *Workspace) sortUncommitted(ctx context.Context, survey git.Survey, last
 	if found.surveyed && s.Worktree && w.repo.Unfinished() != "" {
 		return w.dropMerge(last)
 	}
-	if len(found.recorded) > 0 && len(survey.Edited) == 0 && !s.IncludeDirty {
+
+	edited := without(survey.Edited, w.unaddable())
+	if len(found.recorded) > 0 && len(edited) == 0 && !s.IncludeDirty {
 		w.Progress.Warn("the tree has changed since iteration %d, so its new files now count as yours "+
 			"and will not be committed: %s", last.Iteration, text.List(found.recorded))
 	}
 
 	clear(w.index.Theirs)
+	w.theirs.hide(survey.Ignored)
 	if s.IncludeDirty {
-		w.markUsersFiles(nil, survey.Ignored)
-		return w.commitUsersWork(ctx)
+		return w.commitUsersWork(ctx, found.unlanded)
 	}
 
-	w.markUsersFiles(survey.Untracked, survey.Ignored)
+	w.theirs.hide(survey.Untracked)
 	switch {
 	case s.NoCommit:
 		return w.adoptHead()
-	case len(survey.Edited) > 0:
-		return w.refuseEdits(survey.Edited)
+	case len(edited) > 0:
+		return w.refuseEdits(edited)
 	}
 	return w.adoptCleanHead()
+}
+
+// unaddable lists the files that git refused in the last scan. No commit can take their edits.
+func (w *Workspace) unaddable() []string {
+	var paths []string
+	for _, file := range w.index.Unaddable {
+		paths = append(paths, file.Path)
+	}
+	return paths
+}
+
+func (w *Workspace) refuseEdits(edited []string) error {
+	verb := "have"
+	if len(edited) == 1 {
+		verb = "has"
+	}
+	stop := stage.Stopf(stage.Usage, "%s %s uncommitted edits: %s",
+		text.Count(len(edited), "tracked file"), verb, text.List(edited))
+
+	switch {
+	case w.Settings.Worktree:
+		return stop.Hintf("they are in the run's worktree, %s; commit or stash them there", w.repo.Root)
+	case w.Borrowed:
+		return stop.Hintf("commit or stash them first")
+	}
+	return stop.Hintf("commit them, or pass --include-dirty or --worktree")
 }
 
 // A finding is how the uncommitted files compare with the last entry's tree.
@@ -154,6 +211,8 @@ type finding struct {
 	carried bool
 	// recorded lists the untracked files that the entry's tree holds.
 	recorded []string
+	// unlanded lists the paths at which that entry left work which no commit has taken since.
+	unlanded []string
 }
 
 // findCarried changes no file.
@@ -161,43 +220,61 @@ func (w *Workspace) findCarried(survey git.Survey, last stage.Entry) (finding, e
 	if len(survey.Edited)+len(survey.Untracked) == 0 {
 		return finding{}, nil
 	}
-	files, err := w.repo.Files(last.Tree)
-	if err != nil {
+	if last.Tree == "" || w.repo.Resolve(last.Tree+"^{tree}") == "" {
 		return finding{}, nil // A fresh clone lacks that tree, and has no carried work either.
 	}
 
-	slices.Sort(files)
-	found := finding{surveyed: true}
-	var theirs []string
-	for _, path := range survey.Untracked {
-		if _, recorded := slices.BinarySearch(files, path); recorded {
-			found.recorded = append(found.recorded, path)
-		} else {
-			theirs = append(theirs, path)
-		}
-	}
-
-	w.markUsersFiles(theirs, survey.Ignored)
-	if err := w.adoptHead(); err != nil {
-		return found, err
-	}
-	now, err := w.repo.Fingerprint(w.tree)
+	theirs, recorded, err := splitByTree(w.repo, survey.Untracked, last.Tree)
 	if err != nil {
-		return found, err
+		return finding{}, err
 	}
-	was, _ := w.repo.Fingerprint(last.Tree)
 
+	w.theirs.hide(slices.Concat(theirs, survey.Ignored))
+	if err := w.adoptHead(); err != nil {
+		return finding{}, err
+	}
+
+	expected, unlanded, err := w.leftBy(last)
+	if err != nil {
+		return finding{}, err
+	}
+
+	found := finding{surveyed: true, recorded: recorded, unlanded: unlanded}
+	isAsLeft := w.filesAre(last.Tree) || w.filesAre(expected)
 	if !w.Settings.NoCommit {
-		found.carried = now == was && w.Carrying()
+		found.carried = isAsLeft && w.Carrying()
 		return found, nil
 	}
 
 	hasAccepted := last.Accepted != "" && w.repo.Resolve(last.Accepted+"^{tree}") != ""
-	if now == was && hasAccepted && w.head == last.Base {
+	if isAsLeft && hasAccepted && w.head == last.Base {
 		w.base = last.Accepted
 	}
 	found.carried = true
 	return found, nil
+}
+
+// leftBy returns the tree that an entry left, with whatever has been committed or pulled since,
+// and the paths at which it still holds that entry's work.
+func (w *Workspace) leftBy(last stage.Entry) (tree string, unlanded []string, err error) {
+	stoodOn, err := w.repo.TreeOf(cmp.Or(last.Commit, last.Base))
+	if err != nil {
+		return last.Tree, nil, nil // That commit has been rewritten and pruned.
+	}
+
+	tree, contested, err := w.index.Replay(last.Tree, stoodOn, w.headTree)
+	if err != nil {
+		return "", nil, err
+	}
+
+	left, err := w.repo.Differing(stoodOn, last.Tree)
+	return tree, without(left, contested), err
+}
+
+// filesAre reports whether the working files are those of a tree, outside .loopty/.
+func (w *Workspace) filesAre(tree string) bool {
+	paths, err := w.repo.Differing(w.tree, tree)
+	return err == nil && len(slices.DeleteFunc(paths, git.IsOurs)) == 0
 }
 
 // dropMerge takes out a merge that is half done. Only a flow starts one in a worktree, and it will start it again.
@@ -211,12 +288,25 @@ func (w *Workspace) dropMerge(last stage.Entry) error {
 	return w.Publish()
 }
 
-// commitUsersWork is --include-dirty.
-func (w *Workspace) commitUsersWork(ctx context.Context) error {
+// commitUsersWork is --include-dirty. The unlanded paths hold work that has not passed its checks, and stay carried.
+func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) error {
 	if err := w.adoptHead(); err != nil || !w.Carrying() {
 		return err
 	}
-	change, err := w.repo.Change(w.BaseRev(), w.tree)
+
+	tree, err := w.index.Graft(w.tree, w.headTree, unlanded)
+	if err != nil {
+		return err
+	}
+	if tree != w.tree {
+		w.Progress.Warn("--include-dirty leaves out %s, where work is carried that has not passed its checks",
+			text.List(unlanded))
+	}
+	if tree == w.headTree {
+		return nil
+	}
+
+	change, err := w.repo.Change(w.BaseRev(), tree)
 	if err != nil {
 		return err
 	}
@@ -230,7 +320,7 @@ func (w *Workspace) commitUsersWork(ctx context.Context) error {
 			Hintf("list that file in .gitignore, or pass --no-secret-check")
 	}
 
-	err = w.commit(ctx, git.Commit{Tree: w.tree, Message: "Commit the work that was here before the loop\n"})
+	err = w.commit(ctx, git.Commit{Tree: tree, Message: "Commit the work that was here before the loop\n"})
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
 		return stage.Stopf(stage.Git, "a hook refused to commit your edits: %s", refusal.Output).
 			Hintf("commit them yourself, or pass --worktree")
@@ -241,4 +331,35 @@ func (w *Workspace) commitUsersWork(ctx context.Context) error {
 
 	w.Progress.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), text.ShortCommit(w.head))
 	return nil
+}
+
+// NoticeEdits finds what the user did while the loop was pausing. New files are theirs, and edits stop the run.
+func (w *Workspace) NoticeEdits() error {
+	if _, err := w.followHead(); err != nil {
+		return err
+	}
+	before, wasCarrying := w.tree, w.Carrying()
+
+	now, err := w.theirs.claimAfterPause(before)
+	if err != nil {
+		return err
+	}
+	w.tree = now
+
+	if w.Settings.NoCommit {
+		w.uncommitted.noteStaged()
+	}
+
+	switch {
+	case now == before || !w.Carrying():
+		return nil
+	case w.Settings.NoCommit && !wasCarrying:
+		return w.Accept()
+	}
+
+	edited, err := w.repo.Differing(before, now)
+	if err != nil {
+		return err
+	}
+	return w.refuseEdits(edited)
 }

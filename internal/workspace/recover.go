@@ -1,6 +1,9 @@
 package workspace
 
 import (
+	"strings"
+	"time"
+
 	"loopty/internal/git"
 	"loopty/internal/project"
 	"loopty/internal/record"
@@ -8,37 +11,87 @@ import (
 	"loopty/internal/text"
 )
 
-// Reopen takes the checkout as a killed invocation left it. With midCommit, the kill fell while the branch moved.
-func (w *Workspace) Reopen(midCommit bool) error {
-	if _, err := w.survey(project.IndexFile(w.repo)); err != nil {
-		return err
+// afterlife is how long the agent of a killed run is taken to have worked on. Later changes are a person's.
+const afterlife = 3 * time.Second
+
+// A Recovery finishes the iteration that a killed invocation left pending. It can itself be killed, and run again.
+type Recovery struct {
+	work    *Workspace
+	pending *project.Pending
+	// branch is the one that the iteration began on.
+	branch string
+	// over is when the killed run can no longer have changed anything.
+	over time.Time
+}
+
+// Reopen takes the checkout as a killed invocation left it. Pending is the iteration that was under way on a branch,
+// or nil. With midCommit, the kill fell while the branch moved.
+func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit bool) (*Recovery, error) {
+	r := &Recovery{work: w, pending: pending, branch: branch, over: time.Now()}
+	if died := w.Run.LastAlive(); !died.IsZero() {
+		r.over = died.Add(afterlife)
 	}
-	w.loadUsersFiles()
+
+	if err := w.keepPromise(); err != nil {
+		return nil, err
+	}
+
+	survey, err := w.survey(project.IndexFile(w.repo))
+	if err != nil {
+		return nil, err
+	}
+	if err := w.theirs.resume(survey, pending, r.over); err != nil {
+		return nil, err
+	}
 	if err := w.adoptHead(); err != nil {
-		return err
+		return nil, err
 	}
 
 	// The index can be behind loopty's own commit. After anyone else's, it is theirs.
 	if midCommit && w.HeadIsOurs() {
-		return w.Publish()
+		return r, w.Publish()
 	}
-	return nil
+	return r, nil
 }
 
-// HasLanded reports whether the head is the commit of that iteration.
-func (w *Workspace) HasLanded(e stage.Entry) bool {
-	return e.Outcome == stage.Kept && w.head != e.Base && w.headHasTrailer(IterationTrailer(e.Iteration))
+// Landed returns the commit in which the iteration reached the branch, or "".
+// One that a hook has changed, or whose files it has, was never judged as it is, and does not count.
+func (r *Recovery) Landed() string {
+	w, e := r.work, r.pending.Entry
+	commit := r.ownCommit()
+	isAsJudged := w.headTree == e.Tree && !w.Carrying()
+	if commit == w.head && !isAsJudged {
+		return ""
+	}
+	return commit
+}
+
+// ownCommit returns loopty's commit of the iteration, or "".
+func (r *Recovery) ownCommit() string {
+	w, e := r.work, r.pending.Entry
+	if w.head == "" || w.head == e.Base {
+		return ""
+	}
+
+	trailer := "--grep=^" + strings.TrimSpace(IterationTrailer(e.Iteration)) + "$"
+	commits, _ := w.repo.Log("%H", "--first-parent", "--basic-regexp", trailer, git.Range(e.Base, w.head))
+	if len(commits) == 0 {
+		return ""
+	}
+	return commits[0]
 }
 
 // Salvage pins what a killed iteration left in the tree, leaves it there to be carried, and records the outcome.
-// Branch is the one that the iteration began on.
-func (w *Workspace) Salvage(p *project.Pending, branch string) error {
-	e := &p.Entry
-	if err := w.foldBack(p, branch); err != nil {
+func (r *Recovery) Salvage() error {
+	w, e := r.work, &r.pending.Entry
+	if err := r.refusePersonsOperation(); err != nil {
+		return err
+	}
+	if err := r.retrace(); err != nil {
 		return err
 	}
 
-	change, err := w.repo.Change(p.Before, w.tree)
+	change, err := w.repo.Change(r.pending.Before, w.tree)
 	if err != nil {
 		return err
 	}
@@ -46,7 +99,7 @@ func (w *Workspace) Salvage(p *project.Pending, branch string) error {
 	if e.Ref == "" || w.Carrying() {
 		record.Measure(e, change.Files)
 	}
-	if err := w.recordOutcome(e, len(change.Files) > 0); err != nil {
+	if err := r.recordOutcome(len(change.Files) > 0); err != nil {
 		return err
 	}
 
@@ -56,14 +109,101 @@ func (w *Workspace) Salvage(p *project.Pending, branch string) error {
 	}
 	w.Progress.Warn("iteration %d was cut off before it could finish%s", e.Iteration, note)
 
-	if w.repo.Unfinished() != "" && w.Settings.Worktree {
-		return w.repo.Quit()
+	if err := w.theirs.inspect("that iteration, or something since,"); err != nil {
+		return err
 	}
-	return nil
+
+	// Whatever the agent staged would look like the user's edits.
+	if w.Settings.NoCommit {
+		return w.index.PutBackStaged(w.headTree, w.headTree)
+	}
+	return w.Publish()
+}
+
+// refusePersonsOperation leaves alone a merge or a rebase that was begun after the kill.
+func (r *Recovery) refusePersonsOperation() error {
+	w, e := r.work, &r.pending.Entry
+	isPersons := w.repo.UnfinishedSince().After(r.over)
+	if !isPersons || w.Settings.Worktree {
+		return nil
+	}
+
+	if err := w.pin(e, w.head); err != nil {
+		return err
+	}
+	return refuseUnfinished(w.repo.Unfinished())
+}
+
+// retrace goes back to where the iteration began, and from there does what its snapshot would have done.
+func (r *Recovery) retrace() error {
+	w, p, branch := r.work, r.pending, r.branch
+	e := &p.Entry
+	baseIsGone := e.Base != "" && w.repo.Resolve(e.Base+"^{commit}") == ""
+	if baseIsGone || (w.branch != branch && w.personSwitched()) {
+		w.Progress.Warn("iteration %d began on %s, and the checkout has since been switched; "+
+			"the run goes on from here", e.Iteration, Name(branch))
+		return nil
+	}
+
+	if err := r.takeBackUnjudged(); err != nil {
+		return err
+	}
+
+	w.branch = branch
+	if err := w.buildOn(e.Base); err != nil {
+		return err
+	}
+	w.tree = p.Before
+	if w.Settings.NoCommit {
+		w.base = p.Before
+	}
+
+	if err := w.followPerson(); err != nil {
+		return err
+	}
+	if err := w.Scan(); err != nil {
+		return err
+	}
+
+	// An earlier pin may lack the commits that are about to leave the branch.
+	if w.headHasMoved() {
+		e.Ref = ""
+	}
+
+	try := Try{Entry: e, Gated: p.Gated}
+	if w.Settings.Worktree {
+		try.Merge = w.repo.Resolve("MERGE_HEAD") // The flow that began it will begin it again.
+	}
+
+	offHistory, err := w.repairHead(try)
+	if err != nil {
+		return err
+	}
+	if offHistory {
+		return w.Restore(p.Before, e.Ref)
+	}
+
+	_, err = w.TakeAgentCommits()
+	return err
+}
+
+// takeBackUnjudged takes loopty's own commit off the branch, where Landed has not accepted it.
+func (r *Recovery) takeBackUnjudged() error {
+	w, e := r.work, &r.pending.Entry
+	if w.head == "" || r.ownCommit() != w.head {
+		return nil
+	}
+
+	e.Ref = ""
+	if err := w.pin(e, w.head); err != nil {
+		return err
+	}
+	return w.TakeBack(w.repo.Resolve(w.head + "^"))
 }
 
 // recordOutcome finds out how far a killed iteration got.
-func (w *Workspace) recordOutcome(e *stage.Entry, changed bool) error {
+func (r *Recovery) recordOutcome(changed bool) error {
+	w, e := r.work, &r.pending.Entry
 	switch {
 	case w.Carrying() || (w.Settings.NoCommit && changed):
 		e.Outcome = stage.Carried
@@ -80,60 +220,4 @@ func (w *Workspace) recordOutcome(e *stage.Entry, changed bool) error {
 		e.Outcome = stage.Unchanged
 	}
 	return nil
-}
-
-// foldBack takes an agent's unchecked commits off the branch, and leaves their files in the tree.
-func (w *Workspace) foldBack(p *project.Pending, branch string) error {
-	e := &p.Entry
-	if !w.onlyAgentMovedHead(*e, branch) {
-		return nil
-	}
-
-	tainted, err := w.tainted(e.Base, w.head)
-	if err != nil {
-		return err
-	}
-	mayStay := !p.Gated && !tainted && w.branch == branch && !w.Settings.NoCommit
-	if mayStay {
-		return nil
-	}
-
-	parent := w.head
-	if tainted {
-		parent = e.Base
-	}
-	if err := w.buildOn(e.Base); err != nil {
-		return err
-	}
-	if err := w.Scan(); err != nil {
-		return err
-	}
-
-	e.Ref = ""
-	w.branch = branch
-	if err := w.pin(e, parent); err != nil {
-		return err
-	}
-	return w.TakeBack(e.Base)
-}
-
-// onlyAgentMovedHead is false where HEAD has not moved, and where commits or branches may be the user's.
-func (w *Workspace) onlyAgentMovedHead(e stage.Entry, branch string) bool {
-	if w.branch != branch {
-		branchIsIntact := w.repo.Resolve("refs/heads/"+branch) == e.Base
-		if w.branch == "" || !branchIsIntact || !agentBranched(w.repo, w.branch, e.Base) {
-			w.Progress.Warn("iteration %d began on %s, and the checkout has since been switched; "+
-				"the run goes on from here", e.Iteration, Name(branch))
-			return false
-		}
-	} else if w.head == e.Base {
-		return false
-	}
-
-	if !w.repo.IsAncestor(e.Base, w.head) || !agentCommitted(w.repo, e.Base, w.head) {
-		w.Progress.Warn("commits made since iteration %d began may be yours, and stay on the branch unchecked",
-			e.Iteration)
-		return false
-	}
-	return true
 }

@@ -2,139 +2,240 @@ package workspace
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"loopty/internal/git"
+	"loopty/internal/progress"
 	"loopty/internal/project"
-	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/userfiles"
 )
 
-// markUsersFiles keeps untracked and ignored files out of every tree.
-func (w *Workspace) markUsersFiles(untracked, ignored []string) {
-	const mostWatched = 1000
+// usersFiles keeps the user's own files out of every tree, and tells the user what happens to them.
+type usersFiles struct {
+	index    *git.Index
+	run      project.Run
+	progress *progress.Reporter
+	// quiet leaves out the notes on what has no copy, for a command that starts no agent.
+	quiet bool
 
-	for _, path := range slices.Concat(untracked, ignored) {
-		w.index.Theirs[path] = true
+	// ledger is nil until it is known which files are the user's.
+	ledger *userfiles.Ledger
+	// untracked lists the untracked files that were the user's at the start.
+	untracked []string
+	// moves lists the files that have been found under other names since the ledger was last inspected.
+	moves     []userfiles.Move
+	inspected time.Time
+}
+
+// hide keeps some paths out of every tree.
+func (u *usersFiles) hide(paths []string) {
+	for _, path := range paths {
+		u.index.Theirs[path] = true
 	}
-
-	w.stamps = map[string]string{}
-	for _, path := range untracked[:min(len(untracked), mostWatched)] {
-		w.stamps[path] = stamp(w.repo, path)
-	}
 }
 
-// UsersFiles lists the user's untracked files.
-func (w *Workspace) UsersFiles() []string { return slices.Sorted(maps.Keys(w.stamps)) }
-
-// saveUsersFiles records whose the files are, for the invocation after a kill.
-func (w *Workspace) saveUsersFiles() error {
-	list := strings.Join(slices.Sorted(maps.Keys(w.index.Theirs)), "\x00")
-	return project.ReplaceState(w.Run.UntrackedList(), []byte(list))
+func (u *usersFiles) newLedger() *userfiles.Ledger {
+	return userfiles.New(u.index.Root, u.run.UsersFilesDir())
 }
 
-func (w *Workspace) loadUsersFiles() {
-	list, _ := os.ReadFile(w.Run.UntrackedList())
-	w.markUsersFiles(nil, strings.Split(string(list), "\x00"))
-}
+// use hides the files of a ledger, and has every scan look for them under other names.
+func (u *usersFiles) use(ledger *userfiles.Ledger) {
+	u.ledger = ledger
+	u.inspected = time.Now()
+	u.hide(ledger.Paths())
 
-// stamp returns a file's size and time, or "" if it is gone.
-func stamp(repo *git.Repo, path string) string {
-	info, err := os.Lstat(filepath.Join(repo.Root, path))
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
-}
-
-// markMoved finds the user's untracked files among new ones, to which an agent has moved them.
-func (w *Workspace) markMoved(files []stage.File) (found bool) {
-	for path, was := range w.stamps {
-		if stamp(w.repo, path) != "" {
-			continue
+	u.index.Recognize = func(added, edited []string) error {
+		moves, err := ledger.Recognize(added, edited)
+		for _, move := range moves {
+			u.index.Theirs[move.To] = true
 		}
-		for _, f := range files {
-			if f.OldPath == "" && stamp(w.repo, f.Path) == was {
-				w.index.Theirs[f.Path] = true
-				found = true
-			}
-		}
-	}
-	return found
-}
-
-// warnOfTouched names the user's untracked files that have changed, each only once.
-func (w *Workspace) warnOfTouched() {
-	var touched []string
-	for _, path := range w.UsersFiles() {
-		if stamp(w.repo, path) != w.stamps[path] {
-			touched = append(touched, path)
-			delete(w.stamps, path)
-		}
-	}
-
-	if len(touched) > 0 {
-		w.Progress.Warn("your untracked %s changed; loopty does not commit or restore your own files", text.List(touched))
-	}
-}
-
-// NoticeEdits finds what the user did while the loop was pausing. New files are theirs, and edits stop the run.
-func (w *Workspace) NoticeEdits() error {
-	before, wasCarrying := w.tree, w.Carrying()
-	if err := w.Follow(); err != nil {
+		u.moves = append(u.moves, moves...)
 		return err
 	}
-	if err := w.Scan(); err != nil {
+}
+
+// start writes down and copies the user's files. Of the untracked ones, those are the ones that have been hidden.
+func (u *usersFiles) start(survey git.Survey) error {
+	earlier := u.newLedger()
+	if wasCutOff := earlier.Load(); wasCutOff {
+		if err := earlier.Inspect(u.reporter("the run that was cut off, or something since,")); err != nil {
+			return err
+		}
+	}
+	earlier.Close()
+	_ = os.Remove(u.run.UntrackedList()) // Only 0.2.0 wrote it.
+
+	u.use(u.newLedger())
+	isCarried := func(path string) bool { return !u.index.Theirs[path] }
+	u.untracked = slices.DeleteFunc(slices.Clone(survey.Untracked), isCarried)
+
+	unignored := slices.Concat(u.untracked, survey.Marked, u.index.UncommittedInSubmodules())
+	if err := u.claim(unignored, survey.Ignored); err != nil {
 		return err
 	}
 
-	if w.tree == before || !w.Carrying() {
-		return nil
+	folders := slices.DeleteFunc(u.ledger.Paths(), func(path string) bool { return !strings.HasSuffix(path, "/") })
+	if len(folders) > 0 && !u.quiet {
+		u.progress.Say("loopty keeps no copy of what is in your %s", text.List(folders))
 	}
-	if w.Settings.NoCommit && !wasCarrying {
-		w.base = w.tree
+	return nil
+}
+
+// resume finds the user's files again after a kill, with those that they have made since a time.
+// Pending is the iteration that was under way, or nil.
+func (u *usersFiles) resume(survey git.Survey, pending *project.Pending, since time.Time) error {
+	ledger := u.newLedger()
+	isWhole := ledger.Load()
+	u.use(ledger)
+	if pending == nil {
 		return nil
 	}
 
-	since, err := w.repo.Change(before, w.tree)
-	if err != nil {
-		return err
-	}
-	uncommitted, err := w.repo.Change(w.base, w.tree)
+	// A file that the agent has staged is new as well.
+	fresh, _, err := splitByTree(u.index.Repo, slices.Concat(survey.Untracked, survey.Edited), pending.Before)
 	if err != nil {
 		return err
 	}
 
-	var edited []string
-	for _, f := range since.Files {
-		path := cmp.Or(f.OldPath, f.Path)
-		if f.OldPath == "" {
-			w.index.Theirs[path] = true
-		} else if slices.Contains(git.Paths(uncommitted.Files), path) {
-			edited = append(edited, path)
-		}
+	later := u.writtenSince(since, without(fresh, survey.Edited))
+	if isWhole {
+		return u.claim(later, nil)
 	}
-	if len(edited) > 0 {
-		return w.refuseEdits(edited)
-	}
-	return w.Scan()
+
+	// 0.2.0 kept a list instead. Without either, a file that is older than the iteration cannot be its work.
+	list, _ := os.ReadFile(u.run.UntrackedList())
+	listed := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+	older := u.writtenBefore(pending.Began.Add(-clockSlack), fresh)
+	return u.claim(slices.Concat(later, listed, older), survey.Ignored)
 }
 
-func (w *Workspace) refuseEdits(edited []string) error {
-	verb := "have"
-	if len(edited) == 1 {
-		verb = "has"
-	}
-	stop := stage.Stopf(stage.Usage, "%s %s uncommitted edits: %s",
-		text.Count(len(edited), "tracked file"), verb, text.List(edited))
+// clockSlack is how far a file's time can lag behind the clock.
+const clockSlack = 10 * time.Millisecond
 
-	if w.Borrowed {
-		return stop.Hintf("commit or stash them first")
+// claim makes some files the user's.
+func (u *usersFiles) claim(untracked, ignored []string) error {
+	u.hide(untracked)
+	u.hide(ignored)
+
+	uncopied, err := u.ledger.Claim(untracked, ignored)
+	if len(uncopied) > 0 && !u.quiet {
+		u.progress.Say("loopty keeps no copy of your %s (it copies readable files of up to %d MiB, and %d MiB in all)",
+			text.List(uncopied), userfiles.MaxFile>>20, userfiles.MaxTotal>>20)
 	}
-	return stop.Hintf("commit them, or pass --include-dirty or --worktree")
+	return err
+}
+
+// claimAfterPause takes the user's files as they are now, with those that have appeared since the working files
+// were a tree. It returns what they are now.
+func (u *usersFiles) claimAfterPause(tree string) (now string, err error) {
+	survey, err := u.index.Survey()
+	if err != nil {
+		return "", err
+	}
+	untracked, _, err := splitByTree(u.index.Repo, survey.Untracked, tree)
+	if err != nil {
+		return "", err
+	}
+
+	// The ignored files from before the pause are what agents and checks have built.
+	if err := u.claim(untracked, u.writtenSince(u.inspected, survey.Ignored)); err != nil {
+		return "", err
+	}
+
+	now, err = u.index.Scan(tree)
+	if err != nil {
+		return "", err
+	}
+
+	u.moves = nil
+	return now, u.ledger.Accept()
+}
+
+// handOver follows a person's commits from one tree to another. A file that they have committed is the project's from
+// now on, and one that they have un-added is their own.
+func (u *usersFiles) handOver(from, to string) error {
+	changed, err := u.index.Differing(from, to)
+	if err != nil {
+		return err
+	}
+
+	for _, path := range changed {
+		delete(u.index.Theirs, path)
+	}
+	if err := u.ledger.Release(changed); err != nil {
+		return err
+	}
+
+	unadded, err := u.index.Unadded(from, to)
+	if err != nil || len(unadded) == 0 {
+		return err
+	}
+	return u.claim(unadded, nil)
+}
+
+// inspect says what has happened to the user's files since the last look.
+func (u *usersFiles) inspect(culprit string) error {
+	var moves []string
+	for _, move := range u.moves {
+		moves = append(moves, cmp.Or(move.From, "ignored file")+" to "+move.To)
+	}
+	if len(moves) > 0 {
+		u.progress.Warn("%s moved your %s; what is yours is never committed or moved back", culprit, text.List(moves))
+	}
+
+	u.moves = nil
+	u.inspected = time.Now()
+	return u.ledger.Inspect(u.reporter(culprit))
+}
+
+// reporter returns the function that tells the user of their losses, in one warning.
+func (u *usersFiles) reporter(culprit string) func(userfiles.Losses) {
+	return func(losses userfiles.Losses) {
+		var acts []string
+		if len(losses.Deleted) > 0 {
+			acts = append(acts, "deleted your "+text.List(losses.Deleted))
+		}
+		if len(losses.Overwritten) > 0 {
+			acts = append(acts, "changed your "+text.List(losses.Overwritten))
+		}
+
+		// A warning is cut at its end, so the names give way to the command.
+		warning := culprit + " " + text.Line(strings.Join(acts, ", and "), 400)
+		if len(losses.Uncopied) > 0 {
+			warning += "; there is no copy of " + text.Line(text.List(losses.Uncopied), 200)
+		}
+		if losses.Command != "" {
+			warning += "; to get back what was there: " + losses.Command
+		}
+		u.progress.Warn("%s", warning)
+	}
+}
+
+// close drops the copies, apart from those of files that were lost.
+func (u *usersFiles) close() {
+	if u.ledger == nil {
+		return
+	}
+
+	worktreeIsGone := !text.Exists(u.index.Root)
+	if worktreeIsGone || u.inspect("the run") == nil {
+		u.ledger.Close()
+	}
+}
+
+// writtenSince returns those of the working files that were last written after a time.
+func (u *usersFiles) writtenSince(since time.Time, paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		info, err := os.Lstat(filepath.Join(u.index.Root, path))
+		return err != nil || !info.ModTime().After(since)
+	})
+}
+
+func (u *usersFiles) writtenBefore(moment time.Time, paths []string) []string {
+	return without(paths, u.writtenSince(moment, paths))
 }

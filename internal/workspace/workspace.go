@@ -1,8 +1,3 @@
-// Package workspace keeps a run's checkout right: it knows whose files are whose, and it pins, commits and restores.
-//
-// Three trees describe a checkout. The head's tree is what the branch holds. The base is the last tree that was
-// accepted, which is the head's except under --no-commit. The working tree is the files as they are, less the user's
-// own and .loopty/. Where it differs from the base, work is being carried.
 package workspace
 
 import (
@@ -24,18 +19,24 @@ type Workspace struct {
 	index   *git.Index
 	tracker *Tracker
 
+	theirs      usersFiles
+	uncommitted uncommitted
+
 	head     string
 	branch   string
 	headTree string
 	base     string
 	tree     string
-	// staged is the tree in the user's index, under --no-commit.
-	staged string
 	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
 	agentTip string
 
-	// stamps has the size and time of the user's untracked files, until one is seen to change.
-	stamps map[string]string
+	// pinned is the last tree that may be overwritten without another pin.
+	pinned string
+	// overtaken is set once the checks may have seen other files than the working tree's.
+	// doubted is the last tree for which that was because its files changed under them.
+	overtaken bool
+	doubted   string
+
 	// touched is set while something other than the worker may have changed the checkout.
 	touched bool
 }
@@ -136,27 +137,12 @@ func (w *Workspace) State() State { return State{Work: w.Identify(w.tree), Carry
 func IterationTrailer(iteration int) string { return fmt.Sprintf("Loopty-Iteration: %d\n", iteration) }
 
 // HeadIsOurs reports whether loopty made the head, which its trailers show.
-func (w *Workspace) HeadIsOurs() bool { return w.headHasTrailer("Loopty-") }
-
-func (w *Workspace) headHasTrailer(trailer string) bool {
+func (w *Workspace) HeadIsOurs() bool {
 	if w.head == "" {
 		return false
 	}
 	lines, _ := w.repo.Log("%B", "-1")
-	return strings.Contains(strings.Join(lines, ""), "\n"+trailer)
-}
-
-// Follow adopts a commit that a person or a flow made between iterations.
-func (w *Workspace) Follow() error {
-	head, branch := w.repo.Head()
-	if branch != w.branch {
-		return stage.Stopf(stage.Git, "the checkout was switched from %s to %s during the run", w.branch, Name(branch)).
-			Hintf("switch back and run the same command again; --worktree leaves your checkout free")
-	}
-	if head == w.head {
-		return nil
-	}
-	return w.adoptHead()
+	return strings.Contains(strings.Join(lines, ""), "\nLoopty-")
 }
 
 // Name is how a message calls a branch.
@@ -218,4 +204,15 @@ func (w *Workspace) Publish() error {
 		return nil
 	}
 	return w.index.Publish(w.headTree)
+}
+
+// UsersFiles lists the untracked files that were the user's at the start.
+func (w *Workspace) UsersFiles() []string { return w.theirs.untracked }
+
+// Close drops the copies of the user's files. While an iteration is pending they stay, for the invocation that
+// finishes it.
+func (w *Workspace) Close() {
+	if w.Progress.State.Pending == nil {
+		w.theirs.close()
+	}
 }

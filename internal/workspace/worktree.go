@@ -6,6 +6,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/gofrs/flock"
 
@@ -35,6 +37,33 @@ func WorktreeOf(p project.Project, r project.Run) *git.Repo {
 	}
 	worktree, _ := git.Open(dir)
 	return worktree
+}
+
+// WarnOfMissing names the uncommitted files of the user's checkout that a goal mentions and a worktree lacks.
+func WarnOfMissing(w *Workspace, goal string) {
+	if !w.Settings.Worktree {
+		return
+	}
+
+	endsPath := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("`'\"()[]<>,;:*@#", r) }
+	var missing []string
+	for _, word := range strings.FieldsFunc(goal, endsPath) {
+		name := filepath.Clean(strings.TrimRight(word, ".!?"))
+		if !filepath.IsLocal(name) || slices.Contains(missing, name) {
+			continue
+		}
+
+		info, err := os.Stat(filepath.Join(w.Project.Dir, name))
+		isPlainWord := !strings.ContainsAny(word, "/") && err == nil && info.IsDir()
+		if err == nil && !isPlainWord && !text.Exists(filepath.Join(w.Dir(), name)) {
+			missing = append(missing, name)
+		}
+	}
+
+	if len(missing) > 0 {
+		w.Progress.Warn("the goal mentions %s, which your checkout has and the worktree lacks; "+
+			"commit it to %s, or copy it in with --setup", text.List(missing), w.branch)
+	}
 }
 
 // AbortKilledMerge takes back a merge of the base that a kill cut short, and returns the ref that keeps its files.

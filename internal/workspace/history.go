@@ -1,0 +1,346 @@
+package workspace
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"loopty/internal/check/secret"
+	"loopty/internal/git"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// AgentCommitter is the name under which agents and checks run git. It tells their commits, and their lines in the
+// reflog, from a person's.
+const AgentCommitter = "loopty agent"
+
+func byPerson(move git.Move) bool { return move.By != AgentCommitter }
+
+// Follow adopts a commit that a person or a flow made between iterations.
+func (w *Workspace) Follow() error {
+	if moved, err := w.followHead(); err != nil || !moved {
+		return err
+	}
+	return w.Scan()
+}
+
+// followHead is for a time in which no agent or check has run, so that whoever moved HEAD had the right to.
+func (w *Workspace) followHead() (moved bool, err error) {
+	head, branch := w.repo.Head()
+	if branch != w.branch {
+		return false, w.refuseSwitch(branch)
+	}
+	if head == w.head {
+		return false, nil
+	}
+	return true, w.moveOnto(head)
+}
+
+func (w *Workspace) refuseSwitch(branch string) error {
+	return stage.Stopf(stage.Git, "the checkout was switched from %s to %s during the run", Name(w.branch), Name(branch)).
+		Hintf("switch back and run the same command again; --worktree leaves your checkout free")
+}
+
+// Overtaken reports whether the working tree may not be the one that was judged: since the snapshot or the last call,
+// a person has committed, or the work's files have changed under the checks.
+func (w *Workspace) Overtaken() (bool, error) {
+	if w.headHasMoved() {
+		if err := w.followPerson(); err != nil {
+			return false, err
+		}
+	}
+
+	overtaken := w.overtaken
+	w.overtaken = false
+	return overtaken, nil
+}
+
+// headHasMoved reports whether HEAD is anywhere but where loopty last saw it.
+func (w *Workspace) headHasMoved() bool {
+	head, branch := w.repo.Head()
+	return head != cmp.Or(w.agentTip, w.head) || branch != w.branch
+}
+
+// followPerson builds on whatever a person has committed or pulled while the run was at work.
+// If they have left the run's branch, the run stops and their checkout is not touched.
+func (w *Workspace) followPerson() error {
+	if _, branch := w.repo.Head(); branch != w.branch && w.personSwitched() {
+		return w.refuseSwitch(branch)
+	}
+
+	tip := w.personsTip()
+	if tip == w.head {
+		return nil
+	}
+
+	w.Progress.Say("someone else moved %s to %s; the work goes on top of that", Name(w.branch), text.ShortCommit(tip))
+	if names, _ := w.repo.Log("%cn", git.Range(w.head, tip)); slices.Contains(names, AgentCommitter) {
+		w.Progress.Warn("commits of the agent's lie under yours, so they stay on the branch unchecked")
+	}
+
+	w.overtaken = true
+	return w.moveOnto(tip)
+}
+
+// personSwitched reports whether a person chose what is checked out, or has committed there since.
+func (w *Workspace) personSwitched() bool {
+	moves := w.repo.Moves("HEAD")
+	i := slices.IndexFunc(moves, func(move git.Move) bool { return byPerson(move) || move.Switch })
+	return i >= 0 && byPerson(moves[i])
+}
+
+// personsTip returns the commit at which a person last left the branch, or the head if nobody has moved it since.
+func (w *Workspace) personsTip() string {
+	ref := "HEAD"
+	if w.branch != "" {
+		ref = "refs/heads/" + w.branch
+	}
+
+	moves := w.repo.Moves(ref)
+	toHead := func(move git.Move) bool { return move.To == w.head }
+	last := slices.IndexFunc(moves, byPerson)
+
+	// The reflog is believed only if it leads all the way from the head to where the branch is now.
+	tip := w.tipOfBranch()
+	if len(moves) > 0 && moves[0].To == tip {
+		if last >= 0 && (w.head == "" || slices.ContainsFunc(moves[last:], toHead)) {
+			return moves[last].To
+		}
+		if slices.ContainsFunc(moves, toHead) {
+			return w.head
+		}
+	}
+	return w.lastCommitOfPerson(tip)
+}
+
+func (w *Workspace) tipOfBranch() string {
+	if head, branch := w.repo.Head(); branch == w.branch || w.branch == "" {
+		return head
+	}
+	return w.repo.Resolve("refs/heads/" + w.branch)
+}
+
+// lastCommitOfPerson is personsTip for a branch without a reflog. It has only the commits' own names to go by.
+func (w *Workspace) lastCommitOfPerson(tip string) string {
+	if tip == "" || tip == w.head {
+		return w.head
+	}
+
+	lines, _ := w.repo.Log("%H %cn", "--first-parent", git.Range(w.head, tip))
+	for _, line := range lines {
+		if commit, name, _ := strings.Cut(line, " "); name != AgentCommitter {
+			return commit
+		}
+	}
+	return w.head
+}
+
+// moveOnto makes somebody else's commit the head, and brings their changes into every tree that the run remembers,
+// so that none of them counts as the agent's work.
+func (w *Workspace) moveOnto(commit string) error {
+	oldHead, oldTree, oldBase := w.head, w.headTree, w.base
+	w.agentTip = ""
+	if err := w.buildOn(commit); err != nil {
+		return err
+	}
+
+	if err := w.theirs.handOver(oldTree, w.headTree); err != nil {
+		return err
+	}
+
+	for _, path := range w.repo.CatchUpSubmodules(oldHead, commit) {
+		w.index.Theirs[path] = true
+		w.Progress.Warn("the submodule %s is behind the branch, and is left out of commits; run git submodule update", path)
+	}
+
+	base, _, err := w.index.Replay(oldBase, oldTree, w.headTree)
+	if err != nil {
+		return err
+	}
+	w.base = base
+
+	if err := w.uncommitted.follow(oldTree, w.headTree); err != nil {
+		return err
+	}
+	if err := w.moveWorkOnto(oldTree); err != nil {
+		return err
+	}
+	return w.movePendingOnto(oldTree)
+}
+
+// moveWorkOnto brings the head's changes since oldTree into the working tree. Where the agent has changed the same
+// file, the working file decides, since git has merged the two there.
+func (w *Workspace) moveWorkOnto(oldTree string) error {
+	tree, contested, err := w.index.Replay(w.tree, oldTree, w.headTree)
+	if err != nil {
+		return err
+	}
+
+	w.tree = tree
+	if len(contested) == 0 {
+		return nil
+	}
+
+	now, err := w.index.Scan(tree)
+	if err != nil {
+		return err
+	}
+	w.tree, err = w.index.Graft(tree, now, contested)
+	return err
+}
+
+// movePendingOnto records the new head as the base of the iteration under way.
+func (w *Workspace) movePendingOnto(oldTree string) error {
+	pending := w.Progress.State.Pending
+	if pending == nil {
+		return nil
+	}
+
+	before, _, err := w.index.Replay(pending.Before, oldTree, w.headTree)
+	if err != nil {
+		return err
+	}
+
+	pending.Before = before
+	pending.Entry.Base = w.head
+	if pending.Entry.Tree != "" {
+		pending.Entry.Tree = w.tree
+	}
+	return w.Progress.Save()
+}
+
+// repairHead puts HEAD back after an agent has moved it. The agent's commits stay only if nothing is to judge them.
+func (w *Workspace) repairHead(try Try) (offHistory bool, err error) {
+	if !w.headHasMoved() && w.repo.Unfinished() == "" {
+		return false, nil
+	}
+
+	head, branch := w.repo.Head()
+	offHistory = w.leftHistory(head, branch, try.Merge != "")
+	moved := head != w.head
+
+	// A pinned attempt keeps its commits as parents, unless they hold what must not be kept.
+	parents := []string{head, w.repo.Resolve("refs/heads/" + w.branch)}
+	tainted, err := w.tainted(w.head, head)
+	switch {
+	case err != nil:
+		return false, err
+	case tainted:
+		parents = []string{w.head}
+	case moved && head != "" && branch == w.branch && !offHistory && !try.Gated && !w.Settings.NoCommit:
+		w.agentTip = head
+		return false, nil
+	}
+
+	if offHistory || moved {
+		if err := w.pin(try.Entry, parents...); err != nil {
+			return false, err
+		}
+	}
+
+	// Once HEAD is back, nothing else would show that the files belong to another history.
+	if offHistory {
+		if err := w.promiseRestore(w.tree, w.Progress.State.Pending.Before); err != nil {
+			return false, err
+		}
+	}
+	return offHistory, w.returnToHead()
+}
+
+// leftHistory reports whether the agent left the run's history, and warns of what it did.
+func (w *Workspace) leftHistory(head, branch string, merging bool) bool {
+	unfinished := w.repo.Unfinished()
+	isOurMerge := merging && unfinished == "merge"
+	if unfinished != "" && !isOurMerge {
+		w.Progress.Warn("the agent left a git %s half done; its work is pinned and taken out", unfinished)
+		return true
+	}
+
+	descends := w.repo.IsAncestor(w.head, head)
+	switched := branch != w.branch
+	switch {
+	case switched && head != w.head && (!descends || !w.agentBranched(branch)):
+		w.Progress.Warn("the agent switched to %s, where any commit that it made stays; "+
+			"its work is pinned and taken out", cmp.Or(branch, "another commit"))
+		return true
+	case !descends:
+		w.Progress.Warn("the agent rewrote history; its work is pinned and the branch put back")
+		return true
+	case switched:
+		w.Progress.Warn("the agent switched to %s; loopty went back to %s",
+			Name(branch), cmp.Or(w.branch, "its detached HEAD"))
+	}
+	return false
+}
+
+// agentBranched reports whether an agent made a branch at the head, as some do before they commit.
+func (w *Workspace) agentBranched(branch string) bool {
+	if branch == "" || w.head == "" {
+		return true
+	}
+
+	moves := w.repo.Moves("refs/heads/" + branch)
+	if len(moves) == 0 {
+		return false
+	}
+
+	first := moves[len(moves)-1]
+	return first.To == w.head && !byPerson(first)
+}
+
+// returnToHead forgets what git has half done and puts the branch back, touching no file.
+func (w *Workspace) returnToHead() error {
+	if err := w.repo.Quit(); err != nil {
+		return err
+	}
+	if err := w.rewind(w.head); err != nil {
+		return err
+	}
+
+	if w.uncommitted.staged == "" {
+		return nil
+	}
+	return w.index.Publish(w.uncommitted.staged)
+}
+
+// rewind puts HEAD on the run's branch and that at a commit. It is the only way by which commits leave the branch.
+func (w *Workspace) rewind(commit string) error {
+	if tip := w.tipOfBranch(); tip != "" && tip != commit {
+		if remotes := w.repo.OnRemotes(commit, tip); len(remotes) > 0 {
+			w.Progress.Warn("%s is taken off the branch, though it or a commit under it was pushed to %s, "+
+				"so the two diverge", text.ShortCommit(tip), text.List(remotes))
+		}
+	}
+	return w.repo.MoveHead(w.branch, commit)
+}
+
+// tainted reports whether the commits after base hold a secret, a conflict or a path that is not the agent's.
+func (w *Workspace) tainted(base, head string) (bool, error) {
+	if head == "" || head == base {
+		return false, nil
+	}
+
+	guardsSecrets := !w.Settings.NoSecretCheck
+	holdsSecret := func(line string) bool {
+		_, isSecret := secret.Match(line)
+		return guardsSecrets && isSecret
+	}
+
+	found := false
+	paths, err := w.repo.History(base, head, func(_ string, _ int, line string) {
+		found = found || holdsSecret(line) || strings.HasPrefix(line, "<<<<<<< ")
+	})
+	if err != nil {
+		return false, err
+	}
+
+	messages, err := w.repo.Log("%B", git.Range(base, head))
+	if err != nil {
+		return false, err
+	}
+	messageLines := strings.Split(strings.Join(messages, "\n"), "\n")
+
+	forbidden := func(path string) bool { return w.index.Hidden(path) || (guardsSecrets && secret.IsEnvFile(path)) }
+	return found || slices.ContainsFunc(paths, forbidden) || slices.ContainsFunc(messageLines, holdsSecret), nil
+}
