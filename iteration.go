@@ -32,8 +32,10 @@ import (
 	"loopty/internal/agent"
 	"loopty/internal/call"
 	"loopty/internal/check"
+	"loopty/internal/conduct"
 	"loopty/internal/git"
 	"loopty/internal/judge"
+	"loopty/internal/land"
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
@@ -61,6 +63,8 @@ type iteration struct {
 	reply   agent.Reply
 	// change is all that would land, carried work included.
 	change stage.Change
+	// gated is set where checks decide what lands.
+	gated bool
 	// offHistory is set if the agent left the run's branch or rewrote it.
 	offHistory bool
 	// saidDone is set if the agent, or a reviewer, says that the goal is met.
@@ -84,9 +88,16 @@ type result struct {
 // run returns a *stage.Stop if the run must end after this try. Any other error is git's or the disk's,
 // and leaves the entry pending for the next invocation to finish.
 func (it *iteration) run(ctx context.Context) (result, error) {
+	if err := it.judge.Conduct.Before(); err != nil {
+		return result{}, err
+	}
+
 	it.pending = it.journal.begin(it.stage.Key, it.try.Role, it.agent.CLI.Name())
-	it.pending.Gated = it.isGated()
 	it.entry = &it.pending.Entry
+	it.gated = it.isGated()
+
+	// An agent's own commits can stay only if nothing is to judge them. They may have skipped the hooks.
+	it.pending.Gated = it.gated || it.judge.Conduct.HooksJudge()
 	if it.stage.OnBegin != nil {
 		it.stage.OnBegin(it.entry)
 	}
@@ -105,7 +116,6 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 		it.stopAfter
 }
 
-// isGated reports whether checks decide what lands. If none does, the agent's own commits may stay.
 func (it *iteration) isGated() bool {
 	s := it.work.Settings
 	hasChosenCheck := slices.ContainsFunc(it.stage.Checks, func(c stage.Check) bool { return !c.Silent })
@@ -152,11 +162,15 @@ func (it *iteration) snapshot(context.Context) error {
 	it.change = found.Change
 	it.change.Reply = it.reply.Text
 	it.offHistory = found.OffHistory
+	conduct.WarnOfBulk(it.work, it.change)
 	return nil
 }
 
 // undoTrespass puts back what the agent had no right to change.
 func (it *iteration) undoTrespass() error {
+	if err := it.judge.Conduct.After(); err != nil {
+		return err
+	}
 	if it.try.Role.Writes() {
 		return it.judge.Guard.Check()
 	}
@@ -191,7 +205,7 @@ func (it *iteration) check(ctx context.Context) error {
 	}
 
 	// Without a gate the checks run no command, and interrupted work must pass them to land.
-	if !it.pending.Gated {
+	if !it.gated {
 		ctx = context.WithoutCancel(ctx)
 	}
 	it.runChecks(ctx)
@@ -199,7 +213,7 @@ func (it *iteration) check(ctx context.Context) error {
 }
 
 func (it *iteration) needsChecks(ctx context.Context, failing bool) bool {
-	landsThoughInterrupted := ctx.Err() != nil && !it.pending.Gated
+	landsThoughInterrupted := ctx.Err() != nil && !it.gated
 	switch {
 	case it.entry.Void:
 		return false
@@ -284,13 +298,14 @@ func (it *iteration) lastWords() string {
 func (it *iteration) wrapUp(ctx context.Context) error {
 	e := it.entry
 	account := prompt.Account{
-		Goal:       it.goal,
-		Entry:      *e,
-		Transcript: cmp.Or(it.reply.Transcript, it.reply.Text),
-		Change:     it.change,
-		Head:       it.work.Head(),
-		Repo:       it.work.Repo(),
-		Safe:       it.progress.Safe,
+		Goal:        it.goal,
+		Entry:       *e,
+		Transcript:  cmp.Or(it.reply.Transcript, it.reply.Text),
+		Change:      it.change,
+		Head:        it.work.Head(),
+		SubjectRule: it.journal.subjectRule,
+		Repo:        it.work.Repo(),
+		Safe:        it.progress.Safe,
 	}
 	if it.idle() {
 		account.Change.Tree = ""
@@ -368,7 +383,7 @@ func (it *iteration) land(ctx context.Context) error {
 // wasJudged reports whether the work has been through its checks, so that their verdict decides.
 func (it *iteration) wasJudged(ctx context.Context) bool {
 	if ctx.Err() != nil {
-		return !it.pending.Gated
+		return !it.gated
 	}
 	return it.stopAfter == nil && !it.entry.Void
 }
@@ -418,7 +433,8 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 	gitSaidNo := err != nil && e.Commit == "" && stage.AsStop(err).Reason == stage.Git
 	switch {
 	case refused:
-		err = it.noteRefusal(refusal)
+		it.noteRefusal(refusal)
+		err = nil
 	case gitSaidNo:
 		it.stopAfter = stage.AsStop(err).Hintf("mend that and run the same command again; the work is in the tree")
 		err = nil
@@ -431,7 +447,7 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 }
 
 // noteRefusal makes a hook's complaint the verdict that the next agent reads.
-func (it *iteration) noteRefusal(refusal *git.Refusal) error {
+func (it *iteration) noteRefusal(refusal *git.Refusal) {
 	v := judge.Bound(stage.Verdict{
 		Check:   hookCheck,
 		Result:  stage.Fail,
@@ -441,8 +457,6 @@ func (it *iteration) noteRefusal(refusal *git.Refusal) error {
 	}, it.progress.Safe)
 	it.judge.Announce(v)
 	it.entry.Verdicts = slices.Insert(it.entry.Verdicts, 0, v)
-
-	return it.work.Scan() // The hook may have reformatted files.
 }
 
 func (it *iteration) commit(ctx context.Context) error {
@@ -456,41 +470,35 @@ func (it *iteration) commit(ctx context.Context) error {
 		return w.Accept()
 	}
 
-	if err := it.progress.Committing(); err != nil {
-		return err
-	}
-	parent := w.Head()
-	altered, err := w.Commit(ctx, it.message(), it.try.Merge)
-	if w.Head() == parent {
-		return err
+	commit := land.Commit{Work: w, Entry: e, Merge: it.try.Merge, Message: it.message, Judge: it.judgeAgain}
+	if wrapupWroteIt := it.stage.Wrapup && !w.Settings.NoWrapup && e.Status == stage.Completed; wrapupWroteIt {
+		commit.Reword = it.reword
 	}
 
-	// A commit that a hook has changed must pass as it now is.
-	if altered && e.Failed().Result == "" {
-		stillPasses, err := it.judgeCommit(ctx)
-		if err != nil {
-			return err
-		}
-		if !stillPasses {
-			return w.TakeBack(parent)
-		}
+	landed, err := commit.Make(ctx)
+	if landed {
+		e.Commit = w.Head()
+		e.Tree = w.Tree()
 	}
-
-	e.Commit = w.Head()
-	e.Tree = w.Tree()
 	return err
 }
 
-func (it *iteration) judgeCommit(ctx context.Context) (passes bool, err error) {
-	change, err := it.work.Repo().Change(it.change.Base, it.work.HeadTree())
-	if err != nil {
+// judgeAgain is for files that a commit hook has changed, which must pass as they now are.
+func (it *iteration) judgeAgain(ctx context.Context) (passes bool, err error) {
+	if landsThoughFailing := it.entry.Failed().Result != ""; landsThoughFailing {
+		return true, nil
+	}
+	if err := it.measureFrom(it.change.Base); err != nil {
 		return false, err
 	}
-	it.change = change
-	it.change.Reply = it.reply.Text
 
 	it.runChecks(ctx)
 	return it.stopAfter == nil && it.entry.Failed().Result == "", nil
+}
+
+func (it *iteration) reword(ctx context.Context, complaint string) error {
+	it.journal.subjectRule = complaint
+	return it.wrapUp(ctx)
 }
 
 func (it *iteration) message() string {

@@ -146,6 +146,8 @@ type journal struct {
 	// tally and totals cover this invocation alone.
 	tally  tally
 	totals record.Totals
+	// subjectRule is what the commit-msg hook last said of a subject, so that later wrap-ups need not find out.
+	subjectRule string
 }
 
 func openJournal(w *workspace.Workspace, g *guard.Guard, box *inbox.Inbox, goal string) (*journal, error) {

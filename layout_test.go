@@ -22,7 +22,7 @@ var rootFiles = []string{"loopty.go", "goal.go", "loop.go", "iteration.go", "loc
 var layers = [][]string{
 	{"command"},
 	{"cli", "flow/*", "report"},
-	{"call", "judge"},
+	{"call", "conduct", "judge", "land"},
 	{"workspace"},
 	{"guard", "inbox", "progress", "prompt", "transcript"},
 	{"record"},

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"loopty/internal/agent"
+	"loopty/internal/conduct"
 	"loopty/internal/git"
 	"loopty/internal/proc"
 	"loopty/internal/progress"
@@ -173,6 +174,12 @@ func (l *lock) clearUp(w *workspace.Workspace, branch string) {
 // It can itself be killed at any point, and run again.
 func takeOver(ctx context.Context, previous project.Live, j *journal, cli *agent.Agent) error {
 	pending, midCommit := leftUndone(previous, j.work.Run)
+	if pending != nil {
+		if err := conduct.AfterKill(j.work); err != nil {
+			return err
+		}
+	}
+
 	recovery, err := workspace.Reopen(j.work, pending, previous.Branch, midCommit)
 	if err != nil || pending == nil {
 		return err

@@ -25,6 +25,7 @@ import (
 	"loopty/internal/check"
 	"loopty/internal/cli"
 	"loopty/internal/command"
+	"loopty/internal/conduct"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/guard"
@@ -90,7 +91,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 
 	meter := call.NewMeter(s, r.MaxSpawns)
 	agentCLI := call.CLIOf(s)
-	if err := preflight(in.Project, r, agentCLI); err != nil {
+	if err := preflight(ctx, in.Project, r, agentCLI); err != nil {
 		return err
 	}
 	if s.Detach {
@@ -164,7 +165,7 @@ func validate(p project.Project, s *config.Loop) error {
 }
 
 // preflight finds what would stop the run, before anything is started or changed.
-func preflight(p project.Project, r command.Request, agentCLI *agent.Agent) error {
+func preflight(ctx context.Context, p project.Project, r command.Request, agentCLI *agent.Agent) error {
 	if err := validate(p, r.Settings); err != nil {
 		return err
 	}
@@ -180,7 +181,7 @@ func preflight(p project.Project, r command.Request, agentCLI *agent.Agent) erro
 			return err
 		}
 	}
-	return workspace.CheckPlace(p, r.Settings, r.GoalFile)
+	return workspace.CheckPlace(ctx, p, r.Settings, r.GoalFile)
 }
 
 // takePlace makes the repository and the worktree if need be, and locks the checkout that the run works in.
@@ -246,6 +247,7 @@ func newLoop(
 		judge: &judge.Judge{
 			Work:     w,
 			Guard:    guard.New(w.Run, reporter.Warn, held.holdScriptLock),
+			Conduct:  conduct.New(w),
 			Progress: reporter,
 			Verbose:  in.Output.Verbose,
 		},

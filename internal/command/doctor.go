@@ -58,7 +58,7 @@ const probeTimeout = time.Minute
 
 func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 	d.in = in
-	d.git()
+	d.git(ctx)
 
 	// With unreadable settings, the agent and the checks would be the defaults and not the user's.
 	if d.settings() {
@@ -127,7 +127,7 @@ func (d *doctor) probe(ctx context.Context, args []string) (string, int) {
 	return out.String(), result.Exit
 }
 
-func (d *doctor) git() {
+func (d *doctor) git(ctx context.Context) {
 	p := d.in.Project
 	if p.Repo == nil {
 		d.note("warn", "git", "this folder is not in a repository", "run git init, or loopty will")
@@ -135,6 +135,10 @@ func (d *doctor) git() {
 		d.note("ok", "git", p.Repo.Version()+", in "+p.Repo.Root, "")
 	}
 	d.expect("identity", "git knows whom to commit as", p.Git().CheckIdentity())
+
+	if p.Repo != nil && p.Repo.Signs() {
+		d.expect("signing", "git can sign a commit; the key must stay unlocked for the whole run", p.Repo.CheckSigning(ctx))
+	}
 }
 
 func (d *doctor) settings() bool {

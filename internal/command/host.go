@@ -2,6 +2,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 
 	"loopty/internal/cli"
@@ -81,3 +82,9 @@ type Session interface {
 
 // goalFlowOnly names the loop's settings that mean nothing to a flow with a critic of its own and no wrap-up.
 var goalFlowOnly = []string{"max-turns", "wrapup-timeout", "no-wrapup", "no-spin-check", "critic"}
+
+// useOuterWorktree gives a flow a worktree that is outside the user's checkout, unless they have chosen a place.
+func useOuterWorktree(s *config.Loop) {
+	s.Worktree = true
+	s.WorktreeDir = cmp.Or(s.WorktreeDir, project.UsersWorktrees())
+}

@@ -8,6 +8,7 @@ import (
 
 	"loopty/internal/cli"
 	"loopty/internal/flow/ship"
+	"loopty/internal/project"
 	"loopty/internal/setup"
 	"loopty/internal/text"
 )
@@ -28,6 +29,9 @@ func Init(exampleGoal string) cli.Command {
 	}
 }
 
+const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
+	"worktree-dir: " + project.DefaultUsersWorktrees + "\n"
+
 type initResult struct {
 	Created []string `json:"created"`
 	Kept    []string `json:"kept"`
@@ -45,7 +49,7 @@ func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	result := initResult{Created: []string{}, Kept: []string{}, Verify: append([]string{}, setup.Propose(p.Dir)...)}
 	result.Setup = setup.Install(p.Dir)
 
-	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup)
+	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup) + worktreeSetting
 	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), settings}}
 	next := "Write your goal in " + text.Relative(p.GoalFile()) + ", then:\n  loopty doctor\n  loopty -n 5"
 	if backlog {

@@ -39,7 +39,7 @@ func (b itemBuilder) request(job *ship.Job) (Request, error) {
 	}
 
 	s.Branch = job.Branch
-	s.Worktree = true
+	useOuterWorktree(s)
 	return Request{
 		Settings:     s,
 		Goal:         goal,

@@ -80,7 +80,11 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 
 	checkout := p.Dir
 	if s.Worktree {
-		checkout = filepath.Join(p.WorktreeDir(p.Run(s.Branch)), o.Dir)
+		worktree, err := p.WorktreeFor(p.Run(s.Branch), s.WorktreeDir)
+		if err != nil {
+			return err
+		}
+		checkout = filepath.Join(worktree, o.Dir)
 	}
 	r := Request{Settings: s, Goal: wish, From: main, Outside: o.Files.Outside(o.Dir)}
 	r.LogFile = filepath.Join(checkout, o.Log)

@@ -84,7 +84,7 @@ func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
 	if err != nil {
 		return err
 	}
-	s.Worktree = true
+	useOuterWorktree(s)
 	if t.kind == tdd.Product {
 		s.Setup = "" // There is nothing to set up yet. The flow hands it back after the plan.
 	}

@@ -133,7 +133,10 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry) error {
 
 	message := fmt.Sprintf("Revert \"%s\"\n\nThis reverts commit %s.\nReason: %s\n\nLoopty-Undo: %d\n",
 		e.Subject, e.Commit, e.UndoneBecause, e.Iteration)
-	_, err := w.Commit(ctx, message, "")
+	err := workspace.CommitOwn(w, message, func(message string) error {
+		_, err := w.Commit(ctx, message, "")
+		return err
+	})
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
 		return stage.Stopf(stage.Git, "a hook refused the commit; nothing was changed\n%s", refusal.Output).
 			Hintf("mend what the hook asks for")

@@ -138,7 +138,9 @@ type Limits struct {
 type Place struct {
 	Branch string `flag:"branch" arg:"NAME" help:"work on this branch, which is made if need be"`
 
-	Worktree bool `flag:"worktree" help:"work in a checkout of its own, under .loopty/worktrees/"`
+	Worktree bool `flag:"worktree" help:"work in a checkout of its own, by default under .loopty/worktrees/"`
+
+	WorktreeDir string `flag:"worktree-dir" arg:"DIR" help:"where new worktrees go, from the project's folder or ~"`
 
 	Setup string `flag:"setup" arg:"CMD" help:"prepares each new checkout"`
 

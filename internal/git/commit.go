@@ -32,6 +32,9 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Output }
 
+// IsOfMessage reports whether it was the message that was refused, and not the files.
+func (r *Refusal) IsOfMessage() bool { return r.Hook == "commit-msg" }
+
 // ErrHeadMoved is within the error of a commit that was not made because somebody else committed first.
 var ErrHeadMoved = errors.New("HEAD moved")
 
@@ -193,7 +196,8 @@ type commitSetup struct {
 	signed bool // commits may be signed
 }
 
-var commitHooks = []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
+// CommitHooks names the hooks that run when a commit is made.
+var CommitHooks = []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
 
 func (r *Repo) commitSetup() commitSetup {
 	// Newer versions of git take hooks from the settings too.
@@ -208,7 +212,7 @@ func (r *Repo) commitSetup() commitSetup {
 		dir = r.HooksDir()
 	}
 
-	for _, name := range commitHooks {
+	for _, name := range CommitHooks {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode()&0o111 != 0 {
 			setup.hooked = true
 		}

@@ -82,7 +82,7 @@ func readHookTrace(file string) hookTrace {
 
 		switch {
 		case event.Session != session:
-		case event.Event == "child_start" && slices.Contains(commitHooks, event.Hook):
+		case event.Event == "child_start" && slices.Contains(CommitHooks, event.Hook):
 			trace.failed, hookChild = event.Hook, event.Child
 			trace.committed = strings.HasPrefix(event.Hook, "post-")
 		case event.Event == "child_exit" && event.Child == hookChild && event.Code == 0:

@@ -16,6 +16,7 @@ type Move struct {
 	To     string // the commit that the ref was given
 	By     string // the committer's name under which git was run
 	Switch bool   // HEAD left a branch, as it does for git switch and git rebase
+	Push   bool   // a remote-tracking branch followed a push
 }
 
 // mostMoves bounds how far back a reflog is read.
@@ -30,7 +31,7 @@ func (r *Repo) Moves(ref string) []Move {
 		commit, rest, _ := strings.Cut(line, "\n")
 		name, action, _ := strings.Cut(rest, "\n")
 		switches := strings.HasPrefix(action, "checkout: ") || strings.Contains(action, "(start): checkout ")
-		moves = append(moves, Move{To: commit, By: name, Switch: switches})
+		moves = append(moves, Move{To: commit, By: name, Switch: switches, Push: action == "update by push"})
 	}
 	return moves
 }

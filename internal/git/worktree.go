@@ -97,7 +97,7 @@ func (r *Repo) freeBranch(dir, branch string) error {
 	for _, record := range r.records() {
 		folder := filepath.Dir(linkIn(record, "gitdir"))
 		inTheWay := branchOf(record) == branch || folder == dir
-		if inTheWay && !r.owns(folder) && !exists(filepath.Join(record, "locked")) {
+		if inTheWay && !r.OwnsWorktree(folder) && !exists(filepath.Join(record, "locked")) {
 			if err := RemoveAll(record); err != nil {
 				return err
 			}
@@ -110,7 +110,7 @@ func (r *Repo) freeBranch(dir, branch string) error {
 func (r *Repo) WorktreeOf(branch string) string {
 	for _, record := range r.records() {
 		folder := filepath.Dir(linkIn(record, "gitdir"))
-		if branchOf(record) == branch && r.owns(folder) {
+		if branchOf(record) == branch && r.OwnsWorktree(folder) {
 			return folder
 		}
 	}
@@ -119,7 +119,7 @@ func (r *Repo) WorktreeOf(branch string) string {
 
 // OpenWorktree opens one of this repository's worktrees, and ties it to the repository again if either has moved.
 func (r *Repo) OpenWorktree(dir string) (*Repo, error) {
-	if !r.owns(dir) {
+	if !r.OwnsWorktree(dir) {
 		return nil, stage.Stopf(stage.Git, "%s is not a worktree of this repository", dir).
 			Hintf("move that folder away and run the same command again, which makes a new one from the branch")
 	}
@@ -137,9 +137,9 @@ func (r *Repo) OpenWorktree(dir string) (*Repo, error) {
 	return Open(dir)
 }
 
-// owns reports whether a folder is this repository's worktree: it names this one, or a repository that has moved,
-// or it is a copy that the other repository does not know.
-func (r *Repo) owns(dir string) bool {
+// OwnsWorktree reports whether a folder is this repository's worktree: it names this one, or a repository that
+// has moved, or it is a copy that the other repository does not know.
+func (r *Repo) OwnsWorktree(dir string) bool {
 	record, named := r.recordOf(dir), linkIn(dir, ".git")
 	if record == "" {
 		return false

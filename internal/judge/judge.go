@@ -7,6 +7,7 @@ import (
 
 	"loopty/internal/check"
 	"loopty/internal/check/critic"
+	"loopty/internal/conduct"
 	"loopty/internal/guard"
 	"loopty/internal/progress"
 	"loopty/internal/stage"
@@ -17,6 +18,7 @@ import (
 type Judge struct {
 	Work     *workspace.Workspace
 	Guard    *guard.Guard
+	Conduct  *conduct.Watch
 	Progress *progress.Reporter
 	// Verbose prints all that a failing check said.
 	Verbose bool

@@ -68,6 +68,9 @@ func (r Run) GuardCopy() string { return r.StateFile("guarded.jsonl") }
 // GuardRestored names the killed invocation whose guarded files have been put back.
 func (r Run) GuardRestored() string { return r.StateFile("restored") }
 
+// HooksCopy holds the commit hooks as the latest agent found them.
+func (r Run) HooksCopy() string { return r.StateFile("hooks.json") }
+
 // ChangedDir holds what the guard has replaced.
 func (r Run) ChangedDir() string { return r.StateFile("changed") }
 
@@ -103,6 +106,9 @@ func (r Run) SetupRef() string { return r.AttemptRef(0) + "-setup" }
 
 // UncommittedRef keeps the uncommitted files of a worktree that is removed or reset.
 func (r Run) UncommittedRef() string { return r.Ref("uncommitted") }
+
+// StashRef keeps an entry of the user's stash that was popped or dropped while an agent worked.
+func (r Run) StashRef(commit string) string { return r.Ref("stash-" + text.ShortCommit(commit)) }
 
 // ShippedRef keeps a branch that was deleted after its merge.
 func (r Run) ShippedRef() string { return r.Ref("shipped") }

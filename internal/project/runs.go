@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,8 @@ func (p Project) Run(branch string) Run {
 // statesDir holds the private state of every run of every project in the checkout.
 func (p Project) statesDir() string { return filepath.Join(p.Repo.GitDir, "loopty", "runs") }
 
+var ofNestedProject = regexp.MustCompile(`@[0-9a-f]{12}$`)
+
 // stateSuffix tells apart the runs of projects that share a repository.
 func (p Project) stateSuffix() string {
 	if p.Dir == p.Repo.Root {
@@ -41,9 +44,6 @@ func (p Project) stateSuffix() string {
 	}
 	return "@" + text.Hash(p.Relative(p.Dir))
 }
-
-// WorktreeDir is where a run's worktree is, or would be.
-func (p Project) WorktreeDir(r Run) string { return p.File("worktrees", r.Folder) }
 
 // Runs lists the project's runs, the default first.
 func (p Project) Runs() []Run {
@@ -61,6 +61,10 @@ func (p Project) Runs() []Run {
 	// A run under way may have no record: it has yet to finish an iteration, or its agent deleted .loopty/.
 	folders, _ = os.ReadDir(p.statesDir())
 	for _, folder := range folders {
+		if ofNestedProject.FindString(folder.Name()) != p.stateSuffix() {
+			continue
+		}
+
 		r := p.Run(fromFolder.Replace(strings.TrimSuffix(folder.Name(), p.stateSuffix())))
 		if r.ReadLive().unfinished() && !slices.Contains(runs, r) {
 			runs = append(runs, r)

@@ -36,6 +36,8 @@ type Account struct {
 	Change stage.Change
 	Head   string
 	Repo   *git.Repo
+	// SubjectRule is what a commit-msg hook said when it refused a subject, or "".
+	SubjectRule string
 	// Safe takes secrets out of text.
 	Safe func(string) string
 }
@@ -44,11 +46,19 @@ type Account struct {
 func (t Templates) Wrapup(a Account) (string, error) {
 	return t.Render("wrapup", wrapupTemplate, wrapupFields{
 		Goal:       text.Clip(a.Safe(a.Goal), 1200),
-		Subjects:   cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head)), "(none)"),
+		Subjects:   cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head)), "(none)") + subjectRule(a),
 		Verdicts:   text.Clip(record.Facts(a.Entry, true), 1500),
 		Transcript: text.Fence(text.Tail(a.Safe(a.Transcript), 2500)),
 		Diff:       text.Fence(cmp.Or(safeDiff(a), "(no change)")),
 	})
+}
+
+func subjectRule(a Account) string {
+	if a.SubjectRule == "" {
+		return ""
+	}
+	return "\n\nThe commit-msg hook refused an earlier subject. Write one that it accepts. It said:\n\n" +
+		text.Fence(text.Clip(a.Safe(a.SubjectRule), 1000))
 }
 
 func recentSubjects(repo *git.Repo, head string) string {

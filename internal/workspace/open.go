@@ -320,7 +320,9 @@ func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) erro
 			Hintf("list that file in .gitignore, or pass --no-secret-check")
 	}
 
-	err = w.commit(ctx, git.Commit{Tree: tree, Message: "Commit the work that was here before the loop\n"})
+	err = CommitOwn(w, "Commit the work that was here before the loop\n", func(message string) error {
+		return w.commit(ctx, git.Commit{Tree: tree, Message: message})
+	})
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
 		return stage.Stopf(stage.Git, "a hook refused to commit your edits: %s", refusal.Output).
 			Hintf("commit them yourself, or pass --worktree")

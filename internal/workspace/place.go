@@ -1,18 +1,20 @@
 package workspace
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"loopty/internal/config"
+	"loopty/internal/git"
 	"loopty/internal/project"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
 // CheckPlace refuses, before anything is changed, what git would refuse later.
-func CheckPlace(p project.Project, s *config.Loop, goalFile string) error {
+func CheckPlace(ctx context.Context, p project.Project, s *config.Loop, goalFile string) error {
 	if s.Branch == project.DefaultRun {
 		return stage.Stopf(stage.Usage, "%q is the name of the plain loop's run", s.Branch).
 			Hintf("choose another branch name")
@@ -23,6 +25,9 @@ func CheckPlace(p project.Project, s *config.Loop, goalFile string) error {
 		}
 	}
 
+	if err := refuseFolderOfRepositories(p); err != nil {
+		return err
+	}
 	mindsFiles := !s.IncludeDirty && !s.NoCommit && !s.Worktree
 	if p.Repo == nil && mindsFiles {
 		if err := refuseLooseFiles(p, goalFile); err != nil {
@@ -33,7 +38,31 @@ func CheckPlace(p project.Project, s *config.Loop, goalFile string) error {
 	if s.NoCommit {
 		return nil
 	}
-	return p.Git().CheckIdentity()
+	if err := p.Git().CheckIdentity(); err != nil || p.Repo == nil {
+		return err
+	}
+	return p.Repo.CheckSigning(ctx)
+}
+
+// refuseFolderOfRepositories keeps loopty from making a repository around others, whose changes it would never see.
+func refuseFolderOfRepositories(p project.Project) error {
+	if p.Repo != nil {
+		return nil
+	}
+
+	var names []string
+	folders, _ := os.ReadDir(p.Dir)
+	for _, folder := range folders {
+		if text.Exists(filepath.Join(p.Dir, folder.Name(), ".git")) {
+			names = append(names, folder.Name())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return stage.Stopf(stage.Usage, "this folder is no git repository, and holds repositories of its own: %s",
+		text.List(names)).
+		Hintf("loopty commits to one repository; start it in each, as with loopty -C %s", text.Quote(names[0]))
 }
 
 // refuseLooseFiles keeps loopty from making a repository of a folder that holds more than a goal.
@@ -89,7 +118,18 @@ func placeInWorktree(o Options) (*Workspace, error) {
 		return nil, err
 	}
 
-	repo, err := p.Repo.AddWorktree(p.WorktreeDir(o.Run), o.Settings.Branch, o.From)
+	dir, err := p.WorktreeFor(o.Run, o.Settings.WorktreeDir)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.RecordWorktree(o.Run, dir); err != nil {
+		return nil, err
+	}
+	if err := hideWorktree(p, dir); err != nil {
+		return nil, err
+	}
+
+	repo, err := p.Repo.AddWorktree(dir, o.Settings.Branch, o.From)
 	if err != nil {
 		return nil, err
 	}
@@ -99,4 +139,13 @@ func placeInWorktree(o Options) (*Workspace, error) {
 		return nil, fmt.Errorf("making the project's folder in the worktree: %w", err)
 	}
 	return w, nil
+}
+
+// hideWorktree keeps a worktree that the user has put inside the checkout out of `git status`.
+func hideWorktree(p project.Project, dir string) error {
+	within := p.Relative(dir)
+	if !filepath.IsLocal(within) || git.IsOurs(within) || text.Exists(dir) {
+		return nil
+	}
+	return p.Repo.Exclude([]string{within})
 }
