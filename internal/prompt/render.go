@@ -37,7 +37,7 @@ func (t Templates) Render(name, builtin string, data any) (string, error) {
 	rendered, err := render(path, name, builtin, data)
 	if err != nil {
 		return "", stage.Stopf(stage.Usage, "%s: %v", text.Relative(path), err).
-			Hintf("mend that prompt, or delete it to use the built-in one")
+			Hintf("fix that prompt, or delete it to use the built-in one")
 	}
 	return rendered, nil
 }

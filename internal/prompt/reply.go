@@ -8,21 +8,16 @@ import (
 	"loopty/internal/text"
 )
 
-var (
-	firstSection = regexp.MustCompile(`(?m)^##`)
-	subjectLabel = regexp.MustCompile(`(?i)^(?:#+ +)?(?:\**(?:commit )?subject(?:\**:\**|\**$))?`)
-)
+var subjectLabel = regexp.MustCompile(`(?i)^(?:#+ +)?(?:\**(?:commit )?subject(?:\**:\**|\**$))?`)
 
 // SplitWrapup takes a wrap-up's reply apart. Models add a fence, a label or a word of introduction, and those go.
 func SplitWrapup(reply string) (subject, body string) {
-	at := firstSection.FindStringIndex(reply)
-	if at == nil {
-		return "", ""
+	head, body := cutAtSection(reply)
+	if body == "" {
+		head, body = cutAtSection(withoutOuterFence(reply))
 	}
-	head, body := reply[:at[0]], reply[at[0]:]
-
-	if isFenced := strings.Count(head, "```")%2 == 1; isFenced {
-		body = strings.TrimSpace(strings.TrimSuffix(body, "```"))
+	if body == "" {
+		return "", ""
 	}
 
 	for line := range strings.Lines(head) {
@@ -34,6 +29,30 @@ func SplitWrapup(reply string) (subject, body string) {
 		}
 	}
 	return "", body
+}
+
+// cutAtSection divides a reply before its first section. A subject may be a heading too, but of the first level.
+func cutAtSection(reply string) (head, sections string) {
+	for line := range text.Markdown(reply) {
+		if line.Level > 1 {
+			return reply[:line.Start], strings.TrimSpace(reply[line.Start:])
+		}
+	}
+	return reply, ""
+}
+
+// withoutOuterFence drops the first fence of a reply, and its last line if that is a fence too.
+func withoutOuterFence(reply string) string {
+	for line := range text.Markdown(reply) {
+		if line.Opens {
+			inside := strings.TrimSpace(reply[:line.Start] + reply[line.Start+len(line.Text):])
+			if last := text.LastLine(inside); strings.Trim(last, "`~") == "" {
+				return strings.TrimSuffix(inside, last)
+			}
+			return inside
+		}
+	}
+	return reply
 }
 
 // SubjectOf makes a commit subject of a reply's first line, or returns "" if that is no subject.

@@ -3,7 +3,6 @@ package record
 import (
 	"fmt"
 	"strings"
-	"unicode"
 
 	"loopty/internal/check"
 	"loopty/internal/proc"
@@ -19,22 +18,8 @@ const MaxBody = 256 << 10
 
 // Section returns the text under a heading of a journal's body, and whether the heading is there.
 func Section(body, heading string) (string, bool) {
-	start, at := -1, 0
-	for line := range strings.Lines(body) {
-		if title := strings.TrimLeft(line, "#"); title != line && strings.TrimLeftFunc(title, unicode.IsSpace) != title {
-			if start >= 0 && len(line)-len(title) == 2 {
-				return strings.TrimSpace(body[start:at]), true
-			}
-			if start < 0 && strings.EqualFold(strings.TrimSuffix(strings.Join(strings.Fields(title), " "), ":"), heading) {
-				start = at + len(line)
-			}
-		}
-		at += len(line)
-	}
-	if start < 0 {
-		return "", false
-	}
-	return strings.TrimSpace(body[start:]), true
+	section, found := text.Section(body, text.Titled(heading))
+	return strings.TrimSpace(section), found
 }
 
 // SummaryOf is the text under "What was attempted", or the whole of a body with no such heading.

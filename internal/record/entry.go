@@ -31,7 +31,7 @@ func ReadEntry(path string) (stage.Entry, error) {
 // parseEntry reads format 1, and loopty.sh's journals with a header or without.
 func parseEntry(source string) (stage.Entry, error) {
 	var e stage.Entry
-	body, err := decode(source, &e)
+	body, err := text.DecodeHeader(source, &header{fields: &e})
 	if err != nil {
 		return e, err
 	}

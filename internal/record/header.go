@@ -12,8 +12,8 @@ import (
 )
 
 // encode writes a file that has a YAML header.
-func encode(header any, body string) ([]byte, error) {
-	data, err := yaml.Marshal(header)
+func encode(fields any, body string) ([]byte, error) {
+	data, err := yaml.Marshal(fields)
 	if err != nil {
 		return nil, err
 	}
@@ -25,23 +25,25 @@ func encode(header any, body string) ([]byte, error) {
 	return fmt.Appendf(nil, "---\n%s---\n\n%s\n", data, strings.TrimSpace(body)), nil
 }
 
-// decode fills a struct from a file's header, however its keys are spelled, and returns the body.
-func decode(source string, into any) (string, error) {
-	header, body, err := text.Split(source)
+// A header is the YAML at the top of a journal or a summary.
+type header struct {
+	// fields points to the struct that the keys are read into.
+	fields any
+}
+
+// UnmarshalHeader implements text.Header. It reads a key however it is spelled.
+func (h *header) UnmarshalHeader(source string) error {
+	root, err := text.Mapping(source)
 	if err != nil {
-		return "", err
-	}
-	root, err := text.Mapping(header)
-	if err != nil {
-		return "", err
+		return err
 	}
 
 	for pair := range slices.Chunk(root.Content, 2) {
 		if err := normalize(pair[0], pair[1]); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return body, root.Decode(into)
+	return root.Decode(h.fields)
 }
 
 // normalize turns a key and its value, as loopty.sh or a person wrote them, into what loopty would write.

@@ -46,7 +46,7 @@ func WriteSummary(path string, end Ending) error {
 		status = string(stage.Completed)
 	}
 
-	header := Summary{
+	summary := Summary{
 		Format:         Format,
 		Status:         &status,
 		Iterations:     &t.Iterations,
@@ -67,7 +67,7 @@ func WriteSummary(path string, end Ending) error {
 		fmt.Fprintf(&body, "- %s\n", text.Cell(Headline(e)))
 	}
 
-	data, err := encode(header, body.String())
+	data, err := encode(summary, body.String())
 	if err != nil {
 		return fmt.Errorf("encoding the summary: %w", err)
 	}
@@ -82,7 +82,7 @@ func ReadSummary(path string) (*Summary, error) {
 	}
 
 	var summary Summary
-	if _, err := decode(source, &summary); err != nil {
+	if _, err := text.DecodeHeader(source, &header{fields: &summary}); err != nil {
 		return nil, err
 	}
 	if summary == (Summary{}) {
