@@ -68,7 +68,7 @@ func (all originals) restore(r project.Run, warn func(format string, args ...any
 		}
 
 		if !now.Absent {
-			if err := text.WriteFile(filepath.Join(saveIn, filepath.Base(path)), now.Data); err != nil {
+			if err := text.WriteFile(freePath(saveIn, filepath.Base(path)), now.Data); err != nil {
 				return fmt.Errorf("saving the changed %s: %w", text.Relative(path), err)
 			}
 			whereSaved = "; the changed text is in " + text.Relative(saveIn)
@@ -84,6 +84,15 @@ func (all originals) restore(r project.Run, warn func(format string, args ...any
 			text.List(restored), whereSaved)
 	}
 	return nil
+}
+
+// freePath numbers a name that is taken, since files of different folders are saved side by side.
+func freePath(dir, name string) string {
+	path := filepath.Join(dir, name)
+	for n := 2; text.Exists(path); n++ {
+		path = filepath.Join(dir, fmt.Sprintf("%d-%s", n, name))
+	}
+	return path
 }
 
 func (o original) putBack(aside string) error {
