@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/stage"
+	"loopty/internal/tasks"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
 )
@@ -50,8 +52,20 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 		return err
 	}
 
+	if targets.Tasks != "" {
+		targets.Tasks = in.PathOf("tasks", targets.Tasks)
+	}
+
 	r := command.Request{Settings: s, Goal: file.Goal, GoalFile: file.Path, Targets: targets}
+	plan := tasks.SourceOf(r.Place(in.Project), r.Goal, targets.Tasks)
+	if err := plan.Check(); err != nil {
+		return err
+	}
+	r.Outside = plan.Outside()
 	if in.Settings.Given("goal") {
+		if err := refuseOldUntil(in, file); err != nil {
+			return err
+		}
 		r.Prepare = func() error { return writeGoal(in, file) }
 	}
 
@@ -131,6 +145,19 @@ func readNewGoal(ctx context.Context, in *cli.Invocation, given string) (goal st
 	return strings.TrimSuffix(goal, "\n") + "\n", nil
 }
 
+// refuseOldUntil keeps a command that was written for one goal from ending another.
+func refuseOldUntil(in *cli.Invocation, file config.Prompt) error {
+	old := in.Layers.Prompt
+	isAnother := old.Title() != "" && old.Title() != file.Title()
+	if !isAnother || !in.Settings.InHeader("until") {
+		return nil
+	}
+
+	return stage.Stopf(stage.Usage, "the `until` in the header of %s was written for %q, and would end this goal too",
+		text.Relative(old.Path), text.Line(old.Title(), 60)).
+		Hintf("delete that line, or give this goal its own with --until")
+}
+
 // writeGoal keeps the file's header, and a copy of what it held.
 func writeGoal(in *cli.Invocation, file config.Prompt) error {
 	note := ""
@@ -181,6 +208,8 @@ type goal struct {
 	project  project.Project
 	past     *history
 	inbox    *inbox.Inbox
+	// tasks is the goal's plan, or nil.
+	tasks *tasks.List
 
 	// metric and best are set where there is a score to improve. Best is the branch's.
 	metric *check.Metric
@@ -198,6 +227,10 @@ func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) error {
 		inbox:    l.inbox,
 	}
 
+	if err := g.takeOver(l); err != nil {
+		return err
+	}
+
 	if line := targets.Minimize + targets.Maximize; line != "" {
 		g.metric = &check.Metric{Tools: l, Line: line, Maximize: targets.Maximize != "", MinGain: targets.MinGain}
 		if err := g.measureBaseline(ctx, l); err != nil {
@@ -206,6 +239,31 @@ func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) error {
 	}
 
 	_, err := l.Run(ctx, g.stage(l))
+	if g.tasks != nil {
+		return g.tasks.Conclude(err)
+	}
+	return err
+}
+
+// takeOver clears away what another goal left unfinished, and takes up this one's plan.
+func (g *goal) takeOver(l *loop) error {
+	if g.past.carriesForAnother() && l.work.Carrying() {
+		kept, err := l.work.DropCarried(g.past.lastInTree().Iteration)
+		if err != nil {
+			return err
+		}
+		l.Warn("this is a new goal, so the old one's unfinished work is taken out, and kept at %s", kept)
+	}
+
+	err := g.readPlan(tasks.SourceOf(l.work.Options, g.text, g.targets.Tasks))
+	if err != nil || g.tasks == nil {
+		return err
+	}
+	return g.tasks.Start(l.work, l.judge.Guard, l.progress)
+}
+
+func (g *goal) readPlan(source tasks.Source) (err error) {
+	g.tasks, err = tasks.Read(tasks.Options{Source: source, Goal: g.past.goal, Patient: g.settings.NoSpinCheck})
 	return err
 }
 
@@ -219,16 +277,36 @@ func (g *goal) stage(l *loop) stage.Stage {
 		Checks:     g.checks(l),
 		OnBegin:    g.stampBaseline,
 		OnEnd:      g.takeScore,
-		Next: func(a stage.Attempt) (stage.Try, error) {
-			words, err := g.prompt(a, l.meter.Budget(), l.work.Carrying())
-			return stage.Try{Call: stage.Call{Role: stage.Work, Prompt: words}}, err
-		},
+		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(l, a) },
+	}
+	if g.tasks != nil {
+		st.Checklist = g.tasks
 	}
 
+	// No try will run the checks for a plan that is finished already.
+	if st.PlanIsDone() {
+		st.Until = slices.DeleteFunc(slices.Clone(st.Checks), func(c stage.Check) bool { return c.Name != "verify" })
+	}
 	if g.targets.Until != "" {
-		st.Until = []stage.Check{check.Until(l, g.targets.Until)}
+		st.Until = append(st.Until, check.Until(l, g.targets.Until))
 	}
 	return st
+}
+
+func (g *goal) next(l *loop, a stage.Attempt) (stage.Try, error) {
+	words, err := g.prompt(a, l.meter.Budget(), l.work.Carrying())
+	try := stage.Try{Call: stage.Call{Role: stage.Work, Prompt: words}}
+	if err != nil || g.tasks == nil {
+		return try, err
+	}
+
+	if stop := g.tasks.Stuck(); stop != nil {
+		return try, stop
+	}
+	if g.settings.OnFail == stage.Carry && g.tasks.IsLastChance() {
+		try.OnFail = stage.Revert
+	}
+	return try, nil
 }
 
 // checks puts the cheap ones first, since the first failure ends the judging.
@@ -252,15 +330,24 @@ func (g *goal) checks(l *loop) []stage.Check {
 
 // prompt is the only place where the worker's prompt is made, so that --dry-run shows the real one.
 func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (string, error) {
-	return prompt.Of(g.project).Work(prompt.Brief{
-		Iteration: a.Iteration,
-		Budget:    budget,
-		Goal:      g.text,
-		Checks:    g.settings.Checks,
-		Targets:   *g.targets,
-		Best:      g.best,
-		Recall:    g.past.recall(a, g.inbox.Notes(), carrying),
-	})
+	brief := prompt.Brief{
+		Iteration:     a.Iteration,
+		Budget:        budget,
+		Goal:          g.text,
+		Checks:        g.settings.Checks,
+		Targets:       *g.targets,
+		Best:          g.best,
+		ClaimCounts:   g.targets.Until == "",
+		WritesJournal: g.settings.NoWrapup,
+		Memory:        g.past.memory,
+		Now:           g.past.situation(a, g.project.Repo, g.inbox.Notes(), carrying),
+	}
+	if g.tasks != nil {
+		brief.Goal = g.tasks.Ticked(g.text)
+		brief.Task = g.tasks.Instructions()
+		brief.ClaimCounts = g.tasks.HangsOnClaim()
+	}
+	return prompt.Of(g.project).Work(brief)
 }
 
 // firstPrompt returns what the next worker would be told. It runs no command and changes nothing.
@@ -283,6 +370,13 @@ func firstPrompt(in *cli.Invocation, r command.Request) (string, error) {
 		past:     past,
 		inbox:    inbox.New(run),
 	}
+	plan := tasks.SourceOf(r.Place(in.Project), r.Goal, r.Targets.Tasks)
+	plan.IsUnwritten = r.Prepare != nil
+	if err := g.readPlan(plan); err != nil {
+		return "", err
+	}
+
+	checkout.Carrying = checkout.Carrying && !past.carriesForAnother()
 	attempt, _ := past.standing(goalKey, checkout)
 	return g.prompt(attempt, call.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
 }

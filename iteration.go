@@ -28,6 +28,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"loopty/internal/agent"
 	"loopty/internal/call"
@@ -78,7 +79,8 @@ type iteration struct {
 
 // A result is what the loop learns from a try.
 type result struct {
-	entry stage.Entry
+	entry    stage.Entry
+	saidDone bool
 	// lastWords is the end of what the agent said, and denied lists the tools that it was not allowed.
 	lastWords string
 	denied    []string
@@ -112,8 +114,13 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 	if it.stage.OnEnd != nil {
 		it.stage.OnEnd(*it.entry)
 	}
-	return result{entry: *it.entry, lastWords: it.lastWords(), denied: it.reply.Denied, wrapupErr: it.wrapupErr},
-		it.stopAfter
+	return result{
+		entry:     *it.entry,
+		saidDone:  it.saidDone,
+		lastWords: it.lastWords(),
+		denied:    it.reply.Denied,
+		wrapupErr: it.wrapupErr,
+	}, it.stopAfter
 }
 
 func (it *iteration) isGated() bool {
@@ -138,6 +145,9 @@ func (it *iteration) callWorker(ctx context.Context) {
 	saidDone, question := check.Signal(it.reply.Text)
 	it.saidDone = saidDone && failure == nil
 	e.Question = question
+	if claimCounts := it.stage.NeedsClaim && len(it.stage.Until) == 0 && it.stage.AllowsEnd(true); claimCounts {
+		e.NearClaim = it.progress.Safe(check.NearClaim(it.reply.Text, it.goal))
+	}
 
 	// In a flow, asking is no try at the job.
 	if question != "" && !it.stage.NeedsClaim {
@@ -170,6 +180,11 @@ func (it *iteration) snapshot(context.Context) error {
 func (it *iteration) undoTrespass() error {
 	if err := it.judge.Conduct.After(); err != nil {
 		return err
+	}
+	if tasks := it.stage.Checklist; tasks != nil {
+		if err := tasks.Collect(it.entry, it.reply.Text); err != nil {
+			return err
+		}
 	}
 	if it.try.Role.Writes() {
 		return it.judge.Guard.Check()
@@ -225,9 +240,9 @@ func (it *iteration) needsChecks(ctx context.Context, failing bool) bool {
 		return false
 	}
 
-	// Nothing has changed, so the checks matter only if the stage's end hangs on them.
+	// Nothing has changed, so the checks matter only if a tick or the stage's end hangs on them.
 	endsOnClaim := it.saidDone && len(it.stage.Until) == 0
-	return !it.stage.NeedsClaim || failing || endsOnClaim
+	return !it.stage.NeedsClaim || failing || endsOnClaim || len(it.entry.Ticked) > 0
 }
 
 func (it *iteration) measureFrom(commit string) error {
@@ -243,8 +258,10 @@ func (it *iteration) measureFrom(commit string) error {
 
 func (it *iteration) runChecks(ctx context.Context) {
 	e := it.entry
+	began := time.Now()
 	verdicts, err := it.judge.Run(ctx, it.stage.Checks, it.change)
 	e.Verdicts = verdicts
+	e.CheckSeconds = seconds(time.Since(began))
 	it.stopAfter = cmp.Or(it.stopAfter, err)
 
 	for _, v := range verdicts {
@@ -300,12 +317,14 @@ func (it *iteration) wrapUp(ctx context.Context) error {
 	account := prompt.Account{
 		Goal:        it.goal,
 		Entry:       *e,
-		Transcript:  cmp.Or(it.reply.Transcript, it.reply.Text),
+		Transcript:  it.reply.Transcript,
+		Closing:     it.reply.Text,
+		Memory:      it.journal.past.memory,
 		Change:      it.change,
 		Head:        it.work.Head(),
-		SubjectRule: it.journal.subjectRule,
 		Repo:        it.work.Repo(),
 		Safe:        it.progress.Safe,
+		SubjectRule: it.journal.subjectRule,
 	}
 	if it.idle() {
 		account.Change.Tree = ""
@@ -359,6 +378,9 @@ func (it *iteration) land(ctx context.Context) error {
 	if allWasUndone := e.Outcome == stage.Unchanged && e.Ref != "" && e.Failed().Result != ""; allWasUndone {
 		e.Outcome = stage.Reverted
 	}
+	if err := it.includeTicks(judged); err != nil {
+		return err
+	}
 	if it.passed() {
 		e.Result = stage.Pass
 	}
@@ -371,13 +393,34 @@ func (it *iteration) land(ctx context.Context) error {
 		return err
 	}
 
-	// Git, a hook or a second look by the checks has turned the commit down.
+	// Git, a hook or a second look by the checks has turned the commit down. A hook may have changed files.
+	if err := it.work.Scan(); err != nil {
+		return err
+	}
 	e.Tree = it.work.Tree()
 	e.Outcome = it.decide(judged && it.stopAfter == nil)
 	if e.Outcome == stage.Kept {
 		e.Outcome = stage.Carried
 	}
 	return it.setAside()
+}
+
+// includeTicks adds the agent's ticks to work that is kept. If there was no other work, they are the commit.
+func (it *iteration) includeTicks(judged bool) error {
+	e := it.entry
+	neededNoWork := e.Outcome == stage.Unchanged && judged && e.Failed().Result == ""
+	if it.stage.Checklist == nil || (e.Outcome != stage.Kept && !neededNoWork) {
+		return nil
+	}
+	if err := it.stage.Checklist.Include(); err != nil {
+		return err
+	}
+
+	e.Tree = it.work.Tree()
+	if !it.idle() {
+		e.Outcome = stage.Kept
+	}
+	return nil
 }
 
 // wasJudged reports whether the work has been through its checks, so that their verdict decides.
@@ -395,6 +438,7 @@ func (it *iteration) decide(judged bool) stage.Outcome {
 	addedNothing := it.work.Tree() == it.pending.Before && !it.work.HasAgentCommits()
 	carriedWorkPassed := !it.idle() && judged && passed
 	held := it.stage.Hold && !slices.ContainsFunc(it.entry.Verdicts, func(v stage.Verdict) bool { return v.Done })
+	onFail := cmp.Or(it.try.OnFail, it.stage.OnFail)
 
 	switch {
 	case it.offHistory:
@@ -405,9 +449,9 @@ func (it *iteration) decide(judged bool) stage.Outcome {
 		return stage.Unchanged
 	case !judged || failed.Result == stage.Ask || (passed && held):
 		return stage.Carried
-	case passed || (it.stage.OnFail == stage.Commit && !failed.Veto):
+	case passed || (onFail == stage.Commit && !failed.Veto):
 		return stage.Kept
-	case it.stage.OnFail == stage.Revert:
+	case onFail == stage.Revert:
 		return stage.Reverted
 	}
 	return stage.Carried
@@ -417,7 +461,8 @@ func (it *iteration) decide(judged bool) stage.Outcome {
 func (it *iteration) passed() bool {
 	e := it.entry
 	wentWell := it.stopAfter == nil && e.Outcome != stage.Errored && e.Failed().Result == "" && e.Question == ""
-	return wentWell && len(it.stage.Until) == 0 && (it.saidDone || !it.stage.NeedsClaim)
+	isDone := !it.stage.NeedsClaim || it.stage.PlanIsDone() || (it.saidDone && it.stage.AllowsEnd(true))
+	return wentWell && len(it.stage.Until) == 0 && isDone
 }
 
 // keep puts the work on the branch, and reports whether it got there.
@@ -503,6 +548,9 @@ func (it *iteration) reword(ctx context.Context, complaint string) error {
 
 func (it *iteration) message() string {
 	message := it.entry.Subject + "\n\n"
+	if body := record.CommitBody(*it.entry); body != "" && it.stage.Wrapup {
+		message += body + "\n\n"
+	}
 	if failed := it.entry.Failed(); failed.Result != "" {
 		message += fmt.Sprintf("Loopty-Failing: %s: %s\n", failed.Check, text.Line(failed.Summary, 200))
 	}
@@ -542,6 +590,11 @@ func (it *iteration) finish(ctx context.Context) error {
 	// A try that was cut short before it landed counts toward no limit.
 	if it.stopAfter != nil && e.Outcome != stage.Kept {
 		e.Void = true
+	}
+	if tasks := it.stage.Checklist; tasks != nil {
+		if err := tasks.Settle(e); err != nil {
+			return err
+		}
 	}
 	if !it.passed() {
 		e.Result = ""

@@ -5,13 +5,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"loopty/internal/agent"
 	"loopty/internal/call"
+	"loopty/internal/git"
 	"loopty/internal/guard"
 	"loopty/internal/inbox"
+	"loopty/internal/memory"
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
@@ -31,6 +32,7 @@ const goalKey = "goal"
 // ten-thousandth iteration costs no more than the tenth.
 type history struct {
 	log    *record.Log
+	goal   record.Goal
 	memory *prompt.Memory
 	spin   *spin
 	// tries counts the tries of each stage.
@@ -45,8 +47,8 @@ func readHistory(r project.Run, goal string, warn func(format string, args ...an
 		return nil, fmt.Errorf("reading the journal: %w", err)
 	}
 
-	goalID := text.Hash(strings.TrimSpace(goal))
-	h := &history{log: log, memory: prompt.NewMemory(goalID), spin: newSpin(goalID), tries: map[string]int{}}
+	g := record.NewGoal(goal, r.ReadLive().Goal, log.Entries)
+	h := &history{log: log, goal: g, memory: prompt.NewMemory(g), spin: newSpin(g.Hash), tries: map[string]int{}}
 	for _, e := range log.Entries {
 		h.add(e)
 	}
@@ -78,7 +80,7 @@ func (h *history) standing(key string, checkout workspace.State) (a stage.Attemp
 	a = stage.Attempt{
 		Iteration: h.log.Highest + 1,
 		Tries:     h.tries[key],
-		Last:      h.log.Last(func(e *stage.Entry) bool { return e.Stage == key && e.Role != stage.Review }),
+		Last:      h.log.Last(func(e *stage.Entry) bool { return h.isTry(e, key) }),
 	}
 
 	// A failure is history once a person has dealt with the work that it was about.
@@ -91,11 +93,16 @@ func (h *history) standing(key string, checkout workspace.State) (a stage.Attemp
 	return a, checkout.Carrying || (onBranch && a.Failed.Result != "")
 }
 
+// isTry reports whether an entry is a try at a stage. The plain loop's tries at another goal are not.
+func (h *history) isTry(e *stage.Entry, key string) bool {
+	return e.Stage == key && e.Role != stage.Review && (key != goalKey || h.goal.Owns(*e))
+}
+
 // lastJudged returns the latest try of a stage that was not cut short before its checks.
 func (h *history) lastJudged(key string) stage.Entry {
 	return h.log.Last(func(e *stage.Entry) bool {
 		wasJudged := len(e.Verdicts) > 0 || e.Outcome == stage.Kept
-		return e.Stage == key && e.Role != stage.Review && wasJudged
+		return h.isTry(e, key) && wasJudged
 	})
 }
 
@@ -104,15 +111,26 @@ func (h *history) lastInTree() stage.Entry {
 	return h.log.Last(func(e *stage.Entry) bool { return e.Tree != "" && e.Outcome != stage.Reverted })
 }
 
-// recall feeds the last journals back: it is the part of a prompt that earlier iterations wrote.
-func (h *history) recall(a stage.Attempt, notes []inbox.Note, carrying bool) string {
-	return h.memory.Recall(prompt.Situation{
-		Attempt:  a,
-		Recent:   h.log.Tail(prompt.Recalled),
-		Notes:    inbox.Texts(notes),
-		Carrying: carrying,
-		Stalls:   h.spin.worthTelling(),
-	})
+// carriesForAnother reports whether work that is being carried was done for another goal.
+func (h *history) carriesForAnother() bool {
+	last := h.lastInTree()
+	return last.Stage == goalKey && !h.goal.Owns(last)
+}
+
+// situation feeds the last journals back: it is what a prompt says of earlier iterations.
+func (h *history) situation(a stage.Attempt, repo *git.Repo, notes []inbox.Note, carrying bool) prompt.Situation {
+	now := prompt.Situation{
+		Attempt:    a,
+		Recent:     h.log.Tail(prompt.Recalled),
+		Notes:      inbox.Texts(notes),
+		Carrying:   carrying,
+		JournalDir: h.log.Dir,
+		Stalls:     h.spin.worthTelling(),
+	}
+	if carrying {
+		now.Carried = workspace.FilesOf(repo, h.lastInTree())
+	}
+	return now
 }
 
 // forgetOlder lets go of the entries that are too old for a prompt, and returns them.
@@ -143,9 +161,10 @@ type journal struct {
 	inbox    *inbox.Inbox
 	progress *progress.Reporter
 
-	// tally and totals cover this invocation alone.
-	tally  tally
-	totals record.Totals
+	// These cover this invocation alone.
+	tally      tally
+	totals     record.Totals
+	forTheUser []memory.Note
 	// subjectRule is what the commit-msg hook last said of a subject, so that later wrap-ups need not find out.
 	subjectRule string
 }
@@ -168,8 +187,11 @@ func (j *journal) begin(key string, role stage.Role, agentName string) *project.
 	e.Stage = key
 	e.Role = role
 	e.Agent = agentName
-	e.Goal = j.past.spin.goal
+	e.Goal = j.past.goal.Hash
 	e.Base = j.work.Head()
+	if key == goalKey {
+		j.past.goal.Sign(&e)
+	}
 
 	checkout := j.work.State()
 	e.CarriedIn = checkout.Carrying
@@ -204,6 +226,7 @@ func (j *journal) end(ctx context.Context) error {
 	j.past.add(*e)
 	j.tally.add(*e)
 	j.totals.Add(*e)
+	j.forTheUser = memory.WithNotes(j.forTheUser, *e)
 	for _, old := range j.past.forgetOlder() {
 		j.guard.Forget(j.past.log.Path(old))
 	}

@@ -22,7 +22,7 @@ var rootFiles = []string{"loopty.go", "goal.go", "loop.go", "iteration.go", "loc
 var layers = [][]string{
 	{"command"},
 	{"cli", "flow/*", "report"},
-	{"call", "conduct", "judge", "land"},
+	{"call", "conduct", "judge", "land", "tasks"},
 	{"workspace"},
 	{"guard", "inbox", "progress", "prompt", "transcript"},
 	{"record"},

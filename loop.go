@@ -65,7 +65,8 @@ func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) 
 		attempt, failing := l.journal.past.standing(st.Key, l.work.State())
 
 		if !failing && l.shouldAskUntil(st, unmet) {
-			judged, err := l.until(ctx, st, last.entry.Body)
+			// To make Until pass is as good as saying that the goal is met.
+			judged, err := l.until(ctx, st, last.entry.Body, last.saidDone || unmet.Result != "")
 			if hasEnded := err != nil || judged.Result != ""; hasEnded {
 				return judged, err
 			}
@@ -120,14 +121,18 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, las
 // shouldAskUntil spares the user's --until, which sees only files, from being asked twice about the same ones.
 func (l *loop) shouldAskUntil(st stage.Stage, unmet stage.Verdict) bool {
 	hasAnswered := st.NeedsClaim && unmet.Tree == l.work.Tree()
-	return len(st.Until) > 0 && !hasAnswered
+	hasAnEnd := len(st.Until) > 0 || st.PlanIsDone()
+
+	// While tasks must still be done, it is asked only to bring a failure up to date.
+	matters := st.AllowsEnd(true) || unmet.Result != ""
+	return hasAnEnd && matters && !hasAnswered
 }
 
-// until ends the stage if its Until passes. Otherwise it returns an entry with the verdict, and no Result.
-func (l *loop) until(ctx context.Context, st stage.Stage, reply string) (stage.Entry, error) {
+// until ends the stage if its Until passes and its plan allows. Otherwise the entry has the verdict, and no Result.
+func (l *loop) until(ctx context.Context, st stage.Stage, reply string, claimed bool) (stage.Entry, error) {
 	judged, err := l.judgeHead(ctx, st, reply)
 	judged.Result = ""
-	if err != nil || judged.Failed().Result != "" {
+	if err != nil || judged.Failed().Result != "" || !st.AllowsEnd(claimed) {
 		return judged, err
 	}
 	return l.endStage(st, judged, stage.Pass)
@@ -230,9 +235,14 @@ func (l *loop) goingNowhere(st stage.Stage, last result) *stage.Stop {
 	}
 
 	stop := tally.stalled(last.entry.Stalls, l.settings)
-	if stop != nil && len(last.denied) > 0 {
+	switch {
+	case stop == nil:
+	case len(last.denied) > 0:
 		stop.Message += ", probably because " + call.Denied(last.denied)
 		stop.Hint = "approve those tools with --allow, or in the agent's own settings"
+	case last.entry.NearClaim != "":
+		stop.Message += "; the agent wrote " + last.entry.NearClaim + ", which does not end a run"
+		stop.Hint = "have the goal ask for LOOPTY: DONE as the last line, or name a command with --until"
 	}
 	return stop
 }

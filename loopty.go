@@ -319,7 +319,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 		Iteration: l.journal.past.log.Highest,
 		Dir:       w.Dir(),
 		Branch:    w.Branch(),
-		Goal:      text.Line(l.progress.Safe(config.Prompt{Goal: r.Goal}.Title()), 200),
+		Goal:      l.journal.past.goal.Title,
 		Verify:    r.Settings.Verify,
 	}
 	if isNamed := r.GoalFile == in.Layers.Prompt.Path && r.GoalFile != w.Project.GoalFile(); isNamed {
@@ -423,6 +423,8 @@ func lastScreen(l *loop, r command.Request, firstHead string, stop *stage.Stop) 
 		From:     firstHead,
 		To:       l.work.Head(),
 		Latest:   l.journal.past.log.Latest(),
+		Notes:    l.journal.forTheUser,
+		Tasks:    l.progress.State.Tasks,
 		Finished: stop.Reason == stage.Done,
 	}
 	if l.settings.Worktree && !r.MergesItself {

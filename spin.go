@@ -67,7 +67,7 @@ func (s *spin) stallsAfter(e stage.Entry) int {
 		return stalls
 	}
 
-	progressed := e.Outcome != stage.Reverted && !s.seen[record.WorkOf(e)]
+	progressed := e.TicksStay() || (e.Outcome != stage.Reverted && !s.seen[record.WorkOf(e)])
 	return streak(stalls, !progressed)
 }
 
@@ -111,7 +111,7 @@ func (t *tally) add(e stage.Entry) {
 	}
 
 	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })
-	t.unlanded = streak(t.unlanded, e.Outcome != stage.Kept)
+	t.unlanded = streak(t.unlanded, e.Outcome != stage.Kept && !e.TicksStay())
 	t.errors = streak(t.errors, e.Outcome == stage.Errored)
 	t.refusals = streak(t.refusals, refused)
 }

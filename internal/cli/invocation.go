@@ -142,6 +142,19 @@ func (in *Invocation) PromptPath() string {
 	return in.Project.GoalFile()
 }
 
+// PathOf makes a setting's path absolute. One that a file gave starts from the project's folder.
+func (in *Invocation) PathOf(setting, path string) string {
+	if in.Settings.InFile(setting) && !filepath.IsAbs(path) {
+		return filepath.Join(in.Project.Dir, path)
+	}
+
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return path
+	}
+	return absolute
+}
+
 // OwnVariables names the variables that set this command up, and would mislead a loopty that an agent or a check
 // starts. The choice of agent and model suits that one too.
 func (in *Invocation) OwnVariables() []string {

@@ -141,3 +141,9 @@ func (set Set) InHeader(name string) bool {
 	s := set.Find(name)
 	return s != nil && s.layer == fromHeader
 }
+
+// InFile reports whether a setting has its value from that header or from config.yaml.
+func (set Set) InFile(name string) bool {
+	s := set.Find(name)
+	return s != nil && (s.layer == fromHeader || s.layer == fromConfig)
+}

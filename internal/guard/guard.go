@@ -92,6 +92,25 @@ func (g *Guard) Add(path string, data []byte) error {
 	return nil
 }
 
+// Expect guards a file as holding other bytes from now on, under its own name and through any link to it.
+// It does not write the file.
+func (g *Guard) Expect(path string, data []byte) error {
+	changed := originals{path: {Path: path, Data: data}}
+	for name, o := range g.files {
+		if target, _ := filepath.EvalSymlinks(name); target == path {
+			changed[name] = original{Path: name, Data: data, Link: o.Link}
+		}
+	}
+
+	for name, o := range changed {
+		g.files[name] = o
+		if err := appendToCopy(g.run, o); err != nil {
+			return fmt.Errorf("saving a copy of %s: %w", text.Relative(name), err)
+		}
+	}
+	return nil
+}
+
 // Forget stops checking a file after every call.
 func (g *Guard) Forget(path string) { delete(g.files, path) }
 

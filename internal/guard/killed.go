@@ -13,7 +13,7 @@ import (
 // It must come before the settings and the goal are read.
 func RestoreAfterKills(p project.Project, warn func(format string, args ...any)) error {
 	for _, r := range p.Runs() {
-		if err := restoreAfterKill(r, warn); err != nil {
+		if err := restoreAfterKill(p, r, warn); err != nil {
 			return err
 		}
 	}
@@ -21,7 +21,7 @@ func RestoreAfterKills(p project.Project, warn func(format string, args ...any))
 }
 
 // restoreAfterKill acts once for each kill.
-func restoreAfterKill(r project.Run, warn func(format string, args ...any)) error {
+func restoreAfterKill(p project.Project, r project.Run, warn func(format string, args ...any)) error {
 	state := r.ReadLive()
 	if !state.Killed() || state.Pending == nil {
 		return nil
@@ -34,7 +34,9 @@ func restoreAfterKill(r project.Run, warn func(format string, args ...any)) erro
 	// The copy may have come along with a repository that was moved, and then names the files of another.
 	wanted, _ := readCopy(r)
 	if !wanted.has(r.SummaryFile()) {
-		maps.DeleteFunc(wanted, func(path string, _ original) bool { return !strings.HasPrefix(path, r.RecordDir+"/") })
+		maps.DeleteFunc(wanted, func(path string, _ original) bool {
+			return !strings.HasPrefix(path, r.RecordDir+"/") && !strings.HasPrefix(path, p.WorktreeDir(r)+"/")
+		})
 	}
 
 	// A change that was made after the kill is the user's.

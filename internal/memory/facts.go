@@ -42,6 +42,7 @@ var factID = regexp.MustCompile(`(?i)\bF\d+\.\d+`)
 // Add takes the entries of a goal, oldest first.
 func (f *Facts) Add(e stage.Entry) {
 	for i, item := range itemsUnder(e.Body, "Worth remembering") {
+		item = text.Line(item, longestFact)
 		match := revision.FindStringSubmatch(item)
 
 		switch {
@@ -61,7 +62,6 @@ func (f *Facts) Add(e stage.Entry) {
 
 // state adds a fact, unless it is known already.
 func (f *Facts) state(stated fact) {
-	stated.text = text.Line(stated.text, longestFact)
 	if slices.ContainsFunc(f.list, func(known fact) bool { return strings.EqualFold(known.text, stated.text) }) {
 		return
 	}

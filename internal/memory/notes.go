@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,12 +19,38 @@ type Note struct {
 	Text string `json:"text"`
 }
 
+// NotesIn returns what one entry has for the user.
+func NotesIn(e stage.Entry) []string {
+	const mostInEntry = 20
+
+	var notes []string
+	for _, item := range itemsUnder(e.Body, "For the user") {
+		notes = append(notes, text.Line(item, 1000))
+	}
+	return notes[:min(len(notes), mostInEntry)]
+}
+
+// Lines writes the latest few notes for a terminal, and counts the rest.
+func Lines(notes []Note) []string {
+	const mostShown = 10
+
+	var lines []string
+	if earlier := len(notes) - mostShown; earlier > 0 {
+		lines = append(lines, fmt.Sprintf("(%s in loopty report)", text.Count(earlier, "earlier note")))
+		notes = notes[earlier:]
+	}
+	for _, note := range notes {
+		lines = append(lines, fmt.Sprintf("#%d %s", note.Iteration, note.Text))
+	}
+	return lines
+}
+
 // WithNotes adds an entry's notes for the user to a list, oldest first. A note that is repeated stands once.
 func WithNotes(notes []Note, e stage.Entry) []Note {
 	const mostNotes = 200
 
-	for _, item := range itemsUnder(e.Body, "For the user") {
-		note := Note{Iteration: e.Iteration, Text: text.Line(item, 1000)}
+	for _, item := range NotesIn(e) {
+		note := Note{Iteration: e.Iteration, Text: item}
 		notes = slices.DeleteFunc(notes, func(known Note) bool { return known.Text == note.Text })
 		notes = append(notes, note)
 	}
@@ -52,7 +79,10 @@ func IsNothing(section string) bool {
 
 // itemsUnder returns the items of a journal's section, less any that say there are none.
 func itemsUnder(body, heading string) []string {
+	const longestSection = 16 << 10
+
 	section, _ := text.Section(body, text.Titled(heading))
+	section = strings.ToValidUTF8(section[:min(len(section), longestSection)], "")
 
 	// Where the journal is the worker's own reply, the done or blocked line follows its last section.
 	if at := signalLine.FindStringIndex(section); at != nil {

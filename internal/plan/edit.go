@@ -23,7 +23,7 @@ type Edit struct {
 // Review compares a plan's file before and after an agent's call. Ticks may always stay. In a goal nothing
 // else may. A plan that is apart from the goal may change in any way that keeps its open tasks as they are worded.
 func Review(before, after []byte, apart bool) (Edit, error) {
-	old, now := parseFile(before), parseFile(after)
+	old, now := ParseFile(before), ParseFile(after)
 	found := matchOpen(old, now)
 
 	if apart && len(found.lost) == 0 {

@@ -1,5 +1,4 @@
-// Package plan reads a checklist, decides which of an agent's edits to it may stay, and follows it
-// from one iteration to the next.
+// Package plan reads a checklist, and decides which of an agent's edits to it may stay.
 //
 // A plan is Markdown with task boxes, or JSON whose stories have a "passes" key. Its file is changed only
 // by replacing a task's mark, so the rest stays byte for byte as the user saved it.
@@ -50,8 +49,8 @@ func Parse(document string) Plan {
 	return Plan{Tasks: readBoxes(plain), source: document}
 }
 
-// parseFile is Parse for a file's bytes. Bytes that are not text hold no tasks.
-func parseFile(data []byte) Plan {
+// ParseFile is Parse for a file's bytes. Bytes that are not text hold no tasks.
+func ParseFile(data []byte) Plan {
 	decoded, err := text.Encoding(data).NewDecoder().Bytes(data)
 	if err != nil {
 		return Plan{}
@@ -68,6 +67,47 @@ func Unticked(document string) string {
 // Open returns the tasks that are not ticked.
 func (p Plan) Open() []Task {
 	return slices.DeleteFunc(slices.Clone(p.Tasks), func(task Task) bool { return task.Done })
+}
+
+// TickedAs returns the document with every task ticked that is ticked in another version of it.
+func (p Plan) TickedAs(other Plan) string {
+	// Tasks with one title are paired in their order.
+	marks := map[string][]bool{}
+	for _, task := range other.Tasks {
+		marks[task.Title] = append(marks[task.Title], task.Done)
+	}
+
+	var done []Task
+	for _, task := range p.Tasks {
+		if twins := marks[task.Title]; len(twins) > 0 {
+			marks[task.Title] = twins[1:]
+			if twins[0] {
+				done = append(done, task)
+			}
+		}
+	}
+	return p.marked(done, true)
+}
+
+// CopyTicks is TickedAs for a file's bytes.
+func CopyTicks(file []byte, from Plan) ([]byte, error) {
+	p := ParseFile(file)
+	if len(p.Tasks) == 0 {
+		return file, nil
+	}
+	return encodeLike(file, p.TickedAs(from))
+}
+
+// Tick returns a file's bytes with the first open task ticked that matches.
+func Tick(file []byte, matches func(Task) bool) ([]byte, error) {
+	p := ParseFile(file)
+	open := p.Open()
+
+	i := slices.IndexFunc(open, matches)
+	if i < 0 {
+		return file, nil
+	}
+	return encodeLike(file, p.marked(open[i:i+1], true))
 }
 
 // marked returns the document with some of its tasks ticked or opened. They must be in the document's order.

@@ -90,6 +90,9 @@ func (r *Reporter) SavePhase(name string, deadline time.Time) error {
 	if r.State.Pending != nil {
 		label = fmt.Sprintf("#%d %s", r.iteration(), name)
 	}
+	if r.State.Tasks != nil {
+		label = strings.TrimSpace(fmt.Sprintf("%s  %s %s", label, r.State.Tasks, text.Line(r.State.Task, 28)))
+	}
 	r.UI.Phase(label, deadline)
 
 	err := r.Save()

@@ -88,6 +88,11 @@ func (p Project) OldGoalFile(goal string) string {
 	return p.File("old-goals", time.Now().Format(TimeLayout)+"-"+text.Hash(goal)+".md")
 }
 
+// PlanCopy is where a plan that git does not track is ticked, in a checkout that lacks its file.
+func PlanCopy(projectDir, name string) string {
+	return filepath.Join(projectDir, ".loopty", "plans", name)
+}
+
 // WorktreesLock is held while a worktree is added or removed.
 func (p Project) WorktreesLock() string {
 	return filepath.Join(p.Repo.CommonDir, "loopty", "worktrees.lock")

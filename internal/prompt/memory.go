@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/memory"
 	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -13,29 +14,42 @@ import (
 // A Memory is what a journal adds up to. It is kept as the run goes, so that
 // the ten-thousandth iteration costs no more than the tenth.
 type Memory struct {
-	// goal is the hash of the goal.
-	goal string
-	// steering holds the user's notes on that goal. Like the next two lists, it has the latest few, oldest first.
+	goal record.Goal
+	// steering holds the user's notes on that goal. Like the next three lists, it has the latest few, oldest first.
 	steering []string
 	deadEnds []string
 	undone   []string
-	totals   record.Totals
+	// otherGoals holds the titles of the goals that the journal's other entries served.
+	otherGoals []string
+
+	facts  memory.Facts
+	totals record.Totals
+	// checkSeconds is how long the checks last took when all of them ran, or nil.
+	checkSeconds *int
 }
 
-// NewMemory returns an empty memory for the goal with that hash.
-func NewMemory(goal string) *Memory { return &Memory{goal: goal} }
+// NewMemory returns an empty memory for a goal.
+func NewMemory(goal record.Goal) *Memory { return &Memory{goal: goal} }
 
 // Add takes entries oldest first.
 func (m *Memory) Add(e stage.Entry) {
-	m.totals.Add(e)
-
-	if e.Goal == m.goal {
+	// An entry that names no goal may be of a flow or of an earlier version. Only its hash shows whose notes it has.
+	if e.Goal == m.goal.Hash || e.GoalTitle == m.goal.Title {
 		for _, note := range e.Steering {
 			m.steering = keepLatest(m.steering, note)
 		}
 	}
+	if !m.goal.Owns(e) {
+		m.otherGoals = keepLatest(m.otherGoals, m.goal.TitleFor(e))
+		return
+	}
 
-	if ends, _ := record.Section(e.Body, "Dead ends"); !isNothing(ends) {
+	m.totals.Add(e)
+	m.facts.Add(e)
+	if allRan := e.Failed().Result == "" && !e.Void; e.CheckSeconds != nil && (allRan || m.checkSeconds == nil) {
+		m.checkSeconds = e.CheckSeconds
+	}
+	if ends, _ := record.Section(e.Body, "Dead ends"); !memory.IsNothing(ends) {
 		m.deadEnds = keepLatest(m.deadEnds, fmt.Sprintf("#%d: %s", e.Iteration, text.Line(ends, 400)))
 	}
 
@@ -56,11 +70,6 @@ func (m *Memory) Steering(waiting []string) string {
 		notes = keepLatest(notes, note)
 	}
 	return listing("Notes from the user, which outrank the rest", notes, 8<<10)
-}
-
-func isNothing(s string) bool {
-	word := strings.ToLower(strings.Trim(s, " .-*_()\n"))
-	return slices.Contains([]string{"", "none", "n/a", "nothing"}, word)
 }
 
 // keepLatest adds an item, or moves it to the end, and drops the oldest from a list that is full.

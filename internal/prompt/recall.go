@@ -16,6 +16,10 @@ const (
 	Recalled = 10
 	// recalledWhole is how many of those it has whole. The rest get a line each.
 	recalledWhole = 3
+	// recallRoom leaves room within 48 KB for the instructions, the task and the checks.
+	recallRoom = 42000
+	// factsRoom is the most that the lasting facts may take.
+	factsRoom = 6 << 10
 )
 
 // A Situation is how things stand before a try.
@@ -27,33 +31,61 @@ type Situation struct {
 	Notes []string
 	// Carrying is set when the tree holds work that has not passed its checks.
 	Carrying bool
+	// Carried lists the files of that work.
+	Carried []string
+	// JournalDir is where the agent can read the journals.
+	JournalDir string
 	// Stalls is the number of iterations without progress, if that is worth telling.
 	Stalls int
 }
 
-// Recall is all that a work prompt holds beyond the goal and the checks. Its parts add up to less than 48 KB.
+// Recall is all that a work prompt holds beyond the goal, the task and the checks.
 func (m *Memory) Recall(now Situation) string {
-	var b strings.Builder
-	b.WriteString(m.Steering(now.Notes))
-	b.WriteString(listing("Changes that the user undid: do not make them again", m.undone, 2<<10))
-	b.WriteString(listing("Dead ends", m.deadEnds, 5<<10))
-	b.WriteString(journals(now.Recent))
+	lasting := m.Steering(now.Notes)
+	if facts := m.facts.List(factsRoom); facts != "" {
+		lasting += "\n# Worth remembering\n\n" + facts
+	}
+	lasting += listing("Changes that the user undid: do not make them again", m.undone, 2<<10)
+	lasting += listing("Dead ends", m.deadEnds, 5<<10)
 
+	latest := m.soFar(now)
+	if said := lastVerdicts(now); said != "" {
+		latest += "\n# What the checks last said\n\n" + text.Clip(said, 8<<10)
+	}
+
+	// The journals get the room that is left, since the agent can read them for itself.
+	recent := slices.DeleteFunc(slices.Clone(now.Recent), func(e stage.Entry) bool { return !m.goal.Owns(e) })
+	return lasting + journals(recent, recallRoom-len(lasting)-len(latest)) + latest
+}
+
+func (m *Memory) soFar(now Situation) string {
+	var b strings.Builder
 	if t := m.totals; t.Iterations > 0 {
-		fmt.Fprintf(&b, "\n# So far\n\n%s, %s changed, +%d -%d.\n",
+		fmt.Fprintf(&b, "%s, %s changed, +%d -%d.\n",
 			text.Count(t.Iterations, "iteration"), text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
 	}
 	if now.Stalls > 0 {
 		fmt.Fprintf(&b, "The last %d iterations made no progress. Try another way.\n", now.Stalls)
 	}
 
-	if said := lastVerdicts(now); said != "" {
-		b.WriteString("\n# What the checks last said\n\n" + text.Clip(said, 8<<10))
+	if m.totals.Iterations > recalledWhole || len(m.otherGoals) > 0 {
+		fmt.Fprintf(&b, "Every earlier journal is in %s, in a file whose name ends in its iteration's number.\n",
+			now.JournalDir)
 	}
-	return b.String()
+	if len(m.otherGoals) > 0 {
+		latest := text.Line(m.otherGoals[len(m.otherGoals)-1], 100)
+		fmt.Fprintf(&b, "Some are those of another goal, such as %q. That work is not yours.\n", latest)
+	}
+
+	if b.Len() == 0 {
+		return ""
+	}
+	return "\n# So far\n\n" + b.String()
 }
 
-func journals(recent []stage.Entry) string {
+func journals(recent []stage.Entry, room int) string {
+	const headingsRoom = recalledWhole * 400
+
 	// An outage leaves entries with nothing to tell, which must not push out the ones that have.
 	recent = slices.DeleteFunc(slices.Clone(recent), func(e stage.Entry) bool {
 		return e.Void && e.Outcome == stage.Errored
@@ -68,7 +100,7 @@ func journals(recent []stage.Entry) string {
 
 	var b strings.Builder
 	b.WriteString(listing("Earlier iterations", briefs, 4<<10))
-	for i, room := range share(latest, 16<<10) {
+	for i, room := range share(latest, min(room-b.Len()-headingsRoom, 16<<10)) {
 		e := latest[i]
 		fmt.Fprintf(&b, "\n# Journal of %s\n\n%s\n", text.Clip(record.Headline(e), 300), text.Clip(e.Body, room))
 	}
@@ -96,7 +128,15 @@ func lastVerdicts(now Situation) string {
 	said := ""
 	if now.Carrying {
 		said += "Work from an earlier iteration is in the tree, uncommitted, and has not passed the checks. " +
-			"Finish or repair it first.\n\n"
+			"Finish or repair it first.\n"
+		if len(now.Carried) > 0 {
+			said += "Its files: " + text.Clip(text.List(now.Carried), 1<<10) + "\n"
+		}
+		said += "\n"
+	}
+	if last := a.Last; last.Outcome == stage.Reverted && last.Ref != "" && !holdsSecret(last) {
+		said += fmt.Sprintf("The work of iteration %d was rejected and taken out. `git diff HEAD...%s` shows it.\n\n",
+			last.Iteration, text.Quote(last.Ref))
 	}
 	if a.Failed.Result != "" && a.Failed.Check != a.Unmet.Check {
 		said += check.Describe(a.Failed)

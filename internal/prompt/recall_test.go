@@ -9,6 +9,7 @@ import (
 
 	"loopty/e2e/seeded"
 	"loopty/internal/config"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 )
 
@@ -20,7 +21,7 @@ func TestWorkPromptIsBounded(t *testing.T) {
 	templates := Templates{dir: t.TempDir()}
 
 	seeded.Check(t, func(t *rapid.T) {
-		memory := NewMemory("goal")
+		memory := NewMemory(record.Goal{Hash: "goal"})
 		var entries []stage.Entry
 		for i := range rapid.IntRange(1, 30).Draw(t, "entries") {
 			words := fmt.Sprint(i, long.Draw(t, "words"))
@@ -29,22 +30,30 @@ func TestWorkPromptIsBounded(t *testing.T) {
 				Goal:          "goal",
 				Outcome:       outcome.Draw(t, "outcome"),
 				Subject:       words,
-				Body:          "## Dead ends\n" + words,
+				Body:          "## Dead ends\n" + words + "\n## Worth remembering\n" + words,
 				Steering:      []string{words},
 				Warnings:      []string{words},
 				UndoneBecause: words,
+				NearClaim:     words,
 			}
 			memory.Add(e)
 			entries = append(entries, e)
 		}
 
 		huge := stage.Verdict{Check: "verify", Result: stage.Fail, Output: long.Draw(t, "output")}
-		recall := memory.Recall(Situation{
-			Attempt:  stage.Attempt{Last: entries[len(entries)-1], Failed: huge},
-			Recent:   entries[max(len(entries)-Recalled, 0):],
-			Carrying: true,
+		words, err := templates.Work(Brief{
+			Checks:        config.Checks{Verify: []string{huge.Output}},
+			Task:          strings.Repeat("ö", 600),
+			ClaimCounts:   true,
+			WritesJournal: true,
+			Memory:        memory,
+			Now: Situation{
+				Attempt:  stage.Attempt{Last: entries[len(entries)-1], Failed: huge},
+				Recent:   entries[max(len(entries)-Recalled, 0):],
+				Carrying: true,
+				Carried:  []string{huge.Output},
+			},
 		})
-		words, err := templates.Work(Brief{Checks: config.Checks{Verify: []string{huge.Output}}, Recall: recall})
 		if err != nil || len(words) > 48000 {
 			t.Fatalf("%d bytes beyond the goal: %v", len(words), err)
 		}

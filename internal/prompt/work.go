@@ -20,6 +20,12 @@ type workFields struct {
 	Budget    string
 	Goal      string
 	Context   string
+	// Task says which task of the plan is the agent's. Context starts with it.
+	Task string
+	// ClaimCounts is set if the done line would end the run.
+	ClaimCounts bool
+	// WritesJournal is set if the agent's reply is the journal.
+	WritesJournal bool
 }
 
 // A Brief is all that the worker of the plain loop is told.
@@ -32,18 +38,43 @@ type Brief struct {
 	Targets config.Goal
 	// Best is the score to beat, where there is one.
 	Best *float64
-	// Recall is what earlier iterations left.
-	Recall string
+	// Task is the plan's part of the prompt, or "".
+	Task string
+	// ClaimCounts is set if the done line would end the run, and WritesJournal if no wrap-up follows.
+	ClaimCounts   bool
+	WritesJournal bool
+	// Memory is what earlier iterations left, and Now is how things stand.
+	Memory *Memory
+	Now    Situation
 }
 
 // Work returns the worker's prompt.
 func (t Templates) Work(b Brief) (string, error) {
+	task := ""
+	if b.Task != "" {
+		task = "\n# Your task\n\n" + b.Task
+	}
+
 	return t.Render("work", workTemplate, workFields{
-		Iteration: b.Iteration,
-		Budget:    text.Duration(b.Budget),
-		Goal:      b.Goal,
-		Context:   describeChecks(b) + b.Recall,
+		Iteration:     b.Iteration,
+		Budget:        text.Duration(b.Budget),
+		Goal:          b.Goal,
+		Context:       task + describeChecks(b) + b.Memory.Recall(b.Now) + howToClaim(b),
+		Task:          b.Task,
+		ClaimCounts:   b.ClaimCounts,
+		WritesJournal: b.WritesJournal,
 	})
+}
+
+// howToClaim answers an agent that seemed to say that the goal is met.
+func howToClaim(b Brief) string {
+	written := b.Now.Attempt.Last.NearClaim
+	if written == "" || !b.ClaimCounts {
+		return ""
+	}
+	return fmt.Sprintf("\n# How to say that the goal is met\n\nThe last agent wrote %q, which does not end the run. "+
+		"If the goal is met, then whatever the goal asks for, make this the very last line of your reply, "+
+		"with nothing around it:\n\nLOOPTY: DONE\n", text.Line(written, 100))
 }
 
 // describeChecks tells the agent what its work will have to pass.
@@ -54,6 +85,9 @@ func describeChecks(b Brief) string {
 	}
 	if len(b.Checks.Protect) > 0 {
 		rules = append(rules, "These may not change: "+strings.Join(b.Checks.Protect, ", "))
+	}
+	if b.Checks.StrictTests {
+		rules = append(rules, "--strict-tests is on: work that deletes, skips or loosens a test is rejected.")
 	}
 
 	score := ""
@@ -71,5 +105,15 @@ func describeChecks(b Brief) string {
 	if b.Targets.Until != "" {
 		rules = append(rules, "The goal is met when this passes: "+b.Targets.Until)
 	}
-	return listing("Checks", rules, 1<<10)
+	if took := b.Memory.checkSeconds; took != nil && len(rules) > 0 {
+		rules = append(rules, "The checks run after you finish, and last took "+roughly(*took)+".")
+	}
+	return listing("Checks", rules, 2<<10)
+}
+
+func roughly(seconds int) string {
+	if seconds < 1 {
+		return "less than a second"
+	}
+	return text.Duration(time.Duration(seconds) * time.Second)
 }

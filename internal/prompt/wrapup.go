@@ -24,14 +24,18 @@ type wrapupFields struct {
 	Verdicts   string
 	Transcript string
 	Diff       string
+	Task       string
+	Facts      string
 }
 
 // An Account is what a wrap-up is written from.
 type Account struct {
 	Goal  string
 	Entry stage.Entry
-	// Transcript is what the worker did and said.
+	// Transcript is what the worker did and said, and Closing is its last message.
 	Transcript string
+	Closing    string
+	Memory     *Memory
 	// Change is all that would land on Head. It has no Tree if nothing would.
 	Change stage.Change
 	Head   string
@@ -42,15 +46,48 @@ type Account struct {
 	Safe func(string) string
 }
 
+const (
+	// closingRoom is the most of the worker's closing message that a wrap-up reads.
+	closingRoom = 6 << 10
+	// wrapupRoom is shared by all of a wrap-up's prompt but its template and the diff.
+	wrapupRoom = 7400
+)
+
 // Wrapup returns the wrap-up's prompt. It stays small, since it is paid for in every iteration.
 func (t Templates) Wrapup(a Account) (string, error) {
-	return t.Render("wrapup", wrapupTemplate, wrapupFields{
-		Goal:       text.Clip(a.Safe(a.Goal), 1200),
-		Subjects:   cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head)), "(none)") + subjectRule(a),
-		Verdicts:   text.Clip(record.Facts(a.Entry, true), 1500),
-		Transcript: text.Fence(text.Tail(a.Safe(a.Transcript), 2500)),
-		Diff:       text.Fence(cmp.Or(safeDiff(a), "(no change)")),
-	})
+	closing := text.Clip(a.Safe(a.Closing), closingRoom)
+	fields := wrapupFields{
+		Task:     a.Entry.Task,
+		Verdicts: text.Clip(record.Facts(a.Entry, true), 1500) + warnings(a.Entry),
+		Diff:     text.Fence(cmp.Or(safeDiff(a), "(no change)")),
+	}
+
+	// The other parts share what the closing message leaves. Each has a least size, below which it is of no use.
+	left := wrapupRoom - len(closing) - len(fields.Task) - len(fields.Verdicts)
+	take := func(part string) string {
+		left -= len(part)
+		return part
+	}
+	fields.Subjects = take(cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head, min(max(left/400, 3), 8))), "(none)"))
+	fields.Subjects += take(subjectRule(a))
+	fields.Goal = take(text.Clip(a.Safe(a.Goal), min(max(left/4, 300), 1200)))
+	fields.Facts = take(a.Memory.facts.List(max(left*3/4, 400)))
+
+	steps := a.Safe(a.Transcript)
+	if at := strings.LastIndex(steps, a.Safe(a.Closing)); at >= 0 {
+		steps = steps[:at]
+	}
+	fields.Transcript = text.Fence(strings.TrimSpace(text.Tail(steps, min(max(left, 0), 2500)) + "\n" + closing))
+
+	return t.Render("wrapup", wrapupTemplate, fields)
+}
+
+// warnings tells the wrap-up what loopty put back, so that the journal does not report it as done.
+func warnings(e stage.Entry) string {
+	if len(e.Warnings) == 0 {
+		return ""
+	}
+	return "Warnings: " + text.Clip(strings.Join(e.Warnings, "; "), 600) + "\n"
 }
 
 func subjectRule(a Account) string {
@@ -61,21 +98,25 @@ func subjectRule(a Account) string {
 		text.Fence(text.Clip(a.Safe(a.SubjectRule), 1000))
 }
 
-func recentSubjects(repo *git.Repo, head string) string {
+func recentSubjects(repo *git.Repo, head string, count int) string {
 	if head == "" {
 		return ""
 	}
 
-	subjects, _ := repo.Log("%<(80,trunc)%s", "-8", "--invert-grep", "--grep=^Loopty-Journal: ", head)
+	subjects, _ := repo.Log("%<(80,trunc)%s", fmt.Sprint(-count), "--invert-grep", "--grep=^Loopty-Journal: ", head)
 	for i := range subjects {
 		subjects[i] = strings.TrimSpace(subjects[i])
 	}
 	return strings.Join(subjects, "\n")
 }
 
+func holdsSecret(e stage.Entry) bool {
+	return slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == "secrets" })
+}
+
 // safeDiff leaves out what .env files hold, and all of a change in which a secret was found.
 func safeDiff(a Account) string {
-	if slices.ContainsFunc(a.Entry.Verdicts, func(v stage.Verdict) bool { return v.Check == "secrets" }) {
+	if holdsSecret(a.Entry) {
 		return "Withheld, since it holds a secret. It touches " + text.List(git.Paths(a.Change.Files))
 	}
 	if a.Change.Tree == "" {

@@ -1,6 +1,9 @@
 package record
 
-import "loopty/internal/stage"
+import (
+	"loopty/internal/memory"
+	"loopty/internal/stage"
+)
 
 // A Digest is an entry as scripts see it, in status and in events. A value that is unknown is null.
 type Digest struct {
@@ -19,6 +22,7 @@ type Digest struct {
 	Cost         *float64       `json:"cost_usd"`
 	Metric       *float64       `json:"metric"`
 	Warnings     []string       `json:"warnings"`
+	ForTheUser   []string       `json:"for_the_user,omitempty"`
 }
 
 // DigestOf returns what scripts see of an entry.
@@ -39,6 +43,7 @@ func DigestOf(e stage.Entry) Digest {
 		Cost:         e.Cost,
 		Metric:       e.Metric,
 		Warnings:     append([]string{}, e.Warnings...),
+		ForTheUser:   memory.NotesIn(e),
 	}
 }
 

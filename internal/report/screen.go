@@ -2,8 +2,10 @@ package report
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
+	"loopty/internal/memory"
 	"loopty/internal/project"
 	"loopty/internal/record"
 	"loopty/internal/stage"
@@ -20,6 +22,10 @@ type LastScreen struct {
 	To   string
 	// Latest is the last entry.
 	Latest stage.Entry
+	// Notes is what the invocation's journals have for the user.
+	Notes []memory.Note
+	// Tasks is how the plan stands, or nil.
+	Tasks *stage.TaskCount
 	// ToMerge is the branch, if the user has yet to bring it into their checkout.
 	ToMerge string
 	// Finished is set if there is nothing to go on with.
@@ -33,7 +39,16 @@ func (s LastScreen) Lines() []string {
 	}
 
 	status := "loopty status" + s.Run.Flag()
-	lines := []string{"", fmt.Sprintf("  %s in %s", s.Totals, text.Duration(s.Elapsed)), ""}
+	totals := fmt.Sprintf("  %s in %s", s.Totals, text.Duration(s.Elapsed))
+	if s.Tasks != nil {
+		totals += fmt.Sprintf("; %s tasks done", s.Tasks)
+	}
+
+	lines := []string{"", totals, ""}
+	if len(s.Notes) > 0 {
+		lines = append(lines, "  For you:", "    "+strings.Join(memory.Lines(s.Notes), "\n    "), "")
+	}
+
 	suggest := func(command, why string) {
 		lines = append(lines, fmt.Sprintf("  %-*s # %s", max(34, len(status)), command, why))
 	}

@@ -49,6 +49,22 @@ type Entry struct {
 	// UndoneBecause is the reason given to `loopty undo`.
 	UndoneBecause string `yaml:"undone_because,omitempty"`
 
+	// GoalTitle is the first line of the plain loop's goal. PreviousGoal is that of the earlier entries which
+	// name none, where it is another.
+	GoalTitle    string `yaml:"goal_title,omitempty"`
+	PreviousGoal string `yaml:"previous_goal,omitempty"`
+	// Task is the task that the prompt named, and PassedOver is set if the run then gave up on it.
+	Task       string `yaml:"task,omitempty"`
+	PassedOver bool   `yaml:"passed_over,omitempty"`
+	// Ticked lists the tasks that the agent ticked. TicksStay says whether they count.
+	Ticked []string `yaml:"ticked,omitempty"`
+	// Tasks is how the plan stood afterwards.
+	Tasks *TaskCount `yaml:"tasks,omitempty,flow"`
+	// NearClaim is the line with which the agent seemed to say that the goal is met, though not in the way that counts.
+	NearClaim string `yaml:"near_claim,omitempty"`
+	// CheckSeconds is how long the checks took.
+	CheckSeconds *int `yaml:"check_seconds,omitempty"`
+
 	// The rest is what resuming needs.
 	Stage string `yaml:"stage,omitempty"`
 	Role  Role   `yaml:"role,omitempty"`

@@ -60,6 +60,8 @@ type Stage struct {
 	Until []Check
 	// NeedsClaim makes a stage without Until wait for the agent's done line as well.
 	NeedsClaim bool
+	// Checklist is the stage's plan, or nil. The last tick is as good as the done line.
+	Checklist Checklist
 
 	// Tries ends the stage as failed after so many, over all invocations; 0 is no limit.
 	Tries int
@@ -102,6 +104,8 @@ type Try struct {
 	Subject string
 	// Merge is the second parent of the commit, for a try that finishes a merge begun in Next.
 	Merge string
+	// OnFail, if set, takes the place of the stage's policy.
+	OnFail Policy
 }
 
 // A Call is one request to an agent.

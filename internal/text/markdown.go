@@ -148,7 +148,7 @@ func LastBlock(document string) (block, rest string) {
 // Items returns the items of a list, each on one line and without its bullet. What is nested under an
 // item is part of it. A paragraph outside the list is an item too.
 func Items(document string) []string {
-	var items []string
+	var items [][]string
 	depth := -1 // The indentation of the current item's bullet, or -1 outside a list.
 	afterBlank := true
 
@@ -166,16 +166,21 @@ func Items(document string) []string {
 		switch {
 		case startsItem:
 			depth = len(bullet[1])
-			items = append(items, strings.Join(strings.Fields(bullet[2]), " "))
+			items = append(items, strings.Fields(bullet[2]))
 		case len(items) == 0, afterBlank && !indented:
 			depth = -1
-			items = append(items, words)
+			items = append(items, []string{words})
 		default:
-			items[len(items)-1] += " " + words
+			items[len(items)-1] = append(items[len(items)-1], words)
 		}
 		afterBlank = false
 	}
-	return items
+
+	var joined []string
+	for _, parts := range items {
+		joined = append(joined, strings.Join(parts, " "))
+	}
+	return joined
 }
 
 var markdownEscapes = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", "&lt;", "[", `\[`, "`", "\\`", "*", `\*`)

@@ -1,0 +1,160 @@
+package tasks
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"loopty/internal/git"
+	"loopty/internal/plan"
+	"loopty/internal/project"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/workspace"
+)
+
+// A Source says where a plan is written down.
+type Source struct {
+	Project project.Project
+	Run     project.Run
+	// InWorktree is set for a run that has a worktree, or would have.
+	InWorktree bool
+	// Wording is the goal, and GoalFile holds it. GoalFile is "" for a goal that came from a ticket.
+	Wording  string
+	GoalFile string
+	// IsUnwritten is set under --dry-run for a goal that was given to -g, and is not in its file yet.
+	IsUnwritten bool
+	// TasksFile is a plan apart from the goal, or "".
+	TasksFile string
+}
+
+// SourceOf returns the source of a run's plan.
+func SourceOf(run workspace.Options, wording, tasksFile string) Source {
+	return Source{
+		Project:    run.Project,
+		Run:        run.Run,
+		InWorktree: run.Settings.Worktree,
+		Wording:    wording,
+		GoalFile:   run.GoalFile,
+		TasksFile:  tasksFile,
+	}
+}
+
+// A file is the one in which a run's tasks are ticked. A run in a worktree ticks its own, and leaves the user's alone.
+type file struct {
+	path string
+	// shown is the path as the agent would type it.
+	shown string
+	// tracked is the path from the checkout's root if the branch has the file, and otherwise "".
+	tracked string
+	// isApart is set if the file is not the goal.
+	isApart bool
+	// mayBeReadOnly is set for a file that a confined agent cannot write.
+	mayBeReadOnly bool
+
+	// data is what the file should hold now, and given what it held before the try under way.
+	data, given []byte
+}
+
+// Check refuses a plan apart from the goal that cannot be read.
+func (s Source) Check() error {
+	if s.TasksFile == "" {
+		return nil
+	}
+	if _, err := readFile(s.TasksFile); err != nil {
+		return stage.Stopf(stage.Usage, "--tasks: %v", err).
+			Hintf("name a text file with a line `- [ ] ...` for each task, or an empty one for the agent to fill")
+	}
+	return nil
+}
+
+// Outside returns the plan's path from the repository's root, which must be kept out of the tree that is judged.
+func (s Source) Outside() []string {
+	if name := s.inRepository(); s.hasPlan() && name != "" {
+		return []string{name}
+	}
+	return nil
+}
+
+func (s Source) hasPlan() bool { return s.TasksFile != "" || len(plan.Parse(s.Wording).Tasks) > 0 }
+
+// original returns the user's own file, or "".
+func (s Source) original() string { return resolved(cmp.Or(s.TasksFile, s.GoalFile)) }
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); path != "" && err == nil {
+		return target
+	}
+	return path
+}
+
+// inRepository returns the original's path from the repository's root, or "" if it is elsewhere.
+func (s Source) inRepository() string {
+	name, err := filepath.Rel(s.Project.Git().Root, s.original())
+	if err != nil || !filepath.IsLocal(name) {
+		return ""
+	}
+	return name
+}
+
+// find returns the zero file for a goal with no plan.
+func (s Source) find(goalTitle string) (file, error) {
+	if !s.hasPlan() {
+		return file{}, nil
+	}
+
+	f := file{path: s.original(), isApart: s.TasksFile != "" && resolved(s.TasksFile) != resolved(s.GoalFile)}
+	f.data = []byte(s.Wording)
+	if data, err := readFile(f.path); err == nil && (f.isApart || !s.IsUnwritten) {
+		f.data = data
+	}
+
+	checkout, dir := s.Project.Git(), s.Project.Dir
+	root := s.Project.WorktreeDir(s.Run)
+	if s.InWorktree && s.Project.Repo != nil {
+		checkout = cmp.Or(workspace.WorktreeOf(s.Project, s.Run), checkout)
+		dir = s.Project.DirIn(root)
+	}
+	if name := s.inRepository(); name != "" && checkout.Resolve("HEAD:"+name) != "" {
+		f.tracked = name
+	}
+
+	if hasOwnCopy := s.InWorktree || f.path == ""; hasOwnCopy {
+		f.path = project.PlanCopy(dir, text.Hash(goalTitle)+cmp.Or(filepath.Ext(f.path), ".md"))
+		if f.tracked != "" {
+			f.path = filepath.Join(root, f.tracked)
+		}
+		if err := f.takeUpOwnCopy(); err != nil {
+			return file{}, err
+		}
+	}
+
+	f.given = f.data
+	f.shown = f.path
+	if name, err := filepath.Rel(dir, f.path); err == nil && filepath.IsLocal(name) {
+		f.shown = name
+	}
+	f.mayBeReadOnly = filepath.IsAbs(f.shown) || git.IsOurs(f.shown)
+	return f, nil
+}
+
+// takeUpOwnCopy goes on from what a run's own copy holds. The wording of a goal is always the user's.
+func (f *file) takeUpOwnCopy() (err error) {
+	own, unreadable := readFile(f.path)
+	switch {
+	case unreadable != nil:
+	case f.isApart:
+		f.data = own
+	default:
+		f.data, err = plan.CopyTicks(f.data, plan.ParseFile(own))
+	}
+	return err
+}
+
+// readFile returns the bytes of a file that is text and not too large.
+func readFile(path string) ([]byte, error) {
+	if _, err := text.ReadFile(path, text.MaxFile); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
