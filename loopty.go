@@ -62,6 +62,7 @@ func main() {
 		command.Wait(),
 		command.Undo(run),
 		command.Join(),
+		command.Clean(),
 		command.Init(exampleGoal),
 		command.Doctor(),
 		command.Check(),
@@ -201,6 +202,12 @@ func takePlace(in *cli.Invocation, r command.Request) (*workspace.Workspace, *lo
 		place.Progress.Say("made a git repository in %s", in.Project.Dir)
 	}
 
+	if r.From == "" {
+		if err := in.Project.RecordBase(place.Run); err != nil {
+			return nil, nil, fmt.Errorf("noting where the branch starts: %w", err)
+		}
+	}
+
 	w, release, err := workspace.Place(place)
 	if err != nil {
 		return nil, nil, err
@@ -327,6 +334,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 	}
 
 	if !r.BorrowOnly {
+		w.Run.ForgetRefusal()
 		announceStart(l)
 	}
 	return l.progress.Save()

@@ -29,6 +29,7 @@ func Main(version string, commands []Command) int {
 
 	stop := stage.AsStop(err)
 	finish(in, stop)
+	recordRefusal(in, stop)
 	return stop.Code
 }
 
@@ -40,6 +41,8 @@ func dispatch(ctx context.Context, in *Invocation, args []string) error {
 	if !line.help && !line.version {
 		in.Events.Begin(line.command.RunName)
 	}
+
+	in.line = line
 
 	switch {
 	case err != nil:
@@ -57,7 +60,6 @@ func dispatch(ctx context.Context, in *Invocation, args []string) error {
 			return stage.Stopf(stage.Usage, "-C: %v", err).Hintf("name a folder that exists")
 		}
 	}
-	in.line = line
 	return newApp(in).RunContext(ctx, append([]string{"loopty"}, line.sorted()...))
 }
 

@@ -10,12 +10,36 @@ import (
 	"loopty/internal/report"
 )
 
-// Status shows a run.
-func Status() cli.Command {
-	return onRun(cli.Command{Name: "status", Summary: "show a run, live or finished; -V adds each summary"}, showStatus)
+type statusSettings struct {
+	All bool `flag:"all" file:"no" help:"list every run, with its branch and its ending"`
 }
 
-func showStatus(_ context.Context, in *cli.Invocation, r project.Run) error {
+// Status shows a run, or lists them all.
+func Status() cli.Command {
+	s := new(statusSettings)
+	c := cli.Command{Name: "status", Summary: "show a run, live or finished; --all lists them", Settings: []any{s}}
+	return onRun(c, func(_ context.Context, in *cli.Invocation, r project.Run) error {
+		if s.All {
+			return listRuns(in)
+		}
+		return showStatus(in, r)
+	})
+}
+
+func listRuns(in *cli.Invocation) error {
+	runs, err := report.ReadOverview(in.Project, in.UI.Warn)
+	if err != nil {
+		return err
+	}
+
+	if in.WantsJSON() {
+		return in.UI.JSON(runs)
+	}
+	in.UI.Result(runs.Table())
+	return nil
+}
+
+func showStatus(in *cli.Invocation, r project.Run) error {
 	status, err := readStatus(in, r)
 	if err != nil {
 		return err

@@ -191,7 +191,7 @@ func (r *Repo) DropWorktree(dir, branch, keep string) error {
 		}
 	}
 
-	if err := r.removeWorktree(dir); err != nil {
+	if err := r.RemoveWorktree(dir); err != nil {
 		return err
 	}
 	if err := r.freeBranch(dir, branch); err != nil {
@@ -206,7 +206,8 @@ func (r *Repo) DropWorktree(dir, branch, keep string) error {
 	return err
 }
 
-func (r *Repo) removeWorktree(dir string) error {
+// RemoveWorktree removes a worktree, whatever it holds. Its branch stays.
+func (r *Repo) RemoveWorktree(dir string) error {
 	if !exists(filepath.Join(dir, ".git")) {
 		return nil
 	}

@@ -58,6 +58,8 @@ type Events struct {
 	signalled context.Context
 	// run is the name of the run.
 	run string
+	// started is set once the run has begun.
+	started bool
 }
 
 // NewEvents returns Events that are silent.
@@ -74,6 +76,9 @@ func (ev *Events) Mute() { ev.run = "" }
 // Run returns the name of the run, or "" if the command is none.
 func (ev *Events) Run() string { return ev.run }
 
+// Started reports whether the run has begun, so that its ending is on record.
+func (ev *Events) Started() bool { return ev.started }
+
 // End says how the run ended.
 func (ev *Events) End(stop *stage.Stop) {
 	ev.Emit(Event{Kind: Ended, Reason: stop.Reason, ExitCode: &stop.Code, Message: stop.Message})
@@ -86,6 +91,7 @@ func (ev *Events) Emit(e Event) {
 	}
 	e.Time = time.Now().Format(time.RFC3339)
 	e.Run = ev.run
+	ev.started = ev.started || e.Kind == Started
 	e.Message = ui.Safe(e.Message)
 
 	if ev.JSON {

@@ -113,6 +113,9 @@ func (r Run) StashRef(commit string) string { return r.Ref("stash-" + text.Short
 // ShippedRef keeps a branch that was deleted after its merge.
 func (r Run) ShippedRef() string { return r.Ref("shipped") }
 
+// CleanedRef keeps the last commit of a deleted branch whose worktree was removed.
+func (r Run) CleanedRef() string { return r.Ref("cleaned") }
+
 // Flag is what selects the run in a command that is shown to the user.
 func (r Run) Flag() string {
 	if r.Name == DefaultRun {

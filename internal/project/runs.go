@@ -73,6 +73,18 @@ func (p Project) Runs() []Run {
 	return runs
 }
 
+// RunsWithWorktrees lists the runs that have a folder among the project's worktrees.
+func (p Project) RunsWithWorktrees() []Run {
+	var runs []Run
+	folders, _ := os.ReadDir(p.File("worktrees"))
+	for _, folder := range folders {
+		if folder.IsDir() && p.Repo != nil {
+			runs = append(runs, p.Run(fromFolder.Replace(folder.Name())))
+		}
+	}
+	return runs
+}
+
 // PickRun returns the named run. With no name it returns the live one, or else the newest.
 func (p Project) PickRun(name string) (Run, error) {
 	runs := p.Runs()
@@ -101,7 +113,7 @@ func likeliest(runs []Run) Run {
 
 func (r Run) lastUsed() time.Time {
 	var used time.Time
-	for _, path := range []string{r.SummaryFile(), r.JournalDir(), r.liveFile()} {
+	for _, path := range []string{r.SummaryFile(), r.JournalDir(), r.liveFile(), r.refusalFile()} {
 		if info, err := os.Stat(path); err == nil && info.ModTime().After(used) {
 			used = info.ModTime()
 		}

@@ -2,15 +2,18 @@ package report
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"loopty/internal/memory"
 	"loopty/internal/text"
 )
 
 const (
 	// budget is the bytes for each section, since GitHub refuses a body of more than 64 KB.
-	budget = 13 << 10
+	budget = 12 << 10
 	seeAll = "`loopty report --format html` has them all"
 )
 
@@ -26,6 +29,11 @@ var forgeEscapes = strings.NewReplacer(
 
 func plain(s string) string { return forgeEscapes.Replace(text.Cell(s)) }
 
+// blockStart matches what would make a paragraph a list, a quotation or a rule.
+var blockStart = regexp.MustCompile(`^(\d*)([-+>=.)])`)
+
+func asParagraph(s string) string { return blockStart.ReplaceAllString(plain(s), `$1\$2`) }
+
 func code(s string) string {
 	if s == "" {
 		return ""
@@ -40,7 +48,13 @@ func (r Report) Markdown() string {
 	if r.Metric != nil {
 		counts += fmt.Sprintf(" Metric: %s.", r.Metric)
 	}
-	return fmt.Sprintf("# %s\n\n%s\n\n%s", plain(r.Title()), counts, r.Sections())
+
+	paragraphs := []string{"# " + plain(r.Title()), asParagraph(r.Summary), counts, plain(r.Progress()), r.Sections()}
+	document := strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
+	if len(r.EarlierGoals) > 0 {
+		document += "\n## Earlier goals\n\n" + goalsTable(r.EarlierGoals)
+	}
+	return document
 }
 
 // Sections is the Markdown below the title and summary, for a document that has its own.
@@ -48,12 +62,39 @@ func (r Report) Sections() string { return r.Outcome() + "\n## Spend\n\n" + r.Sp
 
 // Outcome is Sections without the spend.
 func (r Report) Outcome() string {
-	return strings.Join([]string{
+	return noteList(r.ForTheUser) + strings.Join([]string{
 		"## Open problems\n\n" + problemList(r.Problems),
 		"## What landed\n\n" + landedTable(r.Landed, r.Metric != nil),
 		"## What was rejected\n\n" + rejectedTable(r.Rejected),
 		"## Checks\n\n" + checksTable(r.Checks),
 	}, "\n")
+}
+
+// noteList keeps to the latest notes that fit. With none, there is no section.
+func noteList(notes []memory.Note) string {
+	if len(notes) == 0 {
+		return ""
+	}
+
+	list := ""
+	for i, note := range slices.Backward(notes) {
+		if len(list) > budget/3 {
+			list = fmt.Sprintf("- %s left out; %s.\n", text.Count(i+1, "earlier note"), seeAll) + list
+			break
+		}
+		list = fmt.Sprintf("- Iteration %d: %s\n", note.Iteration, plain(note.Text)) + list
+	}
+	return "## For you\n\n" + list + "\n"
+}
+
+func goalsTable(goals []EarlierGoal) string {
+	const mostShown = 20
+
+	var rows [][]string
+	for _, g := range goals[max(len(goals)-mostShown, 0):] {
+		rows = append(rows, []string{plain(text.Line(strings.TrimLeft(g.Goal, "# "), 80)), g.Span(), strconv.Itoa(g.Landed)})
+	}
+	return markdownTable([]string{"Goal", "Iterations", "Landed"}, rows, "None.")
 }
 
 func problemList(problems []Problem) string {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"loopty/internal/check/critic"
@@ -51,7 +52,29 @@ func problems(ending string, entries []stage.Entry) []Problem {
 			}
 		}
 	}
-	return append(list, reservations(entries)...)
+	return slices.Concat(list, passedOver(entries), reservations(entries))
+}
+
+// passedOver lists the tasks that the run gave up on, and that were not done later.
+func passedOver(entries []stage.Entry) []Problem {
+	var list []Problem
+	dealtWith := map[string]bool{}
+
+	for _, e := range slices.Backward(entries) {
+		for _, task := range e.Ticked {
+			dealtWith[task] = dealtWith[task] || e.TicksStay()
+		}
+		if e.PassedOver && !dealtWith[e.Task] {
+			list = append(list, newProblem(e, "this task made no progress and was passed over: "+e.Task, ""))
+		}
+		if e.Tasks != nil && e.Tasks.Done == e.Tasks.Total {
+			break
+		}
+		dealtWith[e.Task] = true
+	}
+
+	slices.Reverse(list)
+	return list
 }
 
 // reservations lists what the critic's acceptances left open: of work that landed, and at the end of each stage.

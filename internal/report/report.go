@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"loopty/internal/check/secret"
+	"loopty/internal/memory"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -18,6 +19,13 @@ type Report struct {
 	Run string `json:"run"`
 	// Goal is the goal's first line.
 	Goal string `json:"goal"`
+	// Summary is a few sentences from the journals of the work that landed.
+	Summary string `json:"summary"`
+	// ForTheUser is what the agents want a person to look at.
+	ForTheUser []memory.Note `json:"for_the_user"`
+	// Tasks is nil for a goal with no plan, and Task is the one that is under way or comes next.
+	Tasks *stage.TaskCount `json:"tasks"`
+	Task  *string          `json:"current_task"`
 	// Problems is what still needs a person.
 	Problems []Problem `json:"problems"`
 	// Landed is the iterations whose work is on the branch.
@@ -38,6 +46,9 @@ type Report struct {
 	// Tokens adds up the tokens that they reported.
 	Tokens *int `json:"tokens"`
 
+	// EarlierGoals is what the run did for other goals. Nothing else here counts that.
+	EarlierGoals []EarlierGoal `json:"earlier_goals"`
+
 	// rows has every iteration.
 	rows []Row
 	// unpriced counts the iterations of unknown cost.
@@ -48,13 +59,16 @@ type Report struct {
 func New(run, goal, ending string, entries []stage.Entry) Report {
 	// The lists are empty and not nil, so that the JSON has arrays.
 	r := Report{
-		Run:        run,
-		Goal:       line(goal),
-		Problems:   problems(ending, entries),
-		Landed:     []Row{},
-		Rejected:   []Row{},
-		Checks:     tallies(entries),
-		Iterations: len(entries),
+		Run:          run,
+		Goal:         line(goal),
+		Summary:      summary(entries),
+		ForTheUser:   notesFor(entries),
+		EarlierGoals: []EarlierGoal{},
+		Problems:     problems(ending, entries),
+		Landed:       []Row{},
+		Rejected:     []Row{},
+		Checks:       tallies(entries),
+		Iterations:   len(entries),
 	}
 
 	lastLanded := lastIndex(entries, stage.Entry.Landed)
@@ -101,6 +115,17 @@ func (r *Report) count(e stage.Entry) Row {
 // Title is the goal, or else names the run.
 func (r Report) Title() string {
 	return cmp.Or(strings.TrimLeft(r.Goal, "# "), "loopty run "+r.Run)
+}
+
+// Progress says how far the plan has come, or is "" if there is none.
+func (r Report) Progress() string {
+	switch {
+	case r.Tasks == nil:
+		return ""
+	case r.Task == nil:
+		return fmt.Sprintf("%s tasks done.", r.Tasks)
+	}
+	return fmt.Sprintf("%s tasks done; the current one is: %s", r.Tasks, line(*r.Task))
 }
 
 // Time is how long the iterations took.

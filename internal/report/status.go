@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"loopty/internal/memory"
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/record"
@@ -28,11 +29,20 @@ type Status struct {
 	// Entries is newest first.
 	Entries []record.Digest `json:"entries"`
 
+	// Tasks, Task and ForTheUser are those of the run's latest goal.
+	Tasks      *stage.TaskCount `json:"tasks"`
+	Task       *string          `json:"current_task"`
+	ForTheUser []memory.Note    `json:"for_the_user"`
+	// Refused is the latest start, if that was refused.
+	Refused *project.Refusal `json:"refused"`
+
 	// State is the reading that Running came from, so that the table and the report agree with it.
 	State project.Live `json:"-"`
 	run   project.Run
 	// journal is oldest first.
 	journal []stage.Entry
+	// latest is the goal that the run last worked on.
+	latest record.Goal
 }
 
 // Running is what a live run is doing.
@@ -55,6 +65,8 @@ func ReadStatus(r project.Run, warn func(format string, args ...any)) (Status, e
 		s.add(e)
 	}
 	slices.Reverse(s.Entries)
+	s.addLatestGoal()
+	s.Refused = r.ReadRefusal()
 
 	if state := s.State; state.Running() {
 		s.Running = &Running{
@@ -94,13 +106,31 @@ func (s *Status) add(e stage.Entry) {
 	}
 }
 
-// Report tells the run's story.
+// addLatestGoal takes the plan from the run's state, or from the journal in a clone that has only that.
+func (s *Status) addLatestGoal() {
+	s.latest = record.LatestGoal(s.State.Goal, s.journal)
+	own, _ := splitByGoal(s.latest, s.journal)
+	s.ForTheUser = notesFor(own)
+
+	s.Tasks = s.State.Tasks
+	s.Task = record.Known(s.State.Task)
+	if neverStartedHere := s.State.Process.PID == 0; neverStartedHere && len(own) > 0 {
+		s.Tasks = own[len(own)-1].Tasks
+	}
+}
+
+// Report tells the story of the run's latest goal.
 func (s *Status) Report() Report {
-	entries := slices.Clone(s.journal)
+	entries, earlier := splitByGoal(s.latest, s.journal)
 	for i, e := range entries {
 		entries[i].Subject = cmp.Or(e.Subject, text.FirstLine(record.SummaryOf(e)))
 	}
-	return New(s.run.Name, s.goal(), s.shortfall(), entries)
+
+	r := New(s.run.Name, cmp.Or(s.latest.Title, s.goal()), s.shortfall(), entries)
+	r.Tasks = s.Tasks
+	r.Task = s.Task
+	r.EarlierGoals = earlier
+	return r
 }
 
 func (s *Status) goal() string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"loopty/internal/check"
+	"loopty/internal/memory"
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/record"
@@ -23,7 +24,8 @@ func (s *Status) Table(verbose bool) string {
 		table += fact("Run", s.run.Name)
 	}
 	table += fact("Goal", text.Line(cmp.Or(s.goal(), "none yet; write one in .loopty/prompt.md"), 100))
-	table += s.standing()
+	table += s.refusal() + s.standing() + s.plan()
+	table += facts("For you", memory.Lines(s.ForTheUser))
 	if len(s.journal) == 0 {
 		return table + "No iterations yet.\n"
 	}
@@ -43,6 +45,36 @@ func (s *Status) Table(verbose bool) string {
 }
 
 func fact(name, value string) string { return fmt.Sprintf("%-9s%s\n", name, value) }
+
+// facts gives the name to the first of several lines.
+func facts(name string, values []string) string {
+	lines := ""
+	for _, value := range values {
+		lines += fact(name, value)
+		name = ""
+	}
+	return lines
+}
+
+func (s *Status) refusal() string {
+	r := s.Refused
+	if r == nil {
+		return ""
+	}
+
+	lines := []string{fmt.Sprintf("%s (exit %d): %s", r.Time.Format(time.DateTime), r.Code, text.Line(r.Message, 300))}
+	if r.Hint != "" {
+		lines = append(lines, "hint: "+text.Line(r.Hint, 300))
+	}
+	return facts("Refused", lines)
+}
+
+func (s *Status) plan() string {
+	if s.Tasks == nil {
+		return ""
+	}
+	return fact("Tasks", strings.TrimSpace(s.Tasks.String()+"  "+text.Line(value(s.Task), 100)))
+}
 
 // standing says what the run is doing or how it ended, and why where that is not plain.
 func (s *Status) standing() string {

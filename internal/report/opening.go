@@ -1,0 +1,96 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"loopty/internal/memory"
+	"loopty/internal/record"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// summary tells of the largest changes that landed, in their order, as their own journals do.
+func summary(entries []stage.Entry) string {
+	const mostTold, room = 5, 900
+
+	landed := slices.DeleteFunc(slices.Clone(entries), func(e stage.Entry) bool { return !e.Landed() })
+	size := func(e stage.Entry) int { return value(e.Insertions) + value(e.Deletions) }
+	slices.SortStableFunc(landed, func(a, b stage.Entry) int { return size(b) - size(a) })
+
+	told := landed[:min(len(landed), mostTold)]
+	slices.SortFunc(told, func(a, b stage.Entry) int { return a.Iteration - b.Iteration })
+
+	var sentences []string
+	for _, e := range told {
+		subject := strings.TrimSuffix(e.Subject, ".") + "."
+		said := cmp.Or(record.Prose(e, room/len(told)), subject)
+		if said != "." && !slices.Contains(sentences, said) {
+			sentences = append(sentences, said)
+		}
+	}
+	if more := len(landed) - len(told); more > 0 {
+		sentences = append(sentences, fmt.Sprintf("The table below has %s.", text.Count(more, "more change")))
+	}
+	return text.Line(redacted(strings.Join(sentences, " ")), 2*room)
+}
+
+func notesFor(entries []stage.Entry) []memory.Note {
+	notes := []memory.Note{}
+	for _, e := range entries {
+		notes = memory.WithNotes(notes, e)
+	}
+	for i := range notes {
+		notes[i].Text = redacted(notes[i].Text)
+	}
+	return notes
+}
+
+// An EarlierGoal is one that the run had before its current one.
+type EarlierGoal struct {
+	// Goal is its first line.
+	Goal string `json:"goal"`
+	// First and Last are the numbers of its first and last iterations.
+	First int `json:"first_iteration"`
+	Last  int `json:"last_iteration"`
+	// Landed counts those whose work is on the branch.
+	Landed int `json:"landed"`
+	// Cost is what its agents reported.
+	Cost *float64 `json:"cost_usd"`
+}
+
+// splitByGoal divides a journal into one goal's entries and what the others add up to.
+func splitByGoal(goal record.Goal, entries []stage.Entry) (own []stage.Entry, earlier []EarlierGoal) {
+	earlier = []EarlierGoal{}
+	for _, e := range entries {
+		if goal.Owns(e) {
+			own = append(own, e)
+			continue
+		}
+
+		title := line(goal.TitleFor(e))
+		i := slices.IndexFunc(earlier, func(g EarlierGoal) bool { return g.Goal == title })
+		if i < 0 {
+			i = len(earlier)
+			earlier = append(earlier, EarlierGoal{Goal: title, First: e.Iteration})
+		}
+
+		g := &earlier[i]
+		g.Last = e.Iteration
+		g.Cost = record.AddCost(g.Cost, e.Cost)
+		if e.Landed() {
+			g.Landed++
+		}
+	}
+	return own, earlier
+}
+
+// Span writes the goal's iterations, such as "3 to 9".
+func (g EarlierGoal) Span() string {
+	if g.First == g.Last {
+		return fmt.Sprint(g.First)
+	}
+	return fmt.Sprintf("%d to %d", g.First, g.Last)
+}

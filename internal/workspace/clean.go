@@ -1,0 +1,150 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"loopty/internal/git"
+	"loopty/internal/project"
+	"loopty/internal/text"
+)
+
+// A Decision says whether a worktree goes, and why.
+type Decision struct {
+	Goes bool
+	Why  string
+
+	// orphan is the last commit of a branch that was deleted, which only the worktree still knows.
+	orphan string
+}
+
+func stays(format string, args ...any) Decision { return Decision{Why: fmt.Sprintf(format, args...)} }
+
+// Clean removes a run's worktree if its branch is merged or deleted and it holds nothing uncommitted.
+// The branch and the journal stay.
+func Clean(p project.Project, r project.Run, dryRun bool) (Decision, error) {
+	release, err := lockWorktrees(p)
+	if err != nil {
+		return Decision{}, err
+	}
+	defer release()
+
+	worktree, err := p.Repo.OpenWorktree(p.WorktreeDir(r))
+	if err != nil {
+		return stays("it is not a worktree of this repository"), nil
+	}
+
+	decision, err := decideOn(p, r, worktree)
+	if err != nil || !decision.Goes || dryRun {
+		return decision, err
+	}
+
+	if decision.orphan != "" {
+		tree, err := p.Repo.TreeOf(decision.orphan)
+		if err != nil {
+			return Decision{}, err
+		}
+		ref, err := p.Repo.Pin(r.CleanedRef(), tree, "The last commit of a deleted branch", decision.orphan)
+		if err != nil {
+			return Decision{}, err
+		}
+		decision.Why += "; its commits are kept at " + ref
+	}
+	return decision, p.Repo.RemoveWorktree(worktree.Root)
+}
+
+func decideOn(p project.Project, r project.Run, worktree *git.Repo) (Decision, error) {
+	head, branch := worktree.Head()
+	isDeleted := !p.Repo.HasBranch(r.Name)
+	if head == "" {
+		head = worktree.LastHead()
+	}
+
+	switch {
+	case r.ReadLive().Running() || isLocked(worktree):
+		return stays("its run is at work"), nil
+	case text.Exists(filepath.Join(worktree.GitDir, "locked")):
+		return stays("it is locked with git worktree lock"), nil
+	case worktree.Unfinished() != "":
+		return stays("a git %s is half done there", worktree.Unfinished()), nil
+	case head == "":
+		return stays("its last commit is not known"), nil
+	case branch != r.Name && (branch != "" || !isDeleted):
+		return stays("it has been switched to %s", Name(branch)), nil
+	}
+
+	files, err := uncommittedAgainst(worktree, head)
+	if err != nil || len(files) > 0 {
+		return stays("it has uncommitted work: %s", text.List(files)), err
+	}
+
+	base := p.BaseOf(r)
+	for _, into := range []string{base, "origin/" + base, p.Repo.DefaultBranch()} {
+		if into != r.Name && isMerged(p.Repo, head, p.Repo.Resolve(into+"^{commit}")) {
+			return Decision{Goes: true, Why: fmt.Sprintf("%s has all of its work", into)}, nil
+		}
+	}
+	if isDeleted {
+		return Decision{Goes: true, Why: "its branch was deleted", orphan: head}, nil
+	}
+	return stays("%s is not merged into %s", r.Name, base), nil
+}
+
+// isLocked finds a run that has taken the checkout, and has not said so yet.
+func isLocked(checkout *git.Repo) bool {
+	if !text.Exists(project.LockFile(checkout)) {
+		return false
+	}
+
+	lock := flock.New(project.LockFile(checkout))
+	free, err := lock.TryRLock()
+	_ = lock.Unlock()
+	return err != nil || !free
+}
+
+// uncommittedAgainst lists what differs from a commit, in the files or in the index. Ignored files do not count.
+func uncommittedAgainst(worktree *git.Repo, commit string) ([]string, error) {
+	files, err := worktree.Uncommitted(commit)
+
+	// These two are loopty's own doing.
+	return slices.DeleteFunc(files, func(file string) bool {
+		_, notLink := os.Readlink(filepath.Join(worktree.Root, file))
+		isSkillLink := notLink == nil && filepath.Base(filepath.Dir(file)) == "skills"
+		return isSkillLink || isPlanCopy(file)
+	}), err
+}
+
+func isPlanCopy(file string) bool {
+	return git.IsOurs(file) && filepath.Base(filepath.Dir(file)) == "plans"
+}
+
+// isMerged also knows a branch that was squashed or rebased: some commit of the base has every file that it changed.
+func isMerged(repo *git.Repo, tip, base string) bool {
+	const mostTried = "-200"
+
+	if base == "" {
+		return false
+	}
+	if repo.IsAncestor(tip, base) {
+		return true
+	}
+
+	fork, err := repo.MergeBase(tip, base)
+	if err != nil {
+		return false
+	}
+	changed, err := repo.Differing(fork, tip)
+	if err != nil {
+		return false
+	}
+
+	commits, _ := repo.Log("%H", mostTried, "--first-parent", git.Range(fork, base))
+	return slices.ContainsFunc(commits, func(commit string) bool {
+		differing, err := repo.Differing(tip, commit)
+		return err == nil && !slices.ContainsFunc(differing, func(path string) bool { return slices.Contains(changed, path) })
+	})
+}
