@@ -15,7 +15,11 @@ var (
 		`(^|/)(test[_-][^/]*|[^/]*[_.-]test)\.(sh|bash)$`,
 		`\.(snap|golden|ambr|bats)$`)
 
-	snapshotPath = lazy(`\.(snap|golden|ambr)$|/(__snapshots__|goldens?)/|[/._-](expected|want|approved)(\.\w+)?$`)
+	snapshotPath = lazy(
+		`\.(snap|golden|ambr|out|stdout|stderr)$`,
+		`/(__snapshots__|snapshots|goldens?|expected)/`,
+		`[/._-](expected|want|approved)([._-][^/]*)?$`)
+
 	scriptPath   = lazy(`\.(txtar|feature|phpt)$`)
 	fixturePath  = lazy(`(^|/)(testdata|(__)?fixtures(__)?)/`)
 	vendoredPath = lazy(`(^|/)(vendor|node_modules|site-packages)/`)
@@ -34,5 +38,5 @@ func Relevant(path string) bool {
 
 // isRecording reports whether a path is a snapshot or a test script, which is compared by its lines.
 func isRecording(path string) bool {
-	return IsTestPath(path) && (snapshotPath.in(path) || scriptPath.in(path))
+	return IsTestPath(path) && languageOf(path) == nil && (snapshotPath.in(path) || scriptPath.in(path))
 }

@@ -19,6 +19,7 @@ type unit struct {
 	words   map[string]bool // every name and value in it
 	loose   map[string]bool // the values alone
 	counts  map[string]int  // of a Go test's names, with "err=" for each assignment to err
+	calls   map[string]bool // the names that it calls
 	tests   []*unit         // for the rest of a file, the tests in that file
 	claims  []*claim
 	markers []*marker
@@ -33,6 +34,7 @@ func newUnit(path string, line int, rest *unit) *unit {
 		words:  map[string]bool{},
 		loose:  map[string]bool{},
 		counts: map[string]int{},
+		calls:  map[string]bool{},
 	}
 }
 
@@ -86,6 +88,7 @@ func units(ctx context.Context, path string, content []byte) []*unit {
 	claimed := o.gatherClaims(ctx)
 	o.gatherMarkers()
 	o.gatherEarlyExits(claimed)
+	o.gatherStandIns()
 	return o.units
 }
 
@@ -206,6 +209,9 @@ func (o *outline) gatherWords(first int) {
 			owner.counts[s.text(i)]++
 		}
 
+		if s.tokens[i].kind == word && s.is(i+1, "(") {
+			owner.calls[s.text(i)] = true
+		}
 		if s.is(i, "err") && s.is(i+1, "=", ":=") {
 			owner.counts["err="]++
 		}
