@@ -67,14 +67,15 @@ func (in *Invocation) load() error {
 	return in.LoadFiles(in.PromptPath())
 }
 
-// findSubproject makes a monorepo's subfolder the project. One that has a .loopty/ already keeps its settings and runs.
+// findSubproject makes a monorepo's subfolder the project. A project above it that has settings
+// stays the project, since its --protect and its checks must not be lost.
 func (in *Invocation) findSubproject() {
 	here, _ := filepath.Abs(".") // The project was found from there.
 	here, _ = filepath.EvalSymlinks(here)
 
 	switch folder := setup.Subproject(here, in.Project.Dir); {
 	case folder == "":
-	case text.Exists(in.Project.File()):
+	case text.Exists(in.Project.ConfigFile()) || text.Exists(in.Project.PromptsDir()):
 		in.Subproject, _ = filepath.Rel(in.Project.Dir, folder)
 	default:
 		in.Project.Dir = folder
