@@ -45,7 +45,7 @@ import (
 )
 
 // version is also in the plugin's manifest. A test keeps the two equal.
-var version = "0.2.0"
+var version = "0.3.0"
 
 //go:embed prompt.md.example
 var exampleGoal string

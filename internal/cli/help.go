@@ -24,6 +24,7 @@ func help(line commandLine, commands table) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "loopty: %s\n\nWrite a goal in .loopty/prompt.md, then: loopty -n 5\n", tagline)
 	writeFlags(&b, "Usage: loopty [flags] [PROMPT_FILE]", settings, func(s *config.Setting) bool { return s.Basic })
+	fmt.Fprintf(&b, helpRow, "-h, --help", "print this help")
 	fmt.Fprintf(&b, helpRow, "-v, --version", "print the version")
 
 	for _, group := range []string{GroupControl, GroupSetup, GroupFlows} {

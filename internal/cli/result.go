@@ -36,6 +36,8 @@ type shownSetting struct {
 
 // PrintDryRun prints every setting with its origin, and the first prompt if there is one.
 func (in *Invocation) PrintDryRun(prompt string) error {
+	in.UI.Say("loopty: this is a dry run: no agent or check is started, but -g still writes the goal")
+
 	result := dryRun{Prompt: prompt}
 	for _, s := range in.Settings {
 		values := append([]string{}, s.Values()...)

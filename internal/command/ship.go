@@ -50,6 +50,7 @@ func Ship(host Host) cli.Command {
 		Group:      cli.GroupFlows,
 		Settings:   append([]any{choice}, s.structs()...),
 		ReadsFiles: true,
+		RunName:    "ship",
 		Action: func(ctx context.Context, in *cli.Invocation) error {
 			if choice.All {
 				return shipAll(ctx, in, s, choice.Force)

@@ -30,6 +30,7 @@ type pool struct {
 }
 
 func newPool(in *cli.Invocation, s *shipSettings, lanes []*lane) *pool {
+	in.Events.Mute() // The start was not refused, and from here each child gives its own events.
 	return &pool{ui: in.UI, settings: s, lanes: lanes, meter: call.NewMeter(&s.loop, 0), ended: make(chan shipped)}
 }
 

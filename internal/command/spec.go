@@ -34,6 +34,7 @@ func Spec(host Host) cli.Command {
 		Group:        cli.GroupFlows,
 		Settings:     []any{own, planning, s},
 		ReadsFiles:   true,
+		RunName:      "spec",
 		InSubproject: true,
 		Unused:       goalFlowOnly,
 		Unprefixed:   []string{"max", "stall-limit", "spec-dir", "main-branch", "skip-interview", "model"},

@@ -21,6 +21,7 @@ func Watch() cli.Command {
 		Group:      cli.GroupFlows,
 		Settings:   append([]any{own}, s.structs()...),
 		ReadsFiles: true,
+		RunName:    "watch",
 		Action:     func(ctx context.Context, in *cli.Invocation) error { return watch(ctx, in, s, own.Pick) },
 	}
 }

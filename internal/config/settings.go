@@ -12,7 +12,7 @@ import (
 
 // Output is the settings of every command.
 type Output struct {
-	Format string `flag:"format" default:"text" oneof:"text|json" file:"no" help:"print results as text or as json"`
+	Format string `flag:"format" basic:"yes" default:"text" oneof:"text|json" file:"no" help:"the form of results"`
 
 	Quiet bool `flag:"quiet,q" basic:"yes" help:"print only warnings, errors and results"`
 
@@ -59,7 +59,7 @@ type Basics struct {
 
 	Resume bool `flag:"resume" basic:"yes" help:"say where the run goes on from"`
 
-	DryRun bool `flag:"dry-run" basic:"yes" file:"no" help:"print the settings and the first prompt, and start nothing"`
+	DryRun bool `flag:"dry-run" basic:"yes" file:"no" help:"dry run: show the first prompt; -g still writes the goal"`
 }
 
 // Goal is the settings of the plain loop alone.
