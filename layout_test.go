@@ -40,6 +40,7 @@ var layers = [][]string{
 		"plan",
 		"redirect",
 		"rest",
+		"roster",
 		"sandbox",
 		"setup",
 		"ui",

@@ -58,6 +58,9 @@ func New(o Options) *Agent {
 // Name is one of Names, or "command".
 func (a *Agent) Name() string { return a.cli.name }
 
+// Line is the agent as the user named it: a CLI's name, or a whole command.
+func (a *Agent) Line() string { return a.options.Name }
+
 // program returns the CLI's executable, which may not exist.
 func (a *Agent) program() string {
 	if a.options.Path != "" {
@@ -108,6 +111,9 @@ func (a *Agent) IsCommand() bool { return a.Name() == commandName }
 // ReportsCost reports whether the agent says what a call cost.
 func (a *Agent) ReportsCost() bool { return a.cli.priced }
 
+// ReportsPlan reports whether the agent says how much of a subscription's allowance is used.
+func (a *Agent) ReportsPlan() bool { return a.IsClaude() }
+
 // LosesCost reports whether a call that is cut off may end without its cost.
 func (a *Agent) LosesCost() bool { return a.cli.savedCost != nil }
 
@@ -118,6 +124,9 @@ func (a *Agent) LostCost(session string) *float64 {
 	}
 	return a.cli.savedCost(session)
 }
+
+// LostCost is for a session whose CLI is not known, as after a kill. Only Claude Code saves its costs.
+func LostCost(session string) *float64 { return New(Options{Name: claude.name}).LostCost(session) }
 
 // A session's id comes from an agent or a journal, and goes into arguments and file names.
 var sessionID = regexp.MustCompile(`^\w[\w-]{0,127}$`)

@@ -20,8 +20,8 @@ func (a *Agent) Replay(to io.Writer) func(line string) {
 
 const logMark = "loopty: the agent is "
 
-// MarkLog says in a log that the lines after it are this agent's, for a log that several agents may share.
-func (a *Agent) MarkLog(log io.Writer) { _, _ = fmt.Fprintf(log, "\n%s%s\n", logMark, a.Name()) }
+// MarkLog says in a log that the lines after it are this agent's, for a run that has several.
+func (a *Agent) MarkLog(log io.Writer) { _, _ = fmt.Fprintf(log, "%s%s\n", logMark, a.Name()) }
 
 // A replay reads a log with the code that read it live.
 type replay struct {

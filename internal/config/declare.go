@@ -130,6 +130,12 @@ func (set Set) Given(name string) bool {
 	return s != nil && s.Origin != defaultOrigin
 }
 
+// GivenAsFlag reports whether the value is from the command line.
+func (set Set) GivenAsFlag(name string) bool {
+	s := set.Find(name)
+	return s != nil && s.layer == fromFlag
+}
+
 // Names lists the settings' names.
 func (set Set) Names() []string {
 	names := make([]string, len(set))

@@ -107,9 +107,17 @@ type Agent struct {
 
 	Args []string `flag:"agent-arg" arg:"ARG" help:"an extra argument for the agent"`
 
-	Allow []string `flag:"allow" arg:"RULE" help:"Claude's approved tools, in place of every command"`
+	Allow []string `flag:"allow" arg:"RULE" help:"Claude's approved tools; +RULE adds to the default"`
 
 	RoleModel []string `flag:"role-model" arg:"ROLE=MODEL" adds:"yes" help:"the model for one role"`
+
+	RoleAgent []string `flag:"role-agent" arg:"ROLE=AGENT" adds:"yes" help:"another agent for one role, such as review"`
+
+	Fallback []string `flag:"fallback" arg:"AGENT[:MODEL]" help:"takes over at a usage limit, an outage or a stall"`
+
+	Sandbox bool `flag:"sandbox" help:"let agents, checks and hooks write only to the run's tree"`
+
+	Writable []string `flag:"writable" arg:"PATH" adds:"yes" help:"one more path that they may write to in the sandbox"`
 
 	Reviews `group:"Checks"`
 }
@@ -128,6 +136,10 @@ type Limits struct {
 	StallLimit int `flag:"stall-limit" default:"5" min:"1" help:"stop after N tries without progress; 20 with a metric"`
 
 	MaxCost float64 `flag:"max-cost" arg:"USD" help:"stop when this invocation has spent this much"`
+
+	MaxTokens int `flag:"max-tokens" help:"stop when this invocation has used this many tokens"`
+
+	MaxUsage float64 `flag:"max-usage" arg:"PERCENT" help:"wait at this share of a plan's allowance; 100 pays no extra"`
 
 	MaxTime time.Duration `flag:"max-time" default:"0s" help:"stop when this invocation has worked this long"`
 
