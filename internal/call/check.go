@@ -31,6 +31,8 @@ func runCheck(ctx context.Context, c stage.Command, env []string, timeout time.D
 		Stderr: all,
 		Budget: timeout,
 		Sweep:  true,
+
+		Untrusted: true,
 	})
 	out := stage.Output{
 		Exit:     result.Exit,
@@ -87,7 +89,7 @@ func FindProgram(line string) error {
 
 func cannotRun(line, why string) error {
 	return stage.Stopf(stage.Usage, "the check `%s` could not run: %s", text.Line(line, 100), text.Line(why, 300)).
-		Hintf("mend the command, or put its program on PATH (%s)", os.Getenv("PATH"))
+		Hintf("fix the command, or put its program on PATH (%s)", os.Getenv("PATH"))
 }
 
 // A Standalone runs checks that belong to no run, for `loopty check` and `loopty doctor`.

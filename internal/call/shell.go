@@ -98,6 +98,8 @@ func (s *Shell) runSetup(ctx context.Context, line, dir string) error {
 		Stdout: out,
 		Stderr: out,
 		Budget: s.Settings.CheckTimeout,
+
+		Untrusted: true,
 	})
 
 	switch {

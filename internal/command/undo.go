@@ -80,8 +80,11 @@ func undoSettings(p project.Project, r project.Run, checks config.Checks, e stag
 	}
 
 	// The commands that the run was given as flags count as well.
+	last := r.ReadLive()
 	s.Checks = checks
-	asFlags := slices.DeleteFunc(r.ReadLive().Verify, func(line string) bool { return slices.Contains(s.Verify, line) })
+	s.Sandbox = last.Sandbox
+	s.Writable = last.Writable
+	asFlags := slices.DeleteFunc(last.Verify, func(line string) bool { return slices.Contains(s.Verify, line) })
 	s.Verify = append(asFlags, s.Verify...)
 	if r.Name == project.DefaultRun {
 		return s, nil

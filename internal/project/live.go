@@ -27,6 +27,9 @@ type Live struct {
 	GoalFile string `yaml:"goal_file,omitempty"`
 	// Verify is the commands that the run's commits passed, for `loopty undo`.
 	Verify []string `yaml:"verify,omitempty"`
+	// Sandbox and Writable say how those commands were confined.
+	Sandbox  bool     `yaml:"sandbox,omitempty"`
+	Writable []string `yaml:"writable,omitempty"`
 	// Tasks is how the plan stands, and Task the one that is being worked on or comes next.
 	Tasks *stage.TaskCount `yaml:"tasks,omitempty,flow"`
 	Task  string           `yaml:"task,omitempty"`

@@ -87,7 +87,7 @@ func (r Run) UntrackedList() string { return r.StateFile("untracked") }
 func (r Run) EmptyGHConfig() string { return r.StateFile("gh") }
 
 // TempPrefix starts the names of the run's temporary folders, so that those of a killed run can be found.
-func (r Run) TempPrefix() string { return "loopty-" + text.Hash(r.StateDir) + "-" }
+func (r Run) TempPrefix() string { return "loopty-" + text.Hash(r.RecordDir) + "-" }
 
 // Ref names one of the refs under which the run keeps work that is on no branch.
 func (r Run) Ref(name string) string { return fmt.Sprintf("refs/loopty/%s/%s", r.Folder, name) }

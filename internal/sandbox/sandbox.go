@@ -5,6 +5,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -58,35 +59,20 @@ type tool struct {
 // Open makes a sandbox, and proves that it confines a command. If it does not, the error is a *stage.Stop
 // with the cause and the cure.
 func Open(ctx context.Context, policy Policy) (*Box, error) {
-	box := &Box{tool: bubblewrap, record: policy.Record}
-	if runtime.GOOS == "darwin" {
-		box.tool = seatbelt
-	}
-	program, err := box.tool.find()
+	box, err := newBox(cmp.Or(policy.TempPrefix, defaultTempPrefix))
 	if err != nil {
 		return nil, err
 	}
-	box.program = program
-
-	tempPrefix := policy.TempPrefix
-	if tempPrefix == "" {
-		tempPrefix = "loopty-sandbox-"
-	}
-	temp, err := os.MkdirTemp("", tempPrefix+"tmp-")
-	if err != nil {
-		return nil, fmt.Errorf("making the sandbox's temporary folder: %w", err)
-	}
-	box.temp = resolve(temp)
-	box.tempPrefix = filepath.Join(filepath.Dir(box.temp), tempPrefix)
 
 	hiddenPaths, hiddenVariables := hiddenLogins(policy)
+	box.record = policy.Record
 	box.unset = hiddenVariables
 	box.rules = slices.Concat(
 		rulesFor(writable, provide(slices.Concat(caches(), policy.State))...),
 		rulesFor(readOnly, policy.ReadOnly...),
 		checkoutRules(policy.Tree),
 		rulesFor(readOnly, policy.Record),
-		rulesFor(readOnly, program), // It may lie in a cache.
+		rulesFor(readOnly, box.program), // It may lie in a cache.
 		rulesFor(hidden, hiddenPaths...),
 		rulesFor(writable, policy.Writable...),
 	)
@@ -95,6 +81,40 @@ func Open(ctx context.Context, policy Policy) (*Box, error) {
 		box.Close()
 		return nil, err
 	}
+	return box, nil
+}
+
+// Test returns nil if a sandbox would work here. Unlike Open, it makes no folder that lasts.
+func Test(ctx context.Context) error {
+	box, err := newBox(defaultTempPrefix)
+	if err != nil {
+		return err
+	}
+	defer box.Close()
+	return box.prove(ctx, "")
+}
+
+const defaultTempPrefix = "loopty-sandbox-"
+
+// newBox returns a sandbox in which only the private temporary folder is writable.
+func newBox(tempPrefix string) (*Box, error) {
+	box := &Box{tool: bubblewrap}
+	if runtime.GOOS == "darwin" {
+		box.tool = seatbelt
+	}
+
+	program, err := box.tool.find()
+	if err != nil {
+		return nil, err
+	}
+	box.program = program
+
+	temp, err := os.MkdirTemp("", tempPrefix+"tmp-")
+	if err != nil {
+		return nil, fmt.Errorf("making the sandbox's temporary folder: %w", err)
+	}
+	box.temp = resolve(temp)
+	box.tempPrefix = filepath.Join(filepath.Dir(box.temp), tempPrefix)
 	return box, nil
 }
 

@@ -1,0 +1,51 @@
+package call
+
+import (
+	"context"
+	"slices"
+
+	"loopty/internal/config"
+	"loopty/internal/project"
+	"loopty/internal/roster"
+	"loopty/internal/sandbox"
+)
+
+// Confine turns the sandbox on until lift is called, if the settings ask for it. One that does not work is an error.
+func Confine(ctx context.Context, p project.Project, s *config.Loop) (lift func(), err error) {
+	if !s.Sandbox {
+		return func() {}, nil
+	}
+
+	policy, err := policyFor(p, s)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Git().CheckHooksCanBeConfined(); err != nil {
+		return nil, err
+	}
+	return sandbox.Confine(ctx, policy)
+}
+
+// policyFor says what the sandbox of a run allows.
+func policyFor(p project.Project, s *config.Loop) (sandbox.Policy, error) {
+	run := p.Run(s.Branch)
+	policy := sandbox.Policy{Tree: p.Git().Root, Record: p.File(), TempPrefix: run.TempPrefix()}
+	if p.Repo != nil {
+		policy.ReadOnly = []string{p.Repo.Root, p.Repo.GitDir, p.Repo.CommonDir}
+	}
+	if p.Repo != nil && s.Worktree {
+		policy.Tree = p.WorktreeDir(run)
+		policy.Record = project.Project{Dir: p.DirIn(policy.Tree)}.File()
+	}
+
+	models := append(slices.Clone(s.RoleModel), s.Model)
+	for _, m := range roster.New(s).All() {
+		state, clouds := m.CLI.Needs(p.Dir, append(models, m.Spec)...)
+		policy.State = append(policy.State, state...)
+		policy.Clouds = append(policy.Clouds, clouds...)
+	}
+
+	var err error
+	policy.Writable, err = sandbox.Named(s.Writable, p.Dir)
+	return policy, err
+}
