@@ -94,7 +94,7 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 		return result{}, err
 	}
 
-	it.pending = it.journal.begin(it.stage.Key, it.try.Role, it.agent.CLI.Name())
+	it.pending = it.journal.begin(it.stage.Key, it.try.Role)
 	it.entry = &it.pending.Entry
 	it.gated = it.isGated()
 
@@ -111,6 +111,9 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 		}
 	}
 
+	if it.entry.Outcome == stage.Kept {
+		it.agent.Roster.Kept()
+	}
 	if it.stage.OnEnd != nil {
 		it.stage.OnEnd(*it.entry)
 	}

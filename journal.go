@@ -17,6 +17,7 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/record"
+	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -180,13 +181,12 @@ func openJournal(w *workspace.Workspace, g *guard.Guard, box *inbox.Inbox, goal 
 }
 
 // begin opens an entry. It reaches the disk as the pending iteration, before any agent starts.
-func (j *journal) begin(key string, role stage.Role, agentName string) *project.Pending {
+func (j *journal) begin(key string, role stage.Role) *project.Pending {
 	now := time.Now()
 	e := j.past.log.Next(now)
 	e.Status = stage.Completed
 	e.Stage = key
 	e.Role = role
-	e.Agent = agentName
 	e.Goal = j.past.goal.Hash
 	e.Base = j.work.Head()
 	if key == goalKey {
@@ -314,16 +314,18 @@ type writeUp struct {
 func wrapUp(ctx context.Context, a *call.Agent, request string) (writeUp, error) {
 	const noWrapup = "no wrap-up (%s); loopty wrote the journal from the facts"
 
-	c := stage.Call{Role: stage.Wrapup, Prompt: request, Model: "haiku"}
+	c := stage.Call{Role: stage.Wrapup, Prompt: request, Model: roster.CheapModel}
 	why := ""
 	for range 2 {
-		if a.Meter.OutOfMoney() {
-			why = "--max-cost is spent"
+		if stop := a.Meter.Exhausted(); stop != nil {
+			why = "the run has " + stop.Message
 			break
 		}
 
 		reply, err := a.Call(ctx, c, a.Settings.WrapupTimeout)
-		if mayBeTheModel := reply.Failure != nil && reply.Failure.Kind == agent.Fatal; err != nil && !mayBeTheModel {
+
+		// An agent that cannot wrap up may still be able to work, so that does not end the run.
+		if cannotRun := reply.Failure != nil && reply.Failure.Kind == agent.Fatal; err != nil && !cannotRun {
 			if ctx.Err() == nil {
 				a.Progress.Warn(noWrapup, text.Line(err.Error(), 200))
 			}
@@ -335,7 +337,6 @@ func wrapUp(ctx context.Context, a *call.Agent, request string) (writeUp, error)
 		switch {
 		case reply.Failure != nil:
 			why = text.Line(reply.Failure.Message, 200)
-			c.Model = "" // The cheap model may not be on offer.
 		case reply.TimedOut || reply.Idle:
 			why = "it ran out of time"
 		case summary == "":

@@ -172,7 +172,7 @@ func (l *lock) clearUp(w *workspace.Workspace, branch string) {
 
 // takeOver finishes the iteration that the previous invocation left pending.
 // It can itself be killed at any point, and run again.
-func takeOver(ctx context.Context, previous project.Live, j *journal, cli *agent.Agent) error {
+func takeOver(ctx context.Context, previous project.Live, j *journal) error {
 	pending, midCommit := leftUndone(previous, j.work.Run)
 	if pending != nil {
 		if err := conduct.AfterKill(j.work); err != nil {
@@ -193,7 +193,7 @@ func takeOver(ctx context.Context, previous project.Live, j *journal, cli *agent
 	e.File = pending.File
 	e.Body = pending.Body
 	if pending.Unbilled != "" {
-		e.Cost = record.AddCost(e.Cost, cli.LostCost(pending.Unbilled))
+		e.Cost = record.AddCost(e.Cost, agent.LostCost(pending.Unbilled))
 		pending.Unbilled = ""
 	}
 

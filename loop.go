@@ -201,11 +201,11 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last result, failin
 	if last.wrapupErr != nil {
 		return l.markShortfall(stage.AsStop(last.wrapupErr), st, failing)
 	}
-	if stop := l.goingNowhere(st, last); stop != nil {
-		return stop
-	}
 
 	tries := l.journal.tally.tries
+	if stop := l.goingNowhere(st, last); stop != nil && !l.agent.HandOver(stop, last.entry.Role, tries) {
+		return stop
+	}
 	if hasTried := last.entry.File != ""; hasTried && l.meter.Cap(tries) == nil {
 		if err := l.coolDown(ctx); err != nil {
 			return err
@@ -238,8 +238,7 @@ func (l *loop) goingNowhere(st stage.Stage, last result) *stage.Stop {
 	switch {
 	case stop == nil:
 	case len(last.denied) > 0:
-		stop.Message += ", probably because " + call.Denied(last.denied)
-		stop.Hint = "approve those tools with --allow, or in the agent's own settings"
+		l.agent.BlameDenials(stop, last.entry.Role, last.denied)
 	case last.entry.NearClaim != "":
 		stop.Message += "; the agent wrote " + last.entry.NearClaim + ", which does not end a run"
 		stop.Hint = "have the goal ask for LOOPTY: DONE as the last line, or name a command with --until"
@@ -325,7 +324,7 @@ func (l *loop) Ask(ctx context.Context, c stage.Call) (answer string, err error)
 func (l *loop) ask(ctx context.Context, c stage.Call) (string, error) {
 	pending := l.progress.State.Pending
 	if pending == nil {
-		pending = l.journal.begin(*l.reviewing, stage.Review, l.agent.CLI.Name())
+		pending = l.journal.begin(*l.reviewing, stage.Review)
 	}
 
 	l.work.Touch()

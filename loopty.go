@@ -20,7 +20,6 @@ import (
 	"os"
 	"slices"
 
-	"loopty/internal/agent"
 	"loopty/internal/call"
 	"loopty/internal/check"
 	"loopty/internal/cli"
@@ -38,6 +37,7 @@ import (
 	"loopty/internal/record"
 	"loopty/internal/redirect"
 	"loopty/internal/report"
+	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/transcript"
@@ -91,10 +91,16 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	}
 
 	meter := call.NewMeter(s, r.MaxSpawns)
-	agentCLI := call.CLIOf(s)
-	if err := preflight(ctx, in.Project, r, agentCLI); err != nil {
+	if err := preflight(ctx, in.Project, r); err != nil {
 		return err
 	}
+
+	lift, err := call.Confine(ctx, in.Project, s)
+	if err != nil {
+		return err
+	}
+	defer lift()
+
 	if s.Detach {
 		return in.Detach(ctx, r.Goal)
 	}
@@ -112,7 +118,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
-	l := newLoop(in, r, w, held, agentCLI, meter)
+	l := newLoop(in, r, w, held, meter)
 	previous := w.Run.ReadLive()
 	held.clearUp(w, previous.Branch)
 	if err := open(ctx, in, l, r, previous); err != nil {
@@ -166,13 +172,13 @@ func validate(p project.Project, s *config.Loop) error {
 }
 
 // preflight finds what would stop the run, before anything is started or changed.
-func preflight(ctx context.Context, p project.Project, r command.Request, agentCLI *agent.Agent) error {
+func preflight(ctx context.Context, p project.Project, r command.Request) error {
 	if err := validate(p, r.Settings); err != nil {
 		return err
 	}
 
 	if !r.BorrowOnly {
-		if err := agentCLI.Find(p.Dir); err != nil {
+		if err := roster.New(r.Settings).Find(p.Dir); err != nil {
 			return err
 		}
 		if err := call.FindChecks(r.Settings); err != nil {
@@ -219,9 +225,7 @@ func takePlace(in *cli.Invocation, r command.Request) (*workspace.Workspace, *lo
 }
 
 // newLoop puts the parts of a run together. The journal is added when the run is opened.
-func newLoop(
-	in *cli.Invocation, r command.Request, w *workspace.Workspace, held *lock, agentCLI *agent.Agent, meter *call.Meter,
-) *loop {
+func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held *lock, meter *call.Meter) *loop {
 	s, reporter := r.Settings, w.Progress
 	box := inbox.New(w.Run)
 	logs := transcript.NewStore(w.Run)
@@ -242,7 +246,7 @@ func newLoop(
 		shell:    &call.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs, Subproject: in.Subproject},
 		person:   &call.Person{Progress: reporter, Inbox: box, Meter: meter},
 		agent: &call.Agent{
-			CLI:      agentCLI,
+			Roster:   roster.New(s),
 			Settings: s,
 			Dir:      w.Dir(),
 			Env:      env,
@@ -277,7 +281,7 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 		if err != nil {
 			return err
 		}
-		if err := takeOver(ctx, previous, theirs, l.agent.CLI); err != nil {
+		if err := takeOver(ctx, previous, theirs); err != nil {
 			return err
 		}
 	}
@@ -328,6 +332,8 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 		Branch:    w.Branch(),
 		Goal:      l.journal.past.goal.Title,
 		Verify:    r.Settings.Verify,
+		Sandbox:   r.Settings.Sandbox,
+		Writable:  r.Settings.Writable,
 	}
 	if isNamed := r.GoalFile == in.Layers.Prompt.Path && r.GoalFile != w.Project.GoalFile(); isNamed {
 		l.progress.State.GoalFile = r.GoalFile
@@ -357,10 +363,10 @@ func startGuard(l *loop, r command.Request) error {
 }
 
 func announceStart(l *loop) {
-	w, agentCLI := l.work, l.agent.CLI
+	w, worker := l.work, l.agent.Roster.First(stage.Work).CLI
 	l.progress.Events.Emit(progress.Event{Kind: progress.Started, PID: os.Getpid()})
 	l.progress.Log("start",
-		fmt.Sprintf("%s on %s: %s", agentCLI.Name(), workspace.Name(w.Branch()), text.Line(l.progress.State.Goal, 100)))
+		fmt.Sprintf("%s on %s: %s", worker.Name(), workspace.Name(w.Branch()), text.Line(l.progress.State.Goal, 100)))
 
 	switch last := l.journal.past.log.Latest(); {
 	case l.settings.Resume && last.File != "":
@@ -368,9 +374,7 @@ func announceStart(l *loop) {
 	case l.settings.Resume:
 		l.Say("there is nothing to resume; starting at iteration 1")
 	}
-	for _, notice := range agentCLI.Notices() {
-		l.Say("%s", notice)
-	}
+	l.agent.Announce()
 
 	if globs := l.settings.Protect; len(globs) > 0 {
 		files, _ := w.Repo().Files(w.Tree())

@@ -143,7 +143,7 @@ func (t *tally) stalled(stalls int, s *config.Loop) *stage.Stop {
 	const hint = `read the last journals, then sharpen the goal or give a nudge with loopty steer "..."`
 
 	// New trees that never land are no stall, but without a cap they would be paid for without end.
-	uncapped := s.MaxIters == 0 && s.MaxCost == 0 && s.MaxTime == 0
+	uncapped := !s.Capped()
 	switch {
 	case s.NoSpinCheck:
 		return nil

@@ -49,11 +49,30 @@ func (s *sandbox) become(root bool) []string {
 	case s.command("chown", "-R", "65534", "..").Run() != nil: // Root only in a namespace.
 		return []string{"unshare", "--map-user=65534", "--map-group=65534"}
 	}
-	// Claude Code is copied, since root's home is closed to others.
-	s.sh(`cp "$(command -v claude)" ../bin/ && mkdir -m 777 ../tmp && chmod 755 ../..`)
-	s.env = append(s.env, "PATH="+s.home+"/bin:/usr/local/bin:/usr/bin:/bin", "TMPDIR="+s.home+"/tmp",
+	s.sh(`mkdir -m 777 ../tmp && chmod 755 ../..`)
+	s.env = append(s.env, "PATH="+s.shareTools()+":/usr/local/bin:/usr/bin:/bin", "TMPDIR="+s.home+"/tmp",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0="+s.dir)
 	return []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
+}
+
+// shareTools returns a folder of the agent CLIs and bubblewrap that every user can run, since root's home is closed.
+func (s *sandbox) shareTools() string {
+	shared, err := os.MkdirTemp("", "loopty-tools-")
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(func() { _ = os.RemoveAll(shared) })
+
+	// Hard links spare a gigabyte, where the two folders are on one file system.
+	const script = `chmod 755 . && for tool in agents sandbox; do
+		cp -al "$LOOPTY_TOOLS/$tool" . 2>/dev/null || cp -a "$LOOPTY_TOOLS/$tool" . || exit
+	done`
+	cmd := exec.Command("sh", "-c", script)
+	cmd.Dir = shared
+	if out, err := cmd.CombinedOutput(); err != nil {
+		s.t.Fatalf("sharing the tools: %v\n%s", err, out)
+	}
+	return filepath.Join(shared, "agents", "node_modules", ".bin") + ":" + filepath.Join(shared, "sandbox", "bin")
 }
 
 func TestRealClaudeLoop(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"loopty/internal/inbox"
 	"loopty/internal/progress"
 	"loopty/internal/record"
+	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/transcript"
@@ -19,7 +20,7 @@ import (
 
 // An Agent makes the calls of one run. Each call belongs to the iteration that is pending.
 type Agent struct {
-	CLI      *agent.Agent
+	Roster   *roster.Roster
 	Settings *config.Loop
 	// Dir is where the agent works.
 	Dir      string
@@ -28,15 +29,18 @@ type Agent struct {
 	Progress *progress.Reporter
 	Inbox    *inbox.Inbox
 	Logs     *transcript.Store
+
+	// turns holds the agent that last took each role.
+	turns map[stage.Role]*roster.Member
+	// lastWork is the latest conversation that a flow could ask to resume.
+	lastWork conversation
+	// nextAlarm is the spend at which a run with no cap warns next, once it has warned.
+	nextAlarm      float64
+	toldExtraUsage bool
 }
 
-// CLIOf returns the agent that the settings name.
-func CLIOf(s *config.Loop) *agent.Agent {
-	return agent.New(agent.Options{Name: s.Name, Path: s.Path, Args: s.Args, Allow: s.Allow})
-}
-
-// once starts the agent one time.
-func (a *Agent) once(ctx context.Context, c stage.Call, budget time.Duration) (agent.Reply, error) {
+// once starts an agent one time, with the call's model.
+func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget time.Duration) (agent.Reply, error) {
 	isFresh := c.Role != stage.Wrapup && c.Resume == ""
 	if stop := a.Meter.spawnCap(); stop != nil && isFresh {
 		return agent.Reply{}, stop
@@ -54,6 +58,14 @@ func (a *Agent) once(ctx context.Context, c stage.Call, budget time.Duration) (a
 	}
 	defer log.Close()
 
+	if a.Roster.HasSeveral() {
+		m.CLI.MarkLog(log)
+	}
+	if c.Role == pending.Entry.Role {
+		pending.Entry.Agent = m.CLI.Name()
+		pending.Entry.StandIn = text.Line(a.Progress.Safe(m.Spec), 100)
+	}
+
 	deadline := time.Now().Add(budget)
 	if err := a.Progress.SavePhase(string(c.Role), deadline); err != nil {
 		return agent.Reply{}, err
@@ -69,14 +81,20 @@ func (a *Agent) once(ctx context.Context, c stage.Call, budget time.Duration) (a
 		call.Notes = notes
 	}
 
-	reply, err := a.CLI.Run(ctx, call)
+	reply, err := m.CLI.Run(ctx, call)
 	if reply.Cost != nil {
 		call.OnState(reply.Session, reply.Cost)
 	}
 	pending.Unbilled = ""
 
-	a.count(call, reply)
-	a.remark(call, reply)
+	if c.Role.Writes() {
+		a.lastWork = conversation{session: reply.Session, cli: m.CLI.Name()}
+	}
+
+	a.count(m, call, reply)
+	a.remark(m, call, reply)
+	a.watchPlan(m, reply)
+	a.watchSpend()
 	return reply, err
 }
 
@@ -87,10 +105,11 @@ func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time)
 		Role:     c.Role,
 		Prompt:   c.Prompt,
 		Dir:      cmp.Or(c.Dir, a.Dir),
-		Model:    a.modelFor(c),
+		Model:    c.Model,
 		Resume:   c.Resume,
 		MayRun:   c.Dir != "",
 		MaxTurns: s.WorkTurns,
+		MaxUsage: s.MaxUsage / 100,
 		Budget:   budget,
 		Idle:     s.IdleTimeout,
 		Env:      a.Env.forAgent(c.Role, a.Progress.State.Iteration, deadline),
@@ -105,20 +124,6 @@ func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time)
 		call.MaxTurns = s.MaxTurns
 	}
 	return call
-}
-
-// modelFor prefers the user's choice to the flow's, which names one of Claude's models.
-func (a *Agent) modelFor(c stage.Call) string {
-	if model := a.Settings.ModelFor(c.Role); model != "" {
-		return model
-	}
-	if a.CLI.Name() == "claude" && c.Model != "" {
-		return c.Model
-	}
-	if c.Role == stage.Wrapup {
-		return a.Settings.ModelFor(stage.Work)
-	}
-	return ""
 }
 
 // biller returns a function that saves a call's session and cost as soon as they are known,
@@ -153,16 +158,17 @@ func (a *Agent) showTool(line string) {
 }
 
 // count adds a finished call to the entry and the meter.
-func (a *Agent) count(call agent.Call, reply agent.Reply) {
+func (a *Agent) count(m *roster.Member, call agent.Call, reply agent.Reply) {
 	e := &a.Progress.State.Pending.Entry
 	e.Tokens += reply.Tokens
+	a.Meter.countTokens(reply.Tokens)
 	if call.Role == stage.Wrapup {
 		return
 	}
 
 	ran := reply.Failure == nil || reply.Failure.Kind == agent.Unknown
-	if ran && reply.Cost == nil {
-		a.Meter.unpriced = true
+	if ran {
+		a.Meter.countUnreported(m.CLI, reply)
 	}
 	if !reply.Resumed && (ran || reply.Tokens > 0) {
 		a.Meter.spawns++
@@ -171,13 +177,16 @@ func (a *Agent) count(call agent.Call, reply agent.Reply) {
 }
 
 // remark says what was unusual about a call.
-func (a *Agent) remark(call agent.Call, reply agent.Reply) {
+func (a *Agent) remark(m *roster.Member, call agent.Call, reply agent.Reply) {
+	for _, warning := range reply.Warnings {
+		a.Progress.WarnOnce("%s", warning)
+	}
 	if len(reply.Denied) > 0 {
-		a.Progress.Warn("%s", Denied(reply.Denied))
+		a.Progress.Warn("%s; %s", denied(reply.Refusals), m.CLI.DenialCure(reply.Denied))
 	}
 
 	wasEnded := reply.TimedOut || reply.Idle
-	if wasEnded && reply.Cost == nil && a.CLI.Name() == "claude" {
+	if wasEnded && reply.Cost == nil && m.CLI.LosesCost() {
 		a.Progress.Warn("the %s agent was ended before it said what it cost, so the spend shown is too low", call.Role)
 	}
 
@@ -188,7 +197,12 @@ func (a *Agent) remark(call agent.Call, reply agent.Reply) {
 	}
 }
 
-// Denied says which tools an agent was not allowed to use.
-func Denied(tools []string) string {
-	return "tool calls were denied: " + text.List(slices.Compact(slices.Sorted(slices.Values(tools))))
+// BlameDenials adds to a stall that the tools which the last worker was denied are its likely cause.
+func (a *Agent) BlameDenials(stall *stage.Stop, role stage.Role, tools []string) {
+	stall.Message += ", probably because " + denied(tools)
+	stall.Hint = a.holder(role).CLI.DenialCure(tools)
+}
+
+func denied(calls []string) string {
+	return "tool calls were denied: " + text.List(slices.Sorted(slices.Values(calls)))
 }

@@ -3,12 +3,13 @@ package call
 import (
 	"time"
 
+	"loopty/internal/agent"
 	"loopty/internal/config"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// A Meter counts the money, the time and the agents that one invocation has used, and knows their caps.
+// A Meter counts the money, tokens, time and agents that one invocation has used, and knows their caps.
 type Meter struct {
 	settings *config.Loop
 	// maxSpawns caps the fresh agents. 0 is no limit.
@@ -18,9 +19,13 @@ type Meter struct {
 	// waited is the time spent on usage limits, outages and people, which counts toward no cap.
 	waited time.Duration
 	spent  float64
-	// unpriced is set once an agent has finished without saying what it cost.
-	unpriced bool
-	spawns   int
+	spawns int
+
+	tokens int
+	// largestCall is the most tokens that one call has used.
+	largestCall int
+	// uncounted is set once an agent has finished without reporting anything that a cap counts.
+	uncounted bool
 }
 
 // NewMeter starts the clock.
@@ -80,23 +85,55 @@ func (m *Meter) Cap(tries int) *stage.Stop {
 	return nil
 }
 
-// CostCap returns a Stop if --max-cost is reached or cannot be kept, and otherwise nil.
-func (m *Meter) CostCap() *stage.Stop {
-	if m.settings.MaxCost > 0 && m.unpriced {
-		return stage.Stopf(stage.Usage, "the agent reports no cost, so --max-cost cannot be kept").
-			Hintf("cap the run with -n or --max-time instead")
-	}
-	if m.OutOfMoney() {
-		return m.costStop()
-	}
-	return nil
+// capped reports whether any limit ends the invocation, whatever the agents do.
+func (m *Meter) capped() bool { return m.settings.Capped() || m.maxSpawns > 0 }
+
+func (m *Meter) countTokens(tokens int) {
+	m.tokens += tokens
+	m.largestCall = max(m.largestCall, tokens)
 }
 
-// OutOfMoney reports whether --max-cost is spent.
-func (m *Meter) OutOfMoney() bool { return m.settings.MaxCost > 0 && m.spent >= m.settings.MaxCost }
+// countUnreported is for a call that ran, and may not have said what it used. The CLIs report their tokens
+// only at the end, so a call that was cut off counts as much as the largest so far.
+func (m *Meter) countUnreported(cli *agent.Agent, reply agent.Reply) {
+	tokens := reply.Tokens
+	if tokens == 0 && !cli.IsCommand() {
+		tokens = m.largestCall
+		m.tokens += tokens
+	}
 
-func (m *Meter) costStop() *stage.Stop {
-	return stage.Stopf(stage.MaxCost, "spent %s, which reaches --max-cost", text.Dollars(m.spent))
+	s := m.settings
+	costCounts := s.MaxCost > 0 && reply.Cost != nil
+	tokensCount := s.MaxTokens > 0 && tokens > 0
+	if !costCounts && !tokensCount {
+		m.uncounted = true
+	}
+}
+
+// CostCap returns a Stop if --max-cost or --max-tokens is reached or cannot be kept, and otherwise nil.
+func (m *Meter) CostCap() *stage.Stop {
+	s := m.settings
+	switch {
+	case m.uncounted && s.MaxTokens > 0:
+		return stage.Stopf(stage.Usage, "the agent reports no tokens, so --max-tokens cannot be kept").
+			Hintf("cap the run with -n or --max-time instead")
+	case m.uncounted && s.MaxCost > 0:
+		return stage.Stopf(stage.Usage, "the agent reports no cost, so --max-cost cannot be kept").
+			Hintf("cap the run with --max-tokens, -n or --max-time instead")
+	}
+	return m.Exhausted()
+}
+
+// Exhausted returns a Stop if --max-cost or --max-tokens is used up, and otherwise nil.
+func (m *Meter) Exhausted() *stage.Stop {
+	s := m.settings
+	switch {
+	case s.MaxCost > 0 && m.spent >= s.MaxCost:
+		return stage.Stopf(stage.MaxCost, "spent %s, which reaches --max-cost", text.Dollars(m.spent))
+	case s.MaxTokens > 0 && m.tokens >= s.MaxTokens:
+		return stage.Stopf(stage.MaxTokens, "used %s, which reaches --max-tokens", text.Count(m.tokens, "token"))
+	}
+	return nil
 }
 
 // TimeCap returns a Stop if no more than margin is left of --max-time, and otherwise nil.

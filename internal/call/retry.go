@@ -3,61 +3,117 @@ package call
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"loopty/internal/agent"
+	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// Call runs the agent for as long as is allowed, waiting out usage limits and outages.
+// A request is a stage's call on its way past usage limits and outages.
+type request struct {
+	call    stage.Call
+	allowed time.Duration // the time that the stage gave it
+	left    time.Duration // the time that the next start gets
+	waited  time.Duration // the pauses so far
+
+	// begunBy is the agent that was cut off in the middle of the work, if one was.
+	begunBy *roster.Member
+}
+
+// Call runs an agent for as long as is allowed. At a usage limit or an outage it turns to the next agent, or waits.
 // A failure of no known kind is left in the reply. An error ends the run.
 func (a *Agent) Call(ctx context.Context, c stage.Call, allowed time.Duration) (agent.Reply, error) {
-	left := allowed
-	var waited time.Duration
+	r := &request{call: c, allowed: allowed, left: allowed}
+	var reply agent.Reply
 
-	for failures := 0; ; failures++ {
+	for {
+		m := a.Roster.Pick(c.Role, time.Now())
+		if err := a.waitFor(ctx, m, r); err != nil {
+			return reply, err
+		}
+		if stop := a.retryCap(c.Role); stop != nil && reply.Failure != nil {
+			return reply, stop
+		}
+		a.announceTurn(m, c.Role)
+
 		began := time.Now()
-		reply, err := a.once(ctx, c, left)
-		failure := reply.Failure
-		switch {
-		case ctx.Err() != nil:
+		var err error
+		reply, err = a.withAnyModel(ctx, m, a.callFor(m, r), r.left)
+		if ctx.Err() != nil {
 			return reply, context.Cause(ctx)
-		case err != nil || failure == nil || failure.Kind == agent.Unknown:
+		}
+		if err != nil {
 			return reply, err
-		case failure.Kind == agent.Fatal:
-			return reply, stage.Stopf(stage.AgentError, "the agent cannot run: %s", failure.Message).
-				Hintf("%s", a.CLI.Cure(*failure))
 		}
 
+		again, err := a.weigh(m, r, reply)
+		if !again {
+			return reply, err
+		}
 		if c.Role.Writes() {
-			left = a.timeLeft(reply, left, time.Since(began), allowed)
-			if reply.Tokens > 0 {
-				c.Resume = reply.Session
-			}
-		}
-
-		pause := backoff(*failure, failures, time.Now())
-		waited += pause
-		if err := a.waitOut(ctx, c.Role, *failure, pause, waited); err != nil {
-			return reply, err
+			r.cutOff(m, reply, time.Since(began))
+			r.left = min(r.left, a.Meter.Budget())
 		}
 	}
 }
 
-// timeLeft lets a worker that had begun go on with the rest of its time, or with enough to tidy up.
-func (a *Agent) timeLeft(reply agent.Reply, had, used, allowed time.Duration) time.Duration {
-	if hadBegun := reply.Tokens > 0 || reply.Transcript != ""; hadBegun {
-		had = max(had-used, allowed/4)
+// weigh tells the roster how a start went, and reports whether the request needs another.
+func (a *Agent) weigh(m *roster.Member, r *request, reply agent.Reply) (again bool, err error) {
+	f := reply.Failure
+	patience := a.Settings.MaxWait - r.waited
+
+	switch {
+	case f == nil || f.Kind == agent.Unknown:
+		m.Answered()
+		if reached := reply.Plan.Reached; reached != nil {
+			m.Failed(*reached, time.Now(), patience)
+		}
+		return false, nil
+	case f.Kind != agent.Fatal:
+		m.Failed(*f, time.Now(), patience)
+		return true, nil
+	case m == a.Roster.First(r.call.Role):
+		return false, stage.Stopf(stage.AgentError, "the agent cannot run: %s", f.Message).Hintf("%s", m.CLI.Cure(*f))
 	}
-	return min(had, a.Meter.Budget())
+
+	// The run could go on without a fallback, so one that is broken does not end it.
+	m.Dismiss()
+	a.Progress.Warn("the fallback %s cannot run, and is left out from now on: %s; %s",
+		m.Name(), text.Line(f.Message, 300), m.CLI.Cure(*f))
+	return true, nil
 }
 
-// waitOut pauses after a temporary failure, unless a cap forbids another call. Total includes this pause.
-func (a *Agent) waitOut(ctx context.Context, role stage.Role, f agent.Failure, pause, total time.Duration) error {
+// cutOff lets a worker that had begun go on with the rest of its time, or with enough to tidy up.
+func (r *request) cutOff(m *roster.Member, reply agent.Reply, used time.Duration) {
+	if !hadBegun(reply) {
+		return
+	}
+
+	r.left = max(r.left-used, r.allowed/4)
+	r.begunBy = m
+	if reply.Tokens > 0 {
+		r.call.Resume = reply.Session
+	}
+}
+
+func hadBegun(reply agent.Reply) bool { return reply.Tokens > 0 || reply.Transcript != "" }
+
+// waitFor pauses until an agent may be called again, unless a cap forbids that.
+func (a *Agent) waitFor(ctx context.Context, m *roster.Member, r *request) error {
+	pause, f := m.Wait(time.Now())
+	if pause == 0 {
+		return nil
+	}
+
 	words := text.Line(f.Message, 300)
-	if total > a.Settings.MaxWait {
+	if a.Roster.HasSeveral() {
+		words = m.Name() + ": " + words
+	}
+
+	r.waited += pause
+	if r.waited > a.Settings.MaxWait {
 		reason := stage.Unavailable
 		if f.Kind == agent.Limit {
 			reason = stage.UsageLimit
@@ -65,11 +121,7 @@ func (a *Agent) waitOut(ctx context.Context, role stage.Role, f agent.Failure, p
 		return stage.Stopf(reason, "%s; waiting %s more would pass --max-wait", words, text.Duration(pause)).
 			Hintf("run the same command again later")
 	}
-
-	if a.Meter.OutOfMoney() {
-		return a.Meter.costStop()
-	}
-	if stop := a.Meter.TimeCap(0); stop != nil && role.Writes() {
+	if stop := a.retryCap(r.call.Role); stop != nil {
 		return stop
 	}
 
@@ -77,18 +129,13 @@ func (a *Agent) waitOut(ctx context.Context, role stage.Role, f agent.Failure, p
 	return a.Meter.wait(func() error { return a.Inbox.Pause(ctx, pause) })
 }
 
-// backoff returns how long to wait after a temporary failure.
-func backoff(f agent.Failure, failures int, now time.Time) time.Duration {
-	if f.ResetAt.After(now) {
-		return f.ResetAt.Sub(now) + time.Second
+// retryCap returns the cap that forbids another start for the same call, or nil.
+func (a *Agent) retryCap(role stage.Role) *stage.Stop {
+	if stop := a.Meter.Exhausted(); stop != nil {
+		return stop
 	}
-
-	first, longest := 2*time.Second, 5*time.Minute
-	if f.Kind == agent.Limit && f.ResetAt.IsZero() {
-		first, longest = time.Minute, 30*time.Minute
+	if role.Writes() {
+		return a.Meter.TimeCap(0)
 	}
-
-	// The random part keeps many loops from coming back at once.
-	pause := min(first<<min(failures, 10), longest)
-	return pause + rand.N(pause/4)
+	return nil
 }

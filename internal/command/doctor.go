@@ -62,8 +62,12 @@ func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 
 	// With unreadable settings, the agent and the checks would be the defaults and not the user's.
 	if d.settings() {
-		d.agent(ctx)
+		d.agents(ctx)
+
+		lift := d.sandbox(ctx)
 		d.checks(ctx)
+		lift()
+
 		d.tree()
 		for _, probe := range backlogDoctor(ctx, in) {
 			d.expect(probe.Name, probe.Detail, probe.Err)
@@ -165,36 +169,6 @@ func (d *doctor) loadSettings() error {
 		return err
 	}
 	return prompt.Of(d.in.Project).Check()
-}
-
-func (d *doctor) agent(ctx context.Context) {
-	a := call.CLIOf(&d.loop)
-	version, login := a.Probes()
-	if err := a.Find(d.in.Project.Dir); err != nil || version == nil {
-		d.expect("agent", "the shell command "+text.Line(d.loop.Name, 80), err)
-		return
-	}
-
-	out, exit := d.probe(ctx, version)
-	if exit != 0 {
-		detail := fmt.Sprintf("%s exited %d: %s", strings.Join(version, " "), exit, out)
-		d.note("fail", "agent", detail, "install it again, or pass --agent-path")
-		return
-	}
-	d.note("ok", "agent", a.Name()+" "+text.LastLine(out), "")
-
-	if login == nil {
-		detail := "not tested: " + a.Name() + " cannot tell without calling a model"
-		d.note("warn", "login", detail, "if a run stops at once, "+a.LoginHint())
-	} else if _, exit := d.probe(ctx, login); exit != 0 {
-		d.note("fail", "login", a.Name()+" is not logged in", a.LoginHint())
-	} else {
-		d.note("ok", "login", a.Name()+" has a login or a key; no model was called to try it", "")
-	}
-
-	for _, notice := range a.Notices() {
-		d.note("warn", "agent", notice, "")
-	}
 }
 
 func (d *doctor) checks(ctx context.Context) {

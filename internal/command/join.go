@@ -39,6 +39,11 @@ func join(in *cli.Invocation, r project.Run, agentPath string) error {
 		return err
 	}
 
+	// The binary that the settings name is the main agent's.
+	if e.StandIn != "" && !in.Settings.GivenAsFlag("agent-path") {
+		agentPath = ""
+	}
+
 	args := agent.New(agent.Options{Name: e.Agent, Path: agentPath}).Join(e.Session)
 	if e.Session == "" || args == nil {
 		return stage.Stopf(stage.Usage, "there is no conversation to reopen").

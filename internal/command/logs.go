@@ -94,7 +94,7 @@ func (v *logView) chooseIteration(in *cli.Invocation, state project.Live) error 
 	v.tailer.Redact = rejectedSecrets(in.Project.Repo, log, e).Redact
 
 	wantsRaw := in.Output.Verbose || in.WantsJSON()
-	if !wantsRaw && slices.Contains(agent.Names(), e.Agent) {
+	if !wantsRaw && e.Agent != "" {
 		v.tailer.Speaker = agent.New(agent.Options{Name: e.Agent})
 	}
 	return nil

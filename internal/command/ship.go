@@ -163,7 +163,7 @@ func endOfJob(in *cli.Invocation, job *ship.Job, queued bool, ending error) erro
 		return nil
 	case stop.Reason == stage.Locked:
 		in.Events.Notify = "" // The worker that has the item has its own notices to give.
-	case stop.Reason == stage.MaxCost || stop.Reason == stage.MaxTime:
+	case stop.Reason == stage.MaxCost || stop.Reason == stage.MaxTokens || stop.Reason == stage.MaxTime:
 		ending = stop.FellShort("") // The item is not merged.
 	}
 

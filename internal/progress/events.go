@@ -24,6 +24,8 @@ const (
 	Warned   Kind = "warning"
 	Waiting  Kind = "wait"
 	Ended    Kind = "end"
+
+	ExtraUsage Kind = "extra-usage"
 )
 
 // An Event is one line of `--format json` on a run, and what --notify reads.
@@ -97,7 +99,8 @@ func (ev *Events) Emit(e Event) {
 	if ev.JSON {
 		_ = ev.ui.JSON(e) // An event holds nothing that JSON cannot.
 	}
-	if needsPerson := e.Kind == Ended || e.Kind == Waiting; needsPerson && ev.Notify != "" {
+	needsPerson := e.Kind == Ended || e.Kind == Waiting || e.Kind == ExtraUsage
+	if needsPerson && ev.Notify != "" {
 		ev.notify(e)
 	}
 }

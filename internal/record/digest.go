@@ -23,6 +23,7 @@ type Digest struct {
 	Metric       *float64       `json:"metric"`
 	Warnings     []string       `json:"warnings"`
 	ForTheUser   []string       `json:"for_the_user,omitempty"`
+	StandIn      string         `json:"stand_in,omitempty"`
 }
 
 // DigestOf returns what scripts see of an entry.
@@ -44,6 +45,7 @@ func DigestOf(e stage.Entry) Digest {
 		Metric:       e.Metric,
 		Warnings:     append([]string{}, e.Warnings...),
 		ForTheUser:   memory.NotesIn(e),
+		StandIn:      e.StandIn,
 	}
 }
 

@@ -174,6 +174,9 @@ func Aligned(grid [][]string) []string {
 
 func notesOn(e stage.Entry, verbose bool) []string {
 	var notes []string
+	if e.StandIn != "" {
+		notes = append(notes, "by "+text.Line(e.StandIn, 100))
+	}
 	if failed := e.Failed(); failed.Result != "" && (failed.Metric == nil || verbose) {
 		notes = append(notes, failed.Check+": "+text.Line(failed.Summary, 200))
 	}

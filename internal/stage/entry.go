@@ -74,6 +74,8 @@ type Entry struct {
 	Void    bool   `yaml:"void,omitempty"`
 	Agent   string `yaml:"agent,omitempty"`
 	Session string `yaml:"session,omitempty"`
+	// StandIn is the value of --fallback or --role-agent that did the work, if the main agent did not.
+	StandIn string `yaml:"stand_in,omitempty"`
 	// Spawns has the model of each fresh agent started.
 	Spawns []string `yaml:"spawns,omitempty,flow"`
 	// Goal is a hash of the goal. Base is the commit that the try began on, Tree what it made.

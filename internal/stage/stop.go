@@ -26,6 +26,7 @@ const (
 	Done        Reason = "done"
 	MaxIters    Reason = "max-iters"
 	MaxCost     Reason = "max-cost"
+	MaxTokens   Reason = "max-tokens"
 	MaxTime     Reason = "max-time"
 	Stopped     Reason = "stopped"
 	Usage       Reason = "usage"
@@ -44,7 +45,7 @@ const (
 // Code is the reason's usual exit code. A cap gives ExitShort instead when work is still failing.
 func (r Reason) Code() int {
 	switch r {
-	case Done, MaxIters, MaxCost, MaxTime, Stopped:
+	case Done, MaxIters, MaxCost, MaxTokens, MaxTime, Stopped:
 		return ExitOK
 	case Usage, AgentError, Git, Blocked:
 		return ExitNeedsPerson

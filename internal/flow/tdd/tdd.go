@@ -7,7 +7,6 @@ package tdd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -55,7 +54,7 @@ func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o 
 	f := &flow{options: o, runner: r, repo: repo, request: request, earlier: r.Entries()}
 
 	ending := f.build(ctx)
-	if stop, ok := errors.AsType[*stage.Stop](ending); ok && stop.Reason == stage.MaxCost {
+	if stop := stage.AsStop(ending); stop.Reason == stage.MaxCost || stop.Reason == stage.MaxTokens {
 		short := stop.FellShort("the work is not finished")
 		short.Reason = stage.Partial // Scripts know a flow that ran out of money by this reason.
 		ending = short
