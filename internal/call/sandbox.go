@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"loopty/internal/config"
@@ -34,8 +35,14 @@ func policyFor(p project.Project, s *config.Loop) (sandbox.Policy, error) {
 		policy.ReadOnly = []string{p.Repo.Root, p.Repo.GitDir, p.Repo.CommonDir}
 	}
 	if p.Repo != nil && s.Worktree {
-		policy.Tree = p.WorktreeDir(run)
-		policy.Record = project.Project{Dir: p.DirIn(policy.Tree)}.File()
+		worktree, err := p.WorktreeFor(run, s.WorktreeDir)
+		if err != nil {
+			return sandbox.Policy{}, err
+		}
+
+		policy.Tree = worktree
+		policy.Record = filepath.Join(worktree, p.Relative(p.File()))
+		policy.ReadOnly = append(policy.ReadOnly, filepath.Dir(worktree)) // Other runs work there.
 	}
 
 	models := append(slices.Clone(s.RoleModel), s.Model)
