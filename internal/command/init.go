@@ -9,6 +9,7 @@ import (
 	"loopty/internal/cli"
 	"loopty/internal/flow/ship"
 	"loopty/internal/project"
+	"loopty/internal/sandbox"
 	"loopty/internal/setup"
 	"loopty/internal/text"
 )
@@ -25,18 +26,29 @@ func Init(exampleGoal string) cli.Command {
 		Summary:  "write an example goal and propose a verify command",
 		Group:    cli.GroupSetup,
 		Settings: []any{s},
-		Action:   func(_ context.Context, in *cli.Invocation) error { return initProject(in, exampleGoal, s.Backlog) },
+		Action: func(ctx context.Context, in *cli.Invocation) error {
+			return initProject(ctx, in, exampleGoal, s.Backlog)
+		},
 	}
 }
 
 const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
 	"worktree-dir: " + project.DefaultUsersWorktrees + "\n"
 
+const usageSetting = "\n# When a subscription's allowance is gone, wait for the reset, and never pay for extra usage.\n" +
+	"max-usage: 100\n"
+
+// sandboxSetting is left for the user to turn on, since the file may be shared with machines that have no sandbox.
+const sandboxSetting = "\n# This lets agents, checks and hooks write only to the run's tree. It works on this machine.\n" +
+	"# sandbox: true\n"
+
 type initResult struct {
 	Created []string `json:"created"`
 	Kept    []string `json:"kept"`
 	Verify  []string `json:"verify"`
 	Setup   string   `json:"setup,omitempty"`
+	// Sandbox is set where --sandbox works.
+	Sandbox bool `json:"sandbox,omitempty"`
 }
 
 type firstFile struct {
@@ -44,12 +56,17 @@ type firstFile struct {
 	content string
 }
 
-func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
+func initProject(ctx context.Context, in *cli.Invocation, exampleGoal string, backlog bool) error {
 	p := in.Project
 	result := initResult{Created: []string{}, Kept: []string{}, Verify: append([]string{}, setup.Propose(p.Dir)...)}
 	result.Setup = setup.Install(p.Dir)
+	result.Sandbox = sandbox.Test(ctx) == nil
 
-	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup) + worktreeSetting
+	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup) + worktreeSetting + usageSetting
+	if result.Sandbox {
+		settings += sandboxSetting
+	}
+
 	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), settings}}
 	next := "Write your goal in " + text.Relative(p.GoalFile()) + ", then:\n  loopty doctor\n  loopty -n 5"
 	if backlog {
@@ -100,6 +117,9 @@ func proposals(result initResult, keptConfig, backlog bool) []string {
 	}
 	if result.Setup != "" {
 		lines = append(lines, "proposed setup: "+result.Setup+notWritten)
+	}
+	if result.Sandbox {
+		lines = append(lines, "proposed sandbox: it works here, and `sandbox: true` in config.yaml turns it on")
 	}
 	if len(result.Verify) == 0 && !keptConfig {
 		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")
