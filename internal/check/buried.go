@@ -42,7 +42,10 @@ func SecretsInCommits(repo *git.Repo, base, head string, allowed []string) ([]Co
 	}
 
 	for _, path := range paths {
-		if secret.IsEnvFile(path) && !Matches(allowed, path) && repo.Resolve(base+":"+path) == "" {
+		if !secret.IsEnvFile(path) || Matches(allowed, path) {
+			continue
+		}
+		if isNew := base == "" || repo.Resolve(base+":"+path) == ""; isNew {
 			secrets = append(secrets, CommittedSecret{Path: path, Kind: newEnvFile})
 		}
 	}

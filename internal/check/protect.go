@@ -8,6 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -42,6 +43,14 @@ func Protect(globs []string) stage.Check {
 
 func blocker(file string, line int, evidence, fix string) stage.Finding {
 	return stage.Finding{Severity: stage.Blocker, File: file, Line: line, Evidence: evidence, Fix: fix}
+}
+
+// ValidPaths refuses the settings' globs that could never match.
+func ValidPaths(s config.Checks) error {
+	if err := ValidGlobs("protect", s.Protect); err != nil {
+		return err
+	}
+	return ValidGlobs("allow-secret", s.AllowSecret)
 }
 
 // ValidGlobs refuses a glob that could never match.

@@ -65,7 +65,7 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 		return err
 	}
 	var secrets progress.Secrets
-	if err := secrets.Learn(change); err != nil {
+	if err := secrets.Learn(change, s.AllowSecret...); err != nil {
 		return err
 	}
 
@@ -102,7 +102,8 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 
 func changeToCheck(in *cli.Invocation, s *checkSettings) (stage.Change, error) {
 	in.Project.Anchor(s.Protect)
-	if err := check.ValidGlobs("protect", s.Protect); err != nil {
+	in.Project.Anchor(s.AllowSecret)
+	if err := check.ValidPaths(s.Checks); err != nil {
 		return stage.Change{}, err
 	}
 	if s.Minimize != "" && s.Maximize != "" {
@@ -133,7 +134,7 @@ func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change) []stag
 
 	var checks []stage.Check
 	if head, _ := repo.Head(); head != "" && head != change.Base && !s.NoSecretCheck {
-		checks = append(checks, check.Buried(repo, head))
+		checks = append(checks, check.Buried(repo, head, s.AllowSecret...))
 	}
 
 	// A command that has itself reached `loopty check` must not be started again.

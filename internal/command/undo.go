@@ -153,7 +153,7 @@ func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
 	w := run.Workspace()
 	var checks []stage.Check
 	if !w.Settings.NoSecretCheck {
-		checks = append(checks, check.Secrets(w.Repo()))
+		checks = append(checks, check.Secrets(w.Repo(), w.Settings.AllowSecret...))
 	}
 	for _, line := range w.Settings.Verify {
 		checks = append(checks, check.Verify(run, line))

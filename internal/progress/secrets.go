@@ -17,8 +17,9 @@ type Secrets struct {
 }
 
 // Learn takes the values of a change's .env files, for good: an agent may repeat one as it deletes the file.
-func (s *Secrets) Learn(change stage.Change) error {
-	values, err := check.EnvValues(change)
+// The files that match the allowed globs hold nothing to hide.
+func (s *Secrets) Learn(change stage.Change, allowed ...string) error {
+	values, err := check.EnvValues(change, allowed...)
 	if err != nil {
 		return fmt.Errorf("reading the change's .env files: %w", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check/secret"
+	"loopty/internal/check"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -321,26 +321,19 @@ func (w *Workspace) tainted(base, head string) (bool, error) {
 		return false, nil
 	}
 
-	guardsSecrets := !w.Settings.NoSecretCheck
-	holdsSecret := func(line string) bool {
-		_, isSecret := secret.Match(line)
-		return guardsSecrets && isSecret
+	if !w.Settings.NoSecretCheck {
+		secrets, err := check.SecretsInCommits(w.repo, base, head, w.Settings.AllowSecret)
+		if err != nil || len(secrets) > 0 {
+			return len(secrets) > 0, err
+		}
 	}
 
-	found := false
+	hasConflict := false
 	paths, err := w.repo.History(base, head, func(_ string, _ int, line string) {
-		found = found || holdsSecret(line) || strings.HasPrefix(line, "<<<<<<< ")
+		hasConflict = hasConflict || strings.HasPrefix(line, "<<<<<<< ")
 	})
 	if err != nil {
 		return false, err
 	}
-
-	messages, err := w.repo.Log("%B", git.Range(base, head))
-	if err != nil {
-		return false, err
-	}
-	messageLines := strings.Split(strings.Join(messages, "\n"), "\n")
-
-	forbidden := func(path string) bool { return w.index.Hidden(path) || (guardsSecrets && secret.IsEnvFile(path)) }
-	return found || slices.ContainsFunc(paths, forbidden) || slices.ContainsFunc(messageLines, holdsSecret), nil
+	return hasConflict || slices.ContainsFunc(paths, w.index.Hidden), nil
 }

@@ -141,7 +141,7 @@ func (w *Workspace) Open(ctx context.Context, last stage.Entry) error {
 	if err != nil {
 		return err
 	}
-	return w.Progress.Secrets.Learn(carried)
+	return w.Progress.Secrets.Learn(carried, w.Settings.AllowSecret...)
 }
 
 func (w *Workspace) sortUncommitted(ctx context.Context, survey git.Survey, last stage.Entry) error {
@@ -311,13 +311,13 @@ func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) erro
 		return err
 	}
 
-	secrets, err := check.Secrets(w.repo).Judge(ctx, change)
+	secrets, err := check.Secrets(w.repo, w.Settings.AllowSecret...).Judge(ctx, change)
 	if err != nil {
 		return err
 	}
 	if secrets.Result != stage.Pass && !w.Settings.NoSecretCheck {
 		return stage.Stopf(stage.Usage, "--include-dirty would commit %s", secrets.Summary).
-			Hintf("list that file in .gitignore, or pass --no-secret-check")
+			Hintf("list that file in .gitignore, or pass --allow-secret for it")
 	}
 
 	err = CommitOwn(w, "Commit the work that was here before the loop\n", func(message string) error {

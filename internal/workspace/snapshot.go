@@ -63,7 +63,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 	if try.Merge != "" {
 		change, err = leaveOutMerged(w.repo, change, try.Merge)
 	} else {
-		err = w.Progress.Secrets.Learn(change)
+		err = w.Progress.Secrets.Learn(change, w.Settings.AllowSecret...)
 	}
 	return Snapshot{Change: change, OffHistory: offHistory}, err
 }
