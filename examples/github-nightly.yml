@@ -45,7 +45,8 @@ jobs:
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         # The runner's tree is gone by tomorrow, so failing work is reverted and not carried.
-        run: loopty -n 5 --max-cost 10 --max-time 2h --max-wait 30m --track-journal --on-fail revert
+        # The workflow's token may not push a change to a workflow, and one such edit would lose the night's work.
+        run: loopty -n 5 --max-cost 10 --max-time 2h --max-wait 30m --track-journal --on-fail revert --protect '.github/workflows/**'
       - name: Push the work and the journal
         if: ${{ always() && steps.branch.outcome == 'success' }}
         env:
