@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ import (
 func TestRealGitHubSchemas(t *testing.T) { playGitHub(t) }
 
 // A giteaServer is the real one, with the repository owner/app. worker has write access to it, and stranger none.
+// narrow has write access too, but a token that may not write issues.
 type giteaServer struct {
 	t      *testing.T
 	url    string
@@ -57,16 +59,21 @@ LEVEL = Error
 		t.Fatal(err)
 	}
 	gitea := func(args ...string) *exec.Cmd {
-		cmd := exec.Command("gitea", append([]string{"--work-path", dir, "--config", filepath.Join(dir, "app.ini")}, args...)...)
-		cmd.Env, cmd.SysProcAttr = []string{"HOME=" + dir, "USER=git", "PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setpgid: true}
+		args = append([]string{"--work-path", dir, "--config", filepath.Join(dir, "app.ini")}, args...)
+		cmd := exec.Command("gitea", args...)
+		cmd.Env = []string{"HOME=" + dir, "USER=git", "PATH=" + os.Getenv("PATH")}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		return cmd
 	}
 	if out, err := gitea("migrate").CombinedOutput(); err != nil {
 		t.Fatalf("gitea: %v\n%s", err, out)
 	}
-	for _, user := range []string{"owner", "worker", "stranger"} {
-		out, err := gitea("admin", "user", "create", "--username", user, "--email", user+"@example.com", "--random-password",
-			"--must-change-password=false", "--access-token", "--access-token-scopes=all").CombinedOutput()
+
+	scopes := map[string]string{"narrow": "write:repository,read:issue,read:user"}
+	for _, user := range []string{"owner", "worker", "stranger", "narrow"} {
+		out, err := gitea("admin", "user", "create", "--username", user, "--email", user+"@example.com",
+			"--random-password", "--must-change-password=false",
+			"--access-token", "--access-token-scopes="+cmp.Or(scopes[user], "all")).CombinedOutput()
 		_, token, found := strings.Cut(string(out), "created... ")
 		if err != nil || !found {
 			t.Fatalf("gitea: %v\n%s", err, out)
@@ -87,6 +94,7 @@ LEVEL = Error
 	}
 	g.call("owner", "POST /user/repos", `{"name": "app", "auto_init": true, "default_branch": "main"}`)
 	g.call("owner", "PUT ./collaborators/worker", `{"permission": "write"}`)
+	g.call("owner", "PUT ./collaborators/narrow", `{"permission": "write"}`)
 	g.call("owner", "POST ./labels", `{"name": "loopty", "color": "#000000"}`)
 	return g
 }
@@ -119,7 +127,8 @@ func (g *giteaServer) clone(user string) *sandbox {
 	s := newSandbox(g.t)
 	s.env = append(s.env, "GITEA_TOKEN="+g.tokens[user])
 	s.write("../bin/agent", shipAgent)
-	s.sh(fmt.Sprintf("git clone -q %s/owner/app.git ../clone && git clone -q %s/owner/app.git ../theirs", g.url, strings.Replace(g.url, "//", "//owner:"+g.tokens["owner"]+"@", 1)))
+	s.sh("git clone -q " + g.url + "/owner/app.git ../clone")
+	s.sh("git clone -q " + strings.Replace(g.url, "//", "//owner:"+g.tokens["owner"]+"@", 1) + "/owner/app.git ../theirs")
 	s.dir = filepath.Join(s.home, "clone")
 	s.write(".loopty/config.yaml", strings.Replace(shipConfig, "20ms", "300ms", 1)+"sources:\n  - type: gitea\n")
 	return s
@@ -143,25 +152,89 @@ func (g *giteaServer) head(p *started, number int, not string) string {
 	return open[0].Head.SHA
 }
 
-// failJob plays a runner of Gitea Actions, whose one job fails with this log.
-func (g *giteaServer) failJob(log string) {
+// addWorkflow gives the repository one job of Gitea Actions, which these events of a pull request start.
+func addWorkflow(s *sandbox, events string) {
+	s.write("../theirs/.gitea/workflows/ci.yml",
+		"name: CI\non: {pull_request: {types: ["+events+"]}}\njobs: {z: {runs-on: here, steps: [{run: make}]}}\n")
+	s.sh("cd ../theirs && git add -A && git commit -qm CI && git push -q")
+}
+
+// runJob plays a runner of Gitea Actions, whose one job ends in SUCCESS or FAILURE with this log.
+func (g *giteaServer) runJob(result, log string) {
 	var reply struct {
 		Token  string
 		Runner struct{ UUID, Token string }
 		Task   struct{ ID string }
 	}
 	_ = json.Unmarshal([]byte(g.call("owner", "POST ./actions/runners/registration-token", "")), &reply)
+
 	send := func(method, body string) {
-		req, _ := http.NewRequest(http.MethodPost, g.url+"/api/actions/runner.v1.RunnerService/"+method, strings.NewReader(body))
-		req.Header = http.Header{"Content-Type": {"application/json"}, "X-Runner-Uuid": {reply.Runner.UUID}, "X-Runner-Token": {reply.Runner.Token}}
+		address := g.url + "/api/actions/runner.v1.RunnerService/" + method
+		req, _ := http.NewRequest(http.MethodPost, address, strings.NewReader(body))
+		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("X-Runner-Uuid", reply.Runner.UUID)
+		req.Header.Set("X-Runner-Token", reply.Runner.Token)
 		_ = json.Unmarshal([]byte(g.send(req)), &reply)
 	}
+
 	send("Register", `{"name": "test", "token": "`+reply.Token+`", "labels": ["here"]}`)
 	if !waitFor(func() bool { send("FetchTask", "{}"); return reply.Task.ID != "" }) {
 		g.t.Fatal("Gitea started no job")
 	}
-	send("UpdateLog", `{"taskId": `+reply.Task.ID+`, "rows": [{"time": "2026-01-01T00:00:00Z", "content": "`+log+`"}], "noMore": true}`)
-	send("UpdateTask", `{"state": {"id": `+reply.Task.ID+`, "result": "RESULT_FAILURE"}}`)
+
+	rows := `[{"time": "2026-01-01T00:00:00Z", "content": "` + log + `"}]`
+	send("UpdateLog", `{"taskId": `+reply.Task.ID+`, "rows": `+rows+`, "noMore": true}`)
+	send("UpdateTask", `{"state": {"id": `+reply.Task.ID+`, "result": "RESULT_`+result+`"}}`)
+}
+
+// The worker's shell is given one command. All else happens on the forge.
+func TestRealGiteaFromTheForgeAlone(t *testing.T) {
+	t.Parallel()
+
+	g := startGitea(t)
+	s := g.clone("worker")
+	s.write("../bin/agent", askingAgent)
+	s.write(".loopty/config.yaml", s.read(".loopty/config.yaml")+
+		"merge: when-green\npr-label: agent\npr-reviewer: owner\n")
+	addWorkflow(s, "opened, synchronize")
+	watch := s.start("watch", "--pick")
+
+	g.call("owner", "POST ./issues", `{"title": "Paint it", "labels": [1]}`)
+	watch.says("is parked: a question needs you")
+	mustContain(t, g.call("owner", "GET ./issues/1/comments", ""), "Which colour?", "Two colours are in use.")
+	g.call("stranger", "POST ./issues/1/comments", `{"body": "Words of a passer-by"}`)
+	g.call("owner", "POST ./issues/1/comments", `{"body": "Make it blue."}`)
+
+	// This Gitea has no call that runs a job again, so the agent is asked, and finds nothing to fix.
+	watch.says("CI is running: CI / z (pull_request) " + g.url + "/owner/app/actions/runs/")
+	g.runJob("FAILURE", "connection reset")
+	watch.says("and the agent changed nothing")
+	mustContain(t, g.call("owner", "GET ./issues/2/comments", ""), "The runner lost its network.", "/loopty retry")
+
+	s.sh("cd ../theirs && git fetch -q && git switch -q loop/gitea-1 && echo theirs >theirs.txt")
+	s.sh("cd ../theirs && git add -A && git commit -qm 'Retry the download' && git push -q")
+	g.runJob("SUCCESS", "ok")
+	g.call("owner", "POST ./issues/2/comments", `{"body": "/loopty retry"}`)
+
+	watch.says("gitea:1 is merged into origin/main and closed")
+	watch.signal(syscall.SIGINT)
+	t.Log(watch.exits(130))
+
+	pull := g.call("owner", "GET ./pulls/2", "")
+	mustContain(t, pull, `"merged":true`, "Closes #1", "Make it blue.", "- Retry the download", `"name":"agent"`)
+	mustContain(t, g.call("owner", "GET ./pulls/2/reviews", ""), "REQUEST_REVIEW")
+	mustContain(t, g.call("owner", "GET ./issues/1", ""), `"state":"closed"`)
+
+	s.sh("git -C ../theirs fetch -q")
+	if got := s.sh("git -C ../theirs show origin/main:code.txt origin/main:theirs.txt"); got != "blue\ntheirs" {
+		t.Errorf("main has %q", got)
+	}
+	if got := strings.Join(strings.Fields(s.read("../calls")), " "); got != "work work fix" {
+		t.Errorf("the agent was called for %s", got)
+	}
+	if strings.Contains(s.read("../prompts"), "passer-by") {
+		t.Error("a stranger's comment reached the agent")
+	}
 }
 
 func TestRealGitea(t *testing.T) {
@@ -177,23 +250,26 @@ func TestRealGitea(t *testing.T) {
 		g.call("owner", "POST ./statuses/"+sha, `{"context": "`+name+`", "state": "`+state+`"}`)
 	}
 
-	s.write("../theirs/.gitea/workflows/ci.yml", "on: {pull_request: {types: [opened]}}\njobs: {z: {runs-on: here, steps: [{run: make}]}}\n")
-	s.sh("cd ../theirs && git add -A && git commit -qm CI && git push -q")
+	mustContain(t, g.clone("worker").loopty(0, "doctor"), "it has the permissions that ship needs")
+	mustContain(t, g.clone("narrow").loopty(1, "doctor"), "the token lacks Issues: write")
 
+	addWorkflow(s, "opened")
 	s.loopty(75, "ship", "#1", "--no-watch")
 	mustContain(t, g.call("owner", "GET ./pulls/5", ""), `"draft":true`, "Closes #1")
 	mustContain(t, g.call("owner", "GET ./issues/1", ""), "loopty:claimed")
-	g.failJob("the assertion that failed")
+	g.runJob("FAILURE", "the assertion that failed")
 	// Gitea lists its Actions runs to the owner alone, so the owner's token serves for this round.
 	asWorker := s.env
 	s.env = append(slices.Clip(s.env), "GITEA_TOKEN="+g.tokens["owner"])
-	mustContain(t, s.loopty(75, "ship", "#1", "--no-watch"), "CI failed")
+	mustContain(t, s.loopty(75, "ship", "#1", "--no-watch"), "would not run", "CI failed")
 
 	s.env = asWorker
 	run := s.start("ship", "#1", "--merge=when-green-and-approved")
 	head := g.head(run, 5, "")
-	g.call("stranger", "POST ./pulls/5/reviews", `{"event": "COMMENT", "body": "Words of a passer-by", "comments": [{"path": "README", "new_position": 1, "body": "Words of a passer-by"}]}`)
-	g.call("owner", "POST ./pulls/5/reviews", `{"event": "COMMENT", "comments": [{"path": "code.txt", "new_position": 1, "body": "Add a note"}]}`)
+	g.call("stranger", "POST ./pulls/5/reviews", `{"event": "COMMENT", "body": "Words of a passer-by",
+		"comments": [{"path": "README", "new_position": 1, "body": "Words of a passer-by"}]}`)
+	g.call("owner", "POST ./pulls/5/reviews", `{"event": "COMMENT",
+		"comments": [{"path": "code.txt", "new_position": 1, "body": "Add a note"}]}`)
 
 	head = g.head(run, 5, head)
 	s.sh("cd ../theirs && echo theirs >README && git add README && git commit -qm Theirs && git push -q")
@@ -219,11 +295,15 @@ func TestRealGitea(t *testing.T) {
 	t.Log(run.exits(0))
 
 	mustContain(t, g.call("owner", "GET ./pulls/5", ""), `"merged":true`)
-	mustContain(t, g.call("owner", "GET ./pulls/5/reviews/3/comments", ""), "Added the note.", `"path":"code.txt"`, `"position":1`)
-	if issue := g.call("owner", "GET ./issues/1", ""); !strings.Contains(issue, `"state":"closed"`) || strings.Contains(issue, "loopty:") {
+	mustContain(t, g.call("owner", "GET ./pulls/5/reviews/3/comments", ""),
+		"Added the note.", `"path":"code.txt"`, `"position":1`)
+	issue := g.call("owner", "GET ./issues/1", "")
+	if !strings.Contains(issue, `"state":"closed"`) || strings.Contains(issue, "loopty:") {
 		t.Errorf("the issue is %s", issue)
 	}
-	if got := s.sh("cd ../theirs && git pull -q && cat code.txt note.txt README && git ls-remote origin 'refs/heads/loop/*' 'refs/loopty*'"); got != "good\nnote\nboth" {
+	const leftRefs = "git ls-remote origin 'refs/heads/loop/*' 'refs/loopty*'"
+	got := s.sh("cd ../theirs && git pull -q && cat code.txt note.txt README && " + leftRefs)
+	if got != "good\nnote\nboth" {
 		t.Errorf("main's files and the refs left:\n%s", got)
 	}
 	if got := strings.Join(strings.Fields(s.read("../calls")), " "); got != "work fix fix fix" {
@@ -247,7 +327,8 @@ func TestRealGitea(t *testing.T) {
 	mustContain(t, fork.loopty(0, args...), "merged into origin/main and closed")
 
 	// Only its refusal to merge says that Gitea wants a branch up to date.
-	g.call("owner", "POST ./branch_protections", `{"rule_name": "main", "enable_push": true, "block_on_outdated_branch": true}`)
+	g.call("owner", "POST ./branch_protections",
+		`{"rule_name": "main", "enable_push": true, "block_on_outdated_branch": true}`)
 	s.write("../bin/agent", "#!/bin/sh\necho later >later.txt; echo 'LOOPTY: DONE'\n")
 	s.loopty(1, "ship", "2", "--no-ci", "--no-watch")
 	s.sh("cd ../theirs && git pull -q && git commit -q --allow-empty -m Newer && git push -q")
@@ -263,7 +344,8 @@ func TestRealParallelExample(t *testing.T) {
 		s.write("backlog/"+name+".md", "Do it.\n")
 	}
 	example := inSource("examples/parallel.sh")
-	if got := s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git && cd .. && " + example + " origin.git 2 >/dev/null 2>&1 && sort calls"); got != "1\n2" {
+	s.sh("git add -A && git commit -qm Backlog && git clone -q --bare . ../origin.git")
+	if got := s.sh("cd .. && " + example + " origin.git 2 >/dev/null 2>&1 && sort calls"); got != "1\n2" {
 		t.Errorf("built %q, want each item once", got)
 	}
 }

@@ -36,7 +36,7 @@ var teamCases = hubCases{
 	"a question is answered on the ticket, and another clone carries on": func(t *testing.T, h *hub) {
 		h.write("../bin/agent", askingAgent)
 		h.ship(1)
-		mustContain(t, h.lastComment(h.issue), "Which colour?", "Two colours are in use.", "answer here")
+		mustContain(t, h.lastComment(h.issue), "Which colour?", "Two colours are in use.", "can answer or comment")
 
 		h.comment(h.issue, forgetest.Stranger, "Make it red, says a passer-by")
 		h.comment(h.issue, forgetest.Stranger, "/loopty retry")

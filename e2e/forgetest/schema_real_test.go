@@ -20,12 +20,16 @@ func TestRealSchemasRefuseWhatIsWrong(t *testing.T) {
 		{"POST", "/api/graphql", self, `{"data": {"viewer": {"login": "a"}}}`, ""},
 		{"POST", "/api/graphql", self, `{"data": {"viewer": {"login": null}}}`, "is not a String!"},
 		{"POST", "/api/graphql", `{"query": "{ viewer { nickname } }"}`, `{}`, "nickname"},
-		{"POST", "/api/graphql", `{"query": "{ viewer { issues { totalCount } } }"}`, `{"data": {"viewer": {"issues": {}}}}`, "needs first or last"},
+		{"POST", "/api/graphql", `{"query": "{ viewer { issues { totalCount } } }"}`,
+			`{"data": {"viewer": {"issues": {}}}}`, "needs first or last"},
 	} {
-		request, reply := httptest.NewRequest(c.method, "http://127.0.0.1"+c.path, strings.NewReader(c.body)), httptest.NewRecorder()
+		request := httptest.NewRequest(c.method, "http://127.0.0.1"+c.path, strings.NewReader(c.body))
+		reply := httptest.NewRecorder()
 		request.Header.Set("Content-Type", "application/json")
 		reply.Body.WriteString(c.reply)
-		if err := conform(request, []byte(c.body), reply); (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
+
+		err := conform(request, []byte(c.body), reply)
+		if (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s %s %s: got %.300v, want %q", c.path, c.body, c.reply, err, c.want)
 		}
 	}

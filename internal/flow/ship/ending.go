@@ -91,7 +91,9 @@ func (j *Job) park(ctx context.Context, r *record, stop *stage.Stop) error {
 	if err := j.disarm(ctx); err != nil {
 		return err
 	}
-	if err := j.sayParked(ctx, r, note); isReason(err, stage.Usage) {
+
+	talk, err := j.sayParked(ctx, r, note)
+	if isReason(err, stage.Usage) {
 		j.options.Warn("the note that %s is parked was not posted: %v", j.ID(), err)
 	} else if err != nil {
 		return err
@@ -100,6 +102,9 @@ func (j *Job) park(ctx context.Context, r *record, stop *stage.Stop) error {
 
 	stop.Message = j.ID() + " is parked: " + stop.Message
 	stop.Hint = j.resumeHint(stop.Hint)
+	if talk != nil && err == nil {
+		stop.Hint += "; or, under `loopty watch`, " + note.remedy() + " below loopty's note on the forge"
+	}
 	return nil
 }
 
@@ -115,27 +120,28 @@ func (j *Job) disarm(ctx context.Context) error {
 	return j.pull.disarm(ctx)
 }
 
-// sayParked opens an issue for an item that is a file and has no pull request yet, since it has no other place.
-func (j *Job) sayParked(ctx context.Context, r *record, note parkingNote) error {
+// sayParked returns where it has posted the note, or nil if there is no such place.
+// It opens an issue for an item that is a file and has no pull request yet.
+func (j *Job) sayParked(ctx context.Context, r *record, note parkingNote) (*conversation, error) {
 	p := j.project
 	if j.Item.Path != "" && p.hosted() && !p.Fork && r.Pull == 0 && r.Issue == 0 {
 		about := "This issue is for loopty's questions on " + text.Cell(j.Item.Path) + ". It closes with that item."
 		number, err := p.host.OpenIssue(ctx, "loopty needs help: "+titleOf(j.Item), about)
 		if err != nil {
-			return err
+			return nil, err
 		}
 
 		r.Issue = number
 		if err := j.claim.note(ctx, func(r *record) { r.Issue = number }); err != nil {
-			return err
+			return nil, err
 		}
 	}
 
 	talk, err := conversationOf(ctx, p, j.ticket.item, *r)
 	if err != nil || talk == nil {
-		return err
+		return nil, err
 	}
-	return talk.sayOnce(ctx, parkedMarker(*r), note.String())
+	return talk, talk.sayOnce(ctx, parkedMarker(*r), note.String())
 }
 
 // resumeHint names the item, since the same `ship --all` or `watch` would leave it parked.

@@ -58,13 +58,17 @@ func (n parkingNote) String() string {
 		fmt.Fprintf(&b, "The agent reported:\n\n%s\n\n", text.Fence(n.diagnosis))
 	}
 
-	how := "comment `" + retryCommand + "`"
-	if n.answerable {
-		how = "answer here, or " + how
-	}
-	fmt.Fprintf(&b, "Anyone with write access can %s. `loopty watch` then carries on, "+
-		"with whatever has been pushed to the branch. So does `loopty ship %s`.", how, text.Quote(n.id))
+	fmt.Fprintf(&b, "Anyone with write access can %s here. `loopty watch` then carries on, "+
+		"with whatever has been pushed to the branch. So does `loopty ship %s`.", n.remedy(), text.Quote(n.id))
 	return b.String()
+}
+
+// remedy says what a writer can do to resume the run.
+func (n parkingNote) remedy() string {
+	if n.answerable {
+		return "answer or comment `" + retryCommand + "`"
+	}
+	return "comment `" + retryCommand + "`"
 }
 
 // A reply is what a writer said to a parked run. It is stored in the claim.
