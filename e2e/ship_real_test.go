@@ -216,6 +216,7 @@ func TestRealGiteaFromTheForgeAlone(t *testing.T) {
 	g.runJob("SUCCESS", "ok")
 	g.call("owner", "POST ./issues/2/comments", `{"body": "/loopty retry"}`)
 
+	watch.says("marked ready for review")
 	watch.says("gitea:1 is merged into origin/main and closed")
 	watch.signal(syscall.SIGINT)
 	t.Log(watch.exits(130))

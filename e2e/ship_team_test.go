@@ -54,6 +54,35 @@ var teamCases = hubCases{
 			t.Error("a stranger's comment reached the agent")
 		}
 	},
+	"an answer settles one question of a spec's interview, and not the next": func(t *testing.T, h *hub) {
+		h.write("../bin/agent", `#!/bin/sh
+grep -q 'Make it blue' && echo 'LOOPTY: BLOCKED Which shade?' || echo 'LOOPTY: BLOCKED Which colour?'
+echo "$LOOPTY_ROLE" >>"$HOME/calls"
+`)
+		h.ship(1, "--flow=spec")
+		mustContain(t, h.lastComment(h.issue), "Which colour?", "can answer")
+
+		h.comment(h.issue, forgetest.Writer, "Make it blue.")
+		h.loopty(1, "watch")
+		mustContain(t, h.lastComment(h.issue), "Which shade?", "can answer")
+		h.wantCalls("interview interview")
+	},
+	"a fix round's question is answered on the pull request": func(t *testing.T, h *hub) {
+		h.write("../bin/agent", `#!/bin/sh
+if [ "$LOOPTY_ROLE" = work ]; then echo bug >code.txt; echo 'LOOPTY: DONE'
+elif grep -q 'maintainer says: Drop it'; then echo good >code.txt; echo Dropped.
+else echo 'LOOPTY: BLOCKED Keep the old format?'; fi
+`)
+		h.CI = func(p *forgetest.Issue) []forgetest.Job {
+			return []forgetest.Job{map[string]forgetest.Job{"bug": redJob, "good": greenJob}[h.Git("show", p.Head+":code.txt")]}
+		}
+		h.ship(1)
+		mustContain(t, h.lastComment(h.pull()), "Keep the old format?", "can answer")
+
+		h.comment(h.pull(), forgetest.Writer, "Drop it.")
+		h.loopty(0, "watch", "--merge=when-green")
+		mustContain(t, h.lastComment(h.pull()), "Dropped.")
+	},
 	"a question on a file gets an issue of its own": func(t *testing.T, h *hub) {
 		h.write("../bin/agent", askingAgent)
 		h.write(".loopty/config.yaml", shipConfig+"forge: github\n")

@@ -43,6 +43,7 @@ func TestTDDShipsAnIssueAsAPullRequest(t *testing.T) {
 			t.Errorf("want one open pull request with the criteria, got %+v", pulls)
 		}
 	})
+	github.Do(func() { mustContain(t, github.Pulls()[0].Body, "Closes #1\n") })
 	if token := s.read("../token"); token != "\n" {
 		t.Errorf("the agent saw %q", token)
 	}

@@ -14,8 +14,16 @@ import (
 	"loopty/internal/rest"
 )
 
-// wantsPerson matches the summary of a status that stays pending until someone has reviewed, as policy-bot's does.
-var wantsPerson = regexp.MustCompile(`(?i)approv|\breviews?\b`)
+var (
+	aboutReview = regexp.MustCompile(`(?i)approv|\breviews?\b`)
+	atWork      = regexp.MustCompile(`(?i)progress|running|queued|deploying`)
+)
+
+// wantsPerson reports whether a pending job's summary says that it waits for a review, as policy-bot's does.
+// A bot that is itself reviewing does not count.
+func wantsPerson(summary string) bool {
+	return aboutReview.MatchString(summary) && !atWork.MatchString(summary)
+}
 
 // settle reads the state of a status, or the conclusion of a check run, in either API's spelling.
 func (j Job) settle(state string) Job {
@@ -32,7 +40,7 @@ func (j Job) settle(state string) Job {
 		j.Outcome = Failed
 	}
 
-	if j.Outcome == Pending && wantsPerson.MatchString(j.Summary) {
+	if j.Outcome == Pending && wantsPerson(j.Summary) {
 		j.Outcome = Held
 	}
 	j.skipped = state == "skipped"

@@ -80,12 +80,22 @@ func (p *Project) probeToken(ctx context.Context) Probe {
 		probe.Detail = "it cannot read Actions, so an agent gets no log of a failed job"
 	}
 
+	hasIssues := slices.ContainsFunc(p.Backlog, func(source backlog.Source) bool {
+		issues, isIssues := source.(*backlog.Issues)
+		return isIssues && issues.Filter != "" && issues.Host == p.host
+	})
+	if !hasIssues && slices.Contains(lacking, forge.WriteIssues) {
+		probe.Detail += "; it cannot open an issue to ask a question in"
+	}
+
 	needed := slices.DeleteFunc(lacking, func(permission string) bool {
 		switch permission {
 		case forge.ReadStatuses, forge.ReadActions:
 			return !checksHidden
 		case forge.WriteContents:
 			return p.Fork
+		case forge.WriteIssues:
+			return !hasIssues
 		}
 		return permission == forge.ReadChecks
 	})
