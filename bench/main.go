@@ -25,6 +25,7 @@ type measure struct {
 var measures = []measure{
 	{"iteration", uncheckedIteration},
 	{"verify", checkedIteration},
+	{"sandbox", sandboxedCall},
 	{"moved", movedFiles},
 	{"status", statusOfManyJournals},
 	{"long", longRun},

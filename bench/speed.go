@@ -3,7 +3,10 @@ package main
 import (
 	"fmt"
 	"log"
+	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -45,6 +48,24 @@ func compareWithShell(b bench, name, target string, files int, verify string) {
 		log.Panicf("loopty made %s commits, and the floor %s", got, want)
 	}
 	ratioRow(name+", against a bare shell loop", target, took[0]/iterations, took[1]/iterations)
+}
+
+// sandboxedCall times iterations of one call each, with the sandbox and without. The probe at the start is included.
+func sandboxedCall(b bench) {
+	const name = "What `--sandbox` adds to a call"
+	const iterations = 20
+
+	if _, err := exec.LookPath("bwrap"); err != nil && runtime.GOOS == "linux" {
+		row(name, "not measured", "50 ms", "bubblewrap is not on PATH")
+		return
+	}
+
+	args := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", instantAgent}
+	confined := job{b.project(100), append(slices.Clone(args), "--sandbox")}
+	took := b.inTurn(9, confined, job{b.project(100), args})
+
+	with, without := took[0].Seconds()*1000/iterations, took[1].Seconds()*1000/iterations
+	row(name, fmt.Sprintf("%.1f ms", with-without), "50 ms", fmt.Sprintf("%.1f ms against %.1f ms", with, without))
 }
 
 // movedFiles times an iteration in which the agent renames a folder of the user's untracked files.
