@@ -17,3 +17,9 @@ func (r *Repo) MoveClone(dir, rev string) error {
 	_, err := at(dir).run("reset", "--quiet", "--hard", commit)
 	return err
 }
+
+// Unpin deletes a ref that Pin made, once its files are safe elsewhere.
+func (r *Repo) Unpin(ref string) error {
+	_, err := r.run("update-ref", "-d", ref)
+	return err
+}

@@ -62,6 +62,15 @@ func (r Run) ScratchDir() string { return r.StateFile("scratch") }
 // GoalCopy holds the goal of a flow that has no file for it, so that checks can read it.
 func (r Run) GoalCopy() string { return r.StateFile("scratch", "goal.md") }
 
+// ChecksFile holds the checks of the goal's latest invocation.
+func (r Run) ChecksFile() string { return r.StateFile("checks.yaml") }
+
+// BaselineFile holds what the verify commands last said of the branch.
+func (r Run) BaselineFile() string { return r.StateFile("baseline.yaml") }
+
+// CleanCheckFile says whether the branch has work that no clean checkout has cleared, and since which commit.
+func (r Run) CleanCheckFile() string { return r.StateFile("clean-check.yaml") }
+
 // GuardCopy holds the guarded files as they should be.
 func (r Run) GuardCopy() string { return r.StateFile("guarded.jsonl") }
 
@@ -100,6 +109,9 @@ func (r Run) UndoneRef(iteration int) string { return r.AttemptRef(iteration) + 
 
 // AcceptedRef keeps each state of the uncommitted work under --no-commit.
 func (r Run) AcceptedRef() string { return r.Ref("accepted") }
+
+// AsideRef keeps the working files for as long as another tree is measured in their place.
+func (r Run) AsideRef() string { return r.Ref("aside") }
 
 // SetupRef keeps what --setup changed in tracked files.
 func (r Run) SetupRef() string { return r.AttemptRef(0) + "-setup" }

@@ -1,0 +1,112 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"loopty/internal/git"
+)
+
+// A visit shows other trees in the checkout for a while, so that a command can be run on them beside the project's
+// dependencies. Only the files that differ are switched. HEAD and ignored files stay as they are.
+//
+// The working files are pinned before the first switch, and let go once they are back. So a pin that is found later
+// is the sign of a kill.
+type visit struct {
+	work *Workspace
+	// home is the tree to come back to.
+	home string
+	// pin is the ref that holds home, or "" before the first switch.
+	pin string
+}
+
+// Visit calls use, which may call show to put the files of any tree or commit in place.
+// Afterwards the present files are back, also if use fails.
+func Visit(w *Workspace, use func(show func(rev string) error) error) error {
+	v := &visit{work: w, home: w.tree}
+	failure := use(v.show)
+	if v.pin == "" {
+		return failure
+	}
+
+	if err := v.show(v.home); err != nil {
+		return errors.Join(fmt.Errorf("putting back the work that is kept at %s: %w", v.pin, err), failure)
+	}
+	if err := w.repo.Unpin(v.pin); err != nil {
+		return err
+	}
+	return failure
+}
+
+func (v *visit) show(rev string) error {
+	w := v.work
+	tree, err := w.repo.TreeOf(rev)
+	if err != nil || tree == w.tree {
+		return err
+	}
+
+	// New files are spared, since they may be ignored ones that only the other tree's .gitignore covers.
+	if w.touched {
+		if err := w.UndoSideEffects("a check", true); err != nil {
+			return err
+		}
+	}
+	if v.pin == "" {
+		v.pin, err = w.repo.Pin(w.Run.AsideRef(), v.home, "Work that was set aside to measure the branch", w.head)
+		if err != nil {
+			return err
+		}
+	}
+
+	change, err := w.repo.Change(w.tree, tree)
+	if err != nil {
+		return err
+	}
+	outwaitBytecode(w.repo.Root, git.Paths(change.Files))
+
+	if err := w.index.Reset(w.tree, tree); err != nil {
+		return err
+	}
+	w.tree = tree
+	return nil
+}
+
+// outwaitBytecode waits until no Python file among the paths was written in the present second. Python reuses a
+// file's bytecode if its size and its time in whole seconds are the same, and would then run the other tree's code.
+func outwaitBytecode(root string, paths []string) {
+	// The clock that stamps files lags by up to a tick of the kernel.
+	const lag = 20 * time.Millisecond
+
+	for _, path := range paths {
+		if !strings.HasSuffix(path, ".py") {
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(root, path)); err == nil {
+			nextSecond := info.ModTime().Truncate(time.Second).Add(time.Second)
+			time.Sleep(min(time.Until(nextSecond), time.Second) + lag)
+		}
+	}
+}
+
+// NoticeKilledVisit tells the user where the work is that a killed invocation had set aside.
+func NoticeKilledVisit(w *Workspace) error {
+	aside := w.Run.AsideRef()
+	tree := w.repo.Resolve(aside + "^{tree}")
+	if tree == "" {
+		return nil
+	}
+
+	if tree != w.tree {
+		kept, err := w.repo.Pin(w.Run.UndoneRef(w.Progress.State.Iteration), tree, putBackMessage, w.head)
+		if err != nil {
+			return err
+		}
+		w.Progress.Warn("the last run was killed while it measured the branch; the work that it had set aside "+
+			"is kept at %s", kept)
+	}
+	return w.repo.Unpin(aside)
+}
