@@ -14,6 +14,7 @@ import (
 	"loopty/internal/config"
 	"loopty/internal/proc"
 	"loopty/internal/progress"
+	"loopty/internal/project"
 	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -39,16 +40,19 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 		s.Work.Touch()
 	}
 
+	// A check between two iterations belongs to no journal, so its log has a name that none has.
+	owner := time.Now().Format(project.TimeLayout) + "_between.md"
 	if pending := s.Progress.State.Pending; pending != nil {
-		log, err := s.Logs.Open(pending.File, transcript.CheckRole, "")
-		if err != nil {
-			return stage.Output{}, err
-		}
-		defer log.Close()
-
-		_, _ = fmt.Fprintf(log, "$ %s\n", c.Line)
-		c.Stream = io.MultiWriter(log, cmp.Or(c.Stream, io.Discard))
+		owner = pending.File
 	}
+	log, err := s.Logs.Open(owner, transcript.CheckRole, "")
+	if err != nil {
+		return stage.Output{}, err
+	}
+	defer log.Close()
+
+	_, _ = fmt.Fprintf(log, "$ %s\n", c.Line)
+	c.Stream = io.MultiWriter(log, cmp.Or(c.Stream, io.Discard))
 
 	redirected, err := s.Env.Checkouts.Env(c.Dir)
 	if err != nil {
@@ -64,7 +68,10 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 	if err != nil {
 		return stage.Output{}, err
 	}
-	return runCheck(ctx, c, slices.Concat(committer, env, redirected), timeout)
+
+	out, err := runCheck(ctx, c, slices.Concat(committer, env, redirected), timeout)
+	out.Log = log.Path()
+	return out, err
 }
 
 // SetUp prepares a new checkout: with --setup, or else as its lock files suggest.
