@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"loopty/internal/call"
-	"loopty/internal/check"
 	"loopty/internal/check/critic"
+	"loopty/internal/check/remember"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/inbox"
+	"loopty/internal/judge"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/stage"
@@ -48,9 +49,6 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 	if err != nil {
 		return err
 	}
-	if err := applyMetric(in, s, targets); err != nil {
-		return err
-	}
 
 	if targets.Tasks != "" {
 		targets.Tasks = in.PathOf("tasks", targets.Tasks)
@@ -69,12 +67,54 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 		r.Prepare = func() error { return writeGoal(in, file) }
 	}
 
+	checks, err := recallChecks(in, r, file.Title())
+	if err != nil {
+		return err
+	}
+	if err := applyMetric(in, s, targets); err != nil {
+		return err
+	}
+
 	return host(ctx, in, r, func(ctx context.Context, run command.Session) error {
-		if err := run.RunGoal(ctx, targets); err != nil {
+		checks.Announce(run.Progress())
+		if err := checks.Record.Save(run.Workspace().Run.ChecksFile()); err != nil {
+			return fmt.Errorf("saving the goal's checks: %w", err)
+		}
+
+		found, err := run.RunGoal(ctx, targets)
+		in.Closing = append(in.Closing, found.Closing...)
+		if err != nil {
 			return err
 		}
-		return stage.Stopf(stage.Done, "done: the goal is met")
+		return stage.Stopf(stage.Done, "done: %s", found.Proof)
 	})
+}
+
+// recallChecks adds the last invocation's checks to the settings, under --resume or if its work is being carried.
+func recallChecks(in *cli.Invocation, r command.Request, title string) (remember.Outcome, error) {
+	place := r.Place(in.Project)
+	last, err := remember.Load(place.Run.ChecksFile())
+	if err != nil {
+		return remember.Outcome{}, err
+	}
+
+	now := remember.Invocation{Goal: title, Settings: in.Settings, Resume: r.Settings.Resume}
+	if len(last.Passed) == 0 {
+		return last.Apply(now)
+	}
+
+	past, err := readHistory(place.Run, r.Goal, func(string, ...any) {}) // The run gives these warnings.
+	if err != nil {
+		return remember.Outcome{}, err
+	}
+	checkout, err := workspace.Peek(place, past.lastInTree())
+	if err != nil {
+		return remember.Outcome{}, err
+	}
+
+	// The work of an iteration that was killed is about to be carried.
+	now.Carrying = checkout.Carrying || place.Run.ReadLive().Pending != nil
+	return last.Apply(now)
 }
 
 // chooseGoal returns the prompt file as it is to be, with what -g gave as its goal. It names a worktree's branch too.
@@ -211,13 +251,12 @@ type goal struct {
 	// tasks is the goal's plan, or nil.
 	tasks *tasks.List
 
-	// metric and best are set where there is a score to improve. Best is the branch's.
-	metric *check.Metric
-	best   *float64
+	// standing is what the checks know of the branch. It is empty under --dry-run, which runs none.
+	standing judge.Standing
 }
 
-// RunGoal runs the plain loop. With a metric, it measures the baseline first.
-func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) error {
+// RunGoal runs the plain loop. It first finds out how the branch stands.
+func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) (judge.Findings, error) {
 	g := &goal{
 		text:     l.goal,
 		targets:  targets,
@@ -228,21 +267,26 @@ func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) error {
 	}
 
 	if err := g.takeOver(l); err != nil {
-		return err
+		return judge.Findings{}, err
 	}
 
-	if line := targets.Minimize + targets.Maximize; line != "" {
-		g.metric = &check.Metric{Tools: l, Line: line, Maximize: targets.Maximize != "", MinGain: targets.MinGain}
-		if err := g.measureBaseline(ctx, l); err != nil {
-			return err
-		}
+	panel := judge.NewPanel(l.judge, l, targets)
+	defer panel.Close()
+	if err := panel.Start(ctx, g.past.log.Latest()); err != nil {
+		return judge.Findings{}, err
 	}
 
-	_, err := l.Run(ctx, g.stage(l))
+	_, err := l.Run(ctx, g.stage(ctx, l, panel))
 	if g.tasks != nil {
-		return g.tasks.Conclude(err)
+		err = g.tasks.Conclude(err)
 	}
-	return err
+	if err == nil && l.journal.tally.keptNothing() {
+		err = stage.Stopf(stage.Partial, "%s, but no attempt was kept", panel.Findings().Proof).
+			Hintf("see loopty status%s for what was rejected", l.work.Run.Flag())
+	}
+
+	err = panel.Conclude(ctx, err)
+	return panel.Findings(), err
 }
 
 // takeOver clears away what another goal left unfinished, and takes up this one's plan.
@@ -267,17 +311,18 @@ func (g *goal) readPlan(source tasks.Source) (err error) {
 	return err
 }
 
-func (g *goal) stage(l *loop) stage.Stage {
+func (g *goal) stage(ctx context.Context, l *loop, panel *judge.Panel) stage.Stage {
 	st := stage.Stage{
 		Key:        goalKey,
 		Open:       true,
 		NeedsClaim: true,
 		Wrapup:     true,
 		OnFail:     g.settings.OnFail,
-		Checks:     g.checks(l),
-		OnBegin:    g.stampBaseline,
-		OnEnd:      g.takeScore,
-		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(l, a) },
+		Checks:     append(panel.Checks(), g.reviews(l)...),
+		Confirm:    panel.Confirm,
+		OnBegin:    panel.Stamp,
+		OnEnd:      panel.Settle,
+		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(ctx, l, panel, a) },
 	}
 	if g.tasks != nil {
 		st.Checklist = g.tasks
@@ -287,13 +332,17 @@ func (g *goal) stage(l *loop) stage.Stage {
 	if st.PlanIsDone() {
 		st.Until = slices.DeleteFunc(slices.Clone(st.Checks), func(c stage.Check) bool { return c.Name != "verify" })
 	}
-	if g.targets.Until != "" {
-		st.Until = append(st.Until, check.Until(l, g.targets.Until))
-	}
+	st.Until = append(st.Until, panel.Until()...)
 	return st
 }
 
-func (g *goal) next(l *loop, a stage.Attempt) (stage.Try, error) {
+func (g *goal) next(ctx context.Context, l *loop, panel *judge.Panel, a stage.Attempt) (stage.Try, error) {
+	standing, err := panel.Prepare(ctx, a)
+	if err != nil {
+		return stage.Try{}, err
+	}
+	g.standing = standing
+
 	words, err := g.prompt(a, l.meter.Budget(), l.work.Carrying())
 	try := stage.Try{Call: stage.Call{Role: stage.Work, Prompt: words}}
 	if err != nil || g.tasks == nil {
@@ -309,13 +358,9 @@ func (g *goal) next(l *loop, a stage.Attempt) (stage.Try, error) {
 	return try, nil
 }
 
-// checks puts the cheap ones first, since the first failure ends the judging.
-func (g *goal) checks(l *loop) []stage.Check {
-	checks := check.Configured(l, l.work.Repo(), g.settings.Checks)
-	if g.metric != nil {
-		checks = append(checks, g.metric.Check(func() float64 { return *g.best }))
-	}
-	checks = append(checks, l.reviews()...)
+// reviews returns the checks that read the diff. They come last, since they cost the most.
+func (g *goal) reviews(l *loop) []stage.Check {
+	checks := l.reviews()
 	if !g.settings.Critic {
 		return checks
 	}
@@ -336,7 +381,8 @@ func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (str
 		Goal:          g.text,
 		Checks:        g.settings.Checks,
 		Targets:       *g.targets,
-		Best:          g.best,
+		Best:          g.standing.Best,
+		Standing:      g.standing.Sections,
 		ClaimCounts:   g.targets.Until == "",
 		WritesJournal: g.settings.NoWrapup,
 		Memory:        g.past.memory,
@@ -379,59 +425,4 @@ func firstPrompt(in *cli.Invocation, r command.Request) (string, error) {
 	checkout.Carrying = checkout.Carrying && !past.carriesForAnother()
 	attempt, _ := past.standing(goalKey, checkout)
 	return g.prompt(attempt, call.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
-}
-
-// measureBaseline scores the branch. With carried work in the way, the score on record stands.
-// If there is none, that work is set aside.
-func (g *goal) measureBaseline(ctx context.Context, l *loop) error {
-	last := g.past.log.Latest()
-	onRecord := last.Baseline != nil && last.Measure == text.Hash(g.metric.Line)
-	if onRecord && (l.work.Carrying() || check.TimeUnit(last.Unit) > 0) {
-		g.metric.Unit = &last.Unit
-	}
-	if onRecord && l.work.Carrying() {
-		g.best = last.Baseline
-		return nil
-	}
-
-	kept, err := l.work.DropCarried(last.Iteration)
-	if err != nil {
-		return err
-	}
-	if kept != "" {
-		l.Warn("the carried work is in the way of the baseline; it is taken out, and kept at %s", kept)
-	}
-
-	measure := func(ctx context.Context, _ stage.Change) (stage.Verdict, error) { return g.metric.Measure(ctx) }
-	verdicts, err := l.judge.Run(ctx, []stage.Check{{Name: "baseline", Judge: measure}}, stage.Change{Tree: l.work.Tree()})
-	if err != nil {
-		return err
-	}
-
-	reading := verdicts[0]
-	if reading.Metric == nil {
-		return stage.Stopf(stage.Usage, "there is no baseline: %s\n%s", reading.Summary, text.Tail(reading.Output, 1000)).
-			Hintf("the command must exit 0 and print a number before any agent starts")
-	}
-	g.best = reading.Metric
-	return nil
-}
-
-// stampBaseline records the score to beat, for an invocation that finds carried work in the way of measuring it.
-func (g *goal) stampBaseline(e *stage.Entry) {
-	if g.best == nil {
-		return
-	}
-
-	e.Baseline = new(*g.best)
-	e.Measure = text.Hash(g.metric.Line)
-	if g.metric.Unit != nil {
-		e.Unit = *g.metric.Unit
-	}
-}
-
-func (g *goal) takeScore(e stage.Entry) {
-	if e.Outcome == stage.Kept && e.Metric != nil && e.Failed().Result == "" {
-		g.best = e.Metric
-	}
 }

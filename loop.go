@@ -67,10 +67,13 @@ func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) 
 		if !failing && l.shouldAskUntil(st, unmet) {
 			// To make Until pass is as good as saying that the goal is met.
 			judged, err := l.until(ctx, st, last.entry.Body, last.saidDone || unmet.Result != "")
-			if hasEnded := err != nil || judged.Result != ""; hasEnded {
+			if err != nil {
 				return judged, err
 			}
-			unmet = judged.Failed()
+			unmet, err = st.Objection(ctx, judged)
+			if hasEnded := judged.Result != "" && unmet.Result == ""; hasEnded || err != nil {
+				return judged, err
+			}
 		}
 
 		if st.Tries > 0 && attempt.Tries >= st.Tries {
@@ -81,10 +84,17 @@ func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) 
 		}
 
 		next, err := l.iterate(ctx, st, attempt.With(unmet), last)
-		if hasEnded := err != nil || next.entry.Result != ""; hasEnded {
+		if err != nil {
 			return next.entry, err
 		}
 		last = next
+
+		if hasPassed := last.entry.Result != ""; hasPassed {
+			objection, err := st.Objection(ctx, last.entry)
+			if hasEnded := err != nil || objection.Result == ""; hasEnded {
+				return last.entry, err
+			}
+		}
 	}
 }
 

@@ -90,8 +90,11 @@ func nearsStall(e stage.Entry, s *config.Loop) bool {
 
 // A tally counts the tries of one invocation.
 type tally struct {
-	tries    int
+	tries int
+	kept  int
+	// rejected counts the tries whose work did not land, and errored those in which the agent only failed.
 	rejected int
+	errored  int
 
 	// These count the latest tries in a row.
 	unlanded int
@@ -106,8 +109,13 @@ func (t *tally) add(e stage.Entry) {
 	}
 
 	t.tries++
-	if e.Outcome != stage.Kept && e.Outcome != stage.Unchanged {
+	switch e.Outcome {
+	case stage.Kept:
+		t.kept++
+	case stage.Carried, stage.Reverted:
 		t.rejected++
+	case stage.Errored:
+		t.errored++
 	}
 
 	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })
@@ -162,8 +170,14 @@ func (t *tally) shortfall(failing, unmet bool) string {
 		return "the last work has not passed its checks"
 	case unmet:
 		return "the goal is not met"
-	case t.tries > 0 && t.rejected == t.tries:
+	case t.keptNothing():
 		return "no attempt was kept"
 	}
 	return ""
+}
+
+// keptNothing reports whether attempts were rejected and none was kept, or the agent failed every time.
+func (t *tally) keptNothing() bool {
+	alwaysFailed := t.tries > 0 && t.errored == t.tries
+	return alwaysFailed || (t.rejected > 0 && t.kept == 0)
 }

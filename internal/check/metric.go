@@ -5,16 +5,20 @@ import (
 	"fmt"
 	"strings"
 
+	"loopty/internal/config"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
 // A Metric is a command whose last number must improve.
 type Metric struct {
-	Tools    stage.Commander
-	Line     string
+	Tools stage.Commander
+	// Line is the command.
+	Line string
+	// Maximize is set where a higher score is better.
 	Maximize bool
-	MinGain  float64
+	// MinGain is the difference that a score must exceed to count as better.
+	MinGain config.Margin
 	// Unit is the one that scores are given in, such as "ms". If nil, the first score sets it.
 	Unit *string
 }
@@ -76,34 +80,23 @@ func (m *Metric) convert(number float64, unit string) (score float64, ok bool) {
 	return number * from / to, true
 }
 
-// Check passes a change that beats the best score so far by more than MinGain.
-func (m *Metric) Check(best func() float64) stage.Check {
-	return stage.Check{Name: "metric", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		if len(c.Files) == 0 {
-			return stage.Verdict{Result: stage.Pass, Summary: "unchanged at " + Number(best())}, nil
-		}
-		v, err := m.Measure(ctx)
-		if v.Metric == nil {
-			return v, err
-		}
-		if m.Beats(*v.Metric, best()) {
-			v.Summary += " beats " + Number(best())
-			return v, nil
-		}
-		v.Result, v.Summary = stage.Fail, v.Summary+" does not beat "+Number(best())
-		if m.MinGain > 0 {
-			v.Summary += fmt.Sprintf(" by more than %s", Number(m.MinGain))
-		}
-		return v, nil
-	}}
-}
-
 // Beats reports whether a score is better than another by more than MinGain.
 func (m *Metric) Beats(score, other float64) bool {
-	gain := other - score
-	if m.Maximize {
-		gain = -gain
-	}
-	// The margin keeps binary rounding from making 1.1-1.0 a gain of more than 0.1.
-	return gain > m.MinGain*(1+1e-9)
+	return m.gain(score, other) > m.margin(other)
 }
+
+// Trails reports whether a score is worse than another by more than MinGain.
+func (m *Metric) Trails(score, other float64) bool {
+	return -m.gain(score, other) > m.margin(other)
+}
+
+func (m *Metric) gain(score, other float64) float64 {
+	if m.Maximize {
+		return score - other
+	}
+
+	return other - score
+}
+
+// margin is a little over MinGain, so that binary rounding does not make 1.1-1.0 a gain of more than 0.1.
+func (m *Metric) margin(other float64) float64 { return m.MinGain.Of(other) * (1 + 1e-9) }

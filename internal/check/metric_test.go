@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"loopty/internal/config"
 	"loopty/internal/stage"
 )
 
@@ -42,9 +43,24 @@ func TestScoresKeepToTheFirstUnit(t *testing.T) {
 	}
 }
 
-func TestAGainMustBeBeyondTheMinimum(t *testing.T) {
-	m := Metric{Maximize: true, MinGain: 0.1}
-	if m.Beats(1.1, 1.0) || !m.Beats(1.11, 1.0) || m.Beats(0.5, 1.0) || (&Metric{}).Beats(1, 1) {
-		t.Error("a tie or a loss counts as a gain, or a gain does not")
+func TestADifferenceMustBeBeyondTheMargin(t *testing.T) {
+	for _, c := range []struct {
+		margin        config.Margin
+		score, other  float64
+		beats, trails bool
+	}{
+		{config.Margin{}, 1, 1, false, false},
+		{config.Margin{Amount: 0.1}, 1.1, 1, false, false},
+		{config.Margin{Amount: 0.1}, 1.11, 1, true, false},
+		{config.Margin{Amount: 0.1}, 0.5, 1, false, true},
+		{config.Margin{Amount: 5, Percent: true}, 1050, 1000, false, false},
+		{config.Margin{Amount: 5, Percent: true}, 1051, 1000, true, false},
+		{config.Margin{Amount: 5, Percent: true}, 950, 1000, false, false},
+		{config.Margin{Amount: 5, Percent: true}, -990, -1000, false, false},
+	} {
+		m := Metric{Maximize: true, MinGain: c.margin}
+		if m.Beats(c.score, c.other) != c.beats || m.Trails(c.score, c.other) != c.trails {
+			t.Errorf("%+v is judged wrongly", c)
+		}
 	}
 }

@@ -25,7 +25,7 @@ type Progress interface {
 // That is the one place where the project's dependencies are sure to be.
 type Trees interface {
 	// Visit calls work, which may call show to put the files of any tree or commit in place.
-	// Afterwards the present files are back, and whatever the commands changed is undone.
+	// Afterwards the present files are back. New files that the commands made stay, since a later one may need them.
 	Visit(phase string, work func(show func(tree string) error) error) error
 	// Identify names a tree's files outside .loopty/, so that committing the journal changes nothing.
 	Identify(tree string) string

@@ -17,6 +17,15 @@ import (
 
 // Configured returns the model-free checks that the settings ask for, the quick ones first.
 func Configured(tools stage.Commander, repo *git.Repo, s config.Checks) []stage.Check {
+	checks := Scans(repo, s)
+	for _, line := range s.Verify {
+		checks = append(checks, Shell(VerifyName, tools, line).Retried(s.Retries).Check())
+	}
+	return checks
+}
+
+// Scans returns those of them that only read the change.
+func Scans(repo *git.Repo, s config.Checks) []stage.Check {
 	var checks []stage.Check
 	if len(s.Protect) > 0 {
 		checks = append(checks, Protect(s.Protect))
@@ -25,11 +34,7 @@ func Configured(tools stage.Commander, repo *git.Repo, s config.Checks) []stage.
 		checks = append(checks, Secrets(repo, s.AllowSecret...))
 	}
 
-	checks = append(checks, Conflicts(), Weakened(repo, s.StrictTests))
-	for _, line := range s.Verify {
-		checks = append(checks, Verify(tools, line))
-	}
-	return checks
+	return append(checks, Conflicts(), Weakened(repo, s.StrictTests))
 }
 
 // Conflicts fails a change that adds a merge conflict's markers.

@@ -27,7 +27,7 @@ type checkSettings struct {
 
 	Maximize string `flag:"maximize" rival:"minimize" arg:"CMD" help:"its last number may not be lower than at REV"`
 
-	MinGain float64 `flag:"min-gain" arg:"X" help:"the number may be worse by this much"`
+	MinGain config.Margin `flag:"min-gain" arg:"X" help:"the number may be worse by this much, such as 2.5 or 5%"`
 
 	Setup string `flag:"setup" arg:"CMD" help:"prepares the checkout in which REV is measured"`
 }
@@ -167,7 +167,7 @@ func noWorse(p project.Project, shell call.Standalone, s *checkSettings) stage.C
 		}
 
 		now.Summary += ", from " + before.Summary
-		if metric.Beats(*before.Metric, *now.Metric) {
+		if metric.Trails(*now.Metric, *before.Metric) {
 			now.Result = stage.Fail
 			now.Summary = "worse: " + now.Summary
 		}

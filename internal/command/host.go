@@ -70,8 +70,8 @@ type Session interface {
 	Progress() *progress.Reporter
 	Judge() *judge.Judge
 
-	// RunGoal runs the plain loop on the run's goal. Nil means that the goal is met.
-	RunGoal(context.Context, *config.Goal) error
+	// RunGoal runs the plain loop on the run's goal. A nil error means that the goal is met.
+	RunGoal(context.Context, *config.Goal) (judge.Findings, error)
 	// Notes returns the section of a prompt that holds the user's notes.
 	Notes() string
 	// AskPerson returns the user's answer, or "" if there is none.

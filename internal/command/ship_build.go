@@ -160,7 +160,7 @@ func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish
 		err = buildFromSpec(ctx, run, job, wish)
 	default:
 		s.MaxIters = cmp.Or(s.MaxIters, 3)
-		err = run.RunGoal(ctx, new(config.Goal))
+		_, err = run.RunGoal(ctx, new(config.Goal))
 	}
 
 	if stage.AsStop(err).Reason == stage.MaxIters {

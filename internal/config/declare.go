@@ -40,6 +40,8 @@ type Setting struct {
 	Basic bool
 	// Origin tells the user where the value came from.
 	Origin string
+	// Passed holds the values that came from a flag or a variable, and so from no file.
+	Passed []string
 
 	// layer is the highest layer that gave a value.
 	layer layer

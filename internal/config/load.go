@@ -43,6 +43,7 @@ func (set Set) Defaults() error {
 	for _, s := range set {
 		s.value.SetZero()
 		s.Origin = defaultOrigin
+		s.Passed = nil
 		s.layer = fromDefault
 
 		if s.Default == "" {
@@ -133,5 +134,26 @@ func (s *Setting) setOrRefuse(from layer, origin string, values ...string) error
 	if err := s.set(from, origin, values...); err != nil {
 		return stage.Stopf(stage.Usage, "%s: %v", origin, err).Hintf("--%s %s: %s", s.Name, s.Arg, s.Help)
 	}
+
+	s.Passed = append(s.Passed, values...)
 	return nil
+}
+
+// Restore gives a setting the values that an earlier invocation passed, unless this one passes it or its opposite.
+// It reports whether it did.
+func (set Set) Restore(name, origin string, values []string) (bool, error) {
+	s := set.named(name)
+	if s == nil || len(values) == 0 || len(s.Passed) > 0 {
+		return false, nil
+	}
+	if rival := set.Find(s.tag.Get("rival")); rival != nil && len(rival.Passed) > 0 {
+		return false, nil
+	}
+
+	if err := s.setOrRefuse(fromFlag, origin, values...); err != nil {
+		return false, err
+	}
+
+	set.cancelRivals()
+	return true, nil
 }

@@ -81,12 +81,20 @@ type Target struct {
 
 	Maximize string `flag:"maximize" rival:"minimize" arg:"CMD" help:"keep only work that raises the last number printed"`
 
-	MinGain float64 `flag:"min-gain" arg:"X" help:"the number must improve by more than this"`
+	MinGain Margin `flag:"min-gain" arg:"X" help:"the number must improve by more than this, such as 2.5 or 5%"`
+
+	Samples int `flag:"samples" default:"15" min:"1" help:"the most readings of one tree, if the number is noisy"`
+
+	KnownFailures bool `flag:"known-failures" help:"keep work if the only tests that fail also failed before the run"`
+
+	CleanCheck string `flag:"clean-check" default:"end" oneof:"end|each|off" help:"when to verify in a clean checkout"`
 }
 
 // Checks is the settings of the model-free checks.
 type Checks struct {
 	Verify []string `flag:"verify" basic:"yes" arg:"CMD" adds:"yes" help:"must exit 0 for work to reach the branch"`
+
+	Retries int `flag:"retries" help:"run a verify command that fails again, up to N times"`
 
 	Protect []string `flag:"protect" arg:"GLOB" adds:"yes" help:"paths that the agent may not change"`
 

@@ -62,7 +62,9 @@ func (s *Setting) parse(typed string) error {
 	case *int:
 		*field, err = s.wholeNumber(word)
 	case *float64:
-		*field, err = s.number(word)
+		*field, err = number(word)
+	case *Margin:
+		*field, err = parseMargin(word)
 	default:
 		typed, err = s.choice(typed)
 		s.value.SetString(typed)
@@ -84,13 +86,8 @@ func (s *Setting) wholeNumber(word string) (int, error) {
 	return n, nil
 }
 
-func (s *Setting) number(word string) (float64, error) {
-	digits := strings.TrimPrefix(word, "$")
-
-	// A gain is in the metric's own unit, so a percentage there would be misread.
-	if s.Name != "min-gain" {
-		digits = strings.TrimSuffix(digits, "%")
-	}
+func number(word string) (float64, error) {
+	digits := strings.TrimSuffix(strings.TrimPrefix(word, "$"), "%")
 
 	x, err := strconv.ParseFloat(digits, 64)
 	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) || x < 0 {

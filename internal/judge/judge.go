@@ -26,11 +26,21 @@ type Judge struct {
 
 // Run runs checks up to the first that does not pass. An error means that one of them could not judge.
 func (j *Judge) Run(ctx context.Context, checks []stage.Check, change stage.Change) ([]stage.Verdict, error) {
-	verdicts, failure := j.runInOrder(ctx, checks, change)
+	var verdicts []stage.Verdict
+	err := j.tidily(func() (err error) {
+		verdicts, err = j.runInOrder(ctx, checks, change)
+		return err
+	})
+	return verdicts, err
+}
+
+// tidily calls a function that runs commands, and then undoes what they did to the checkout.
+func (j *Judge) tidily(run func() error) error {
+	failure := run()
 	if err := j.UndoSideEffects("a check"); err != nil {
-		return verdicts, err
+		return err
 	}
-	return verdicts, failure
+	return failure
 }
 
 func (j *Judge) runInOrder(ctx context.Context, checks []stage.Check, change stage.Change) ([]stage.Verdict, error) {
@@ -78,6 +88,20 @@ func (j *Judge) Announce(v stage.Verdict) {
 		j.Progress.Log(v.Check, v.Summary)
 	}
 }
+
+// Visit lets a check run commands on other trees in the run's own folder, as check.Trees describes.
+func (j *Judge) Visit(phase string, use func(show func(tree string) error) error) error {
+	j.Progress.ShowPhase(phase)
+
+	failure := workspace.Visit(j.Work, use)
+	if err := j.undo("a check", true); err != nil {
+		return err
+	}
+	return failure
+}
+
+// Identify names a tree's files outside .loopty/.
+func (j *Judge) Identify(tree string) string { return j.Work.Identify(tree) }
 
 // UndoSideEffects takes out what a check, or an agent that may not write, has done to the checkout.
 func (j *Judge) UndoSideEffects(culprit string) error { return j.undo(culprit, false) }

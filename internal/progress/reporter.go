@@ -83,6 +83,15 @@ func (r *Reporter) SetPhase(name string, deadline time.Time) {
 
 // SavePhase is SetPhase for a step that may not begin unless it is on record.
 func (r *Reporter) SavePhase(name string, deadline time.Time) error {
+	err := r.enter(name, deadline)
+	r.Events.Emit(Event{Kind: Phased, Iteration: r.iteration(), Phase: name, Deadline: Unix(deadline)})
+	return err
+}
+
+// ShowPhase is SetPhase without the event, for a step that scripts do not expect in the stream.
+func (r *Reporter) ShowPhase(name string) { _ = r.enter(name, time.Time{}) }
+
+func (r *Reporter) enter(name string, deadline time.Time) error {
 	r.State.Phase = name
 	r.State.Deadline = deadline
 
@@ -94,10 +103,7 @@ func (r *Reporter) SavePhase(name string, deadline time.Time) error {
 		label = strings.TrimSpace(fmt.Sprintf("%s  %s %s", label, r.State.Tasks, text.Line(r.State.Task, 28)))
 	}
 	r.UI.Phase(label, deadline)
-
-	err := r.Save()
-	r.Events.Emit(Event{Kind: Phased, Iteration: r.iteration(), Phase: name, Deadline: Unix(deadline)})
-	return err
+	return r.Save()
 }
 
 // Committing records that the branch is about to move, since a kill can fall before the index follows it.

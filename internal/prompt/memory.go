@@ -55,6 +55,9 @@ func (m *Memory) Add(e stage.Entry) {
 
 	switch e.Outcome {
 	case stage.Reverted:
+		if e.Failed().TooClose {
+			break // The noise may have hidden a gain.
+		}
 		why := text.Line(e.Failed().Summary, 150)
 		m.deadEnds = keepLatest(m.deadEnds, fmt.Sprintf("#%d was rejected: %s (%s)", e.Iteration, e.Subject, why))
 	case stage.Undone:

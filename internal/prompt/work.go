@@ -38,6 +38,8 @@ type Brief struct {
 	Targets config.Goal
 	// Best is the score to beat, where there is one.
 	Best *float64
+	// Standing holds the sections on what failed before the run, and on what a clean checkout showed.
+	Standing string
 	// Task is the plan's part of the prompt, or "".
 	Task string
 	// ClaimCounts is set if the done line would end the run, and WritesJournal if no wrap-up follows.
@@ -59,7 +61,7 @@ func (t Templates) Work(b Brief) (string, error) {
 		Iteration:     b.Iteration,
 		Budget:        text.Duration(b.Budget),
 		Goal:          b.Goal,
-		Context:       task + describeChecks(b) + b.Memory.Recall(b.Now) + howToClaim(b),
+		Context:       task + describeChecks(b) + b.Standing + b.Memory.Recall(b.Now) + howToClaim(b),
 		Task:          b.Task,
 		ClaimCounts:   b.ClaimCounts,
 		WritesJournal: b.WritesJournal,

@@ -58,6 +58,8 @@ type Stage struct {
 	// Until says when the stage has passed. It judges the branch's head before the first try and
 	// after each one that leaves no failing work. Without it, the first try that passes is enough.
 	Until []Check
+	// Confirm, if set, has the last word when an Open stage has passed. If it returns a verdict, the stage goes on.
+	Confirm func(context.Context) (Verdict, error)
 	// NeedsClaim makes a stage without Until wait for the agent's done line as well.
 	NeedsClaim bool
 	// Checklist is the stage's plan, or nil. The last tick is as good as the done line.
@@ -73,6 +75,18 @@ type Stage struct {
 	// OnBegin, if set, adds to a try's entry before its agent starts. OnEnd sees the entry once it is written.
 	OnBegin func(*Entry)
 	OnEnd   func(Entry)
+}
+
+// Objection returns the verdict that keeps the stage from ending on an entry: the entry's own, or else Confirm's.
+// The zero Verdict lets it end.
+func (s Stage) Objection(ctx context.Context, e Entry) (Verdict, error) {
+	if e.Result == "" {
+		return e.Failed(), nil
+	}
+	if s.Confirm == nil {
+		return Verdict{}, nil
+	}
+	return s.Confirm(ctx)
 }
 
 // An Attempt is what is known before a try.

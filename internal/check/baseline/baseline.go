@@ -45,6 +45,8 @@ type Suite struct {
 	last result
 	// branch identifies the branch's files.
 	branch string
+	// ranAtStart is set if no command's result was on record.
+	ranAtStart bool
 }
 
 // A result is what one command said of one tree.
@@ -78,6 +80,8 @@ func (s *Suite) Start(ctx context.Context, tree string) error {
 		return err
 	}
 
+	s.ranAtStart = len(missing) == len(s.Lines)
+
 	for _, line := range s.Lines {
 		s.start[line], _ = s.onBranch(line)
 		s.announce(s.start[line], slices.Contains(missing, line))
@@ -85,6 +89,9 @@ func (s *Suite) Start(ctx context.Context, tree string) error {
 
 	return s.Follow(tree)
 }
+
+// RanAtStart reports whether Start ran every command, so that whatever they build is of the branch.
+func (s *Suite) RanAtStart() bool { return s.ranAtStart }
 
 func (s *Suite) isOnRecord(line string) bool {
 	recorded, found := s.onBranch(line)
@@ -333,7 +340,7 @@ func (s *Suite) Closing() []string {
 			line = text.Line(r.Line, 60) + " failed before the run, and passes now"
 		}
 
-		lines = append(lines, line)
+		lines = append(lines, "  "+line)
 	}
 
 	return lines

@@ -117,7 +117,7 @@ func (c *Checkouts) needsNewCheckout(file string) bool {
 
 	name := path.Base(file)
 
-	return c.Setup != "" && (manifest.MatchString(name) || strings.Contains(c.Setup, name))
+	return manifest.MatchString(name) || strings.Contains(c.Setup, name)
 }
 
 // move puts another tree in the checkout, and removes what the commands left there, such as an old build.

@@ -23,6 +23,12 @@ import (
 // Name is the check's name.
 const Name = "clean"
 
+// The values of --clean-check that turn it on.
+const (
+	AtEnd      = "end"
+	EachCommit = "each"
+)
+
 // A Checker judges trees in clean checkouts.
 type Checker struct {
 	Repo     *git.Repo
@@ -106,11 +112,13 @@ func (c *Checker) Each() stage.Check {
 }
 
 // IsDue reports whether there is work on the branch that has not been cleared.
-func (c *Checker) IsDue() bool { return c.state.Landed && len(c.Verify)+len(c.Until) > 0 }
+func (c *Checker) IsDue() bool { return c.state.Landed }
 
-// End judges the branch's tree by all of the commands, before the run ends well.
-func (c *Checker) End(ctx context.Context, tree string) (stage.Verdict, error) {
-	verdict, err := c.judge(ctx, tree, slices.Concat(c.Verify, c.Until))
+// End is the check that judges the branch's tree by all of the commands, before the run ends well.
+func (c *Checker) End() stage.Check { return stage.Check{Name: Name, Judge: c.judgeEnd} }
+
+func (c *Checker) judgeEnd(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+	verdict, err := c.judge(ctx, change.Tree, slices.Concat(c.Verify, c.Until))
 	if err != nil {
 		return verdict, err
 	}
@@ -136,7 +144,7 @@ func (c *Checker) Section() string {
 		"It is checked again at the end.\n\n" + text.Fence(c.state.Fault) + "\n"
 }
 
-// Passed reports whether all the commands of that name were seen to pass on the tree in a clean checkout.
+// Passed reports whether there are commands of that name, and all were seen to pass on the tree in a clean checkout.
 func (c *Checker) Passed(name, tree string) bool {
 	commands := c.Verify
 	if name == check.UntilName {
@@ -145,7 +153,7 @@ func (c *Checker) Passed(name, tree string) bool {
 
 	failed := func(command check.Command) bool { return c.judged.verdicts[command.Line].Result != stage.Pass }
 
-	return c.judged.tree == tree && !slices.ContainsFunc(commands, failed)
+	return len(commands) > 0 && c.judged.tree == tree && !slices.ContainsFunc(commands, failed)
 }
 
 func (c *Checker) judge(ctx context.Context, tree string, commands []check.Command) (stage.Verdict, error) {
