@@ -523,9 +523,9 @@ func (it *iteration) commit(ctx context.Context) error {
 		commit.Reword = it.reword
 	}
 
-	landed, err := commit.Make(ctx)
-	if landed {
-		e.Commit = w.Head()
+	made, err := commit.Make(ctx)
+	if made != "" {
+		e.Commit = made
 		e.Tree = w.Tree()
 	}
 	return err

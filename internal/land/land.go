@@ -31,30 +31,56 @@ type Commit struct {
 	// Reword, if set, tells the agent that wrote the subject what the hook said, and has it write another.
 	Reword func(ctx context.Context, complaint string) error
 
+	// made is loopty's commit while that is on the branch.
+	made  string
 	fixes int
 	// wordings holds the subjects that loopty has yet to try. It is nil until they are needed.
 	wordings []string
 }
 
-// Make reports whether the work is on the branch. If not, either the error says why, which may be
+// Make returns the commit that put the work on the branch. If there is none, either the error says why, which may be
 // a *git.Refusal, or the entry's verdicts do.
-func (c *Commit) Make(ctx context.Context) (landed bool, err error) {
+func (c *Commit) Make(ctx context.Context) (commit string, err error) {
 	w := c.Work
-	parent := w.Head()
 	for again := true; again && err == nil; {
 		if err := w.Progress.Committing(); err != nil {
-			return false, err
+			return "", err
 		}
 
-		judged := w.Tree()
+		parent, judged := w.Head(), w.Tree()
 		_, err = w.Commit(ctx, c.Message(), c.Merge)
-		if refusal, refused := errors.AsType[*git.Refusal](err); refused {
+		if w.Head() != parent {
+			c.made = w.Head()
+		}
+
+		refusal, refused := errors.AsType[*git.Refusal](err)
+		switch {
+		case refused:
 			again, err = c.afterRefusal(ctx, refusal, judged)
-		} else if err == nil {
+		case errors.Is(err, git.ErrHeadMoved):
+			again, err = c.afterPerson(ctx, err)
+		case err == nil:
 			again, err = c.afterCommit(ctx, parent, judged)
 		}
 	}
-	return w.Head() != parent, err
+	return c.made, err
+}
+
+// afterPerson judges the work again on top of a commit that a person made first.
+func (c *Commit) afterPerson(ctx context.Context, failure error) (again bool, err error) {
+	w := c.Work
+	before := w.Head()
+	if _, err := w.Overtaken(); err != nil {
+		return false, err
+	}
+
+	if wasAHook := w.Head() == before; wasAHook || c.Merge != "" {
+		return false, failure
+	}
+	if !w.Carrying() {
+		return false, nil // Their commit has all of the work.
+	}
+	return c.judge(ctx)
 }
 
 func (c *Commit) afterRefusal(ctx context.Context, refusal *git.Refusal, judged string) (again bool, err error) {
@@ -84,7 +110,7 @@ func (c *Commit) afterCommit(ctx context.Context, parent, judged string) (again 
 	w := c.Work
 	leftUnstaged := w.Carrying() && w.Tree() != judged
 	if leftUnstaged && c.fixes < mostFixes {
-		if err := w.TakeBack(parent); err != nil {
+		if err := c.takeBack(parent); err != nil || c.made != "" {
 			return false, err
 		}
 		return c.judgeFix(ctx)
@@ -102,11 +128,27 @@ func (c *Commit) afterCommit(ctx context.Context, parent, judged string) (again 
 		return false, nil
 	}
 
+	// A person who commits during the checks builds on this commit, whose own base stays what it was.
+	base := c.Entry.Base
 	passes, err := c.judge(ctx)
+	c.Entry.Base = base
 	if passes || err != nil {
 		return false, err
 	}
-	return false, w.TakeBack(parent)
+	return false, c.takeBack(parent)
+}
+
+// takeBack takes loopty's commit off the branch, unless a person has built on it.
+func (c *Commit) takeBack(parent string) error {
+	w := c.Work
+	if head, _ := w.Repo().Head(); head != c.made {
+		w.Progress.Warn("%s has not passed the checks as the hook left it, but stays, since the branch has moved on",
+			text.ShortCommit(c.made))
+		return nil
+	}
+
+	c.made = ""
+	return w.TakeBack(parent)
 }
 
 func (c *Commit) judgeFix(ctx context.Context) (passes bool, err error) {
