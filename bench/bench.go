@@ -118,9 +118,12 @@ func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
-func ratioRow(measure, target string, took, floor time.Duration) {
-	ratio := fmt.Sprintf("%.2f x", float64(took)/float64(floor))
-	behind := fmt.Sprintf("%.1f ms against %.1f ms", took.Seconds()*1000, floor.Seconds()*1000)
+func ratioRow(measure string, took, floor time.Duration) {
+	ratio := fmt.Sprintf("%.2f times", float64(took)/float64(floor))
 
-	row(measure, ratio, target, behind)
+	row(measure, ratio, milliseconds(took)+" against "+milliseconds(floor))
+}
+
+func milliseconds(d time.Duration) string {
+	return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
 }

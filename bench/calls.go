@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -9,117 +10,10 @@ import (
 	"strings"
 )
 
-// A scenario is a situation in which a runner can spend agent calls for nothing.
-type scenario struct {
-	name    string
-	least   int               // the fewest calls that reach the right end; a piece of work and its wrap-up are two
-	files   map[string]string // written before the first commit
-	setUp   string            // shell, run after it
-	work    string            // shell: what the agent does when it works; by default finishInOneGo
-	args    string            // loopty's arguments, as shell
-	exit    int               // loopty's exit code at the right end
-	reached string            // shell that succeeds at the right end; loopty's messages are in ~/messages
-}
-
-// finishInOneGo meets the goal at the first try. Asked again, it leaves the work as it is.
-const finishInOneGo = `grep -q done work.txt || echo 'done ' >>work.txt; echo 'LOOPTY: DONE'`
-
-// workLanded succeeds if the work of finishInOneGo is on the branch.
-const workLanded = "git grep -q done HEAD -- work.txt"
-
-// scriptedAgent counts its calls. It words a subject for the commit-msg hook only once it has seen the complaint.
-const scriptedAgent = `#!/bin/sh
-echo "$LOOPTY_ROLE" >>~/calls
-cat >~/prompt
-if [ "$LOOPTY_ROLE" = wrapup ]; then
-	grep -q 'subject lacks a type' ~/prompt && printf 'feat: '
-	printf 'Do the work\n\n## What was attempted\nThe work that the goal asks for.\n'
-	exit
-fi
-`
-
-// oldFailure is a test suite in which one test has always failed.
-const oldFailure = `#!/bin/sh
-echo '<testsuite><testcase name="good"/><testcase name="old"><failure type="AssertionError"/></testcase></testsuite>'
-exit 1
-`
-
-// eightTasks is a goal that is a plan.
-func eightTasks() string {
-	plan := "Work through the plan.\n\n"
-	for task := 1; task <= 8; task++ {
-		plan += fmt.Sprintf("- [ ] Write part-%d\n", task)
-	}
-
-	return plan
-}
-
-var scenarios = []scenario{
-	{
-		name:  "A plan of eight tasks, by an agent that ticks each and never says that it is done",
-		least: 16,
-		files: map[string]string{".loopty/prompt.md": eightTasks()},
-		work: `part=$(sed -n 's/^- \[ \] Write //p' .loopty/prompt.md | head -n 1)
-			[ -n "$part" ] || exit 0
-			echo written >"$part"
-			sed "/$part/s/\[ \]/[x]/" .loopty/prompt.md >~/ticked && cp ~/ticked .loopty/prompt.md`,
-		args:    "-n 20 --verify true",
-		reached: `test "$(git ls-files 'part-*' | wc -l)" -eq 8`,
-	},
-	{
-		name:  "A pre-commit hook that fixes files and exits 1",
-		least: 2,
-		files: map[string]string{"../hooks/pre-commit": `#!/bin/sh
-			grep -q ' $' work.txt || exit 0
-			echo done >work.txt; echo 'fixed work.txt'; exit 1`},
-		args:    "-n 20 --verify true",
-		reached: workLanded,
-	},
-	{
-		name:  "A commit-msg hook, whose complaint the wrap-up must see once",
-		least: 3,
-		files: map[string]string{"../hooks/commit-msg": `#!/bin/sh
-			grep -q '^[a-z]*: ' "$1" || { echo 'the subject lacks a type'; exit 1; }`},
-		args:    "-n 20 --verify true",
-		reached: workLanded,
-	},
-	{
-		name:    "Signing that fails",
-		setUp:   "git config commit.gpgSign true; git config gpg.program false",
-		args:    "-n 20 --verify true",
-		exit:    1,
-		reached: "grep -qi sign ~/messages",
-	},
-	{
-		name:    "A suite with an old failure, under `--known-failures`",
-		least:   2,
-		files:   map[string]string{"suite": oldFailure},
-		args:    "-n 20 --verify ./suite --known-failures",
-		reached: workLanded,
-	},
-	{
-		name:    "A suite that fails once by chance, under `--retries 1`",
-		least:   2,
-		args:    "-n 20 --retries 1 --verify '! grep -q done work.txt || ! mkdir ~/failed-once'",
-		reached: workLanded,
-	},
-	{
-		name:    "`bugfix` with a test runner whose output cannot be read",
-		args:    "bugfix 'The sum is wrong' --test 'echo all is well'",
-		exit:    1,
-		reached: "grep -q JUnit ~/messages",
-	},
-	{
-		name:    "A verify command that is not installed",
-		args:    "-n 20 --verify no-such-program",
-		exit:    1,
-		reached: "grep -q no-such-program ~/messages",
-	},
-	{
-		name:    "A goal that `--until` shows to be met already",
-		args:    "-n 20 --until 'test -f work.txt'",
-		reached: "git diff --quiet",
-	},
+// A tally is how a scenario went.
+type tally struct {
+	calls  int
+	missed string // loopty's exit code and messages if it missed the right end, and otherwise ""
 }
 
 // countCalls prints, for each scenario, how many agent calls loopty made beyond the least possible.
@@ -127,22 +21,49 @@ func countCalls(b bench) {
 	header("Scenario", "Calls", "Least possible", "Wasted")
 
 	for _, s := range scenarios {
-		s.play(s.prepare(b))
+		result := s.play(b)
+
+		// Few calls are no merit in a run that missed its end.
+		wasted := strconv.Itoa(result.calls - s.least)
+		if result.missed != "" {
+			wasted = "did not reach its end"
+			log.Print(result.missed)
+		}
+
+		row(s.name, strconv.Itoa(result.calls), strconv.Itoa(s.least), wasted)
 	}
 }
 
-// prepare makes a HOME of the scenario's own, with the agent and a repository in it.
+// play runs loopty in a HOME of the scenario's own.
+func (s scenario) play(shared bench) tally {
+	b, repo := s.prepare(shared)
+
+	command := "loopty " + s.args + " --agent agent >~/messages 2>&1; echo $?"
+	if s.flaky {
+		forge := serveFlakyForge(b, repo)
+		defer forge.close()
+		command = forgeToken + " " + command
+	}
+
+	code := b.sh(repo, command)
+	result := tally{calls: len(strings.Fields(b.sh(repo, "cat ~/calls")))}
+
+	reached := code == strconv.Itoa(s.exit) && b.command(repo, "sh", "-c", s.reached).Run() == nil
+	if !reached {
+		result.missed = fmt.Sprintf("exit %s:\n%s", code, b.sh(repo, "cat ~/messages"))
+	}
+
+	return result
+}
+
+// prepare makes a HOME with the agent and a repository in it.
 func (s scenario) prepare(shared bench) (b bench, repo string) {
 	home, err := os.MkdirTemp(shared.home, "scenario-")
 	must(err)
 	b = newBench(home, shared.loopty)
 	repo = filepath.Join(home, "repo")
 
-	work := s.work
-	if work == "" {
-		work = finishInOneGo
-	}
-	write(filepath.Join(home, "agent"), scriptedAgent+work+"\n")
+	write(filepath.Join(home, "agent"), scriptedAgent+cmp.Or(s.work, finishInOneGo)+"\n")
 	write(filepath.Join(home, "calls"), "")
 
 	write(filepath.Join(repo, ".loopty", "prompt.md"), "Do the work.\n")
@@ -155,19 +76,4 @@ func (s scenario) prepare(shared bench) (b bench, repo string) {
 	b.sh(repo, "if [ -d ~/hooks ]; then cp -R ~/hooks .git/; fi\n"+s.setUp)
 
 	return b, repo
-}
-
-// play runs loopty and prints the scenario's row. Few calls are no merit in a run that missed its end.
-func (s scenario) play(b bench, repo string) {
-	code := b.sh(repo, "loopty "+s.args+" --agent agent >~/messages 2>&1; echo $?")
-	calls := len(strings.Fields(b.sh(repo, "cat ~/calls")))
-
-	wasted := strconv.Itoa(calls - s.least)
-	reached := code == strconv.Itoa(s.exit) && b.command(repo, "sh", "-c", s.reached).Run() == nil
-	if !reached {
-		wasted = "did not reach its end"
-		log.Printf("exit %s: %s", code, b.sh(repo, "grep '^loopty:' ~/messages || true"))
-	}
-
-	row(s.name, strconv.Itoa(calls), strconv.Itoa(s.least), wasted)
 }

@@ -10,14 +10,13 @@ import (
 	"time"
 )
 
-// longRun holds a run of 10,000 iterations near its end, and lets it go on in turn with a new run,
-// so that both ends are timed under the same load.
+// longRun lets a run that has 10,000 journals go on in turn with a new one, so that both are timed under the same load.
 func longRun(b bench) {
-	const last, window = 10000, 101
+	const journals, warmUp, window = 10000, 10, 101
 
-	late := startHeldRun(b, last-window+1, window)
+	late := startHeldRun(b, projectWithJournals(b, journals), journals, warmUp, window)
+	early := startHeldRun(b, projectWithJournals(b, 1), 1, warmUp, window)
 	b.sh(late.dir, "sync")
-	early := startHeldRun(b, 10, window)
 
 	var lateTimes, earlyTimes []time.Duration
 	for range window {
@@ -27,8 +26,8 @@ func longRun(b bench) {
 	must(late.cmd.Wait())
 	must(early.cmd.Wait())
 
-	ratioRow("Iterations 9,900 to 10,000 against 10 to 110", "1.2 x", median(lateTimes), median(earlyTimes))
-	row("The prompt of iteration 10,000", b.sh(late.dir, "wc -c <.git/prompt")+" bytes", "48 KB", "one-line journals")
+	ratioRow("An iteration after 10,000 journals, against one of a new run", median(lateTimes), median(earlyTimes))
+	row("The prompt after 10,000 journals", b.sh(late.dir, "wc -c <.git/prompt")+" bytes", "with one-line journals")
 }
 
 // A heldRun is a run whose agent waits at a named pipe, so that it can be let through one iteration at a time.
@@ -39,14 +38,15 @@ type heldRun struct {
 	at     int // the iteration that is waiting
 }
 
-// startHeldRun starts a run, and returns when it is held at an iteration. It ends after so many steps.
-func startHeldRun(b bench, at, steps int) *heldRun {
-	run := &heldRun{dir: b.project(100), at: at}
+// startHeldRun goes on from a project's journals, and returns when the run is held after its warm-up.
+// It ends after so many steps.
+func startHeldRun(b bench, dir string, journals, warmUp, steps int) *heldRun {
+	run := &heldRun{dir: dir, at: journals + warmUp + 1}
 	must(syscall.Mkfifo(run.gate(), 0o600))
 
 	agent := fmt.Sprintf(`cat >.git/prompt; echo $LOOPTY_ITERATION >count
-		[ $LOOPTY_ITERATION -lt %d ] || read -r _ <.git/gate`, at)
-	iterations := fmt.Sprint("-n", at+steps-1)
+		[ $LOOPTY_ITERATION -lt %d ] || read -r _ <.git/gate`, run.at)
+	iterations := fmt.Sprint("-n", warmUp+steps)
 	run.cmd = b.command(run.dir, b.loopty, "-q", "--no-wrapup", "--format=json", iterations, "--agent", agent)
 
 	out, err := run.cmd.StdoutPipe()

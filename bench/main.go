@@ -25,6 +25,7 @@ type measure struct {
 var measures = []measure{
 	{"iteration", uncheckedIteration},
 	{"verify", checkedIteration},
+	{"processes", gitProcesses},
 	{"sandbox", sandboxedCall},
 	{"moved", movedFiles},
 	{"status", statusOfManyJournals},
@@ -58,7 +59,7 @@ func main() {
 		return
 	}
 
-	header("Measure", "Result", "Target", "Behind it")
+	header("Measure", "Result", "Behind it")
 	for _, m := range measures {
 		if slices.Contains(chosen, m.name) {
 			m.take(b)

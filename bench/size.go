@@ -19,11 +19,11 @@ func peakMemory(b bench) {
 	}
 
 	flood := peakOf(b, b.project(100), `yes "a line of output" | head -c 500000000`)
-	row("Peak memory while an agent prints 500 MB", megabytes(flood), "64 MB", "resident set")
+	row("Peak memory while an agent prints 500 MB", megabytes(flood), "resident set")
 
 	small := peakWithStrayFile(b, 1<<10)
 	huge := peakWithStrayFile(b, 2<<30)
-	row("Peak memory when an agent moves and edits an untracked file of 2 GiB", megabytes(huge), "64 MB",
+	row("Peak memory when an agent moves and edits an untracked file of 2 GiB", megabytes(huge),
 		megabytes(small)+" with one of 1 KiB")
 }
 
@@ -48,12 +48,12 @@ func peakOf(b bench, dir, agent string) int64 {
 func binarySize(b bench) {
 	info, err := os.Stat(b.loopty)
 	must(err)
-	row("The stripped binary", fmt.Sprintf("%.1f MB", float64(info.Size())/1e6), "14 MB", "static")
+	row("The stripped binary", fmt.Sprintf("%.1f MB", float64(info.Size())/1e6), "static")
 
 	empty := filepath.Join(b.home, "empty")
 	write(empty+".go", "package main\n\nfunc main() {}\n")
 	build(empty+".go", empty)
 
 	took := b.inTurn(201, job{b.home, []string{b.loopty, "--version"}}, job{b.home, []string{empty}})
-	ratioRow("`--version` against an empty Go program", "5 x", took[0], took[1])
+	ratioRow("`--version` against an empty Go program", took[0], took[1])
 }

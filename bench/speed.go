@@ -14,17 +14,17 @@ import (
 const instantAgent = `echo $$ >>count`
 
 func uncheckedIteration(b bench) {
-	compareWithShell(b, "An iteration, 10,000 tracked files", "1.3 x", 10000, "")
-	compareWithShell(b, "An iteration, 100 tracked files", "2.5 x", 100, "")
+	compareWithShell(b, "An iteration, 10,000 tracked files", 10000, "")
+	compareWithShell(b, "An iteration, 100 tracked files", 100, "")
 }
 
 func checkedIteration(b bench) {
-	compareWithShell(b, "An iteration with a verify command, 10,000 tracked files", "none", 10000, "test -s count")
-	compareWithShell(b, "An iteration with a verify command, 100 tracked files", "none", 100, "test -s count")
+	compareWithShell(b, "An iteration with a verify command, 10,000 tracked files", 10000, "test -s count")
+	compareWithShell(b, "An iteration with a verify command, 100 tracked files", 100, "test -s count")
 }
 
 // compareWithShell times loopty against a loop in sh that runs the same agent and the same check, if any, and commits.
-func compareWithShell(b bench, name, target string, files int, verify string) {
+func compareWithShell(b bench, name string, files int, verify string) {
 	const iterations = 20
 
 	args := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", instantAgent}
@@ -41,31 +41,48 @@ func compareWithShell(b bench, name, target string, files int, verify string) {
 		b.sh(side.dir, "echo 0 >count && git add count && git commit -q -m Count")
 	}
 
-	took := b.inTurn(9, ours, theirs)
+	took := b.inTurn(7, ours, theirs)
 
 	const commits = "git rev-list --count HEAD"
 	if got, want := b.sh(ours.dir, commits), b.sh(theirs.dir, commits); got != want {
 		log.Panicf("loopty made %s commits, and the floor %s", got, want)
 	}
-	ratioRow(name+", against a bare shell loop", target, took[0]/iterations, took[1]/iterations)
+	ratioRow(name+", against a bare shell loop", took[0]/iterations, took[1]/iterations)
 }
 
-// sandboxedCall times iterations of one call each, with the sandbox and without. The probe at the start is included.
+// gitProcesses counts from git's own trace. A run of one iteration is taken off, which leaves out the start and end.
+func gitProcesses(b bench) {
+	const iterations = 10
+
+	inRun := func(n int, flags string) int {
+		command := `GIT_TRACE="$PWD/.git/trace" loopty -q --no-wrapup -n%d %s --agent '%s'; cat .git/trace`
+		trace := b.sh(b.project(1), fmt.Sprintf(command, n, flags, instantAgent))
+
+		return strings.Count(trace, "built-in: git")
+	}
+	inIteration := func(flags string) float64 {
+		return float64(inRun(1+iterations, flags)-inRun(1, flags)) / iterations
+	}
+
+	row("Git processes in an iteration with a verify command", fmt.Sprint(inIteration("--verify true")),
+		fmt.Sprint(inIteration(""), " with no check"))
+}
+
+// sandboxedCall takes what --sandbox adds to a run in which each iteration makes one call.
 func sandboxedCall(b bench) {
-	const name = "What `--sandbox` adds to a call"
-	const iterations = 20
+	const name, iterations = "What `--sandbox` adds to each call of an agent or a check", 50
 
 	if _, err := exec.LookPath("bwrap"); err != nil && runtime.GOOS == "linux" {
-		row(name, "not measured", "50 ms", "bubblewrap is not on PATH")
+		row(name, "not measured", "bwrap is not on PATH")
 		return
 	}
 
-	args := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", instantAgent}
-	confined := job{b.project(100), append(slices.Clone(args), "--sandbox")}
-	took := b.inTurn(9, confined, job{b.project(100), args})
+	plain := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", instantAgent}
+	confined := append(slices.Clone(plain), "--sandbox")
+	took := b.inTurn(5, job{b.project(100), confined}, job{b.project(100), plain})
 
-	with, without := took[0].Seconds()*1000/iterations, took[1].Seconds()*1000/iterations
-	row(name, fmt.Sprintf("%.1f ms", with-without), "50 ms", fmt.Sprintf("%.1f ms against %.1f ms", with, without))
+	with, without := took[0]/iterations, took[1]/iterations
+	row(name, milliseconds(with-without), "an iteration of "+milliseconds(with)+" against "+milliseconds(without))
 }
 
 // movedFiles times an iteration in which the agent renames a folder of the user's untracked files.
@@ -89,7 +106,7 @@ func movedFiles(b bench) {
 			log.Panic("loopty committed the files that were moved")
 		}
 	}
-	ratioRow("An iteration that moves 10,000 untracked files, against 1,000", "linear (10 x)", took[0], took[1])
+	ratioRow("An iteration that moves 10,000 untracked files, against 1,000", took[0], took[1])
 }
 
 // usualWrapup is as long as what a model writes.
@@ -125,10 +142,10 @@ func statusOfManyJournals(b bench) {
 
 	cat := append([]string{"cat"}, files...)
 	status := []string{b.loopty, "status", "--format", "json"}
-	took := b.inTurn(15, job{small, cat}, job{small, status}, job{large, status})
+	took := b.inTurn(9, job{small, cat}, job{small, status}, job{large, status})
 
-	ratioRow("`status --format json`, 1,000 journals, against `cat`", "10 x", took[1], took[0])
-	ratioRow("The same, 10,000 journals against 1,000", "linear (10 x)", took[2], took[1])
+	ratioRow("`status --format json`, 1,000 journals, against `cat`", took[1], took[0])
+	ratioRow("The same, 10,000 journals against 1,000", took[2], took[1])
 }
 
 // projectWithBacklog makes a project in which each item depends on the one before.
@@ -149,5 +166,5 @@ func listOfManyItems(b bench) {
 	list := []string{b.loopty, "list", "--format", "json"}
 	took := b.inTurn(7, job{projectWithBacklog(b, 10000), list}, job{projectWithBacklog(b, 1000), list})
 
-	ratioRow("`list`, 10,000 Markdown items against 1,000", "linear (10 x)", took[0], took[1])
+	ratioRow("`list`, 10,000 Markdown items against 1,000", took[0], took[1])
 }

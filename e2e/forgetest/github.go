@@ -1,4 +1,4 @@
-// Package forgetest has a fake GitHub over real bare repositories, and a fake Jira, for tests alone.
+// Package forgetest has a fake GitHub over real bare repositories, and a fake Jira, for tests and the benchmark.
 // Their timing and changes of state are a reading of the vendors' documents, not recordings.
 package forgetest
 
@@ -17,7 +17,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 )
 
 // The fake's one repository, and the token that it accepts.
@@ -120,15 +119,23 @@ type GitHub struct {
 	// ForkDelay is how many requests a new fork's git data is missing for.
 	ForkDelay int
 
-	t    *testing.T
+	t    Test
 	dir  string
 	mu   sync.Mutex
 	ids  int
 	jobs []Job
 }
 
+// A Test owns a fake, and hears of what the real service would not have allowed. A *testing.T is one.
+type Test interface {
+	TempDir() string
+	Cleanup(func())
+	Error(args ...any)
+	Errorf(format string, args ...any)
+}
+
 // NewGitHub serves an empty repository on loopback, laid out as Enterprise Server is.
-func NewGitHub(t *testing.T) *GitHub {
+func NewGitHub(t Test) *GitHub {
 	g := &GitHub{t: t, dir: t.TempDir()}
 	g.CI = func(*Issue) []Job { return []Job{{Name: "test", Conclusion: "SUCCESS"}} }
 	g.Git("init", "--quiet", "--bare", "--initial-branch=main")
