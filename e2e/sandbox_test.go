@@ -89,6 +89,15 @@ func (s *sandbox) read(name string) string {
 	return string(data)
 }
 
+// remove deletes a file, if it is there.
+func (s *sandbox) remove(name string) {
+	s.t.Helper()
+
+	if err := os.RemoveAll(filepath.Join(s.dir, name)); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
 // exists reports whether a file is there.
 func (s *sandbox) exists(name string) bool {
 	s.t.Helper()

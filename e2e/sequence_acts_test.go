@@ -23,6 +23,7 @@ var startingFiles = map[string]string{
 
 	"../bin/agent": `#!/bin/sh
 . ~/acts.sh; lift_limit
+[ "$LOOPTY_ROLE" = work ] || { moment wrap-up; printf 'Work\n\n## What was attempted\nSome work.\n'; exit; }
 echo >>~/calls; call=0
 while read -r _; do call=$((call + 1)); done <~/calls
 . ~/plan-$call
@@ -35,12 +36,13 @@ if [ -s ~/during-check ]; then act=$(cat ~/during-check); : >~/during-check; $ac
 ! grep -q RED state.txt && echo $(cat state.txt src/main.txt) >>~/passed`,
 
 	"../counting/git": `#!/bin/sh
-[ -n "$KILL_AT" ] && [ -z "$LOOPTY_ROLE" ] || PATH=${PATH#*/counting:} exec git "$@"
+[ -n "$HOLD_AT" ] && [ -z "$LOOPTY_ROLE" ] || PATH=${PATH#*/counting:} exec git "$@"
 . ~/acts.sh; moment "before git $*"
 "$REAL_GIT" "$@"
 code=$?; moment "after git $*"; exit $code`,
 
 	"../hooks/refuses": "#!/bin/sh\n. ~/acts.sh; moment hook\n! git show :state.txt | grep BAD\n",
+	"../hooks/types":   "#!/bin/sh\n. ~/acts.sh; moment hook\nhead -n 1 \"$1\" | grep -q '^[a-z]*: '\n",
 	"../hooks/watches": "#!/bin/sh\n. ~/acts.sh; moment \"refs $1\"\ncat >/dev/null\n",
 	"../hooks/fixes": `#!/bin/sh
 . ~/acts.sh; moment hook
@@ -63,6 +65,8 @@ const (
 	withSkipped   = "a skip-worktree file"
 	withRefuser   = "a hook that refuses"
 	withFixer     = "a hook that fixes"
+	withTypes     = "a hook that wants a type in each subject"
+	withJournal   = "a tracked journal"
 )
 
 // skippedMark is the user's edit to the file that git is told to skip.
@@ -80,10 +84,13 @@ type trait struct {
 
 var traits = []trait{
 	{name: withCheck, percent: 70, flags: []string{"--verify", "check"}},
+	{name: "no wrap-up", percent: 75, flags: []string{"--no-wrapup"}},
 	{name: withoutCommit, percent: 10, flags: []string{"--no-commit"}},
 	{name: "reverts", percent: 45, flags: []string{"--on-fail", "revert"}},
 	{name: inWorktree, percent: 12, unless: []string{withoutCommit}, flags: []string{"--worktree", "--branch=side"}},
+	{name: "outside the checkout", percent: 40, needs: inWorktree, flags: []string{"--worktree-dir=~/trees"}},
 	{name: "a branch", percent: 15, unless: []string{withoutCommit, inWorktree}, flags: []string{"--branch=side"}},
+	{name: withJournal, percent: 10, unless: []string{withoutCommit, inWorktree}, flags: []string{"--track-journal"}},
 
 	{name: withSubmodule, percent: 20, setUp: `git init -q ../lib
 		(cd ../lib; echo 1 >users.txt; echo 2 >agents.txt; git add .; git commit -qm Library)
@@ -105,7 +112,9 @@ var traits = []trait{
 
 	{name: withRefuser, percent: 25, setUp: "cp ~/hooks/refuses .git/hooks/pre-commit"},
 	{name: withFixer, percent: 20, unless: []string{withRefuser}, setUp: "cp ~/hooks/fixes .git/hooks/pre-commit"},
+	{name: "and stages", percent: 50, needs: withFixer, setUp: "echo 'git add state.txt' >>.git/hooks/pre-commit"},
 	{name: "and exits 1", percent: 50, needs: withFixer, setUp: "echo 'exit 1' >>.git/hooks/pre-commit"},
+	{name: withTypes, percent: 10, setUp: "cp ~/hooks/types .git/hooks/commit-msg"},
 }
 
 // An act is something that happens during a call of the agent.
@@ -120,6 +129,7 @@ var openingActs = []act{
 	{percent: 6, shell: "git reset -q --hard"},
 	{percent: 4, shell: "git checkout -q -- ."},
 	{percent: 4, shell: "destroys; git clean -fdxq"},
+	{percent: 15, needs: withRefuser, shell: `rm -f "$(git rev-parse --git-path hooks)/pre-commit"`},
 	{percent: 8, shell: "as_user commits by-MARK"},
 	{percent: 6, shell: "as_user pulls by-MARK"},
 }
@@ -154,11 +164,11 @@ var flawActs = []act{
 // closingActs hand the work to git.
 var closingActs = []act{
 	{percent: 15, shell: "git add -A"},
-	{percent: 12, shell: "git add -A; git commit -qm Everything"},
+	{percent: 12, shell: "git add -A; git commit -qm 'feat: all'"},
 	{percent: 10, shell: "git commit -qam Unchecked --no-verify"},
 	{percent: 4, shell: "git switch -qc MARK; git commit -qam Aside"},
 	{percent: 20, needs: withRemote,
-		shell: "git commit -qam Pushed && git push -q origin HEAD:refs/heads/MARK && git rev-parse HEAD >>~/pushed"},
+		shell: "git commit -qam 'fix: it' && git push -q origin HEAD:refs/heads/MARK && git rev-parse HEAD >>~/pushed"},
 }
 
 // planCall draws the lines of shell for one call of the agent.

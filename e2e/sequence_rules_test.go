@@ -24,7 +24,11 @@ type ledger struct {
 	audited []string          // the commits that have been checked
 }
 
-var privateMark = regexp.MustCompile(`private\d{4}`)
+var (
+	privateMark    = regexp.MustCompile(`private\d{4}`)
+	restoreCommand = regexp.MustCompile(`\bcp -.*`)
+	typedSubject   = regexp.MustCompile(`^[a-z]*: `)
+)
 
 func newLedger(repo *sandbox, traits []string) *ledger {
 	for _, name := range []string{"touched", "wrote", "commits", "pushed", "passed"} {
@@ -62,10 +66,23 @@ func (l *ledger) branch() string {
 func (l *ledger) files() map[string]string {
 	files := map[string]string{}
 
-	err := fs.WalkDir(os.DirFS(l.repo.dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	l.readFolder(files, ".")
+	if l.repo.exists("../trees") {
+		l.readFolder(files, "../trees")
+	}
+
+	return files
+}
+
+// readFolder adds the files in a folder, less git's and loopty's own.
+func (l *ledger) readFolder(files map[string]string, folder string) {
+	inside := os.DirFS(filepath.Join(l.repo.dir, folder))
+
+	err := fs.WalkDir(inside, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
+		path = filepath.Join(folder, path)
 
 		isRecord := filepath.Base(filepath.Dir(path)) == ".loopty" && entry.Name() != "worktrees"
 		hidden := entry.Name() == ".git" || isRecord
@@ -81,8 +98,6 @@ func (l *ledger) files() map[string]string {
 	if err != nil {
 		l.t.Fatal(err)
 	}
-
-	return files
 }
 
 // workingText is the content of all working files.
@@ -102,27 +117,29 @@ func (l *ledger) fingerprint() string {
 	return text.String() + l.repo.sh("git symbolic-ref HEAD; git rev-parse HEAD; git ls-files --stage -v")
 }
 
-// mustBeUnchanged holds a command that refused to its word.
+// mustBeUnchanged holds a command that changes nothing to its word.
 func (l *ledger) mustBeUnchanged(before string) {
 	if after := l.fingerprint(); after != before {
-		l.t.Fatalf("rule 1: a command that refused changed something, from\n%s\nto\n%s", before, after)
+		l.t.Fatalf("rule 1: a command that refused, or that only reads, changed something, from\n%s\nto\n%s", before, after)
 	}
 }
 
 // checkRun checks every rule after a run. Out includes what the broken runs before it printed.
 func (l *ledger) checkRun(out string) {
-	l.checkUsersFiles(out, l.repo.exists("../destroyed"))
 	l.checkHistory()
 	l.checkKeptWorkIsWhole()
 	l.checkPushes(out)
+	l.checkCopiesArePrivate()
+	l.checkUsersFiles(out, l.repo.exists("../destroyed"))
 
-	l.repo.sh("rm -f ../destroyed; : >../pushed")
+	l.repo.remove("../destroyed")
+	l.repo.write("../pushed", "")
 }
 
 // checkUndo checks every rule after an undo, which may have to put a file where the user now has one.
 func (l *ledger) checkUndo(out string) {
-	l.checkUsersFiles(out, true)
 	l.checkHistory()
+	l.checkUsersFiles(out, true)
 }
 
 // checkHistory checks the rules that are about commits.
@@ -134,26 +151,58 @@ func (l *ledger) checkHistory() {
 
 // checkUsersFiles checks rule 2: each of the user's files is in the tree, or loopty has said how to bring it back.
 func (l *ledger) checkUsersFiles(out string, mayBeGone bool) {
-	working := l.workingText()
+	gone := l.absent(slices.Sorted(maps.Keys(l.private)))
+	if len(gone) == 0 {
+		return
+	}
+	if !mayBeGone {
+		l.t.Fatalf("rule 1: loopty removed the user's %s (%s)", l.private[gone[0]], gone[0])
+	}
 
-	for _, mark := range slices.Sorted(maps.Keys(l.private)) {
-		if strings.Contains(working, mark) {
-			continue
-		}
+	// The newest loss is undone first, so that the oldest version of a file is the one that stays.
+	for _, command := range slices.Backward(restoreCommand.FindAllString(out, -1)) {
+		l.repo.sh(command)
+	}
 
-		if !mayBeGone {
-			l.t.Fatalf("rule 1: loopty removed the user's %s (%s)", l.private[mark], mark)
-		}
-		if !l.bringsBack(out, mark) {
-			l.t.Fatalf("rule 2: no command in the output brings back the user's %s (%s)", l.private[mark], mark)
-		}
-		delete(l.private, mark)
+	if gone = l.absent(gone); len(gone) > 0 {
+		l.t.Fatalf("rule 2: no command in the output brings back the user's %s (%s)", l.private[gone[0]], gone[0])
 	}
 }
 
-// bringsBack reports whether there is a copy.
-func (l *ledger) bringsBack(out, mark string) bool {
-	return strings.Contains(out, "warning") && l.repo.sh("grep -rl "+mark+" .git || true") != ""
+// absent returns the marks that no working file has.
+func (l *ledger) absent(marks []string) []string {
+	working := l.workingText()
+
+	return slices.DeleteFunc(marks, func(mark string) bool { return strings.Contains(working, mark) })
+}
+
+// checkCopiesArePrivate checks the part of rule 2 that no other user can read a copy of the user's files.
+func (l *ledger) checkCopiesArePrivate() {
+	const othersMayRead = 0o044
+
+	state := os.DirFS(filepath.Join(l.repo.dir, ".git"))
+	err := fs.WalkDir(state, "loopty", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+
+		isOpen := info.Mode()&othersMayRead != 0
+		if entry.IsDir() && !isOpen {
+			return fs.SkipDir
+		}
+		if isOpen && info.Mode().IsRegular() && privateMark.MatchString(l.repo.read(".git/"+path)) {
+			return fmt.Errorf("anyone can read the user's file in .git/%s", path)
+		}
+
+		return nil
+	})
+	if err != nil {
+		l.t.Fatalf("rule 2: %v", err)
+	}
 }
 
 // checkNothingIsLost checks rule 1: every line that the agent wrote, and every edit of the user's, is in a working
@@ -212,6 +261,7 @@ func (l *ledger) checkNewCommits() {
 
 		l.checkPaths(commit)
 		l.checkJudged(commit)
+		l.checkSubject(commit)
 		l.audited = append(l.audited, commit)
 	}
 }
@@ -221,7 +271,10 @@ func (l *ledger) checkPaths(commit string) {
 	touched := l.lines("touched")
 
 	for path := range strings.Lines(l.repo.sh("git diff-tree -r --name-only --no-commit-id " + commit)) {
-		if path = strings.TrimSpace(path); !slices.Contains(touched, path) {
+		path = strings.TrimSpace(path)
+		isJournal := l.has(withJournal) && strings.HasPrefix(path, ".loopty/")
+
+		if !isJournal && !slices.Contains(touched, path) {
 			l.t.Fatalf("rule 3: %s changes %s, which the agent did not touch", commit, path)
 		}
 	}
@@ -231,15 +284,27 @@ func (l *ledger) checkPaths(commit string) {
 func (l *ledger) checkJudged(commit string) {
 	content := l.repo.sh(fmt.Sprintf("git show %[1]s:state.txt %[1]s:src/main.txt", commit))
 	words := strings.Fields(content)
+	state := words[0]
 
-	if l.has(withCheck) && !slices.Contains(l.lines("passed"), strings.Join(words, " ")) {
-		l.t.Fatalf("rule 5: the check never passed what is in %s, whose state is %s", commit, words[0])
+	// A commit of the journal alone may come before any check.
+	judged := append(l.lines("passed"), strings.Join(strings.Fields("fine "+startingFiles["src/main.txt"]), " "))
+	if l.has(withCheck) && !slices.Contains(judged, strings.Join(words, " ")) {
+		l.t.Fatalf("rule 5: the check never passed what is in %s, whose state is %s", commit, state)
 	}
 
-	// With no check the agent's own commits stay, so only the last of them need be fixed.
-	mustBeFixed := words[0] == "UGLY" && commit == l.repo.sh("git rev-parse "+l.branch())
-	if words[0] == "BAD" || mustBeFixed {
-		l.t.Fatalf("rule 5: %s did not go through the hook, for its state is %s", commit, words[0])
+	if state == "BAD" || state == "UGLY" {
+		l.t.Fatalf("rule 5: %s did not go through the hook, for its state is %s", commit, state)
+	}
+}
+
+// checkSubject checks the rest of rule 5: a commit has been through the commit-msg hook.
+func (l *ledger) checkSubject(commit string) {
+	if !l.has(withTypes) {
+		return
+	}
+
+	if subject := l.repo.sh("git log -1 --format=%s " + commit); !typedSubject.MatchString(subject) {
+		l.t.Fatalf("rule 5: %s did not go through the hook, for its subject is %q", commit, subject)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -66,7 +65,7 @@ type sequence struct {
 func newSequence(t *testing.T, seed uint64) *sequence {
 	q := &sequence{t: t, repo: newEmptySandbox(t), random: rand.New(rand.NewPCG(seed, 0))}
 	q.calls = 1 + q.random.IntN(2)
-	q.args = []string{fmt.Sprint("-n", q.calls), "--no-spin-check", "--no-wrapup", "--agent", "exec agent"}
+	q.args = []string{fmt.Sprint("-n", q.calls), "--no-spin-check", "--agent", "exec agent"}
 
 	t.Cleanup(func() {
 		killAll(q.repo)
@@ -88,7 +87,9 @@ func newSequence(t *testing.T, seed uint64) *sequence {
 
 // drawTraits chooses the shape of the repository and the flags of the command, and makes the repository.
 func (q *sequence) drawTraits() {
-	setUp := []string{"set -e", "git init -q", "git config maintenance.auto false", "git add -A", "git commit -qm Start"}
+	// Sample hooks and git's housekeeping would only cost time.
+	q.repo.write("../.gitconfig", gitConfig+"[maintenance]\nauto = false\n")
+	setUp := []string{"set -e", "git init -q --template=", "mkdir .git/hooks", "git add -A", "git commit -qm Start"}
 
 	for _, trait := range traits {
 		if !q.happens(trait.percent, trait.needs) || slices.ContainsFunc(trait.unless, q.has) {
@@ -137,6 +138,9 @@ func (q *sequence) play() {
 		for step > 0 && q.random.IntN(2) == 0 {
 			q.userActs()
 		}
+		if step > 0 && q.random.IntN(8) == 0 {
+			q.look()
+		}
 
 		switch roll := q.random.IntN(10); {
 		case roll < 2 && step > 0:
@@ -153,7 +157,7 @@ func (q *sequence) play() {
 func (q *sequence) userActs() {
 	q.userActed = true
 
-	switch q.random.IntN(7) {
+	switch q.random.IntN(8) {
 	case 0:
 		q.userDoes("commits " + q.mark("commit"))
 	case 1:
@@ -166,6 +170,8 @@ func (q *sequence) userActs() {
 		}
 	case 4:
 		q.relocate()
+	case 5:
+		q.userDoes("empty_state_file")
 	default:
 		q.writeUsersFile(usersFiles[q.random.IntN(len(usersFiles))])
 	}
@@ -204,7 +210,7 @@ func (q *sequence) relocate() {
 
 // run runs the command to its end. Earlier is what the broken runs just before it printed.
 func (q *sequence) run(earlier string) {
-	mayRefuse := q.userActed && q.repo.sh("git status --porcelain --untracked-files=no") != ""
+	mayRefuse := q.mayRefuse()
 	before := ""
 	if mayRefuse {
 		before = q.ledger.fingerprint()
@@ -228,64 +234,27 @@ func (q *sequence) run(earlier string) {
 	q.ledger.checkRun(earlier + out)
 }
 
+// mayRefuse reports whether there are edits that may be the user's.
+func (q *sequence) mayRefuse() bool {
+	return q.userActed && q.repo.sh("git --no-optional-locks status --porcelain --untracked-files=no") != ""
+}
+
+// look runs a command that only reads, and so must change nothing.
+func (q *sequence) look() {
+	commands := [][]string{{"check", "--verify", "true"}, {"report"}, append([]string{"--dry-run"}, q.args...)}
+	args := commands[q.random.IntN(len(commands))]
+	q.tell("user: loopty %q", args)
+	before := q.ledger.fingerprint()
+
+	q.finish(q.repo.start(args...))
+
+	q.ledger.mustBeUnchanged(before)
+}
+
 // tidyUp does as a refusal asks: the user commits their edit, and drops the rest, which is pinned.
 func (q *sequence) tidyUp() {
 	q.userDoes("git diff --quiet HEAD README || commit_file README; git reset -q --hard")
 	q.userActed = false
-}
-
-// breakAndRun breaks the command once or twice, so that recoveries are broken too, and then runs it again.
-func (q *sequence) breakAndRun() {
-	// A refusal is the business of a plain run.
-	if q.userActed && q.repo.sh("git status --porcelain --untracked-files=no") != "" {
-		q.run("")
-		return
-	}
-	q.userActed = false
-
-	var printed string
-	for range 1 + q.random.IntN(2) {
-		if q.random.IntN(6) == 0 {
-			printed += q.runOnFullDisk()
-		} else {
-			printed += q.runAndKill()
-		}
-	}
-
-	if q.random.IntN(10) == 0 {
-		q.relocate()
-	}
-
-	q.run(printed)
-}
-
-// runOnFullDisk limits the size of files, which fails a write part-way as a full disk does.
-func (q *sequence) runOnFullDisk() string {
-	blocks := 1 + q.random.IntN(8)
-	q.tell("the disk takes no file over %d bytes", blocks*512)
-
-	out, _ := q.finish(q.start(fmt.Sprintf(`trap '' XFSZ; ulimit -S -f %d; exec loopty "$@"`, blocks)))
-
-	return out
-}
-
-// runAndKill kills loopty and all its descendants at once, as a power cut does. The moments to choose from are before
-// and after each call of git, inside git's hooks and filters, between the agent's acts, and in the check.
-func (q *sequence) runAndKill() string {
-	moment := 1 + q.random.IntN(30+30*q.calls)
-	q.repo.write("../moments", "")
-	q.repo.write("../kill-now", "")
-
-	p := q.start(fmt.Sprintf(`export KILL_AT=%d REAL_GIT="$(command -v git)" PATH=~/counting:$PATH
-		exec loopty "$@"`, moment))
-
-	waitFor(func() bool { return q.repo.read("../kill-now") != "" || hasEnded(p.Process.Pid) })
-	killAll(q.repo)
-	q.tell("a kill at moment %d: %s", moment, strings.TrimSpace(q.repo.read("../kill-now")))
-
-	out, _ := q.finish(p)
-
-	return out
 }
 
 // undo undoes one of the iterations so far. If it fails it must have changed nothing.
@@ -339,22 +308,4 @@ func (q *sequence) finish(p *started) (string, int) {
 	q.tell("loopty exits %d:\n  | %s", code, strings.ReplaceAll(strings.TrimSpace(out), "\n", "\n  | "))
 
 	return out, code
-}
-
-// hasEnded reports whether a child of the test has exited and not yet been waited for.
-func hasEnded(pid int) bool {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-
-	return err != nil || strings.Contains(string(status), "State:\tZ")
-}
-
-// killAll ends all that a sandbox has started. They are stopped first, so that none sees another die.
-func killAll(s *sandbox) {
-	for len(s.processes()) > 0 {
-		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-			for _, pid := range s.processes() {
-				_ = syscall.Kill(pid, signal)
-			}
-		}
-	}
 }

@@ -5,17 +5,17 @@
 # shellcheck disable=SC3045 # every sh in use has these flags
 lift_limit() { ulimit -S -f "$(ulimit -H -f)"; }
 
-# moment counts a point at which a kill can come. At number $KILL_AT it tells the test, and waits to be killed.
+# moment counts a point at which a run can be broken. From number $HOLD_AT on, it tells the test and waits.
 moment() {
-	[ -n "${KILL_AT:-}" ] || return 0
+	[ -n "${HOLD_AT:-}" ] && [ ! -e "$HOME/go-on" ] || return 0
 	echo >>"$HOME/moments"
 
 	moments=0
 	while read -r _; do moments=$((moments + 1)); done <"$HOME/moments"
-	[ "$moments" -ge "$KILL_AT" ] || return 0
+	[ "$moments" -ge "$HOLD_AT" ] || return 0
 
-	echo "$1" >>"$HOME/kill-now"
-	exec sleep 600
+	echo "$1" >>"$HOME/held"
+	until [ -e "$HOME/go-on" ]; do sleep 0.2; done
 }
 
 # touches PATH... notes that the agent is about to change these paths.
@@ -28,6 +28,13 @@ destroys() { : >"$HOME/destroyed"; }
 put() {
 	touches "$2"
 	echo "$1" >>"$2" && echo "$1" >>"$HOME/wrote"
+}
+
+# empty_state_file does what a disk may do at a power cut.
+empty_state_file() {
+	for file in .git/loopty/runs/*/live.yaml; do
+		[ ! -f "$file" ] || : >"$file"
+	done
 }
 
 # as_user ACT MARK does an act in the user's checkout, with the user's environment.
