@@ -33,9 +33,6 @@ func TestSequences(t *testing.T) {
 
 func playSequences(t *testing.T, first, last int) {
 	needLinux(t)
-	if os.Getenv("SEEDS") == "" {
-		t.Skip("the workspace does not hold these rules yet; set SEEDS to see where")
-	}
 
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
