@@ -106,3 +106,25 @@ func TestSignalASecondTimeSkipsTheGrace(t *testing.T) {
 		t.Error("the agent had its grace")
 	}
 }
+
+func TestSignalASecondTimeEndsAGitThatHangs(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write(".git/info/attributes", "README filter=hangs\n")
+	s.sh("git config filter.hangs.smudge 'echo x >~/hanging; exec sleep 600'")
+	p := s.start("-n1", "--no-wrapup", "--verify=false", "--on-fail=revert", "--agent", "echo RED >>README")
+	s.await("../hanging")
+
+	p.signal(syscall.SIGINT)
+	p.says("interrupt again")
+	p.signal(syscall.SIGINT)
+	p.exits(130)
+
+	// The next invocation finishes the revert.
+	s.sh("git config --unset filter.hangs.smudge")
+	s.loopty(0, "-n1", "--no-wrapup", "--verify=true", "--agent", count)
+	if readme := s.read("README"); readme != "A project.\n" {
+		t.Errorf("README holds %q", readme)
+	}
+	s.sh("git grep RED refs/loopty/default/1")
+}

@@ -104,9 +104,9 @@ func (x *Index) restoreSubmodules(deltas []delta) error {
 	return nil
 }
 
-// forceTo is detachAt that moves aside the uncommitted files which stand in its way.
+// forceTo is moveTo that moves aside the uncommitted files which stand in its way.
 func (r *Repo) forceTo(commit string) ([]MovedAside, error) {
-	if r.detachAt(commit) == nil {
+	if r.moveTo(commit) == nil {
 		return nil, nil
 	}
 
@@ -123,12 +123,12 @@ func (r *Repo) forceTo(commit string) ([]MovedAside, error) {
 	if err := r.ownIndex().take("HEAD", obstacles); err != nil {
 		return moved, err
 	}
-	return moved, r.detachAt(commit)
+	return moved, r.moveTo(commit)
 }
 
-// detachAt checks a commit out in a submodule and keeps its uncommitted files. The commit that it leaves is
+// moveTo checks a commit out in a submodule and keeps its uncommitted files. The commit that it leaves is
 // pinned there, since no branch may hold it.
-func (r *Repo) detachAt(commit string) error {
+func (r *Repo) moveTo(commit string) error {
 	head, _ := r.Head()
 	if head == commit {
 		return nil
@@ -140,7 +140,15 @@ func (r *Repo) detachAt(commit string) error {
 		}
 	}
 
-	_, err := r.run("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", commit)
+	// A submodule that comes back to where it was is on its branch again.
+	target := []string{"--detach", commit}
+	previous := r.ask("rev-parse", "--symbolic-full-name", "@{-1}")
+	if branch, isBranch := strings.CutPrefix(previous, "refs/heads/"); isBranch && r.Resolve(previous) == commit {
+		target = []string{branch, "--"}
+	}
+
+	_, err := r.run(append([]string{"checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules"},
+		target...)...)
 	if err != nil {
 		return err
 	}
@@ -182,7 +190,7 @@ func (r *Repo) catchUp(deltas []delta) (stuck []string) {
 		}
 
 		sub.fetchIfMissing(d.new.id)
-		if sub.detachAt(d.new.id) != nil {
+		if sub.moveTo(d.new.id) != nil {
 			stuck = append(stuck, d.path)
 		}
 	}
