@@ -13,7 +13,7 @@ import (
 // fails for a reason of its own.
 type buggyProject struct {
 	files map[string]string
-	// install makes the lock file, and setup is the command that loopty should infer from it.
+	// install is what the user has run, and setup is the command that loopty should infer from it.
 	install string
 	setup   string
 	// reproduce adds the test of the bug, and the fix is an edit of the file source.
@@ -84,6 +84,17 @@ var buggyProjects = map[string]buggyProject{
 		reproduce: "echo 'def test_negative(): assert calc.double(-2) == -4' >>tests/test_calc.py",
 		source:    "src/calc/__init__.py",
 	},
+	"editable": {
+		files: map[string]string{
+			"pyproject.toml":       "[project]\nname = 'calc'\nversion = '1'\n[tool.setuptools]\npackage-dir = {'' = 'lib'}\n",
+			"lib/calc/__init__.py": pythonCalc,
+			"tests/test_calc.py":   unittests,
+		},
+		install: "python3 -m venv --system-site-packages --without-pip .venv && " +
+			".venv/bin/python -m pip install -q --no-index --no-build-isolation --no-cache-dir -e .",
+		reproduce: addUnittest,
+		source:    "lib/calc/__init__.py",
+	},
 	"unittest": {
 		files:     map[string]string{"calc.py": pythonCalc, "tests/test_calc.py": unittests},
 		reproduce: addUnittest,
@@ -138,21 +149,27 @@ func (s *sandbox) useRunners() {
 	s.write("../.yarnrc", "--install.offline true\ndisable-self-update-check true\n")
 }
 
+// buggySandbox holds a project, and an agent that reproduces its bug and fixes it.
+func buggySandbox(t *testing.T, p buggyProject) *sandbox {
+	s := newSandbox(t)
+	s.useRunners()
+	s.env = append(s.env, "LOOPTY_AGENT="+inSource("e2e/testdata/tdd/agent.sh"))
+	for file, content := range p.files {
+		s.write(file, content)
+	}
+	s.write(".gitignore", "node_modules\n__pycache__\n.venv\ntarget\n*.egg-info\n")
+	s.sh(p.install + "\ngit add -A && git commit -qm Project")
+
+	s.write("../agent/red", p.reproduce)
+	s.write("../agent/green", `sed -E 's/(Math.|i32::)?abs\(n\)/n/' `+p.source+" >new && mv new "+p.source)
+	return s
+}
+
 // The agent is a script. The package managers and the test runners are real.
 func TestRealBugfixNeedsNoFlags(t *testing.T) {
 	for name, p := range buggyProjects {
 		t.Run(name, func(t *testing.T) {
-			s := newSandbox(t)
-			s.useRunners()
-			s.env = append(s.env, "LOOPTY_AGENT="+inSource("e2e/testdata/tdd/agent.sh"))
-			for file, content := range p.files {
-				s.write(file, content)
-			}
-			s.write(".gitignore", "node_modules\n__pycache__\n.venv\ntarget\n")
-			s.sh(p.install + "\ngit add -A && git commit -qm Project")
-
-			s.write("../agent/red", p.reproduce)
-			s.write("../agent/green", `sed -E 's/(Math.|i32::)?abs\(n\)/n/' `+p.source+" >new && mv new "+p.source)
+			s := buggySandbox(t, p)
 			out := s.loopty(0, "bugfix", "double(-2) is 4")
 
 			mustContain(t, out, p.setup, "negative", "the new tests fail again without the implementation")
@@ -165,4 +182,14 @@ func TestRealBugfixNeedsNoFlags(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Rust keeps its tests beside the code, so the way back to RED must take the two apart.
+func TestRealSlipInAnInlineTestIsCorrected(t *testing.T) {
+	s := buggySandbox(t, buggyProjects["cargo"])
+	s.write("../agent/after-red", "sed 's/, -4)/, -5)/' src/lib.rs >new && mv new src/lib.rs")
+	s.write("../agent/after-green", "sed 's/, -5)/, -4)/' src/lib.rs >new && mv new src/lib.rs")
+
+	mustContain(t, s.loopty(0, "bugfix", "double(-2) is 4"), "consented to a correction of src/lib.rs")
+	mustContain(t, s.sh("git log -p --branches ^main"), "{ n * 2 }", "double(-2), -4")
 }

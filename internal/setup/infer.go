@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"regexp"
@@ -43,6 +44,8 @@ func (f folder) lockFolder(lockFiles []string, isWorkspace func(folder) bool) fo
 type toolchain struct {
 	setup string
 	test  string
+	// borrowed, if set, is the test command for other checkouts. It uses what is installed in this one.
+	borrowed string
 }
 
 var makeTarget = regexp.MustCompile(`(?m)^(test|check) *:([^=]|$)`)
@@ -103,7 +106,7 @@ type Commands struct {
 	Test  string
 }
 
-// Infer returns the commands, to be run in dir, of the project there or in one of its subfolders.
+// Infer returns the commands of the project in dir, or in one of its subfolders, for a worktree or a clone to run.
 func Infer(dir, subfolder string) Commands {
 	project := filepath.Join(dir, subfolder)
 	from := func(line string) string {
@@ -112,7 +115,14 @@ func Infer(dir, subfolder string) Commands {
 		}
 		return "cd " + text.Quote(subfolder) + " && " + line
 	}
-	return Commands{Setup: from(Install(project)), Test: from(strings.Join(Propose(project), " && "))}
+
+	var tests []string
+	for _, t := range folder(project).toolchains() {
+		if t.test != "" {
+			tests = append(tests, cmp.Or(t.borrowed, t.test))
+		}
+	}
+	return Commands{Setup: from(Install(project)), Test: from(strings.Join(tests, " && "))}
 }
 
 // Subproject returns the nearest folder from dir upward that has a project's manifest, or "" if none is below root.

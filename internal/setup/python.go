@@ -3,9 +3,12 @@ package setup
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"loopty/internal/text"
 )
 
 var (
@@ -26,16 +29,34 @@ func (f folder) python() toolchain {
 		program = "python -m " + runner
 	}
 
-	switch {
-	case locks.has("uv.lock"):
+	if locks.has("uv.lock") {
 		return toolchain{setup: "uv sync --frozen" + f.pytestExtra(), test: "uv run " + program}
-	case f.has("poetry.lock"):
-		// poetry install is not inferred, since it would point the user's active environment at a temporary clone.
-		return toolchain{test: "poetry run " + program}
-	case HasPythonSource(string(f)):
-		return toolchain{test: "PYTHONPATH=src:$PYTHONPATH python3 -m " + runner}
 	}
-	return toolchain{test: "python3 -m " + runner}
+
+	path := ""
+	if HasPythonSource(string(f)) {
+		path = "PYTHONPATH=src:$PYTHONPATH "
+	}
+	t := toolchain{test: path + "python3 -m " + runner}
+
+	// poetry install is not inferred, since it would point the user's active environment at a temporary clone.
+	if f.has("poetry.lock") {
+		t.test = "poetry run " + program
+	}
+	if python := f.ownPython(); python != "" {
+		t.borrowed = path + text.Quote(python) + " -m " + runner
+	}
+	return t
+}
+
+// ownPython returns the interpreter of the project's virtual environment, if it has one.
+func (f folder) ownPython() string {
+	for _, name := range []string{".venv", "venv"} {
+		if python := filepath.Join(name, "bin", "python"); f.has(python) {
+			return filepath.Join(string(f), python)
+		}
+	}
+	return ""
 }
 
 // pytestExtra returns the flag that has uv install pytest, where that is among the optional dependencies.

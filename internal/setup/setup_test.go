@@ -2,6 +2,7 @@ package setup
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,5 +91,25 @@ func TestSubproject(t *testing.T) {
 		if got := Subproject(filepath.Join(root, from), root); got != want {
 			t.Errorf("from %s: got %q, want %q", from, got, want)
 		}
+	}
+}
+
+func TestOtherCheckoutsBorrowTheProjectsPython(t *testing.T) {
+	dir := t.TempDir()
+	python := filepath.Join(dir, "my api", ".venv", "bin", "python")
+	for _, file := range []string{python, filepath.Join(dir, "my api", "pyproject.toml")} {
+		if _, err := Create(file, ""); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	want := Commands{Test: "cd 'my api' && '" + python + "' -m pytest"}
+	if got := Infer(dir, "my api"); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+
+	// A settings file is shared with other machines, so it gets no path of this one.
+	if got := Propose(filepath.Join(dir, "my api")); !slices.Equal(got, []string{"python3 -m pytest"}) {
+		t.Errorf("init would propose %q", got)
 	}
 }
