@@ -39,11 +39,20 @@ func (m *Meter) Elapsed() time.Duration { return time.Since(m.began) }
 // Worked is that time, less the waits.
 func (m *Meter) Worked() time.Duration { return m.Elapsed() - m.waited }
 
-// Spent is the cost so far, in dollars.
-func (m *Meter) Spent() float64 { return m.spent }
+// A Use is what some calls have used.
+type Use struct {
+	Dollars float64
+	Tokens  int
+}
 
-// Spend adds a cost.
-func (m *Meter) Spend(usd float64) { m.spent += usd }
+// Used is the use so far.
+func (m *Meter) Used() Use { return Use{Dollars: m.spent, Tokens: m.tokens} }
+
+// Spend adds what another process has used.
+func (m *Meter) Spend(u Use) {
+	m.spent += u.Dollars
+	m.tokens += u.Tokens
+}
 
 // wait runs a function whose time counts toward no cap.
 func (m *Meter) wait(pause func() error) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/call"
 	"loopty/internal/cli"
 	"loopty/internal/flow/ship"
 	"loopty/internal/proc"
@@ -141,7 +142,7 @@ type shipped struct {
 	lane *lane
 	id   string
 	exit int
-	cost float64
+	used call.Use
 	err  error
 }
 
@@ -157,7 +158,7 @@ func (l *lane) runItem(ctx context.Context, out *ui.Printer, id string, limits [
 		_, _ = fmt.Fprintf(os.Stderr, "%s%s | %s\n", l.prefix, text.Line(id, 60), line)
 	}}
 
-	before := l.costOf(id)
+	before := l.useOf(id)
 	result, err := proc.Run(ctx, proc.Cmd{
 		Args:   slices.Concat([]string{self, "ship"}, l.flags, limits, []string{"--", id}),
 		Dir:    l.project.Dir,
@@ -166,21 +167,25 @@ func (l *lane) runItem(ctx context.Context, out *ui.Printer, id string, limits [
 		Stderr: progress,
 		Grace:  2 * time.Minute,
 	})
-	return shipped{lane: l, id: id, exit: result.Exit, cost: l.costOf(id) - before, err: err}
+
+	after := l.useOf(id)
+	used := call.Use{Dollars: after.Dollars - before.Dollars, Tokens: after.Tokens - before.Tokens}
+	return shipped{lane: l, id: id, exit: result.Exit, used: used, err: err}
 }
 
-func (l *lane) costOf(id string) (usd float64) {
+func (l *lane) useOf(id string) (used call.Use) {
 	log, err := record.Read(l.project.Run(l.queue.BranchOf(id)).JournalDir(), record.Quietly)
 	if err != nil {
-		return 0
+		return used
 	}
 
 	for _, e := range log.Entries {
+		used.Tokens += e.Tokens
 		if e.Cost != nil {
-			usd += *e.Cost
+			used.Dollars += *e.Cost
 		}
 	}
-	return usd
+	return used
 }
 
 // ended takes in a child's ending.

@@ -20,7 +20,7 @@ type pool struct {
 	ui       *ui.Printer
 	settings *shipSettings
 	lanes    []*lane
-	// meter holds all the children together to --max-cost and --max-time.
+	// meter holds all the children together to --max-cost, --max-tokens and --max-time.
 	meter *call.Meter
 
 	ended chan shipped
@@ -94,7 +94,10 @@ func (p *pool) remaining() []string {
 
 	var flags []string
 	if s.MaxCost > 0 {
-		flags = append(flags, fmt.Sprintf("--max-cost=%g", s.MaxCost-p.meter.Spent()))
+		flags = append(flags, fmt.Sprintf("--max-cost=%g", s.MaxCost-p.meter.Used().Dollars))
+	}
+	if s.MaxTokens > 0 {
+		flags = append(flags, fmt.Sprint("--max-tokens=", s.MaxTokens-p.meter.Used().Tokens))
 	}
 	if s.MaxTime > 0 {
 		left := max(s.MaxTime-p.meter.Elapsed(), time.Second)
@@ -118,7 +121,7 @@ func (p *pool) await(ctx context.Context, pace time.Duration) {
 	case <-time.After(pace):
 	case child := <-p.ended:
 		p.busy--
-		p.meter.Spend(child.cost)
+		p.meter.Spend(child.used)
 		child.lane.ended(child)
 		p.lanes = append(p.lanes[1:], p.lanes[0]) // So that no project starves the rest.
 	}
