@@ -157,6 +157,33 @@ func TestChangesThatOnlyAnIndexShows(t *testing.T) {
 	}
 }
 
+// The scan after a check takes a short way if nothing has changed, and must still see each kind of change.
+func TestSecondScanSeesWhatACheckDid(t *testing.T) {
+	for check, want := range map[string]string{
+		"true":                               "M a A new",
+		"echo 3 >b":                          "M a M b A new",
+		"echo a >a":                          "A new",
+		"rm new":                             "M a",
+		"echo x >x":                          "M a A new A x",
+		"echo x >x.log":                      "M a A new",
+		"echo x >x.log; git add -f x.log":    "M a A new A x.log",
+		"git update-index --chmod=+x b":      "M a M b A new",
+		"echo new >>.git/info/exclude":       "M a A new",
+		"git add -A; git commit -qm Checked": "M a A new",
+	} {
+		t.Run(check, func(t *testing.T) {
+			f := newFixture(t, "echo '*.log' >.gitignore; git config core.fileMode false")
+			x := f.index()
+			f.sh("echo 2 >a; echo 1 >new")
+			judged := get(x.Scan(f.base))
+
+			f.sh(check)
+
+			f.changes(get(x.Scan(judged)), want)
+		})
+	}
+}
+
 func TestRestoresOverwriteNothingWithoutACopy(t *testing.T) {
 	const ignore = "echo '*.db' >.gitignore; mkdir d; echo x >d/x"
 

@@ -39,6 +39,7 @@ type Index struct {
 	marks     marks     // the bits with which the user has told git to overlook some tracked files
 	staged    string    // what the user had staged outside the tree, as input for update-index
 	published published // git's index as Publish left it
+	scanned   published // git's index as the last scan found it, and that scan's tree
 }
 
 // A Survey is what `git status` sees, less the hidden paths.

@@ -2,6 +2,7 @@ package git
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -17,6 +18,35 @@ type Unaddable struct {
 
 // Scan returns the tree that `git add -A` would stage, except that hidden paths stay as they are in base.
 func (x *Index) Scan(base string) (string, error) {
+	if x.isAsScanned(base) {
+		return base, nil
+	}
+
+	gits, _ := os.Stat(x.indexPath()) // If it is missing, the next scan is a whole one too.
+	x.scanned = published{}
+
+	tree, err := x.scanAnew(base)
+	if err != nil {
+		return "", err
+	}
+
+	x.scanned = published{file: gits, tree: tree}
+	return tree, nil
+}
+
+// isAsScanned reports whether the last scan found this tree, and neither git's index nor a file has changed since.
+// That is the rule after a check, and one `git status` shows it.
+func (x *Index) isAsScanned(tree string) bool {
+	if x.tree != tree || x.working != tree || len(x.Conflicted) > 0 || !x.scanned.stillHolds(x.indexPath(), tree) {
+		return false
+	}
+
+	rows, err := x.file.status("--ignored=no")
+	changed, gone := x.sortRows(rows)
+	return err == nil && len(changed)+len(gone) == 0
+}
+
+func (x *Index) scanAnew(base string) (string, error) {
 	staged, rows, err := x.look(base)
 	if err != nil {
 		return "", err
