@@ -137,6 +137,9 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry) error {
 	message := fmt.Sprintf("Revert \"%s\"\n\nThis reverts commit %s.\nReason: %s\n\nLoopty-Undo: %d\n",
 		e.Subject, e.Commit, e.UndoneBecause, e.Iteration)
 	err := workspace.CommitOwn(w, message, func(message string) error {
+		if err := run.Progress().Committing(); err != nil {
+			return err
+		}
 		_, err := w.Commit(ctx, message, "")
 		return err
 	})
