@@ -7,15 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"loopty/internal/git"
 )
 
 // A visit shows other trees in the checkout for a while, so that a command can be run on them beside the project's
 // dependencies. Only the files that differ are switched. HEAD and ignored files stay as they are.
+// An edit of a switched file is moved aside, and any other is dealt with afterwards, like those during any check.
 //
-// The working files are pinned before the first switch, and let go once they are back. So a pin that is found later
-// is the sign of a kill.
+// If loopty is killed meanwhile, the next invocation puts the files back. It cannot once the branch has moved, so
+// they are also pinned for as long as the visit lasts.
 type visit struct {
 	work *Workspace
 	// home is the tree to come back to.
@@ -36,6 +35,9 @@ func Visit(w *Workspace, use func(show func(rev string) error) error) error {
 	if err := v.show(v.home); err != nil {
 		return errors.Join(fmt.Errorf("putting back the work that is kept at %s: %w", v.pin, err), failure)
 	}
+	if err := w.forgetPromise(); err != nil {
+		return err
+	}
 	if err := w.repo.Unpin(v.pin); err != nil {
 		return err
 	}
@@ -49,30 +51,31 @@ func (v *visit) show(rev string) error {
 		return err
 	}
 
-	// New files are spared, since they may be ignored ones that only the other tree's .gitignore covers.
-	if w.touched {
-		if err := w.UndoSideEffects("a check", true); err != nil {
-			return err
-		}
-	}
-	if v.pin == "" {
-		v.pin, err = w.repo.Pin(w.Run.AsideRef(), v.home, "Work that was set aside to measure the branch", w.head)
-		if err != nil {
-			return err
-		}
-	}
-
-	change, err := w.repo.Change(w.tree, tree)
+	switched, err := w.repo.Differing(w.tree, tree)
 	if err != nil {
 		return err
 	}
-	outwaitBytecode(w.repo.Root, git.Paths(change.Files))
-
-	if err := w.index.Reset(w.tree, tree); err != nil {
-		return err
+	if tree != v.home {
+		if err := v.leaveFor(tree); err != nil {
+			return err
+		}
 	}
-	w.tree = tree
-	return nil
+
+	outwaitBytecode(w.repo.Root, switched)
+	return w.reset(tree)
+}
+
+// leaveFor puts the way home on record.
+func (v *visit) leaveFor(tree string) error {
+	w := v.work
+	if v.pin == "" {
+		pin, err := w.repo.Pin(w.Run.AsideRef(), v.home, "Work that was set aside to measure the branch", w.head)
+		if err != nil {
+			return err
+		}
+		v.pin = pin
+	}
+	return w.promiseRestore(tree, v.home)
 }
 
 // outwaitBytecode waits until no Python file among the paths was written in the present second. Python reuses a
@@ -92,7 +95,8 @@ func outwaitBytecode(root string, paths []string) {
 	}
 }
 
-// NoticeKilledVisit tells the user where the work is that a killed invocation had set aside.
+// NoticeKilledVisit lets go of the pin that a killed visit left.
+// If its files are not back, the user is told where they are.
 func NoticeKilledVisit(w *Workspace) error {
 	aside := w.Run.AsideRef()
 	tree := w.repo.Resolve(aside + "^{tree}")
