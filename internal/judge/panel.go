@@ -104,7 +104,7 @@ func (p *Panel) Checks() []stage.Check {
 		checks = append(checks, p.clean.Each())
 	}
 	if p.ratchet != nil {
-		checks = append(checks, p.ratchet.Check())
+		checks = append(checks, p.ratchet.Check(w.Base))
 	}
 	return checks
 }

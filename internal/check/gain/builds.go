@@ -61,6 +61,15 @@ func (b Builds) byOthers(line, tree string, reading time.Time) bool {
 	})
 }
 
+// refresh builds the tree that is in place, if the line names a file that may be a build.
+func (b Builds) refresh(ctx context.Context, line, tree string) error {
+	if len(b.named(line, tree)) == 0 {
+		return nil
+	}
+
+	return b.run(ctx)
+}
+
 // run builds the files that are in place. The verdicts do not matter here: the verify check has its own turn.
 func (b Builds) run(ctx context.Context) error {
 	for _, command := range b.Commands {

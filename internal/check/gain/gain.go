@@ -75,8 +75,8 @@ func (r *Ratchet) Follow(ctx context.Context, tree string, isBuilt bool) error {
 		}
 
 		// What was built last may be of a rejected attempt, or from before a person's commit.
-		if !isBuilt && len(r.Builds.named(r.Metric.Line, tree)) > 0 {
-			if err := r.Builds.run(ctx); err != nil {
+		if !isBuilt {
+			if err := r.Builds.refresh(ctx, r.Metric.Line, tree); err != nil {
 				return err
 			}
 		}
@@ -188,8 +188,13 @@ func (r *Ratchet) Settle(entry stage.Entry) {
 }
 
 // Check passes a change that improves on the branch by more than the noise and the least gain.
-func (r *Ratchet) Check() stage.Check {
+// Branch returns the branch's tree, which a person's commit can change while the agent works.
+func (r *Ratchet) Check(branch func() string) stage.Check {
 	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+		if err := r.catchUp(ctx, branch(), change.Tree); err != nil {
+			return stage.Verdict{}, err
+		}
+
 		switch {
 		case len(change.Files) == 0:
 			return stage.Verdict{Result: stage.Pass, Summary: "unchanged at " + check.Number(r.best)}, nil
@@ -203,11 +208,26 @@ func (r *Ratchet) Check() stage.Check {
 	return stage.Check{Name: "metric", Judge: judge}
 }
 
+// catchUp is Follow with an attempt in place, whose build must be there again afterwards.
+func (r *Ratchet) catchUp(ctx context.Context, branch, attempt string) error {
+	if r.Trees.Identify(branch) == r.branch {
+		return nil
+	}
+
+	if err := r.Follow(ctx, branch, false); err != nil {
+		return err
+	}
+
+	return r.Builds.refresh(ctx, r.Metric.Line, attempt)
+}
+
 func (r *Ratchet) judgeExact(ctx context.Context) (stage.Verdict, error) {
 	verdict, err := r.Metric.Measure(ctx)
 	if err != nil || verdict.Metric == nil {
 		return verdict, err
 	}
+
+	verdict.Baseline = new(r.best)
 
 	if r.Metric.Beats(*verdict.Metric, r.best) {
 		verdict.Summary += " beats " + check.Number(r.best)

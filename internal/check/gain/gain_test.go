@@ -16,7 +16,8 @@ import (
 
 // A machine is a folder whose trees are named by their true scores. A tree that is no number gives no score.
 type machine struct {
-	tree string
+	tree   string
+	branch string
 	// noise is the share by which a reading is off, and slowness how long one takes.
 	noise    float64
 	slowness time.Duration
@@ -55,6 +56,7 @@ func (m *machine) Warn(format string, args ...any) { fmt.Fprintf(&m.said, "warni
 func (m *machine) start(t *testing.T, samples int) *Ratchet {
 	t.Helper()
 
+	m.branch = "1000"
 	m.random = rand.New(rand.NewPCG(3, 4))
 	ratchet := &Ratchet{Metric: &check.Metric{Tools: m}, Trees: m, Progress: m, Samples: samples, Budget: 15 * time.Minute}
 
@@ -71,7 +73,9 @@ func (m *machine) judge(t *testing.T, ratchet *Ratchet, base, tree string) stage
 	m.tree = tree
 	m.readings = 0
 
-	verdict, err := ratchet.Check().Judge(t.Context(), stage.Change{Base: base, Tree: tree, Files: []stage.File{{}}})
+	change := stage.Change{Base: base, Tree: tree, Files: []stage.File{{}}}
+
+	verdict, err := ratchet.Check(func() string { return m.branch }).Judge(t.Context(), change)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,5 +160,15 @@ func TestTheBranchIsMeasuredAgainOnlyAfterSomeoneElsesCommit(t *testing.T) {
 
 	if err := ratchet.Follow(t.Context(), "500", true); err != nil || ratchet.Best() != 500 {
 		t.Errorf("after a person's commit: a score of %v, %v", ratchet.Best(), err)
+	}
+}
+
+func TestACommitWhileTheAgentWorksIsNotTakenForItsGain(t *testing.T) {
+	m := &machine{}
+	ratchet := m.start(t, noise.DefaultSamples)
+
+	m.branch = "500"
+	if got := m.judge(t, ratchet, "500", "500.0"); got.Result != stage.Fail || *got.Baseline != 500 {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -175,7 +175,7 @@ func (r *Ratchet) verdict(result noise.Result) stage.Verdict {
 
 // describe writes the median of some readings with its unit, and the spread of all that the tree gave.
 func (r *Ratchet) describe(readings, all []float64) string {
-	score := check.Number(round(noise.Median(readings)))
+	score := check.Number(toDigits(noise.Median(readings), digitsWorthShowing(all)))
 	if len(all) > 1 {
 		score += " ± " + check.Number(toDigits(noise.Deviation(all), 2))
 	}
@@ -185,6 +185,21 @@ func (r *Ratchet) describe(readings, all []float64) string {
 	}
 
 	return score
+}
+
+// digitsWorthShowing leaves out the digits of a score that its spread swamps.
+func digitsWorthShowing(readings []float64) int {
+	const all = 10
+
+	score, spread := math.Abs(noise.Median(readings)), noise.Deviation(readings)
+	if score == 0 || spread == 0 {
+		return all
+	}
+
+	// The spread is shown to two digits.
+	beyondSpread := int(math.Floor(math.Log10(score)) - math.Floor(math.Log10(spread)))
+
+	return min(max(beyondSpread+2, 3), all)
 }
 
 // round drops the digits that taking a median adds.
