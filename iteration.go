@@ -271,6 +271,9 @@ func (it *iteration) runChecks(ctx context.Context) {
 		if v.Metric != nil {
 			e.Metric = v.Metric
 		}
+		if v.Baseline != nil {
+			e.Baseline = v.Baseline
+		}
 		if v.Done {
 			it.saidDone = true
 		}
