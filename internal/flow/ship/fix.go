@@ -22,11 +22,6 @@ func Prompt(name string) string {
 	return string(source)
 }
 
-// fixPrompt returns a round's template, with the part that all three share.
-func fixPrompt(name string) string {
-	return strings.Replace(Prompt(name), "{{context}}\n", Prompt("fix-context"), 1)
-}
-
 // agentsWords is the end of what an entry's agent said, or the journal that was written of its work.
 func agentsWords(e stage.Entry) string {
 	var lines []string
@@ -57,6 +52,8 @@ type fixFacts struct {
 	Files []string
 	// Comments has what reviewers wait for an answer to.
 	Comments []request
+	// Context is the part that all three end with.
+	Context string
 }
 
 // roundFor names the kind of round that a check starts. A head that fails verify counts as red CI.
@@ -220,7 +217,12 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 		facts.Rejected += "\n\nThe first line of your reply will be the commit's subject."
 	}
 
+	facts.Context, err = l.runner.Template("fix-context", Prompt("fix-context"), facts)
+	if err != nil {
+		return try, err
+	}
+
 	try.Role = stage.Fix
-	try.Prompt, err = l.runner.Template(template, fixPrompt(template), facts)
+	try.Prompt, err = l.runner.Template(template, Prompt(template), facts)
 	return try, err
 }
