@@ -35,12 +35,12 @@ func Init(exampleGoal string) cli.Command {
 const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
 	"worktree-dir: " + project.DefaultUsersWorktrees + "\n"
 
-const usageSetting = "\n# When a subscription's allowance is gone, wait for the reset, and never pay for extra usage.\n" +
-	"max-usage: 100\n"
+const usageSetting = "\n# When a subscription's allowance is gone, wait for the reset, " +
+	"and never pay for extra usage.\nmax-usage: 100\n"
 
 // sandboxSetting is left for the user to turn on, since the file may be shared with machines that have no sandbox.
-const sandboxSetting = "\n# This lets agents, checks and hooks write only to the run's tree. It works on this machine.\n" +
-	"# sandbox: true\n"
+const sandboxSetting = "\n# This lets agents, checks and hooks write only to the run's tree. " +
+	"It works on this machine.\n# sandbox: true\n"
 
 type initResult struct {
 	Created []string `json:"created"`

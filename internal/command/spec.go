@@ -76,7 +76,7 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 	}
 	// Refused now, it leaves no new branch checked out.
 	if o.SkipInterview && !mayHaveSpec(p, o, s.Branch, main) {
-		return spec.NoSpec(o.Spec)
+		return spec.NoSpec(o.Files.Spec)
 	}
 
 	checkout := p.Dir
@@ -88,7 +88,7 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 		checkout = filepath.Join(worktree, o.Dir)
 	}
 	r := Request{Settings: s, Goal: wish, From: main, Outside: o.Files.Outside(o.Dir)}
-	r.LogFile = filepath.Join(checkout, o.Log)
+	r.LogFile = filepath.Join(checkout, o.Files.Log)
 	return host(ctx, in, r, func(ctx context.Context, run Session) error { return buildSpec(ctx, in, run, o, main) })
 }
 
@@ -108,10 +108,10 @@ func printFirstPrompt(in *cli.Invocation, s *config.Loop, first func() (string, 
 
 // mayHaveSpec reports whether the spec is in the folder, or could come with the run's branch.
 func mayHaveSpec(p project.Project, o spec.Options, branch, main string) bool {
-	if text.Exists(filepath.Join(p.Dir, o.Spec)) {
+	if text.Exists(filepath.Join(p.Dir, o.Files.Spec)) {
 		return true
 	}
-	return p.Repo != nil && (p.Repo.HasBranch(branch) || p.Repo.Resolve(main+":"+filepath.Join(o.Dir, o.Spec)) != "")
+	return p.Repo != nil && (p.Repo.HasBranch(branch) || p.Repo.Resolve(main+":"+filepath.Join(o.Dir, o.Files.Spec)) != "")
 }
 
 func buildSpec(ctx context.Context, in *cli.Invocation, run Session, o spec.Options, main string) error {
@@ -138,10 +138,10 @@ func buildSpec(ctx context.Context, in *cli.Invocation, run Session, o spec.Opti
 		in.UI.Result(run.Progress().Safe(result))
 	}
 	if o.PlanOnly {
-		return onlyPlanned("spec", filepath.Join(w.Dir(), o.Spec))
+		return onlyPlanned("spec", filepath.Join(w.Dir(), o.Files.Spec))
 	}
 	return stage.Stopf(stage.Done, "done: the critic accepted %s; its review is in %s",
-		w.Branch(), text.Relative(filepath.Join(w.Dir(), o.Review)))
+		w.Branch(), text.Relative(filepath.Join(w.Dir(), o.Files.Review)))
 }
 
 // specBase returns the commit from which the critic sees the work.

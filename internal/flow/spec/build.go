@@ -44,7 +44,7 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 		return stage.Entry{}, err
 	}
 	if criteria(spec) == 0 {
-		f.runner.Warn("%s has no numbered acceptance criteria, so the critic will choose its own", f.Spec)
+		f.runner.Warn("%s has no numbered acceptance criteria, so the critic will choose its own", f.Files.Spec)
 	}
 
 	brief := briefOf(f.Files, spec, decisions)
@@ -55,7 +55,7 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 		OnFail:  f.OnFail,
 		Next:    func(stage.Attempt) (stage.Try, error) { return f.nextRound(brief) },
 		Checks:  append(f.runner.Checks(), stage.Check{Name: "usage", Silent: true, Judge: f.noteUsage}),
-		Guarded: []string{f.abs(f.Spec), f.abs(f.Decisions)},
+		Guarded: []string{f.abs(f.Files.Spec), f.abs(f.Files.Decisions)},
 	}
 
 	// Until judges the head before the first try too, which is wasted on work that is not begun or broke off.
@@ -129,7 +129,7 @@ func (f *flow) nextRound(brief string) (stage.Try, error) {
 	reviewed := f.last(func(e stage.Entry) bool { return critic.VerdictIn(e).Result != "" })
 	if v := critic.VerdictIn(reviewed); v.Result == stage.Fail {
 		facts.Review = failure(v)
-		whereToLook = text.Relative(f.abs(f.Review))
+		whereToLook = text.Relative(f.abs(f.Files.Review))
 	}
 
 	t := count(f.runner.Entries(), f.before, f.Settings)

@@ -35,7 +35,7 @@ const interviewTries = 3
 // recallQuestions reads the interview so far. A commit since then may have settled the open
 // questions, so they are dropped, and come back if an agent still has them.
 func (f *flow) recallQuestions() error {
-	saved, err := read(f.abs(f.Questions))
+	saved, err := read(f.abs(f.Files.Questions))
 	if err != nil {
 		return err
 	}
@@ -55,12 +55,12 @@ func (f *flow) recallQuestions() error {
 
 // askPerson gets an answer to each open question, or saves them and stops.
 func (f *flow) askPerson(ctx context.Context) error {
-	if len(f.asked) == 0 && !text.Exists(f.abs(f.Questions)) {
+	if len(f.asked) == 0 && !text.Exists(f.abs(f.Files.Questions)) {
 		return nil
 	}
 
 	for {
-		if err := text.WriteFile(f.abs(f.Questions), []byte(f.asked.String())); err != nil {
+		if err := text.WriteFile(f.abs(f.Files.Questions), []byte(f.asked.String())); err != nil {
 			return fmt.Errorf("saving the questions: %w", err)
 		}
 		i := slices.IndexFunc(f.asked, question.open)
@@ -87,7 +87,7 @@ func (f *flow) needsAnswers() error {
 		}
 	}
 	return stage.Stopf(stage.Blocked, "only a person can answer:%s", list.String()).
-		Hintf("run the same command on a terminal, or first write the answers in %s", text.Relative(f.abs(f.Questions)))
+		Hintf("run the same command on a terminal, or first write the answers in %s", text.Relative(f.abs(f.Files.Questions)))
 }
 
 // confirm shows the spec, and asks whether to build it. Words other than yes or no are a change to make first.
@@ -107,7 +107,7 @@ func (f *flow) confirm(ctx context.Context) error {
 	case answer == keyboard.NoPreference, slices.Contains([]string{"y", "yes", "ok"}, word):
 		return nil
 	case slices.Contains([]string{"", "n", "no"}, word):
-		return stage.Stopf(stage.Stopped, "stopped before building; the spec is in %s", text.Relative(f.abs(f.Spec))).
+		return stage.Stopf(stage.Stopped, "stopped before building; the spec is in %s", text.Relative(f.abs(f.Files.Spec))).
 			Hintf("edit and commit it if you wish, then run the same command again to build it").
 			FellShort("")
 	}
@@ -149,7 +149,7 @@ func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
 
 	switch {
 	case f.SkipInterview && spec == "":
-		return stage.Entry{}, NoSpec(f.Spec)
+		return stage.Entry{}, NoSpec(f.Files.Spec)
 	case f.SkipInterview && !f.building(), revising && recorded == len(answers):
 		return stage.Entry{}, nil
 	}
@@ -178,7 +178,7 @@ func (f *flow) interviewer(facts interviewFacts, subject string) func(stage.Atte
 		if tries == interviewTries {
 			why := cmp.Or(a.Failed.Summary, "the agent failed")
 			return stage.Try{}, stage.Stopf(stage.AgentError, "the interview gave no usable spec in %d tries: %s", tries, why).
-				Hintf("run the same command again, or write and commit %s and pass --skip-interview", f.Spec)
+				Hintf("run the same command again, or write and commit %s and pass --skip-interview", f.Files.Spec)
 		}
 		tries++
 
@@ -212,7 +212,7 @@ func (f *flow) judgeSpec(c stage.Change, was string, held bool) stage.Verdict {
 	v := stage.Verdict{Result: stage.Pass}
 	touched := false
 	for _, path := range git.Paths(c.Files) {
-		if path == filepath.Join(f.Dir, f.Spec) || path == filepath.Join(f.Dir, f.Decisions) {
+		if path == filepath.Join(f.Dir, f.Files.Spec) || path == filepath.Join(f.Dir, f.Files.Decisions) {
 			touched = true
 		} else if !held {
 			const why = "put back: the interview writes only the spec and the decisions"
@@ -227,13 +227,13 @@ func (f *flow) judgeSpec(c stage.Change, was string, held bool) stage.Verdict {
 	case err != nil:
 		v.Summary = err.Error()
 	case spec == "":
-		v.Summary = f.Spec + " is missing or empty, and the reply's last line does not start with LOOPTY: BLOCKED"
+		v.Summary = f.Files.Spec + " is missing or empty, and the reply's last line does not start with LOOPTY: BLOCKED"
 	case !touched && spec+decisions == was:
 		v.Summary = "the answers are in neither the spec nor the decisions"
 	case isNew && criteria(spec) == 0:
-		v.Summary = f.Spec + " has no numbered acceptance criteria"
+		v.Summary = f.Files.Spec + " has no numbered acceptance criteria"
 	case isNew && decisions == "":
-		v.Summary = f.Decisions + " is missing or empty"
+		v.Summary = f.Files.Decisions + " is missing or empty"
 	}
 
 	if v.Summary != "" {

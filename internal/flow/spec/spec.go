@@ -70,9 +70,9 @@ func (f Files) texts(dir string) (spec, decisions string, err error) {
 // Options is one wish and where to fulfil it.
 type Options struct {
 	Settings
-	Files
-	Wish string
-	Repo *git.Repo
+	Files Files
+	Wish  string
+	Repo  *git.Repo
 	// Dir is where agents work, from the repository's root.
 	Dir string
 	// Base is the commit at which the branch left the main branch; "" is the empty tree.
@@ -184,7 +184,7 @@ func (f *flow) last(match func(stage.Entry) bool) stage.Entry {
 
 func (f *flow) saveReview(v stage.Verdict) error {
 	page := fmt.Sprintf("# Review: %s\n\n%s", text.Cell(f.title()), critic.Markdown(v))
-	if err := text.WriteFile(f.abs(f.Review), []byte(page)); err != nil {
+	if err := text.WriteFile(f.abs(f.Files.Review), []byte(page)); err != nil {
 		return fmt.Errorf("saving the review: %w", err)
 	}
 	return nil
@@ -204,7 +204,7 @@ func (f *flow) result() (string, error) {
 
 	how, _ := read(f.runner.Scratch(usageFile)) // The spec serves if the actor's words are lost.
 	if how == "" {
-		how = "See " + f.Spec + "."
+		how = "See " + f.Files.Spec + "."
 	}
 	return critic.Text(accepted) + "\nHow to use\n" + indented(how), nil
 }

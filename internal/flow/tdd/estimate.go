@@ -63,7 +63,7 @@ func (o Options) Estimate(slices int) string {
 		spawn(stage.Review, cheapModel)
 		for i := range slices {
 			// The planner goes on to build the skeleton.
-			if !o.isSkeleton(Slice{Number: i + 1}) {
+			if slice := (Slice{Number: i + 1}); !slice.isSkeleton(o.Kind) {
 				spawn(stage.Red, strongModel)
 			}
 			spawn(stage.Review, cheapModel)

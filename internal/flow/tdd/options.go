@@ -112,7 +112,4 @@ func (o Options) commands() Commands {
 	return Commands{Setup: o.Setup, Test: o.Test, Verify: o.Verify}
 }
 
-// isSkeleton reports whether a slice is a product's walking skeleton.
-func (o Options) isSkeleton(s Slice) bool { return o.Kind == Product && s.Number == 1 }
-
 func isBlank(s string) bool { return strings.TrimSpace(s) == "" }

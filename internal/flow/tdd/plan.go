@@ -43,6 +43,9 @@ func (s Slice) step(name string) string {
 	return fmt.Sprintf("slice-%d-%s", s.Number, name)
 }
 
+// isSkeleton reports whether the slice is a product's walking skeleton.
+func (s Slice) isSkeleton(kind Kind) bool { return kind == Product && s.Number == 1 }
+
 // readPlan reads a planner's reply, and puts the user's own commands over it. Its error is addressed to the planner.
 func readPlan(reply string, users Commands) (Plan, error) {
 	var p Plan

@@ -50,7 +50,7 @@ type prompt struct {
 func (p prompt) page(render stage.Render, name string) (string, error) {
 	p.Request = text.Fence(p.Request)
 	p.Readable = testrun.Readable
-	p.Skeleton = p.Options.isSkeleton(p.Slice)
+	p.Skeleton = p.Slice.isSkeleton(p.Kind)
 	for i, c := range p.Plan.Criteria {
 		p.Criteria = append(p.Criteria, fmt.Sprintf("%d. %s", i+1, c))
 	}

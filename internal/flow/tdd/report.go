@@ -59,7 +59,7 @@ const productSpec = "docs/product-spec.md"
 
 // addSpec puts a product's spec into the tree before its first slice is begun, so that the first commit has it.
 func (f *flow) addSpec(s Slice) error {
-	if !f.options.isSkeleton(s) {
+	if !s.isSkeleton(f.options.Kind) {
 		return nil
 	}
 

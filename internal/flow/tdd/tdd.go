@@ -48,9 +48,6 @@ type flow struct {
 // Run builds the request in repo, the run's own checkout. Nil means done, or under PlanOnly that the plan is written.
 // The report is written in any case.
 func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o Options) error {
-	if err := o.Settings.Check(); err != nil {
-		return err
-	}
 	f := &flow{options: o, runner: r, repo: repo, request: request, earlier: r.Entries()}
 
 	ending := f.build(ctx)
@@ -84,7 +81,7 @@ func (f *flow) build(ctx context.Context) error {
 // slice builds one slice test-first.
 func (f *flow) slice(ctx context.Context, s Slice) error {
 	var inherit []stage.Role
-	if f.options.isSkeleton(s) {
+	if s.isSkeleton(f.options.Kind) {
 		inherit = append(inherit, stage.Plan)
 	}
 	red, err := f.must(ctx, stage.Stage{
@@ -118,7 +115,7 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 		return err
 	}
 
-	if f.options.isSkeleton(s) {
+	if s.isSkeleton(f.options.Kind) {
 		start := text.Line(cmp.Or(f.plan.Commands.Start, f.account), 400)
 		f.runner.Say("the walking skeleton is built. To start it, in %s: %s", f.repo.Root, start)
 	}
