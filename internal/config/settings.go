@@ -68,7 +68,7 @@ type Goal struct {
 
 	Prompt string `flag:"prompt" arg:"FILE" file:"no" help:"the prompt file, in place of .loopty/prompt.md"`
 
-	Tasks string `flag:"tasks" arg:"FILE" help:"a checklist apart from the goal, to which the agent may add"`
+	Tasks string `flag:"tasks" basic:"yes" arg:"FILE" help:"a checklist apart from the goal, which may grow"`
 
 	Target `group:"Checks"`
 }

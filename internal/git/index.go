@@ -78,7 +78,7 @@ func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) 
 	}
 
 	for _, row := range rows {
-		if x.Hidden(row.path) && row.isStaged() && !isRecord(row.path) {
+		if x.Hidden(row.path) && row.isStaged() && !isRecord(row.path) && !x.lagsBehind(row) {
 			x.staged += row.entry.record(row.path)
 		}
 	}
@@ -114,6 +114,9 @@ func (x *Index) survey(rows []row) Survey {
 	survey.Ignored = slices.DeleteFunc(survey.Ignored, func(path string) bool { return isEdited[path] })
 	return survey
 }
+
+// lagsBehind knows a path that only seems staged, because a kill fell between its commit and the index.
+func (x *Index) lagsBehind(r row) bool { return x.Resolve("HEAD~1:"+r.path) == r.entry.id }
 
 // isRecord reports whether a path is a journal or a summary, which loopty itself commits if anyone does.
 func isRecord(file string) bool {

@@ -42,6 +42,8 @@ type Commit struct {
 // a *git.Refusal, or the entry's verdicts do.
 func (c *Commit) Make(ctx context.Context) (commit string, err error) {
 	w := c.Work
+	defer workspace.Exclude(w)
+
 	for again := true; again && err == nil; {
 		if err := w.Progress.Committing(); err != nil {
 			return "", err

@@ -9,19 +9,31 @@ import (
 	"loopty/internal/stage"
 )
 
-// Include gives a tracked file that is outside the tree a new content in the next commit. It touches no working file.
-func Include(w *Workspace, path string, content []byte) error {
+// Include gives a tracked file that is outside the tree a new content in the next commit, until Exclude is called.
+// It touches no working file.
+func Include(w *Workspace, path string, content []byte) (err error) {
 	if w.Settings.NoCommit {
 		return nil
 	}
 
-	scratch := filepath.Join(w.Run.ScratchDir(), "index")
-	tree, err := w.repo.Overlay(scratch, w.tree, w.tree, nil, map[string]string{path: string(content)})
-	if err != nil {
-		return fmt.Errorf("adding %s to the commit: %w", path, err)
+	w.included = map[string]string{path: string(content)}
+	w.tree, err = withIncluded(w, w.tree)
+	return err
+}
+
+// Exclude ends what Include began. The next scan no longer finds that content, unless it was committed.
+func Exclude(w *Workspace) { w.included = nil }
+
+func withIncluded(w *Workspace, tree string) (string, error) {
+	if w.included == nil {
+		return tree, nil
 	}
-	w.tree = tree
-	return nil
+
+	tree, err := w.repo.Overlay(filepath.Join(w.Run.ScratchDir(), "index"), tree, tree, nil, w.included)
+	if err != nil {
+		return "", fmt.Errorf("adding the plan to the commit: %w", err)
+	}
+	return tree, nil
 }
 
 // FilesOf lists the files in which an entry's tree differs from the last one that was accepted.

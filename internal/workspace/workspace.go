@@ -29,6 +29,8 @@ type Workspace struct {
 	tree     string
 	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
 	agentTip string
+	// included holds, by path, what the commit under way has in place of a file that is outside the tree.
+	included map[string]string
 
 	// pinned is the last tree that may be overwritten without another pin.
 	pinned string
@@ -191,6 +193,10 @@ func (w *Workspace) buildOn(commit string) error {
 // Scan reads the working files again.
 func (w *Workspace) Scan() error {
 	tree, err := w.index.Scan(w.base)
+	if err != nil {
+		return err
+	}
+	tree, err = withIncluded(w, tree)
 	if err != nil {
 		return err
 	}
