@@ -2,7 +2,9 @@ package guard
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,7 +23,12 @@ type original struct {
 	Link string `json:"link,omitempty"`
 	// Absent is set where there should be no file.
 	Absent bool `json:"absent,omitempty"`
+	// TooLarge is set for a file that was not read. It is none of loopty's, and is left as it is.
+	TooLarge bool `json:"too_large,omitempty"`
 }
+
+// largest is several times the size of any file that loopty reads or writes.
+const largest = 4 * text.MaxFile
 
 // originals are found by their paths.
 type originals map[string]original
@@ -31,9 +38,14 @@ func readOriginal(path string) original {
 	link, _ := os.Readlink(path)
 	absent := original{Path: path, Link: link, Absent: true}
 
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
 		return absent
 	}
+	if info.Size() > largest {
+		return original{Path: path, Link: link, TooLarge: true}
+	}
+
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return absent
@@ -63,12 +75,13 @@ func (all originals) restore(r project.Run, warn func(format string, args ...any
 
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		want, now := all[path], readOriginal(path)
-		if now.Absent == want.Absent && bytes.Equal(now.Data, want.Data) {
+		isSame := now.Absent == want.Absent && !now.TooLarge && bytes.Equal(now.Data, want.Data)
+		if isSame || want.TooLarge {
 			continue
 		}
 
 		if !now.Absent {
-			if err := text.WriteFile(freePath(saveIn, filepath.Base(path)), now.Data); err != nil {
+			if err := saveCopy(path, freePath(saveIn, filepath.Base(path))); err != nil {
 				return fmt.Errorf("saving the changed %s: %w", text.Relative(path), err)
 			}
 			whereSaved = "; the changed text is in " + text.Relative(saveIn)
@@ -84,6 +97,26 @@ func (all originals) restore(r project.Run, warn func(format string, args ...any
 			text.List(restored), whereSaved)
 	}
 	return nil
+}
+
+// saveCopy does not hold the file in memory, since an agent may have made it any size.
+func saveCopy(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
+	saved, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+
+	_, err = io.Copy(saved, source)
+	return errors.Join(err, saved.Sync(), saved.Close())
 }
 
 // freePath numbers a name that is taken, since files of different folders are saved side by side.
