@@ -58,8 +58,9 @@ func clean(in *cli.Invocation, dryRun bool) error {
 }
 
 func cleanOne(p project.Project, r project.Run, dryRun bool) (cleaned, error) {
+	path := p.WorktreeDir(r)
 	decision, err := workspace.Clean(p, r, dryRun)
-	return cleaned{Run: r.Name, Path: p.WorktreeDir(r), Removed: decision.Goes, Why: decision.Why}, err
+	return cleaned{Run: r.Name, Path: path, Removed: decision.Goes, Why: decision.Why}, err
 }
 
 func (c cleaning) String() string {

@@ -73,13 +73,21 @@ func (p Project) Runs() []Run {
 	return runs
 }
 
-// RunsWithWorktrees lists the runs that have a folder among the project's worktrees.
+// RunsWithWorktrees lists the runs that have a worktree, in .loopty/ or elsewhere.
 func (p Project) RunsWithWorktrees() []Run {
+	if p.Repo == nil {
+		return nil
+	}
+
+	// A run that ended before its first iteration has a worktree and no record.
 	var runs []Run
-	folders, _ := os.ReadDir(p.File("worktrees"))
-	for _, folder := range folders {
-		if folder.IsDir() && p.Repo != nil {
-			runs = append(runs, p.Run(fromFolder.Replace(folder.Name())))
+	for _, dir := range []string{p.File("worktrees"), p.statesDir()} {
+		folders, _ := os.ReadDir(dir)
+		for _, folder := range folders {
+			r := p.Run(fromFolder.Replace(strings.TrimSuffix(folder.Name(), p.stateSuffix())))
+			if folder.IsDir() && text.Exists(p.WorktreeDir(r)) && !slices.Contains(runs, r) {
+				runs = append(runs, r)
+			}
 		}
 	}
 	return runs
