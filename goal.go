@@ -279,6 +279,7 @@ func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) (judge.Finding
 	_, err := l.Run(ctx, g.stage(ctx, l, panel))
 	if g.tasks != nil {
 		err = g.tasks.Conclude(err)
+		panel.Claim = g.tasks.Claim()
 	}
 	if err == nil && l.journal.tally.keptNothing() {
 		err = stage.Stopf(stage.Partial, "%s, but no attempt was kept", panel.Findings().Proof).

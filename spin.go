@@ -109,17 +109,18 @@ func (t *tally) add(e stage.Entry) {
 	}
 
 	t.tries++
-	switch e.Outcome {
-	case stage.Kept:
+	wasKept := e.Outcome == stage.Kept || e.TicksStay()
+	switch {
+	case wasKept:
 		t.kept++
-	case stage.Carried, stage.Reverted:
+	case e.Outcome == stage.Carried, e.Outcome == stage.Reverted:
 		t.rejected++
-	case stage.Errored:
+	case e.Outcome == stage.Errored:
 		t.errored++
 	}
 
 	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })
-	t.unlanded = streak(t.unlanded, e.Outcome != stage.Kept && !e.TicksStay())
+	t.unlanded = streak(t.unlanded, !wasKept)
 	t.errors = streak(t.errors, e.Outcome == stage.Errored)
 	t.refusals = streak(t.refusals, refused)
 }

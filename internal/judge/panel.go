@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 // A Panel is the plain loop's model-free checks. It keeps what they know beyond one change: the baseline of the
 // verify commands, what a clean checkout showed, and the branch's score.
 type Panel struct {
+	// Claim is the reason to think that the goal is met, where there is no --until. "" is the agent's word.
+	Claim string
+
 	judge   *Judge
 	targets *config.Goal
 
@@ -218,15 +222,17 @@ func (p *Panel) Findings() Findings { return Findings{Proof: p.proof(), Closing:
 
 func (p *Panel) proof() string {
 	tree := p.judge.Work.Base()
+	claim := cmp.Or(p.Claim, "the agent says the goal is met")
+
 	switch {
 	case p.clean.Passed(check.UntilName, tree):
 		return "the goal is met: --until passed in a clean checkout"
 	case p.targets.Until != "":
 		return "the goal is met: --until passed in the working folder"
 	case p.clean.Passed(check.VerifyName, tree):
-		return "the agent says the goal is met, and --verify passed in a clean checkout"
+		return claim + ", and --verify passed in a clean checkout"
 	}
-	return "the agent says the goal is met"
+	return claim
 }
 
 // Close deletes the clean checkout, if one was kept.

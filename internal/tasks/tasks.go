@@ -214,6 +214,14 @@ func (l *List) Conclude(ending error) error {
 	return ending
 }
 
+// Claim says that the plan is finished, or returns "" if it is not.
+func (l *List) Claim() string {
+	if !l.AllowsEnd(false) {
+		return ""
+	}
+	return "every task is ticked"
+}
+
 // passedOver names the open tasks that made no progress, as the end of a sentence, or returns "".
 func (l *List) passedOver() string {
 	stuck := slices.DeleteFunc(l.plan.Open(), func(t plan.Task) bool { return l.misses[nameOf(t.Title)] < patience })
