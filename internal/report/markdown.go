@@ -32,7 +32,26 @@ func plain(s string) string { return forgeEscapes.Replace(text.Cell(s)) }
 // blockStart matches what would make a paragraph a list, a quotation or a rule.
 var blockStart = regexp.MustCompile(`^(\d*)([-+>=.)])`)
 
-func asParagraph(s string) string { return blockStart.ReplaceAllString(plain(s), `$1\$2`) }
+func asParagraph(s string) string { return blockStart.ReplaceAllString(withCode(s), `$1\$2`) }
+
+var codeSpan = regexp.MustCompile("(^|[ (])`([^`]+)`([ ).,:;]|$)")
+
+// withCode is plain, except that a word in backticks stays code. A forge finds no markup or mention in that.
+func withCode(s string) string {
+	at := codeSpan.FindStringSubmatchIndex(s)
+	if at == nil {
+		return plain(s)
+	}
+
+	before, opening, inside, closing, after := s[:at[0]], s[at[2]:at[3]], s[at[4]:at[5]], s[at[6]:at[7]], s[at[1]:]
+	if strings.HasSuffix(before, " ") {
+		opening = " " + opening
+	}
+	if strings.HasPrefix(after, " ") {
+		closing += " "
+	}
+	return plain(before) + opening + "`" + text.Line(inside, 300) + "`" + closing + withCode(after)
+}
 
 func code(s string) string {
 	if s == "" {
@@ -82,7 +101,7 @@ func noteList(notes []memory.Note) string {
 			list = fmt.Sprintf("- %s left out; %s.\n", text.Count(i+1, "earlier note"), seeAll) + list
 			break
 		}
-		list = fmt.Sprintf("- Iteration %d: %s\n", note.Iteration, plain(note.Text)) + list
+		list = fmt.Sprintf("- Iteration %d: %s\n", note.Iteration, withCode(note.Text)) + list
 	}
 	return "## For you\n\n" + list + "\n"
 }

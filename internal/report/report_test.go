@@ -173,3 +173,15 @@ func TestLongRunFitsAPullRequest(t *testing.T) {
 		t.Errorf("%d bytes, ending %s", len(got), got[len(got)-500:])
 	}
 }
+
+func TestTheOpeningKeepsCodeAndNoOtherMarkup(t *testing.T) {
+	for said, want := range map[string]string{
+		"Call `a_b` (`@c`), `d`.": "Call `a_b` (`@c`), `d`.",
+		"- Ask @team about `<b>x": "\\- Ask @&#8288;team about \\`&lt;b>x",
+		"1. A ``` fence":          "1\\. A \\`\\`\\` fence",
+	} {
+		if got := asParagraph(said); got != want {
+			t.Errorf("%q: got %q, want %q", said, got, want)
+		}
+	}
+}
