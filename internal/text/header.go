@@ -89,17 +89,3 @@ func opensHeader(s string) bool {
 	}
 	return false
 }
-
-type rawHeader string
-
-func (h *rawHeader) UnmarshalHeader(source string) error {
-	*h = rawHeader(source)
-	return nil
-}
-
-// Split separates a header from the body, and decodes neither.
-func Split(s string) (header, body string, err error) {
-	var raw rawHeader
-	body, err = DecodeHeader(s, &raw)
-	return string(raw), body, err
-}

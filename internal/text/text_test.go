@@ -36,7 +36,20 @@ func TestReadGivesOneResult(t *testing.T) {
 	}
 }
 
-func TestSplit(t *testing.T) {
+type rawHeader string
+
+func (h *rawHeader) UnmarshalHeader(source string) error {
+	*h = rawHeader(source)
+	return nil
+}
+
+func split(s string) (header, body string, err error) {
+	var raw rawHeader
+	body, err = DecodeHeader(s, &raw)
+	return string(raw), body, err
+}
+
+func TestDecodeHeader(t *testing.T) {
 	for _, c := range []struct{ in, header, body string }{
 		{"body", "", "body"},
 		{"---\na: 1\n---\nbody", "\na: 1\n", "body"},
@@ -47,11 +60,11 @@ func TestSplit(t *testing.T) {
 		{"---\nJust a rule.\n---\nbody", "", "---\nJust a rule.\n---\nbody"},
 		{"---\n# A heading\n---\nbody", "", "---\n# A heading\n---\nbody"},
 	} {
-		if header, body, err := Split(c.in); header != c.header || body != c.body || err != nil {
-			t.Errorf("Split(%q) = %q, %q, %v", c.in, header, body, err)
+		if header, body, err := split(c.in); header != c.header || body != c.body || err != nil {
+			t.Errorf("split(%q) = %q, %q, %v", c.in, header, body, err)
 		}
 	}
-	if _, _, err := Split("---\na: 1\nbody"); !errors.Is(err, ErrUnclosed) {
+	if _, _, err := split("---\na: 1\nbody"); !errors.Is(err, ErrUnclosed) {
 		t.Errorf("an open header gave %v", err)
 	}
 }
