@@ -19,6 +19,8 @@ type visit struct {
 	work *Workspace
 	// home is the tree to come back to.
 	home string
+	// unadded lists the files that the work has taken out of git and left on the disk.
+	unadded []string
 	// pin is the ref that holds home, or "" before the first switch.
 	pin string
 }
@@ -26,7 +28,12 @@ type visit struct {
 // Visit calls use, which may call show to put the files of any tree or commit in place.
 // Afterwards the present files are back, also if use fails.
 func Visit(w *Workspace, use func(show func(rev string) error) error) error {
-	v := &visit{work: w, home: w.tree}
+	unadded, err := w.repo.Unadded(w.base, w.tree)
+	if err != nil {
+		return err
+	}
+
+	v := &visit{work: w, home: w.tree, unadded: unadded}
 	failure := use(v.show)
 	if v.pin == "" {
 		return failure
@@ -49,6 +56,14 @@ func (v *visit) show(rev string) error {
 	tree, err := w.repo.TreeOf(rev)
 	if err != nil || tree == w.tree {
 		return err
+	}
+
+	// The way home would delete an un-added file that had been switched.
+	if len(v.unadded) > 0 {
+		tree, err = w.index.Graft(tree, v.home, v.unadded)
+		if err != nil {
+			return err
+		}
 	}
 
 	switched, err := w.repo.Differing(w.tree, tree)
