@@ -193,3 +193,10 @@ func TestRealSlipInAnInlineTestIsCorrected(t *testing.T) {
 	mustContain(t, s.loopty(0, "bugfix", "double(-2) is 4"), "consented to a correction of src/lib.rs")
 	mustContain(t, s.sh("git log -p --branches ^main"), "{ n * 2 }", "double(-2), -4")
 }
+
+// pytest's report is written to the sandbox's own /tmp, so only what it prints can be read.
+func TestRealQuietPytestIsReadInTheSandbox(t *testing.T) {
+	s := buggySandbox(t, buggyProjects["pytest"])
+	out := s.loopty(2, "bugfix", "double(-2) is 4", "--sandbox", "--agent", "true", "-n", "1", "--test", "pytest -qq")
+	mustContain(t, out, "the suite fails already", "test_unrelated")
+}

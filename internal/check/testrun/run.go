@@ -38,9 +38,10 @@ type Result struct {
 func (r Result) Passes() bool { return r.Exit == 0 && !r.TimedOut && len(r.Failures) == 0 }
 
 var (
-	goTest    = regexp.MustCompile(`\b(go test(?: +-C[ =]\S+)?)( |$)`)
-	cargoRun  = regexp.MustCompile(`\b(cargo test)( |$)`)
-	goChatter = regexp.MustCompile(`^\s*(=== (RUN|PAUSE|CONT|NAME) |--- PASS: )`)
+	goTest       = regexp.MustCompile(`\b(go test(?: +-C[ =]\S+)?)( |$)`)
+	cargoRun     = regexp.MustCompile(`\b(cargo test)( |$)`)
+	silentPytest = regexp.MustCompile(`\b(pytest\b[^;&|]*?) -qq+( |$)`)
+	goChatter    = regexp.MustCompile(`^\s*(=== (RUN|PAUSE|CONT|NAME) |--- PASS: )`)
 	// After a pipe, a semicolon or ||, the exit status need not be the runner's.
 	hidesStatus = regexp.MustCompile(`[|;\n]`)
 )
@@ -109,7 +110,11 @@ func askForReports(c stage.Command, pytestFile string) stage.Command {
 		c.Line = cargoRun.ReplaceAllString(c.Line, "$1 --no-fail-fast$2")
 	}
 
-	pytest := "--continue-on-collection-errors --junitxml=" + text.Quote(pytestFile) + " " + os.Getenv("PYTEST_ADDOPTS")
+	// In a sandbox the file is out of loopty's reach, so pytest must also not be too quiet to print its totals.
+	c.Line = silentPytest.ReplaceAllString(c.Line, "$1 -q$2")
+	pytest := fmt.Sprintf("--continue-on-collection-errors --verbosity=0 --junitxml=%s %s",
+		text.Quote(pytestFile), os.Getenv("PYTEST_ADDOPTS"))
+
 	mocha := cmp.Or(os.Getenv("MOCHA_OPTIONS"), "--reporter=tap")
 	c.Env = append(slices.Clone(c.Env), "PYTEST_ADDOPTS="+pytest, "MOCHA_OPTIONS="+mocha)
 	return c
