@@ -107,6 +107,7 @@ var scenarios = []scenario{
 	},
 	{
 		name:    "`bugfix` with a test runner whose output cannot be read",
+		files:   map[string]string{"tests/test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"},
 		args:    "bugfix 'The sum is wrong' --test 'echo all is well'",
 		exit:    1,
 		reached: "grep -q JUnit ~/messages",

@@ -230,15 +230,16 @@ func sweep(t *testing.T, policy []string, atLeast int, kill func(c *crashSite, m
 func TestLongCrashAtEveryGitCall(t *testing.T) {
 	t.Parallel()
 
-	for _, when := range []string{"before", "after"} {
-		for _, policy := range crashPolicies {
-			t.Run(when+policy[0], func(t *testing.T) {
-				t.Parallel()
-				sweep(t, policy, 30, func(c *crashSite, call int) bool {
-					return c.killAtGitCall(fmt.Sprintf("%s-%d", when, call))
-				})
+	// Each policy gets one side of the calls. A sweep takes minutes, and TestSequences draws from both sides.
+	for i, when := range []string{"before", "after"} {
+		policy := crashPolicies[i]
+
+		t.Run(when+policy[0], func(t *testing.T) {
+			t.Parallel()
+			sweep(t, policy, 30, func(c *crashSite, call int) bool {
+				return c.killAtGitCall(fmt.Sprintf("%s-%d", when, call))
 			})
-		}
+		})
 	}
 }
 

@@ -262,7 +262,7 @@ var jsonCommands = []string{
 	"loopty --format json --dry-run",
 	"loopty --format json --no-such-flag",
 	"loopty steer Hurry --format json",
-	"loopty --format json -n2 --agent claude --verify 'test ! -f broken' --minimize 'cat score'",
+	"loopty --format json -n2 --cooldown 10ms --agent claude --verify 'test ! -f broken' --minimize 'cat score'",
 	"cat ~/live.json",
 	"loopty status --format json",
 	"loopty report --format json",
@@ -274,6 +274,7 @@ var jsonCommands = []string{
 	"loopty ship a --format json --no-watch --gate before-merge",
 	"loopty list --format json",
 	"loopty approve a --format json",
+	"loopty bugfix 'It is wrong' --format json -n1 --test 'echo ok 1; echo 1..1'",
 	"loopty --format json -n1 --detach --agent 'sleep 300'",
 	"loopty stop --now --format json",
 }
@@ -287,6 +288,7 @@ func upgradeKeepsKeys(after *sandbox, old release) {
 		s.write("../bin/claude", scoringClaude)
 		s.write("score", "10\n")
 		s.write("test_a.py", "def test_a():\n    assert a() == 1\n")
+		s.write("backlog/b.md", "---\ndepends_on: a\n---\nBuild on it.\n")
 		addBacklog(s)
 		t.Cleanup(func() { killAll(s) })
 	}
