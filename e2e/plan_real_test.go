@@ -68,7 +68,7 @@ func TestRealClaudeFinishesAPlan(t *testing.T) {
 
 	for _, r := range slices.DeleteFunc(server.Requests(), func(r modeltest.Request) bool { return !asksForWrapup(r) }) {
 		t.Logf("a wrap-up of %d bytes", len(r.Body))
-		if len(r.Body) > 10<<10 || !r.Has("CAUSE-AT-THE-TOP") {
+		if len(r.Body) > 10_000 || !r.Has("CAUSE-AT-THE-TOP") {
 			t.Error("want the whole closing message, in at most 10 KB")
 		}
 	}

@@ -50,7 +50,7 @@ const (
 	// closingRoom is the most of the worker's closing message that a wrap-up reads.
 	closingRoom = 6 << 10
 	// wrapupRoom is shared by all of a wrap-up's prompt but its template and the diff.
-	wrapupRoom = 7400
+	wrapupRoom = 6300
 )
 
 // Wrapup returns the wrap-up's prompt. It stays small, since it is paid for in every iteration.
@@ -68,10 +68,10 @@ func (t Templates) Wrapup(a Account) (string, error) {
 		left -= len(part)
 		return part
 	}
-	fields.Subjects = take(cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head, min(max(left/400, 3), 8))), "(none)"))
+	fields.Subjects = take(cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head, min(max(left/400, 2), 8))), "(none)"))
 	fields.Subjects += take(subjectRule(a))
-	fields.Goal = take(text.Clip(a.Safe(a.Goal), min(max(left/4, 300), 1200)))
-	fields.Facts = take(a.Memory.facts.List(max(left*3/4, 400)))
+	fields.Goal = take(text.Clip(a.Safe(a.Goal), min(max(left/4, 150), 1200)))
+	fields.Facts = take(a.Memory.facts.List(max(left*3/4, 300)))
 
 	steps := a.Safe(a.Transcript)
 	if at := strings.LastIndex(steps, a.Safe(a.Closing)); at >= 0 {

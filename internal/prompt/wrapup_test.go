@@ -30,7 +30,7 @@ func TestWrapupReadsTheClosingMessageAndStaysSmall(t *testing.T) {
 		}
 
 		hasItAll := strings.Count(words, closing) == 1 && strings.Contains(words, "F100.1")
-		if len(words) > 8600 || !hasItAll || !strings.Contains(words, "restored plan.md") {
+		if len(words) > 7700 || !hasItAll || !strings.Contains(words, "restored plan.md") {
 			t.Errorf("a closing message of %d bytes gives %d:\n%s", size, len(words), words)
 		}
 	}
