@@ -287,7 +287,7 @@ func (it *iteration) runChecks(ctx context.Context) {
 func (it *iteration) describe(ctx context.Context) error {
 	e, safe := it.entry, it.progress.Safe
 	reply := text.Clip(safe(it.reply.Text), record.MaxBody)
-	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, it.progress.State.Goal), 72)
+	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, cmp.Or(e.Task, it.progress.State.Goal)), 72)
 	e.Subject = cmp.Or(text.Line(safe(it.try.Subject), 100), prompt.SubjectOf(reply), numbered)
 	e.Question = text.Line(safe(e.Question), 4000)
 
