@@ -56,7 +56,7 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 
 	r := command.Request{Settings: s, Goal: file.Goal, GoalFile: file.Path, Targets: targets}
 	plan := tasks.SourceOf(r.Place(in.Project), r.Goal, targets.Tasks)
-	if err := plan.Check(); err != nil {
+	if err := plan.Check(in.UI.Warn); err != nil {
 		return err
 	}
 	r.Outside = plan.Outside()

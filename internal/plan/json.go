@@ -9,8 +9,51 @@ import (
 	"strings"
 )
 
-// jsonStart matches what may stand before a JSON document: a byte order mark, and a header of settings.
-var jsonStart = regexp.MustCompile(`(?s)^\x{feff}?\s*(?:---\s*\n.*?\n---\s*\n\s*)?[{\[]`)
+var (
+	// jsonStart matches what may stand before a JSON document: a byte order mark, a header of settings and a fence.
+	jsonStart = regexp.MustCompile(
+		`(?s)^\x{feff}?\s*(?:---\s*\n.*?\n---\s*\n\s*)?(?:` + "```" + `\w*\s*)?(?://[^\n]*\s*)*[{\[]`)
+
+	// Each of these also matches a string, so as to find nothing inside one.
+	comment       = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
+	trailingComma = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|,\s*[}\]]`)
+
+	openStory = regexp.MustCompile(`"passes"\s*:\s*false`)
+)
+
+// strictly blanks out the comments and trailing commas that people write in JSON. Every offset stays as it is.
+func strictly(source string) string {
+	source = comment.ReplaceAllStringFunc(source, func(match string) string {
+		if match[0] == '"' {
+			return match
+		}
+		return strings.Repeat(" ", len(match))
+	})
+
+	return trailingComma.ReplaceAllStringFunc(source, func(match string) string {
+		if match[0] == '"' {
+			return match
+		}
+		return " " + match[1:]
+	})
+}
+
+// Unreadable returns why a document that seems to have open stories is not JSON, or nil.
+func Unreadable(document string) error {
+	opening := jsonStart.FindString(document)
+	if opening == "" || !openStory.MatchString(document) {
+		return nil
+	}
+
+	_, err := rootOf(document, len(opening)-1)
+	return err
+}
+
+func rootOf(document string, start int) (member, error) {
+	root := member{at: start}
+	err := json.NewDecoder(strings.NewReader(strictly(document[start:]))).Decode(&root.value)
+	return root, err
+}
 
 // A member is one key of an object or one item of an array, with its place in the document.
 type member struct {
@@ -29,13 +72,12 @@ func readStories(document string) []Task {
 		return nil
 	}
 
-	start := len(opening) - 1
-	var root json.RawMessage
-	if err := json.NewDecoder(strings.NewReader(document[start:])).Decode(&root); err != nil {
+	root, err := rootOf(document, len(opening)-1)
+	if err != nil {
 		return nil
 	}
 
-	stories := storiesIn(member{value: root, at: start}, 0)
+	stories := storiesIn(root, 0)
 	slices.SortFunc(stories, func(a, b Task) int { return a.markAt - b.markAt })
 	return stories
 }

@@ -8,9 +8,9 @@ import (
 )
 
 // box matches a task's line: any quotation marks, bullets or heading marks, then the box, then the title.
-// Text pasted from a web page brings no-break spaces.
+// Text pasted from a web page brings no-break spaces, and text from a terminal brings colours.
 var box = regexp.MustCompile(
-	`^\x{feff}?([\s>\x{a0}]*)(?:(?:[-*+•]|\d+[.)]|#+)[\s\x{a0}]*)*\[([ xX\x{a0}])\][\s\x{a0}]+(\S.*)`)
+	`^(?:\x{feff}|\x1b\[[\d;]*m)*([\s>\x{a0}]*)(?:(?:[-*+•]|\d+[.)]|#+)[\s\x{a0}]*)*\[([ xX\x{a0}])\][\s\x{a0}]+(\S.*)`)
 
 // readBoxes finds the task boxes outside code fences and HTML comments.
 func readBoxes(document string) []Task {

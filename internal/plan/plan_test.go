@@ -148,3 +148,27 @@ func FuzzAGoalGainsNothingButTicks(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONAsPeopleWriteIt(t *testing.T) {
+	const story = `{"title": "See http://a/*b*/,]", "passes": false`
+
+	for _, document := range []string{
+		"[" + story + ",},]",
+		"// The plan\n[" + story + "} /* \"passes\": false */ // so far\n]",
+		"```json\n[" + story + "}]\n```\n",
+	} {
+		tasks := Parse(document).Tasks
+		if len(tasks) != 1 || tasks[0].Title != "See http://a/*b*/,]" || Unreadable(document) != nil {
+			t.Errorf("%q has the tasks %+v", document, tasks)
+		}
+
+		ticked, err := Tick([]byte(document), func(Task) bool { return true })
+		if want := strings.Replace(document, "false", "true", 1); err != nil || string(ticked) != want {
+			t.Errorf("%q was ticked as %q: %v", document, ticked, err)
+		}
+	}
+
+	if Unreadable("["+story) == nil {
+		t.Error("a document that is cut short passes for JSON")
+	}
+}

@@ -56,14 +56,22 @@ type file struct {
 	data, given []byte
 }
 
-// Check refuses a plan apart from the goal that cannot be read.
-func (s Source) Check() error {
+// Check refuses a plan apart from the goal that cannot be read. It warns of a goal that was meant to be a plan.
+func (s Source) Check(warn func(format string, args ...any)) error {
 	if s.TasksFile == "" {
+		if err := plan.Unreadable(s.Wording); err != nil {
+			warn("the goal is not valid JSON, so its stories are not followed as tasks: %v", err)
+		}
 		return nil
 	}
-	if _, err := readFile(s.TasksFile); err != nil {
+
+	document, err := text.ReadFile(s.TasksFile, text.MaxFile)
+	if err == nil {
+		err = plan.Unreadable(document)
+	}
+	if err != nil {
 		return stage.Stopf(stage.Usage, "--tasks: %v", err).
-			Hintf("name a text file with a line `- [ ] ...` for each task, or an empty one for the agent to fill")
+			Hintf("name a file of `- [ ] ...` lines or of stories in JSON, or an empty one for the agent to fill")
 	}
 	return nil
 }
