@@ -33,8 +33,8 @@ type Ratchet struct {
 	// best is the branch's score, and branch identifies the files that it is about.
 	best   float64
 	branch string
-	// spread is the deviation of the branch's readings. It is 0 for an exact metric.
-	spread float64
+	// spread is how much the readings of one tree have varied so far. It is 0 for an exact metric.
+	spread noise.Spread
 }
 
 // An unreadable is the error of a reading that gave no score.
@@ -138,11 +138,11 @@ func (r *Ratchet) adopt(readings []float64) {
 
 	if slices.Min(readings) != slices.Max(readings) {
 		r.best = round(noise.Median(readings))
-		r.spread = noise.Deviation(readings)
+		r.spread.Add(readings)
 	}
 
 	switch {
-	case r.spread > 0:
+	case r.spread.Deviation() > 0:
 		r.Progress.Log("baseline", fmt.Sprintf("%s over %s; the metric is noisy, so each attempt is read beside the branch",
 			r.describe(readings, readings), text.Count(len(readings), "reading")))
 	case len(readings) > 1:
@@ -198,7 +198,7 @@ func (r *Ratchet) Check(branch func() string) stage.Check {
 		switch {
 		case len(change.Files) == 0:
 			return stage.Verdict{Result: stage.Pass, Summary: "unchanged at " + check.Number(r.best)}, nil
-		case r.spread > 0:
+		case r.spread.Deviation() > 0:
 			return r.judgeNoisy(ctx, change)
 		}
 

@@ -172,3 +172,21 @@ func TestACommitWhileTheAgentWorksIsNotTakenForItsGain(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAQuietBaselineDoesNotMakeNoiseLookLikeALoss(t *testing.T) {
+	m := &machine{noise: 0.001}
+	ratchet := m.start(t, noise.DefaultSamples)
+
+	m.noise = 0.1
+	losses := 0
+
+	for range 300 {
+		if got := m.judge(t, ratchet, "1000", "1000.0"); got.Result == stage.Fail && !got.TooClose {
+			losses++
+		}
+	}
+
+	if losses > 3 {
+		t.Errorf("%d of 300 changes that do nothing were called worse", losses)
+	}
+}

@@ -53,6 +53,9 @@ func (r *Ratchet) judgeNoisy(ctx context.Context, change stage.Change) (stage.Ve
 		return stage.Verdict{}, err
 	}
 
+	r.spread.Add(result.Deciding.Base)
+	r.spread.Add(result.Deciding.Changed)
+
 	return r.verdict(result), nil
 }
 
@@ -65,7 +68,7 @@ func (c *comparison) run(ctx context.Context) (noise.Result, error) {
 		Maximize: r.Metric.Maximize,
 		Margin:   r.Metric.MinGain.Of,
 		Samples:  r.Samples,
-		Spread:   r.spread,
+		Spread:   r.spread.Deviation(),
 	}.Run()
 	if err != nil {
 		return result, err

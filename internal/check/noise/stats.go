@@ -98,3 +98,30 @@ func choose(n, k int) float64 {
 
 	return ways
 }
+
+// A Spread pools the variation within many sets of readings. A few readings at a quiet moment understate it.
+type Spread struct {
+	// squares sums the squared distances from each set's mean, and freedom counts the readings less one for each set.
+	squares float64
+	freedom int
+}
+
+// Add takes in some readings of one tree.
+func (s *Spread) Add(readings []float64) {
+	if len(readings) < 2 {
+		return
+	}
+
+	deviation := Deviation(readings)
+	s.squares += deviation * deviation * float64(len(readings)-1)
+	s.freedom += len(readings) - 1
+}
+
+// Deviation returns the pooled standard deviation, which is 0 before any readings.
+func (s *Spread) Deviation() float64 {
+	if s.freedom == 0 {
+		return 0
+	}
+
+	return math.Sqrt(s.squares / float64(s.freedom))
+}
