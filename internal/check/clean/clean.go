@@ -243,12 +243,12 @@ func (c *Checker) blame(failed stage.Verdict, tree string) (stage.Verdict, error
 		return stage.Verdict{}, err
 	}
 
-	summary := "in a clean checkout, " + failed.Summary + ", though it passed there before this work"
+	summary := "in a clean checkout, " + failed.Summary + "; it passed there before this work"
 	explanation := "The work leans on something that is not in the commit, such as an ignored or untracked file, " +
 		"an empty folder or an old build. Change the work or .gitignore so that a fresh clone has all that it needs.\n"
 
 	if len(likely) > 0 {
-		summary += "; it may need " + text.List(likely[:min(len(likely), 3)])
+		summary += ", so it may need " + text.List(likely[:min(len(likely), 3)])
 		explanation += "These are in the working folder and not in the commit:\n  " + strings.Join(likely, "\n  ") + "\n"
 	}
 

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"loopty/internal/git"
@@ -62,6 +63,9 @@ type suspect struct {
 
 var word = regexp.MustCompile(`[\pL\pN_.@-]*[\pL\pN_]`)
 
+// toolsCache matches the names of what common tools write on every run, and make again if it is missing.
+var toolsCache = regexp.MustCompile(`^(__pycache__|\.(pytest|mypy|ruff)_cache|\.nyc_output|\.eslintcache)$`)
+
 // suspects lists what a tree probably leans on, the likeliest first: what was made during the run, and what is
 // named by the failure or by the lines that the work added.
 func (c *Checker) suspects(tree, failure string) ([]string, error) {
@@ -79,7 +83,9 @@ func (c *Checker) suspects(tree, failure string) ([]string, error) {
 
 	var found []suspect
 	for _, extra := range extras {
-		found = append(found, weigh(os.DirFS(c.Repo.Root), extra, mentioned, c.state.Since)...)
+		if !toolsCache.MatchString(path.Base(extra)) {
+			found = append(found, weigh(os.DirFS(c.Repo.Root), extra, mentioned, c.state.Since)...)
+		}
 	}
 
 	slices.SortStableFunc(found, func(a, b suspect) int { return b.weight - a.weight })
@@ -104,6 +110,11 @@ func (c *Checker) wordsOf(tree, failure string) (map[string]bool, error) {
 
 		for _, w := range word.FindAllString(line, mostWords) {
 			words[w] = true
+
+			// An import may join its folders and its file with dots.
+			for part := range strings.SplitSeq(w, ".") {
+				words[part] = part != ""
+			}
 		}
 	}
 
