@@ -218,7 +218,13 @@ type Findings struct {
 }
 
 // Findings sums the run up.
-func (p *Panel) Findings() Findings { return Findings{Proof: p.proof(), Closing: p.suite.Closing()} }
+func (p *Panel) Findings() Findings {
+	closing := p.suite.Closing()
+	if len(closing) > 0 {
+		closing = append([]string{""}, closing...)
+	}
+	return Findings{Proof: p.proof(), Closing: closing}
+}
 
 func (p *Panel) proof() string {
 	tree := p.judge.Work.Base()
@@ -229,6 +235,8 @@ func (p *Panel) proof() string {
 		return "the goal is met: --until passed in a clean checkout"
 	case p.targets.Until != "":
 		return "the goal is met: --until passed in the working folder"
+	case p.suite.KnownFailures && p.suite.StillFails():
+		return "the agent says the goal is met, though tests that failed before the run still fail"
 	case p.clean.Passed(check.VerifyName, tree):
 		return claim + ", and --verify passed in a clean checkout"
 	}

@@ -297,6 +297,11 @@ func (s *Suite) isFixed(line string) bool {
 	return found && !now.failed()
 }
 
+// StillFails reports whether a command that failed at the start has not been seen to pass on the branch since.
+func (s *Suite) StillFails() bool {
+	return slices.ContainsFunc(s.failedAtStart(), func(r result) bool { return !s.isFixed(r.Line) })
+}
+
 // Section is what every work prompt says of the old failures. It is empty if there were none.
 func (s *Suite) Section() string {
 	failed := s.failedAtStart()
