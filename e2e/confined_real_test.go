@@ -44,6 +44,19 @@ func TestRealClaudeHasAllItsToolsOnlyInTheSandbox(t *testing.T) {
 	mustContain(t, s.sh("git show HEAD:.npmrc"), "fund=false")
 }
 
+func TestRealCodexReviewsInTheSandboxAndCannotWrite(t *testing.T) {
+	s := newSandbox(t)
+	server := s.serveModel(modeltest.Steps(
+		modeltest.Step{Shell: "cat README; touch written"},
+		modeltest.Step{Text: `{"verdict":"accept"}`}))
+
+	s.loopty(0, "-n", "1", "--sandbox", "--no-wrapup", "--agent", count, "--critic", "--role-agent", "review=codex")
+
+	if last := server.Requests()[1]; !last.Has("A project.") || !last.Has("Read-only file system") {
+		t.Error("want the reviewer to read a file, and to fail to write one")
+	}
+}
+
 func TestRealCodexTakesOverFromClaudeAtItsLimit(t *testing.T) {
 	s := newSandbox(t)
 	work := runsThenReplies("echo line >>lines")

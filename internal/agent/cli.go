@@ -55,6 +55,7 @@ type launch struct {
 	last      []string  // these follow the user's arguments
 	env       []string  // as in proc.Cmd
 	stdin     io.Reader // the prompt when nil
+	readOnly  bool      // as in proc.Cmd
 	temporary string    // a folder to remove after the call
 	err       error     // why that folder could not be filled
 }

@@ -32,10 +32,16 @@ func launchCodex(p *process) launch {
 		last: append(flag("resume", c.Resume), "-"),
 	}
 
-	if c.mayRun() {
+	const unconfined = "--dangerously-bypass-approvals-and-sandbox"
+	switch {
+	case c.mayRun():
 		// Its own sandbox has no network and cannot write to build caches.
-		l.args = append(l.args, "--dangerously-bypass-approvals-and-sandbox")
-	} else {
+		l.args = append(l.args, unconfined)
+	case p.agent.options.Sandboxed:
+		// Its own sandbox may not start inside loopty's, and a reviewer could then read nothing.
+		l.args = append(l.args, unconfined)
+		l.readOnly = true
+	default:
 		l.args = append(l.args, "--sandbox", "read-only")
 	}
 

@@ -96,6 +96,8 @@ func (p *process) execute(ctx context.Context) (Reply, error) {
 		Stdin:  l.stdin,
 		Stdout: &events,
 		Stderr: io.MultiWriter(&complaints, &p.stderr),
+
+		ReadOnly: l.readOnly,
 	})
 	if err != nil {
 		return Reply{}, err

@@ -43,6 +43,8 @@ type Cmd struct {
 
 	// Untrusted marks a child that can run the agent's code. It runs in the sandbox, if there is one.
 	Untrusted bool
+	// ReadOnly keeps this child from changing the run's tree there.
+	ReadOnly bool
 	// GitDirs are the folders of git's that this child, a hook, may change there, less their settings.
 	GitDirs []string
 }

@@ -41,6 +41,7 @@ type Box struct {
 	tool       tool     // the system's sandbox program
 	program    string   // where that is
 	rules      []rule   // what holds for every command
+	tree       string   // as in the policy
 	record     string   // as in the policy
 	unset      []string // the variables that hold hidden logins
 	temp       string   // the private temporary folder, which lasts until Close
@@ -65,6 +66,7 @@ func Open(ctx context.Context, policy Policy) (*Box, error) {
 	}
 
 	hiddenPaths, hiddenVariables := hiddenLogins(policy)
+	box.tree = policy.Tree
 	box.record = policy.Record
 	box.unset = hiddenVariables
 	box.rules = slices.Concat(
@@ -132,6 +134,9 @@ func (b *Box) wrap(c proc.Cmd, extra []rule) proc.Cmd {
 	_ = os.Mkdir(b.temp, 0o700)
 
 	rules := slices.Concat(b.rules, b.throwawayRules(c.Dir), extra)
+	if c.ReadOnly {
+		rules = append(rules, rulesFor(readOnly, b.tree)...)
+	}
 	if isHook := len(c.GitDirs) > 0; isHook {
 		rules = slices.Concat(rules, rulesFor(writable, b.record), hookRules(c.GitDirs))
 	}
