@@ -23,11 +23,17 @@ type conversation struct {
 const takeOverNote = "\n\nAnother agent began this task and was cut off. What it did is in the working tree, " +
 	"so look at that first.\n"
 
+const sandboxNote = "\n\nYou are in a sandbox. Outside the working tree, only TMPDIR and build caches are sure to be " +
+	"writable. .git is read-only, so git can show and compare but cannot stage, stash or restore.\n"
+
 // callFor fits a request to the agent that takes it.
 func (a *Agent) callFor(m *roster.Member, r *request) stage.Call {
 	c := r.call
 	if c.Resume == a.lastWork.session && m.CLI.Name() != a.lastWork.cli {
 		c.Resume = ""
+	}
+	if a.Settings.Sandbox && c.Role.Writes() {
+		c.Prompt = strings.TrimSpace(c.Prompt) + sandboxNote
 	}
 	if r.begunBy != nil && r.begunBy != m {
 		c.Prompt = strings.TrimSpace(c.Prompt) + takeOverNote

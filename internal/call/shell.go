@@ -71,7 +71,15 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 
 	out, err := runCheck(ctx, c, slices.Concat(committer, env, redirected), timeout)
 	out.Log = log.Path()
+	s.blameSandbox(out.Exit, out.Text)
 	return out, err
+}
+
+// blameSandbox gives the cure for a command that failed at the sandbox's wall, which no agent could fix.
+func (s *Shell) blameSandbox(exit int, output string) {
+	if s.Settings.Sandbox && exit != 0 && strings.Contains(strings.ToLower(output), "read-only file system") {
+		s.Progress.WarnOnce("a command failed to write outside the sandbox; if it should, name that path with --writable")
+	}
 }
 
 // SetUp prepares a new checkout: with --setup, or else as its lock files suggest.
@@ -115,6 +123,7 @@ func (s *Shell) runSetup(ctx context.Context, line, dir string) error {
 	case err != nil:
 		return fmt.Errorf("starting --setup: %w", err)
 	case result.Exit != 0:
+		s.blameSandbox(result.Exit, out.String())
 		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, result.Exit, line, strings.TrimSpace(out.String()))
 	}
 	return nil
