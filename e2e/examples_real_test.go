@@ -32,7 +32,7 @@ func TestRealScheduledExamplesRun(t *testing.T) {
 
 		s := newSandbox(t)
 		s.serveModel(runsThenReplies("echo line >>lines"))
-		s.sh("ln -s repo ../project && " + found[1])
+		s.sh("ln -s repo ../project && PATH=" + filepath.Dir(binary) + ":$PATH " + found[1])
 
 		if completed := s.status().Completed; completed != 5 {
 			t.Errorf("%s: %d iterations", name, completed)
