@@ -38,6 +38,10 @@ func (b itemBuilder) request(job *ship.Job) (Request, error) {
 		return Request{}, err
 	}
 
+	if job.Flow == "goal" {
+		s.MaxIters = cmp.Or(s.MaxIters, 3)
+	}
+
 	s.Branch = job.Branch
 	useOuterWorktree(s)
 	return Request{
@@ -159,7 +163,6 @@ func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish
 	case "spec":
 		err = buildFromSpec(ctx, run, job, wish)
 	default:
-		s.MaxIters = cmp.Or(s.MaxIters, 3)
 		_, err = run.RunGoal(ctx, new(config.Goal))
 	}
 
