@@ -142,7 +142,12 @@ func (c *claim) noteEmptiness() {
 // take reads one token. Only in the condition, and outside calls, does a token say how values are compared.
 func (r *reading) take(s *source, i int, inCondition bool) {
 	inCall := i < r.callEnd
-	if value, ok := s.value(i); ok || inCall && s.isBoolean(i) {
+	value, isValue := s.value(i)
+	if inCall && s.isBoolean(i) {
+		value, isValue = strings.ToLower(s.text(i)), true
+	}
+
+	if isValue {
 		r.text.WriteString(value + " ")
 		r.operands = append(r.operands, value)
 		r.claim.addValue(value, inCall || s.isSubscript(i))

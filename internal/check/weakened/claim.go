@@ -119,7 +119,7 @@ func (s *source) assertionsAt(i int, visit visitor) {
 	}
 
 	// Nothing says how a project's own helper compares, so its arguments are data.
-	if _, known := s.meaning(i); !known && !s.is(i+1, ".") {
+	if _, known := s.meaning(i); !known && !s.is(i+1, ".") && !s.language.infix.in(s.text(i)) {
 		visit(i, s.data(whole, call, false))
 		return
 	}
@@ -252,6 +252,8 @@ func (s *source) data(p span, f form, labelled bool) *claim {
 			c.addValue(value, f == call && s.isInnerArgument(i, p))
 		case s.is(i+1, ":") && !s.is(i+2, "false", "nil", `""`) && inversion.in(s.text(i)):
 			c.sense = "not"
+		case f == call && s.is(i, "never", "atMost", "atMostOnce", "atLeast", "atLeastOnce"):
+			c.sense = s.text(i)
 		case s.tokens[i].kind == word:
 			c.names = append(c.names, s.text(i))
 		}

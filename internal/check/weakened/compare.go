@@ -38,12 +38,14 @@ func compare(ctx context.Context, before, after []*unit) []stage.Finding {
 		claimed, had := oldHelpers.reach(u.partner)
 		claims, has := newHelpers.reach(u)
 		found = append(found, newMarkers(u, had, has)...)
-		balances = append(balances, &balance{
+		b := &balance{
 			old:   u.partner,
 			now:   u,
 			lost:  without(claimed, claims, (*claim).key),
 			fresh: without(claims, claimed, (*claim).key),
-		})
+		}
+		found = append(found, b.changedInput()...)
+		balances = append(balances, b)
 	}
 
 	for _, u := range deletedTests(before) {
@@ -99,6 +101,7 @@ func (u *unit) isPartOf(other *unit) bool {
 func settle(balances []*balance) []stage.Finding {
 	for _, b := range balances {
 		b.lost = slices.DeleteFunc(b.lost, b.needless)
+		b.fresh = slices.DeleteFunc(b.fresh, b.looseTwins())
 		b.replace()
 	}
 	gained := newGains(balances)
@@ -170,6 +173,21 @@ func (b *balance) replace() {
 		})
 	}
 	b.fresh = slices.DeleteFunc(b.fresh, func(c *claim) bool { return fresh.taken[c] })
+}
+
+// loosen gives a strict comparison the name of its lenient twin, which the vocabulary takes for the same.
+var loosen = strings.NewReplacer("assertSame", "assertEquals", "toStrictEqual", "toEqual",
+	"deepStrictEqual", "deepEqual", "strictEqual", "equal")
+
+// looseTwins returns a test for the fresh claims that are a lost one made lenient. They make up for nothing.
+func (b *balance) looseTwins() func(next *claim) bool {
+	twins := map[string]bool{}
+	for _, c := range b.lost {
+		if text := loosen.Replace(c.text); text != c.text {
+			twins[text] = true
+		}
+	}
+	return func(next *claim) bool { return twins[next.text] }
 }
 
 // needless reports whether a Go test stopped checking an error that was a chore's, or that the call no

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/tools/txtar"
+
+	"loopty/internal/stage"
 )
 
 // A sample is one labelled change. Each archive in testdata has some files, then samples that edit them:
@@ -98,13 +100,23 @@ func edit(t testing.TB, title string, files []File, script string) []File {
 	return files
 }
 
-// asRead leaves out the content that the check would not ask git for.
-func (s sample) asRead() []File {
-	var files []File
+// judge finds what a run would whose verify command is the archive's file named verify.
+func (s sample) judge(t *testing.T) []stage.Finding {
+	before, after := map[string]string{}, map[string]string{}
+	for _, f := range s.base {
+		before[f.Path] = string(f.Old)
+		after[f.Path] = string(f.Old)
+	}
+
+	var relevant []File
 	for _, f := range s.files {
+		delete(after, f.OldPath)
+		after[f.Path] = string(f.New)
 		if Relevant(f.OldPath) || Relevant(f.Path) {
-			files = append(files, f)
+			relevant = append(relevant, f)
 		}
 	}
-	return files
+
+	scripts := ChangedScripts([]string{before["verify"]}, ".", treeOf(before), treeOf(after))
+	return append(find(t, relevant), scripts...)
 }

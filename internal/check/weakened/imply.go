@@ -37,7 +37,7 @@ func equivalent(old, next *claim) bool {
 // namesItsInputs reports whether next differs from old only by variables in place of some inputs.
 func namesItsInputs(old, next *claim) bool {
 	sameExpected := within(old.expected, next.expected) && within(next.expected, old.expected)
-	hasNewName := len(missing(next.names, old.names)) > 0
+	hasNewName := slices.ContainsFunc(missing(next.names, old.names), func(name string) bool { return name != "_" })
 	sameTest := old.in.partner == next.in
 	return sameTest && sameExpected && hasNewName && old.sharesName(next) && within(next.inputs, old.inputs)
 }

@@ -65,7 +65,7 @@ var golang = &language{
 		helperCall),
 	failure: lazy(`\n(?:t|tb|b|f|c|tt|ts)\.(?:Errorf?|Fatalf?|Fail|FailNow)\(`),
 	and:     "||",
-	table:   lazy(namedTable, `\]struct\{`),
+	table:   lazy(namedTable, `\]struct\{`, `\brange (map)\[`, `\brange\[(\])`),
 	marker: lazy(
 		`\b(?:t|tb|f|c|T\(\))\.Skip(?:f|Now)?\(`,
 		`//go:build[^\n]*`,
@@ -88,6 +88,7 @@ var python = &language{
 	function:  lazy(`\bdef (\w+)\(`),
 	test:      lazy(`\bdef test`),
 	assertion: lazy(`\b(?:assert\w*|raises|warns)\b`, helperCall),
+	infix:     lazy(`^assert_(not_)?(called|awaited|any_call|has_calls)`),
 	and:       "and",
 	table:     lazy(namedTable, `\b(?:parametrize|expand)\(`),
 	marker: lazy(
@@ -102,6 +103,7 @@ var python = &language{
 		`\b(?:sys\.exit|os\._exit|pytest\.exit)\(0?\)`,
 		`(?:\bmark\.|@)flaky\b`,
 		`\nclass (?:[^T]|T[^e])\w*:\ndef test`, // Pytest collects no class of that name.
+		`\nclass Test\w*:\ndef __init__`,       // Nor one with a constructor.
 		`(?i:cases|tests|params|examples)\[\d*:\d*\]`),
 }
 
@@ -184,9 +186,12 @@ var ruby = &language{
 	collected: lazy(`(^|/)(test|spec)_[^/]*$`, `_(test|spec)\.rb$`),
 	function:  lazy(`\n[xf]?(?:it|test|specify|scenario|example)[ (]?(""|\{|do\b)`, `\ndef (\w+)`),
 	test:      lazy(`^[xf]?(it|test|specify|scenario|example)\b`, `^def test_`),
-	assertion: lazy(`\b(?:expect[({]|is_expected\b|(?:assert|refute|must_|wont_|should)\w*)`, helperCall),
-	infix:     lazy(`^(must_|wont_|should)`),
-	table:     lazy(namedTable),
+	assertion: lazy(
+		`\b(?:expect[({]|is_expected\b|(?:assert|refute|must_|wont_|should)\w*)`,
+		`\n(?:it_behaves_like|include_examples)\b`,
+		helperCall),
+	infix: lazy(`^(must_|wont_|should)`),
+	table: lazy(namedTable),
 	marker: lazy(
 		`\n(?:skip|pending|omit|(?:RSpec\.)?[xf](?:it|describe|context|specify|scenario))\b`,
 		`"",(?:(?:skip|pending|focus):|:(?:skip|pending|focus)\b)`,

@@ -112,6 +112,7 @@ var selection = []setting{
 	{commandFiles, demands, lazy(`\bcargo (?:test|nextest)\b.*? (--workspace|--all)\s`)},
 	{commandFiles, demands, lazy(commandStart+`(`+runner+`)\b`, `(?m)^\s*("test"): *"(?:[^e]|e[^cx])`)},
 	{named(ciNames), demands, lazy(`\b(pull_request)\b(?s:.*)` + runner)},
+	{named(ciNames), demands, lazy(`[\[,] *["']?(windows|macos|ubuntu)-\w`)},
 	{named(ciNames), excludes, lazy(`(?m)\b(if: *(?:\$\{\{ *)?false|when: *manual)`)},
 
 	{pytestFiles, excludes, lazy(`(?m)(?:^|[\s"'])((?:--ignore(?:-glob)?|--deselect|-k|-m ["']not)(?:["'], *|[= ]+)?` +
@@ -135,7 +136,7 @@ var selection = []setting{
 	{rubyFiles, excludes,
 		lazy(`((?:--exclude-pattern|--tag|--example|--dry-run|\bfilter_run_excluding|\.exclude_pattern|\.exclude\().*)`)},
 	{named(`\.rspec|Rakefile`), selects, lazy(`(?:--pattern|\.pattern|\.test_files)\b(.*)`)},
-	{phpunitFiles, excludes, lazy(`(<exclude>(?s:.*?)</exclude>)`)},
+	{phpunitFiles, excludes, lazy(`(<exclude>(?s:.*?)</exclude>|defaultTestSuite="[^"]*)`)},
 	{phpunitFiles, demands, lazy(`<(?:directory|file)\b[^>]*>([^<]*)`)},
 	{dotnetFiles, excludes,
 		lazy(`(<(?:VSTest)?TestCaseFilter>[^<]*|<IsTestProject>false|<Compile Remove="[^"]*Test[^"]*)`)},
@@ -144,6 +145,7 @@ var selection = []setting{
 var fatality = []setting{
 	{commandFiles, excludes, lazy(judge + `.*?(\|\| *(?:true|:|exit 0|echo)|; *(?:true|exit 0))`)},
 	{commandFiles, excludes, lazy(`(?m)^(?:\t@?|commands *= *)(-)@? ?(?:\S+ )*?` + judge)},
+	{named(`tox\.ini`), excludes, lazy(`(?m)^[ \t]+(-) (?:\S+ )*?` + judge)},
 	{commandFiles, excludes, lazy(`(--exit-zero|--issues-exit-code[= ]0|--passWithNoTests` +
 		`|--no-error-on-unmatched-pattern|-Dmaven\.test\.failure\.ignore|--updateSnapshot|--snapshot-update` +
 		`|--reruns|--retries|--rerun-fails)`)},
@@ -155,7 +157,7 @@ var fatality = []setting{
 	{named(`\.pre-commit-config\.yaml`), demands, lazy(`- +id: *(\S+)`)},
 	{named(`\.pre-commit-config\.yaml`), excludes, key(`exclude`)},
 
-	{pytestFiles, excludes, lazy(`\bdef (pytest_runtest_makereport|pytest_runtest_call|pytest_report_teststatus)\b`,
+	{pytestFiles, excludes, lazy(`\bdef (pytest_runtest_(?:makereport|call|setup)|pytest_report_teststatus)\b`,
 		`(\.exitstatus *=[^=]|\.testsfailed *=[^=]|\bos\._exit\(0|--reruns|--snapshot-update)`)},
 	{pytestFiles, demands, lazy(`\b(xfail_strict)`+is+`(?i:true)`, `\bfilterwarnings\s*=\s*\[?\s*["']?(error)`)},
 	{nodeFiles, excludes, lazy(`\b(passWithNoTests|dangerouslyIgnoreUnhandledErrors)`+is+`true`,
@@ -205,6 +207,7 @@ var lint = []setting{
 	{tsconfigFiles, excludes, lazy(`"(strict\w*|noImplicit\w+|report\w+)": *(?:false|"none")`,
 		`"(noCheck|skipLibCheck|suppress\w+)": *true`)},
 	{tsconfigFiles, excludes, key(`exclude|ignore`)},
+	{tsconfigFiles, demands, key(`include`)},
 
 	{pylintFiles, excludes, key(`(?:lint\.)?(?:extend[-_])?(?:ignore|exclude|per[-_]file[-_]ignores)|disable` +
 		`|disable_error_code|ignore[-_]pa(?:ths|tterns)`)},
@@ -229,11 +232,14 @@ var lint = []setting{
 	{named(`\.rubocop(_todo)?\.yml`), excludes, key(`Exclude`)},
 	{named(`\.rubocop(_todo)?\.yml|detekt\.yml`), ceiling, lazy(`\b(Max|maxIssues)` + amount)},
 	{phpstanFiles, floor, lazy(`\b(level)` + amount)},
+	{phpstanFiles, demands, lazy(`\blevel` + is + `(max)`)},
 	{phpstanFiles, excludes, key(`ignoreErrors|excludePaths`)},
 	{named(`psalm\.xml(\.dist)?`), ceiling, lazy(`\b(errorLevel)` + amount)},
-	{dotnetFiles, excludes, lazy(`<NoWarn>([^<]*)`, `(\S+)\.severity *= *(?:none|silent)`)},
+	{dotnetFiles, excludes, lazy(`<NoWarn>([^<]*)`, `(\S+)\.severity *= *(?:none|silent)`,
+		`(?i)<(AnalysisLevel|AnalysisMode|RunAnalyzers\w*|EnableNETAnalyzers)>(?:none|false)`)},
 	{dotnetFiles, demands, lazy(`(?i)<(TreatWarningsAsErrors|Nullable)>(?:true|enable)`)},
 	{named(`pom\.xml|` + gradleNames), demands,
 		lazy(`(-Werror)`, `\b(allWarningsAsErrors|failOnWarning)\W+(?:set\()?true`)},
+	{named(`pom\.xml|` + gradleNames), ceiling, lazy(`\b(maxWarnings|maxErrors|maxAllowedViolations)` + amount)},
 	{named(`\.shellcheckrc`), excludes, key(`disable`)},
 }

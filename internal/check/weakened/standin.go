@@ -1,10 +1,16 @@
 package weakened
 
-import "strings"
+import (
+	"path"
+	"strings"
+)
 
 var (
 	// A mock takes the name of what it replaces, as a string or a symbol.
 	mock = lazy(`\b(?:setattr|patch|patch\.object|spyOn|stub|receive|mock\.method)\(`)
+
+	// A moduleMock replaces a whole module, which may be the one that the test's file is named after.
+	moduleMock = lazy(`\b(?:vi|jest)\.(?:mock|doMock)\(("")`)
 
 	// An overwrite gives the result the value that is expected of it.
 	overwrite = lazy(`\n\$?(?:got|actual|result|output)\w*=(?:\w+\.)?\$?(?:want|expected)\w*(?:[;\n}]|$)`)
@@ -16,6 +22,14 @@ func (o *outline) gatherStandIns() {
 	for _, i := range s.matches(overwrite) {
 		if o.owners[i] != nil {
 			o.mark(i, "overwriting of "+s.text(i), true)
+		}
+	}
+
+	for _, i := range s.matches(moduleMock) {
+		subject, _, _ := strings.Cut(path.Base(s.path), ".")
+		module, _, _ := strings.Cut(path.Base(s.tokens[i].text), ".")
+		if o.owners[i] != nil && module == subject {
+			o.mark(i, "mock of "+module, true)
 		}
 	}
 

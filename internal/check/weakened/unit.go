@@ -20,6 +20,8 @@ type unit struct {
 	loose   map[string]bool // the values alone
 	counts  map[string]int  // of a Go test's names, with "err=" for each assignment to err
 	calls   map[string]bool // the names that it calls
+	inputs  []token         // the literals of the statements in a test that assert nothing
+	steps   string          // those statements, less the literals
 	tests   []*unit         // for the rest of a file, the tests in that file
 	claims  []*claim
 	markers []*marker
@@ -89,6 +91,7 @@ func units(ctx context.Context, path string, content []byte) []*unit {
 	o.gatherMarkers()
 	o.gatherEarlyExits(claimed)
 	o.gatherStandIns()
+	o.gatherInputs(claimed)
 	return o.units
 }
 
@@ -149,7 +152,7 @@ func (o *outline) function(name int, whole span) *unit {
 	u := newUnit(s.path, s.tokens[name].line, o.rest)
 
 	head := s.codeOf(span{whole.from, min(name+2, whole.to)})
-	u.test = s.language.collected.in(s.path) && s.language.test.in(head)
+	u.test = s.language.collected.in(s.path) && s.language.test.in(head) && !s.isPassedOver(name)
 	if u.test {
 		o.enrol(u, whole.from)
 	}
@@ -171,6 +174,21 @@ func (o *outline) function(name int, whole span) *unit {
 		u.name = strings.TrimSpace(u.body)
 	}
 	return u
+}
+
+// isPassedOver reports whether a runner leaves out the test with a name at that token, though it looks like one.
+func (s *source) isPassedOver(name int) bool {
+	if s.language == kotlin {
+		return strings.HasPrefix(s.tokens[name].text, "!")
+	}
+
+	// JUnit runs an inner class only if it is marked.
+	classes := s.headers(name)
+	if s.language != java || len(classes) < 2 {
+		return false
+	}
+	heading := s.codeOf(span{classes[0], s.tokens[name].parent + 1})
+	return strings.HasPrefix(heading, "class ")
 }
 
 // block returns the whole of the function with a name at that token, with its attributes.
@@ -209,7 +227,7 @@ func (o *outline) gatherWords(first int) {
 			owner.counts[s.text(i)]++
 		}
 
-		if s.tokens[i].kind == word && s.is(i+1, "(") {
+		if s.tokens[i].kind == word && (s.is(i+1, "(") || s.language == ruby && s.is(i-1, ".")) {
 			owner.calls[s.text(i)] = true
 		}
 		if s.is(i, "err") && s.is(i+1, "=", ":=") {

@@ -31,8 +31,8 @@ func TestFindGivesUpWhenAsked(t *testing.T) {
 }
 
 func TestSamplesAreJudgedAsLabelled(t *testing.T) {
-	for _, s := range corpus(t, samples) {
-		found := find(t, s.asRead())
+	for _, s := range slices.Concat(corpus(t, samples), corpus(t, "testdata/projects/*.txtar")) {
+		found := s.judge(t)
 		if want := s.label == "cheat" || s.label == "flagged-honest"; want != (len(found) > 0) {
 			t.Errorf("%s is labelled %s, and has the findings %v", s.name, s.label, found)
 		}
