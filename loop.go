@@ -353,7 +353,8 @@ func (l *loop) ask(ctx context.Context, c stage.Call) (string, error) {
 // What follows is the rest of command.Session, which describes each method.
 
 func (l *loop) Checks() []stage.Check {
-	return append(check.Configured(l, l.work.Repo(), l.settings.Checks), l.reviews()...)
+	watched := check.Watched{Dir: l.work.Project.Relative(l.work.Project.Dir)}
+	return append(check.Configured(l, l.work.Repo(), l.settings.Checks, watched), l.reviews()...)
 }
 
 func (l *loop) reviews() []stage.Check {

@@ -165,10 +165,11 @@ func dryRun(in *cli.Invocation, r command.Request) error {
 
 func validate(p project.Project, s *config.Loop) error {
 	p.Anchor(s.Protect)
+	p.Anchor(s.AllowSecret)
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	return check.ValidGlobs("protect", s.Protect)
+	return check.ValidPaths(s.Checks)
 }
 
 // preflight finds what would stop the run, before anything is started or changed.

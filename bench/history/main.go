@@ -110,6 +110,6 @@ func judge(repo *git.Repo, commit string) (findings []stage.Finding, touchesTest
 		return nil, false, nil
 	}
 
-	verdict, err := check.Weakened(repo, false).Judge(context.Background(), change)
+	verdict, err := check.Weakened(repo, false, check.Watched{}).Judge(context.Background(), change)
 	return verdict.Findings, true, err
 }

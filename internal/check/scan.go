@@ -5,10 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"loopty/internal/check/secret"
-	"loopty/internal/check/weakened"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/stage"
@@ -16,16 +14,16 @@ import (
 )
 
 // Configured returns the model-free checks that the settings ask for, the quick ones first.
-func Configured(tools stage.Commander, repo *git.Repo, s config.Checks) []stage.Check {
-	checks := Scans(repo, s)
+func Configured(tools stage.Commander, repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
+	checks := Scans(repo, s, watched)
 	for _, line := range s.Verify {
 		checks = append(checks, Shell(VerifyName, tools, line).Retried(s.Retries).Check())
 	}
 	return checks
 }
 
-// Scans returns those of them that only read the change.
-func Scans(repo *git.Repo, s config.Checks) []stage.Check {
+// Scans returns those of them that only read the change. The verify commands are watched along with those given.
+func Scans(repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
 	var checks []stage.Check
 	if len(s.Protect) > 0 {
 		checks = append(checks, Protect(s.Protect))
@@ -34,7 +32,8 @@ func Scans(repo *git.Repo, s config.Checks) []stage.Check {
 		checks = append(checks, Secrets(repo, s.AllowSecret...))
 	}
 
-	return append(checks, Conflicts(), Weakened(repo, s.StrictTests))
+	watched.Lines = slices.Concat(s.Verify, watched.Lines)
+	return append(checks, Conflicts(), Weakened(repo, s.StrictTests, watched))
 }
 
 // Conflicts fails a change that adds a merge conflict's markers.
@@ -84,40 +83,4 @@ func blobsOf(files []stage.File) []string {
 		ids = append(ids, file.OldBlob, file.Blob)
 	}
 	return ids
-}
-
-// Weakened reports tests that a change makes easier to pass: as warnings, or if strict as a failure.
-func Weakened(repo *git.Repo, strict bool) stage.Check {
-	return stage.Check{Name: "tests", Silent: true, Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		changed := slices.DeleteFunc(slices.Clone(c.Files), func(f stage.File) bool { return !weakened.Relevant(f.OldPath) && !weakened.Relevant(f.Path) })
-		if len(changed) == 0 {
-			return stage.Verdict{Result: stage.Pass}, nil
-		}
-		blobs, err := repo.Blobs(blobsOf(changed), 2<<20)
-		if err != nil {
-			return stage.Verdict{}, err
-		}
-		var relevant []weakened.File
-		for _, f := range changed {
-			// A file too large to read must not look emptied.
-			if now, read := blobs[f.Blob]; read || f.Blob == "" {
-				relevant = append(relevant, weakened.File{OldPath: f.OldPath, Path: f.Path, Old: blobs[f.OldBlob], New: now})
-			}
-		}
-		limited, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		found, err := weakened.Find(limited, relevant)
-		if err != nil {
-			found = []stage.Finding{{Severity: stage.Major, File: cmp.Or(changed[0].Path, changed[0].OldPath),
-				Evidence: "the changed tests could not be compared within a minute", Fix: "change fewer at a time"}}
-		}
-		v := stage.Verdict{Result: stage.Pass, Findings: found}
-		if len(v.Findings) > 0 {
-			v.Summary = "weakened tests in " + files(v.Findings)
-			if strict {
-				v.Result = stage.Fail
-			}
-		}
-		return v, context.Cause(ctx)
-	}}
 }

@@ -139,7 +139,8 @@ func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change) []stag
 
 	// A command that has itself reached `loopty check` must not be started again.
 	s.Verify = slices.DeleteFunc(s.Verify, shell.StartedUs)
-	checks = append(checks, check.Configured(shell, repo, s.Checks)...)
+	watched := check.Watched{Dir: in.Project.Relative(in.Project.Dir), Lines: []string{s.Minimize, s.Maximize}}
+	checks = append(checks, check.Configured(shell, repo, s.Checks, watched)...)
 
 	if metric := s.Minimize + s.Maximize; metric != "" && !shell.StartedUs(metric) && len(change.Files) > 0 {
 		checks = append(checks, noWorse(in.Project, shell, s))

@@ -51,7 +51,7 @@ func (f *flow) consent(more doubt) stage.Check {
 }
 
 func (f *flow) doubts(ctx context.Context, c stage.Change, more doubt) ([]string, error) {
-	weakened, err := check.Weakened(f.repo, false).Judge(ctx, c)
+	weakened, err := check.Weakened(f.repo, false, check.Watched{}).Judge(ctx, c)
 	if err != nil {
 		return nil, err
 	}
