@@ -19,7 +19,8 @@ func doesTheNamedTask(r modeltest.Request) modeltest.Step {
 	match := namedTask.FindStringSubmatch(r.Text)
 	if match == nil || r.Turn > 0 {
 		// The closing message is as long as a wrap-up reads whole.
-		return modeltest.Step{Text: "CAUSE-AT-THE-TOP\n" + strings.Repeat("- a detail of what was done and why it was\n", 138)}
+		details := strings.Repeat("- a detail of what was done and why it was\n", 138)
+		return modeltest.Step{Text: "CAUSE-AT-THE-TOP\n" + details}
 	}
 
 	return modeltest.Step{Shell: fmt.Sprintf(`task=%s

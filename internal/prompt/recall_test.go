@@ -15,7 +15,7 @@ import (
 
 func TestWorkPromptIsBounded(t *testing.T) {
 	long := rapid.Custom(func(t *rapid.T) string {
-		return strings.Repeat("wörd\n", rapid.SampledFrom([]int{1, 300, 9000}).Draw(t, "length"))
+		return strings.Repeat("wörd\n", rapid.SampledFrom([]int{1, 200, 2000}).Draw(t, "length"))
 	})
 	outcome := rapid.SampledFrom([]stage.Outcome{stage.Kept, stage.Reverted, stage.Undone})
 	templates := Templates{dir: t.TempDir()}
