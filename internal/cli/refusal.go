@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"time"
 
 	"loopty/internal/project"
@@ -9,10 +10,14 @@ import (
 	"loopty/internal/ui"
 )
 
+// refusals are the reasons for which a run cannot begin.
+var refusals = []stage.Reason{stage.Usage, stage.AgentError, stage.Git, stage.Locked, stage.Internal}
+
 // recordRefusal leaves a trace of a run that never began, since under cron nobody reads what it printed.
 func recordRefusal(in *Invocation, stop *stage.Stop) {
-	wasToRun := in.Events.Run() != "" && in.line.command.RunName != "" && in.Layers.Flags["dry-run"] == nil
-	wasRefused := stop.Code != stage.ExitOK && stop.Reason != stage.Signalled && !in.Events.Started()
+	startsRuns := in.line.command.RunName != "" || in.line.command.ReadsFiles
+	wasToRun := startsRuns && in.Events.Run() != "" && in.Layers.Flags["dry-run"] == nil
+	wasRefused := slices.Contains(refusals, stop.Reason) && !in.Events.Started()
 	if !wasToRun || !wasRefused {
 		return
 	}
