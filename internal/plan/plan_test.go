@@ -138,7 +138,7 @@ func FuzzAGoalGainsNothingButTicks(f *testing.F) {
 	f.Add(stories, strings.ReplaceAll(stories, "false", "true"))
 
 	f.Fuzz(func(t *testing.T, before, after string) {
-		if strings.ContainsRune(before, 0) || strings.ContainsAny(before, "\xff\u00a0") {
+		if strings.ContainsAny(before, "\x00\ufffd\u00a0") {
 			t.Skip("not plain UTF-8")
 		}
 

@@ -16,8 +16,6 @@ const (
 	Recalled = 10
 	// recalledWhole is how many of those it has whole. The rest get a line each.
 	recalledWhole = 3
-	// recallRoom leaves room within 48 KB for the instructions, the task and the checks.
-	recallRoom = 42000
 	// factsRoom is the most that the lasting facts may take.
 	factsRoom = 6 << 10
 )
@@ -39,8 +37,8 @@ type Situation struct {
 	Stalls int
 }
 
-// Recall is all that a work prompt holds beyond the goal, the task and the checks.
-func (m *Memory) Recall(now Situation) string {
+// Recall is what a work prompt says of earlier iterations, in about room bytes.
+func (m *Memory) Recall(now Situation, room int) string {
 	lasting := m.Steering(now.Notes)
 	if facts := m.facts.List(factsRoom); facts != "" {
 		lasting += "\n# Worth remembering\n\n" + facts
@@ -55,7 +53,7 @@ func (m *Memory) Recall(now Situation) string {
 
 	// The journals get the room that is left, since the agent can read them for itself.
 	recent := slices.DeleteFunc(slices.Clone(now.Recent), func(e stage.Entry) bool { return !m.goal.Owns(e) })
-	return lasting + journals(recent, recallRoom-len(lasting)-len(latest)) + latest
+	return lasting + journals(recent, room-len(lasting)-len(latest)) + latest
 }
 
 func (m *Memory) soFar(now Situation) string {
@@ -99,8 +97,8 @@ func journals(recent []stage.Entry, room int) string {
 	}
 
 	var b strings.Builder
-	b.WriteString(listing("Earlier iterations", briefs, 4<<10))
-	for i, room := range share(latest, min(room-b.Len()-headingsRoom, 16<<10)) {
+	b.WriteString(listing("Earlier iterations", briefs, min(max(room/3, 600), 4<<10)))
+	for i, room := range share(latest, min(max(room-b.Len()-headingsRoom, 600), 16<<10)) {
 		e := latest[i]
 		fmt.Fprintf(&b, "\n# Journal of %s\n\n%s\n", text.Clip(record.Headline(e), 300), text.Clip(e.Body, room))
 	}

@@ -44,6 +44,7 @@ func TestWorkPromptIsBounded(t *testing.T) {
 		words, err := templates.Work(Brief{
 			Checks:        config.Checks{Verify: []string{huge.Output}},
 			Task:          strings.Repeat("ö", 600),
+			Standing:      strings.Repeat("x", 8<<10),
 			ClaimCounts:   true,
 			WritesJournal: true,
 			Memory:        memory,

@@ -14,6 +14,9 @@ import (
 //go:embed work.md
 var workTemplate string
 
+// contextRoom leaves enough of 48 KB for the instructions.
+const contextRoom = 46000
+
 // workFields is what the work template can name.
 type workFields struct {
 	Iteration int
@@ -57,11 +60,14 @@ func (t Templates) Work(b Brief) (string, error) {
 		task = "\n# Your task\n\n" + b.Task
 	}
 
+	before, after := task+describeChecks(b)+b.Standing, howToClaim(b)
+	recall := b.Memory.Recall(b.Now, contextRoom-len(before)-len(after))
+
 	return t.Render("work", workTemplate, workFields{
 		Iteration:     b.Iteration,
 		Budget:        text.Duration(b.Budget),
 		Goal:          b.Goal,
-		Context:       task + describeChecks(b) + b.Standing + b.Memory.Recall(b.Now) + howToClaim(b),
+		Context:       before + recall + after,
 		Task:          b.Task,
 		ClaimCounts:   b.ClaimCounts,
 		WritesJournal: b.WritesJournal,
