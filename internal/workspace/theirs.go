@@ -102,7 +102,11 @@ func (u *usersFiles) resume(survey git.Survey, pending *project.Pending, since t
 		return err
 	}
 
-	later := u.writtenSince(since, without(fresh, survey.Edited))
+	later := u.writtenSince(since, without(fresh, slices.Concat(survey.Edited, ledger.Paths())))
+	if len(later) > 0 {
+		u.progress.Warn("these files are from after iteration %d was cut off, so they count as yours: %s",
+			pending.Entry.Iteration, text.List(later))
+	}
 	if isWhole {
 		return u.claim(later, nil)
 	}
