@@ -75,66 +75,95 @@ func (s *sandbox) shareTools() string {
 	return filepath.Join(shared, "agents", "node_modules", ".bin") + ":" + filepath.Join(shared, "sandbox", "bin")
 }
 
-func TestRealClaudeLoop(t *testing.T) {
-	for _, user := range []string{"root", "ordinary"} {
-		t.Run(user, func(t *testing.T) {
-			s := newSandbox(t)
-			server := s.serveModel(runsThenReplies(`case $LOOPTY_ITERATION in
+// fourIterations is work that passes, fails its check, is repaired, and then runs out of time.
+const fourIterations = `case $LOOPTY_ITERATION in
 1) id -u >uid ;;
 2) touch broken half-done ;;
 3) rm broken ;;
 4) touch slow; sleep 600 ;;
-esac`))
-			args := append(s.become(user == "root"), binary, "--verify", "test ! -e broken || { echo IT IS BROKEN | tr ' ' -; exit 1; }")
+esac`
+
+func TestRealClaudeLoop(t *testing.T) {
+	const verify = "test ! -e broken || { echo IT IS BROKEN | tr ' ' -; exit 1; }"
+
+	for _, user := range []string{"root", "ordinary"} {
+		t.Run(user, func(t *testing.T) {
+			s := newSandbox(t)
+			server := s.serveModel(runsThenReplies(fourIterations))
+			args := append(s.become(user == "root"), binary, "--verify", verify)
+
 			for _, limits := range [][]string{{"-n", "3"}, {"-n", "1", "-i", "20s"}} {
-				out, err := s.command(args[0], slices.Concat(args[1:], limits)...).CombinedOutput()
-				if t.Logf("%s", out); err != nil {
-					t.Fatal(err)
-				}
-				mustContain(t, string(out), "Bash case $LOOPTY_ITERATION", "ANTHROPIC_API_KEY is set")
+				out := launch(t, s.command(args[0], slices.Concat(args[1:], limits)...)).exits(0)
+				mustContain(t, out, "Bash case $LOOPTY_ITERATION", "ANTHROPIC_API_KEY is set")
 			}
 
 			if uid := s.sh("git show HEAD:uid"); (uid == "0") != (user == "root") {
 				t.Errorf("the agent ran as uid %s", uid)
 			}
-			var outcomes []string
-			var sum float64
-			st := s.status()
-			for _, e := range slices.Backward(st.Entries) {
-				if outcomes = append(outcomes, fmt.Sprint(e.Status, " ", e.Outcome)); e.Cost == nil || *e.Cost <= 0 {
-					t.Fatalf("iteration %d has no cost", e.Iteration)
-				}
-				sum += *e.Cost
-			}
-			if want := []string{"completed kept", "completed carried", "completed kept", "completed kept"}; !slices.Equal(outcomes, want) {
-				t.Fatalf("got %q, want %q", outcomes, want)
-			}
-			// The call that was cut off made one request of the usual two, so it lacks less than half.
-			if cut, whole := *st.Entries[0].Cost, *st.Entries[3].Cost; cut <= whole/2 || cut >= whole || math.Abs(sum-*st.Cumulative.Cost) > 1e-6 {
-				t.Errorf("the cut iteration cost %v, a whole one %v", cut, whole)
-			}
-			mustContain(t, s.sh("cat $(ls .loopty/journal/*.md | tail -n 1)"), "work_agent_exit: 124")
-			if log := s.sh("git log --format=%s --name-only"); strings.Contains(log, "broken") || strings.Count(log, "Add a scripted line") != 3 {
-				t.Errorf("history:\n%s", log)
-			}
-			mustContain(t, s.sh("git ls-files"), "half-done", "slow")
-
-			requests := server.Requests()
-			if !slices.ContainsFunc(requests, func(r modeltest.Request) bool {
-				return !asksForWrapup(r) && r.Has("IT-IS-BROKEN") && r.Has("A scripted wrap-up.")
-			}) {
-				t.Error("no worker was shown the failure and the journal")
-			}
-			wrapups := slices.DeleteFunc(requests, func(r modeltest.Request) bool { return !asksForWrapup(r) })
-			for _, r := range wrapups {
-				if t.Logf("a wrap-up of %d bytes on %s", len(r.Body), r.Model); len(r.Body) > 10_000 || !strings.Contains(r.Model, "haiku") {
-					t.Error("want at most 10 KB, on haiku")
-				}
-			}
-			if len(wrapups) != 4 {
-				t.Errorf("%d wrap-up requests for 4 iterations", len(wrapups))
-			}
+			checkFourEntries(t, s.status())
+			checkFourIterationsHistory(s)
+			checkFourIterationsRequests(t, server.Requests())
 		})
+	}
+}
+
+func checkFourEntries(t *testing.T, st status) {
+	t.Helper()
+
+	var outcomes []string
+	var sum float64
+	for _, e := range slices.Backward(st.Entries) {
+		if e.Cost == nil || *e.Cost <= 0 {
+			t.Fatalf("iteration %d has no cost", e.Iteration)
+		}
+		outcomes = append(outcomes, e.Status+" "+e.Outcome)
+		sum += *e.Cost
+	}
+
+	want := []string{"completed kept", "completed carried", "completed kept", "completed kept"}
+	if !slices.Equal(outcomes, want) {
+		t.Fatalf("got %q, want %q", outcomes, want)
+	}
+	if math.Abs(sum-*st.Cumulative.Cost) > 1e-6 {
+		t.Errorf("the iterations cost %v, and the run %v", sum, *st.Cumulative.Cost)
+	}
+
+	// The call that was cut off made one request of the usual two, so it lacks less than half.
+	if cut, whole := *st.Entries[0].Cost, *st.Entries[3].Cost; cut <= whole/2 || cut >= whole {
+		t.Errorf("the cut iteration cost %v, a whole one %v", cut, whole)
+	}
+}
+
+func checkFourIterationsHistory(s *sandbox) {
+	s.t.Helper()
+
+	mustContain(s.t, s.sh("cat $(ls .loopty/journal/*.md | tail -n 1)"), "work_agent_exit: 124")
+	mustContain(s.t, s.sh("git ls-files"), "half-done", "slow")
+
+	log := s.sh("git log --format=%s --name-only")
+	if strings.Contains(log, "broken") || strings.Count(log, "Add a scripted line") != 3 {
+		s.t.Errorf("history:\n%s", log)
+	}
+}
+
+func checkFourIterationsRequests(t *testing.T, requests []modeltest.Request) {
+	t.Helper()
+
+	showsFailure := func(r modeltest.Request) bool {
+		return !asksForWrapup(r) && r.Has("IT-IS-BROKEN") && r.Has("A scripted wrap-up.")
+	}
+	if !slices.ContainsFunc(requests, showsFailure) {
+		t.Error("no worker was shown the failure and the journal")
+	}
+
+	wrapups := slices.DeleteFunc(requests, func(r modeltest.Request) bool { return !asksForWrapup(r) })
+	if len(wrapups) != 4 {
+		t.Errorf("%d wrap-up requests for 4 iterations", len(wrapups))
+	}
+	for _, r := range wrapups {
+		if len(r.Body) > 10_000 || !strings.Contains(r.Model, "haiku") {
+			t.Errorf("a wrap-up of %d bytes on %s, want at most 10 KB on haiku", len(r.Body), r.Model)
+		}
 	}
 }
 
@@ -160,8 +189,11 @@ func TestRealClaudeHearsSteerAndSoftLanding(t *testing.T) {
 
 func TestRealClaudeSpendSurvivesAKill(t *testing.T) {
 	s := newSandbox(t)
-	s.serveModel(modeltest.Steps(modeltest.Step{Shell: "echo line >>lines"},
-		modeltest.Step{Shell: "test -e ../asleep || { echo $$ >../asleep; exec sleep 600; }"}, modeltest.Step{Text: "That is all."}))
+	s.serveModel(modeltest.Steps(
+		modeltest.Step{Shell: "echo line >>lines"},
+		modeltest.Step{Shell: "test -e ../asleep || { echo $$ >../asleep; exec sleep 600; }"},
+		modeltest.Step{Text: "That is all."}))
+
 	killed := s.start("-n", "1")
 	orphan := s.await("../asleep")
 	_ = killed.Process.Kill()
@@ -181,7 +213,8 @@ func TestRealBadKeyStopsTheRun(t *testing.T) {
 	out := s.loopty(1, "-n", "3")
 	mustContain(t, out, "authentication_failed", "claude auth login")
 	// Left alone, Claude Code makes eleven requests in three minutes.
-	if n, commits := len(server.Requests()), s.sh("git rev-list --count HEAD"); n > 4 || commits != "1" || strings.Contains(out, modeltest.Key) {
+	n, commits := len(server.Requests()), s.sh("git rev-list --count HEAD")
+	if n > 4 || commits != "1" || strings.Contains(out, modeltest.Key) {
 		t.Errorf("%d requests, %s commits:\n%s", n, commits, out)
 	}
 }
@@ -201,7 +234,9 @@ func TestRealOtherAgentsLoop(t *testing.T) {
 			s := newSandbox(t)
 			s.serveModel(runsThenReplies("echo line >>lines"))
 			mustContain(t, s.loopty(0, "--agent", name, "-n", "2", "--verify", "test -s lines"), "echo line >>lines")
-			if got, want := s.sh("git log --format=%s; git show HEAD:lines; git ls-files"), "Add a scripted line\nAdd a scripted line\nStart\nline\nline\n.loopty/prompt.md\nREADME\nlines"; got != want {
+
+			const want = "Add a scripted line\nAdd a scripted line\nStart\nline\nline\n.loopty/prompt.md\nREADME\nlines"
+			if got := s.sh("git log --format=%s; git show HEAD:lines; git ls-files"); got != want {
 				t.Errorf("got:\n%s", got)
 			}
 			if st := s.status(); st.Completed != 2 {
@@ -224,20 +259,26 @@ func TestRealSlashCommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	caches := strings.Split(string(goEnv), "\n")
-	installProject := fmt.Sprintf("%s/install.sh . && git add .claude && git commit -q -m 'Add /loopty'", text.Quote(source))
+
+	installPlugin := fmt.Sprintf(`for p in %[1]s %[1]s/plugin; do claude plugin validate --strict "$p" || exit; done
+		claude plugin marketplace add %[1]s && claude plugin install loopty@loopty`, text.Quote(source))
+	installProject := text.Quote(source) + "/install.sh . && git add .claude && git commit -q -m 'Add /loopty'"
+	const trust = `printf '{"projects":{"%s":{"hasTrustDialogAccepted":true}}}' "$PWD" >~/.claude.json`
+
 	for name, install := range map[string]string{
-		// No loopty is on PATH, so the plugin builds its own.
-		"plugin":    fmt.Sprintf("for p in %[1]s %[1]s/plugin; do claude plugin validate --strict \"$p\" || exit; done; claude plugin marketplace add %[1]s && claude plugin install loopty@loopty", text.Quote(source)),
-		"project":   installProject + ` && printf '{"projects":{"%s":{"hasTrustDialogAccepted":true}}}' "$PWD" >~/.claude.json`,
+		"plugin":    installPlugin, // No loopty is on PATH, so the plugin builds its own.
+		"project":   installProject + " && " + trust,
 		"untrusted": installProject,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
 			t.Cleanup(func() { _ = s.command(binary, "stop", "--now").Run() })
 			words, worker := `"`+awkwardGoal+`" 10m 2x`, runsThenReplies("echo line >>lines")
+
 			// With no hook, the scripted model does as SKILL.md asks.
+			save := fmt.Sprintf(`{"file_path":%q,"content":%q}`, filepath.Join(s.dir, savedWords), words)
 			relay := modeltest.Steps(
-				modeltest.Step{Tool: "Write", Input: fmt.Sprintf(`{"file_path":%q,"content":%q}`, filepath.Join(s.dir, savedWords), words)},
+				modeltest.Step{Tool: "Write", Input: save},
 				modeltest.Step{Shell: fmt.Sprintf(`sh "%s/.claude/skills/loopty/slash.sh" --saved`, s.dir)},
 				modeltest.Step{Text: "It runs in the background."})
 			server := s.serveModel(func(r modeltest.Request) modeltest.Step {
@@ -251,7 +292,9 @@ func TestRealSlashCommand(t *testing.T) {
 
 			mustContain(t, s.typeInClaude("/loopty "+words), "in the background")
 			s.loopty(0, "wait")
-			if goal, lines := s.read(".loopty/prompt.md"), s.sh("git show HEAD:lines"); strings.TrimSuffix(goal, "\n") != awkwardGoal || lines != "line\nline" {
+
+			goal, lines := s.read(".loopty/prompt.md"), s.sh("git show HEAD:lines")
+			if strings.TrimSuffix(goal, "\n") != awkwardGoal || lines != "line\nline" {
 				t.Errorf("the goal is %q, and the work %q", goal, lines)
 			}
 			s.sh("test ! -e spliced")
