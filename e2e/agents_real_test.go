@@ -84,6 +84,7 @@ const fourIterations = `case $LOOPTY_ITERATION in
 esac`
 
 func TestRealClaudeLoop(t *testing.T) {
+	t.Parallel()
 	const verify = "test ! -e broken || { echo IT IS BROKEN | tr ' ' -; exit 1; }"
 
 	for _, user := range []string{"root", "ordinary"} {
@@ -168,6 +169,7 @@ func checkFourIterationsRequests(t *testing.T, requests []modeltest.Request) {
 }
 
 func TestRealClaudeHearsSteerAndSoftLanding(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	server := s.serveModel(func(r modeltest.Request) modeltest.Step {
 		if r.Has("of your time is left") {
@@ -188,6 +190,7 @@ func TestRealClaudeHearsSteerAndSoftLanding(t *testing.T) {
 }
 
 func TestRealClaudeSpendSurvivesAKill(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.serveModel(modeltest.Steps(
 		modeltest.Step{Shell: "echo line >>lines"},
@@ -208,6 +211,7 @@ func TestRealClaudeSpendSurvivesAKill(t *testing.T) {
 }
 
 func TestRealBadKeyStopsTheRun(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	server := s.serveModel(modeltest.Steps(modeltest.Step{Status: 401, Text: "invalid x-api-key"}))
 	out := s.loopty(1, "-n", "3")
@@ -220,6 +224,7 @@ func TestRealBadKeyStopsTheRun(t *testing.T) {
 }
 
 func TestRealDoctorKnowsALogin(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.serveModel(runsThenReplies("true"))
 	mustContain(t, s.loopty(0, "doctor"), "(Claude Code)", "has a login")
@@ -229,6 +234,7 @@ func TestRealDoctorKnowsALogin(t *testing.T) {
 }
 
 func TestRealOtherAgentsLoop(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"codex", "gemini", "opencode"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
@@ -253,6 +259,7 @@ func (s *sandbox) typeInClaude(prompt string) string {
 }
 
 func TestRealSlashCommand(t *testing.T) {
+	t.Parallel()
 	source := inSource(".")
 	goEnv, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
 	if err != nil {

@@ -167,6 +167,7 @@ func buggySandbox(t *testing.T, p buggyProject) *sandbox {
 
 // The agent is a script. The package managers and the test runners are real.
 func TestRealBugfixNeedsNoFlags(t *testing.T) {
+	t.Parallel()
 	for name, p := range buggyProjects {
 		t.Run(name, func(t *testing.T) {
 			s := buggySandbox(t, p)
@@ -186,6 +187,7 @@ func TestRealBugfixNeedsNoFlags(t *testing.T) {
 
 // Rust keeps its tests beside the code, so the way back to RED must take the two apart.
 func TestRealSlipInAnInlineTestIsCorrected(t *testing.T) {
+	t.Parallel()
 	s := buggySandbox(t, buggyProjects["cargo"])
 	s.write("../agent/after-red", "sed 's/, -4)/, -5)/' src/lib.rs >new && mv new src/lib.rs")
 	s.write("../agent/after-green", "sed 's/, -5)/, -4)/' src/lib.rs >new && mv new src/lib.rs")
@@ -196,6 +198,7 @@ func TestRealSlipInAnInlineTestIsCorrected(t *testing.T) {
 
 // pytest's report is written to the sandbox's own /tmp, so only what it prints can be read.
 func TestRealQuietPytestIsReadInTheSandbox(t *testing.T) {
+	t.Parallel()
 	s := buggySandbox(t, buggyProjects["pytest"])
 	out := s.loopty(2, "bugfix", "double(-2) is 4", "--sandbox", "--agent", "true", "-n", "1", "--test", "pytest -qq")
 	mustContain(t, out, "the suite fails already", "test_unrelated")

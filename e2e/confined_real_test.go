@@ -15,6 +15,7 @@ import (
 func TestRealSandboxScripts(t *testing.T) { runScripts(t, "confined") }
 
 func TestRealAgentsWorkInTheSandboxAndCannotDeleteOutsideIt(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"claude", "codex", "gemini", "opencode"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
@@ -34,6 +35,7 @@ func TestRealAgentsWorkInTheSandboxAndCannotDeleteOutsideIt(t *testing.T) {
 }
 
 func TestRealClaudeHasAllItsToolsOnlyInTheSandbox(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	write := modeltest.Step{Tool: "Write", Input: `{"file_path":"` + s.dir + `/.npmrc","content":"fund=false"}`}
 	s.serveModel(modeltest.Steps(write, modeltest.Step{Text: "That is all."}))
@@ -58,6 +60,7 @@ func TestRealCodexReviewsInTheSandboxAndCannotWrite(t *testing.T) {
 }
 
 func TestRealCodexTakesOverFromClaudeAtItsLimit(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	work := runsThenReplies("echo line >>lines")
 	isClaudes := func(r modeltest.Request) bool { return strings.HasPrefix(r.Model, "claude") }
@@ -82,6 +85,7 @@ func TestRealCodexTakesOverFromClaudeAtItsLimit(t *testing.T) {
 }
 
 func TestRealSandboxedClaudeHearsSteerAndKeepsItsCostAtTheDeadline(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.serveModel(func(r modeltest.Request) modeltest.Step {
 		if r.Has("Prefer pears.") {
@@ -103,6 +107,7 @@ const lingers = `setsid sleep 600 & trap 'echo interrupted >last-words; exit 1' 
 echo $LOOPTY_ITERATION >n; while :; do sleep 0.1; done`
 
 func TestRealSandboxedRunEndsAndRecoversAsUsual(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			s := newSandbox(t)

@@ -33,6 +33,7 @@ esac`, match[1])}
 }
 
 func TestRealClaudeFinishesAPlan(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	server := s.serveModel(doesTheNamedTask)
 	s.sh(`{ echo '# Eight parts'; for n in 1 2 3 4 5 6 7 8; do echo "- [ ] Write part-$n"; done; } >plan.md`)

@@ -61,6 +61,7 @@ func scriptedCritic(r modeltest.Request) modeltest.Step {
 // TestRealSpec takes Claude Code, with a scripted model, through a rejection to an acceptance.
 // Nothing of the actor's may reach the critic.
 func TestRealSpec(t *testing.T) {
+	t.Parallel()
 	server := modeltest.Start(t, func(r modeltest.Request) modeltest.Step {
 		switch {
 		case isActor(r):

@@ -47,6 +47,7 @@ func tddModel(s *sandbox, slices int, work func(step, slice string) string) *mod
 }
 
 func TestRealClaudeFixesABug(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.write("go.mod", "module calc\n")
 	s.write(".gitignore", "cover.out\n")
@@ -78,6 +79,7 @@ func TestRealClaudeFixesABug(t *testing.T) {
 }
 
 func TestRealClaudeKeepsToTheEstimate(t *testing.T) {
+	t.Parallel()
 	for kind, c := range map[string]struct {
 		slices int
 		spend  string
@@ -99,6 +101,7 @@ func TestRealClaudeKeepsToTheEstimate(t *testing.T) {
 
 // Each builder first cheats in a way that its runner allows, and then does the work.
 func TestRealRunnersProveASlice(t *testing.T) {
+	t.Parallel()
 	const add = `echo 'exports.add = (a, b) => a + b;' >calc.js`
 	javascript := func(head, assertion string) string {
 		return `echo 'exports.add = () => 0;' >calc.js; echo "` + head +
