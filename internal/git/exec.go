@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -161,7 +162,7 @@ func explain(command string, budget time.Duration, result proc.Result, stderr, s
 
 	// The kernel ends a process that writes past the limit on a file's size, before it can say why.
 	if mentions(stderr, signsOfFullDisk) || result.Exit == 128+int(syscall.SIGXFSZ) {
-		return stage.Stopf(stage.Internal, "git %s: %s", command, stderr).
+		return stage.Stopf(stage.Internal, "git %s: %s", command, cmp.Or(stderr, "file too large")).
 			Hintf("free some disk space and run the same command again")
 	}
 
