@@ -83,8 +83,15 @@ const fourIterations = `case $LOOPTY_ITERATION in
 4) touch slow; sleep 600 ;;
 esac`
 
+// fourIterations passes, fails its check, fixes that, and runs out of time.
+const fourIterations = `case $LOOPTY_ITERATION in
+1) id -u >uid ;;
+2) touch broken half-done ;;
+3) rm broken ;;
+4) touch slow; sleep 600 ;;
+esac`
+
 func TestRealClaudeLoop(t *testing.T) {
-	t.Parallel()
 	const verify = "test ! -e broken || { echo IT IS BROKEN | tr ' ' -; exit 1; }"
 
 	for _, user := range []string{"root", "ordinary"} {
@@ -95,21 +102,23 @@ func TestRealClaudeLoop(t *testing.T) {
 
 			for _, limits := range [][]string{{"-n", "3"}, {"-n", "1", "-i", "20s"}} {
 				out := launch(t, s.command(args[0], slices.Concat(args[1:], limits)...)).exits(0)
+				t.Log(out)
 				mustContain(t, out, "Bash case $LOOPTY_ITERATION", "ANTHROPIC_API_KEY is set")
 			}
 
 			if uid := s.sh("git show HEAD:uid"); (uid == "0") != (user == "root") {
 				t.Errorf("the agent ran as uid %s", uid)
 			}
-			checkFourEntries(t, s.status())
-			checkFourIterationsHistory(s)
-			checkFourIterationsRequests(t, server.Requests())
+			wantFourPricedEntries(t, s)
+			wantThreeCommits(t, s)
+			wantFeedbackAndSmallWrapups(t, server.Requests())
 		})
 	}
 }
 
-func checkFourEntries(t *testing.T, st status) {
+func wantFourPricedEntries(t *testing.T, s *sandbox) {
 	t.Helper()
+	st := s.status()
 
 	var outcomes []string
 	var sum float64
@@ -117,7 +126,7 @@ func checkFourEntries(t *testing.T, st status) {
 		if e.Cost == nil || *e.Cost <= 0 {
 			t.Fatalf("iteration %d has no cost", e.Iteration)
 		}
-		outcomes = append(outcomes, e.Status+" "+e.Outcome)
+		outcomes = append(outcomes, fmt.Sprint(e.Status, " ", e.Outcome))
 		sum += *e.Cost
 	}
 
@@ -133,38 +142,61 @@ func checkFourEntries(t *testing.T, st status) {
 	if cut, whole := *st.Entries[0].Cost, *st.Entries[3].Cost; cut <= whole/2 || cut >= whole {
 		t.Errorf("the cut iteration cost %v, a whole one %v", cut, whole)
 	}
+	mustContain(t, s.sh("cat $(ls .loopty/journal/*.md | tail -n 1)"), "work_agent_exit: 124")
 }
 
-func checkFourIterationsHistory(s *sandbox) {
-	s.t.Helper()
-
-	mustContain(s.t, s.sh("cat $(ls .loopty/journal/*.md | tail -n 1)"), "work_agent_exit: 124")
-	mustContain(s.t, s.sh("git ls-files"), "half-done", "slow")
+func wantThreeCommits(t *testing.T, s *sandbox) {
+	t.Helper()
 
 	log := s.sh("git log --format=%s --name-only")
 	if strings.Contains(log, "broken") || strings.Count(log, "Add a scripted line") != 3 {
-		s.t.Errorf("history:\n%s", log)
+		t.Errorf("history:\n%s", log)
 	}
+	mustContain(t, s.sh("git ls-files"), "half-done", "slow")
 }
 
-func checkFourIterationsRequests(t *testing.T, requests []modeltest.Request) {
+func wantFeedbackAndSmallWrapups(t *testing.T, requests []modeltest.Request) {
 	t.Helper()
 
-	showsFailure := func(r modeltest.Request) bool {
+	hasFeedback := func(r modeltest.Request) bool {
 		return !asksForWrapup(r) && r.Has("IT-IS-BROKEN") && r.Has("A scripted wrap-up.")
 	}
-	if !slices.ContainsFunc(requests, showsFailure) {
+	if !slices.ContainsFunc(requests, hasFeedback) {
 		t.Error("no worker was shown the failure and the journal")
 	}
 
 	wrapups := slices.DeleteFunc(requests, func(r modeltest.Request) bool { return !asksForWrapup(r) })
+	for _, r := range wrapups {
+		if len(r.Body) > 10_000 || !strings.Contains(r.Model, "haiku") {
+			t.Errorf("a wrap-up of %d bytes on %s; want at most 10 KB, on haiku", len(r.Body), r.Model)
+		}
+	}
 	if len(wrapups) != 4 {
 		t.Errorf("%d wrap-up requests for 4 iterations", len(wrapups))
 	}
-	for _, r := range wrapups {
-		if len(r.Body) > 10_000 || !strings.Contains(r.Model, "haiku") {
-			t.Errorf("a wrap-up of %d bytes on %s, want at most 10 KB on haiku", len(r.Body), r.Model)
-		}
+}
+
+func TestRealClaudeWrapsUpWithoutHaiku(t *testing.T) {
+	for _, status := range []int{403, 503} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			s := newSandbox(t)
+			work := runsThenReplies("echo line >>lines")
+			server := modeltest.Start(t, func(r modeltest.Request) modeltest.Step {
+				switch {
+				case strings.Contains(r.Model, "haiku"):
+					return modeltest.Step{Status: status, Text: "no such channel"}
+				case asksForWrapup(r):
+					return modeltest.Step{Text: scriptedJournal}
+				}
+				return work(r)
+			})
+			s.env = append(s.env, server.Env(t, s.home)...)
+
+			mustContain(t, s.loopty(0, "-n", "2", "--max-wait", "0"), "haiku is not available")
+			if st := s.status(); st.Completed != 2 {
+				t.Errorf("%d wrap-ups were usable", st.Completed)
+			}
+		})
 	}
 }
 

@@ -123,7 +123,7 @@ type Agent struct {
 
 	Fallback []string `flag:"fallback" arg:"AGENT[:MODEL]" help:"takes over at a usage limit, an outage or a stall"`
 
-	Sandbox bool `flag:"sandbox" help:"let agents, checks and hooks write only to the run's tree"`
+	Sandbox bool `flag:"sandbox" basic:"yes" help:"let agents, checks and hooks write only to the run's tree"`
 
 	Writable []string `flag:"writable" arg:"PATH" adds:"yes" help:"one more path that they may write to in the sandbox"`
 
