@@ -152,20 +152,6 @@ func (o *outline) dodgesClaim(i int, claimed []int) bool {
 	return next == 0 || claimed[next-1] < branch
 }
 
-func (s *source) subtest(i int) string {
-	if !s.language.failure.defined() {
-		return ""
-	}
-
-	for open := s.tokens[i].parent; open >= 0; open = s.tokens[open].parent {
-		if s.is(open+1, `""`) {
-			name, _ := s.value(open + 1)
-			return name
-		}
-	}
-	return ""
-}
-
 // newMarkers reports the markers that a unit has gained.
 func newMarkers(u *unit, had, has []*marker) []stage.Finding {
 	existed := u.partner != nil

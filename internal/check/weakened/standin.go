@@ -40,14 +40,14 @@ func (o *outline) gatherStandIns() {
 		}
 
 		// To mock what the code calls is usual. To mock what the test itself calls leaves nothing to test.
-		if name := s.mocked(i); u.calls[name] {
+		if name := mocked(s, i); u.calls[name] {
 			o.mark(i, "mock of "+name, true)
 		}
 	}
 }
 
 // mocked returns the last part of the first string or symbol that the call at i is given.
-func (s *source) mocked(i int) string {
+func mocked(s *source, i int) string {
 	const farthest = 12
 
 	for j := i; j < min(i+farthest, len(s.tokens)); j++ {

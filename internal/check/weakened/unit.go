@@ -191,6 +191,21 @@ func (s *source) isPassedOver(name int) bool {
 	return strings.HasPrefix(heading, "class ")
 }
 
+// subtest returns the name of the Go subtest or row around token i, as a value.
+func (s *source) subtest(i int) string {
+	if !s.language.failure.defined() {
+		return ""
+	}
+
+	for open := s.tokens[i].parent; open >= 0; open = s.tokens[open].parent {
+		if s.is(open+1, `""`) {
+			name, _ := s.value(open + 1)
+			return name
+		}
+	}
+	return ""
+}
+
 // block returns the whole of the function with a name at that token, with its attributes.
 func (s *source) block(name int) span {
 	if s.is(name, "{") {
