@@ -9,6 +9,7 @@ func TestSignalEndsTheRunAndKeepsTheWork(t *testing.T) {
 	t.Parallel()
 	const hang = "echo $$ >../pid; exec sleep 300"
 	const hangInWrapup = "test $LOOPTY_ROLE = work || { " + hang + "; }"
+	const hangAfterWork = "test ! -f n || { " + hang + "; }" // The baseline runs first, and must pass.
 
 	cases := map[string]struct {
 		signal  syscall.Signal
@@ -17,7 +18,7 @@ func TestSignalEndsTheRunAndKeepsTheWork(t *testing.T) {
 	}{
 		"work":         {syscall.SIGINT, []string{"--agent", count + hang}, "kept"},
 		"checked work": {syscall.SIGHUP, []string{"--agent", count + hang, "--verify", "true"}, "carried"},
-		"verify":       {syscall.SIGTERM, []string{"--agent", count, "--verify", hang}, "carried"},
+		"verify":       {syscall.SIGTERM, []string{"--agent", count, "--verify", hangAfterWork}, "carried"},
 		"quit key":     {syscall.SIGQUIT, []string{"--agent", count + hang}, "kept"},
 		"wrap-up":      {syscall.SIGINT, []string{"--agent", count + hangInWrapup}, "kept"},
 	}
