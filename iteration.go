@@ -487,7 +487,7 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 		it.noteRefusal(refusal)
 		err = nil
 	case gitSaidNo:
-		it.stopAfter = stage.AsStop(err).Hintf("mend that and run the same command again; the work is in the tree")
+		it.stopAfter = stage.AsStop(err).Hintf("fix that and run the same command again; the work is in the tree")
 		err = nil
 	case err != nil || e.Commit != "" || it.work.Settings.NoCommit:
 		return err == nil, err

@@ -136,13 +136,13 @@ func streak(length int, goesOn bool) int {
 func (t *tally) broken(last stage.Entry, lastWords string) *stage.Stop {
 	switch {
 	case t.errors >= patience:
-		return stage.Stopf(stage.AgentError, "the agent failed %d times running and changed nothing:\n%s",
+		return stage.Stopf(stage.AgentError, "the agent failed %d times in a row and changed nothing:\n%s",
 			patience, text.Tail(record.Quote(lastWords), 2000)).
 			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)
 	case t.refusals >= patience:
-		return stage.Stopf(stage.Git, "a commit hook refused %d commits running:\n%s",
+		return stage.Stopf(stage.Git, "a commit hook refused %d commits in a row:\n%s",
 			patience, text.Tail(last.Failed().Output, 2000)).
-			Hintf("mend what the hook asks for, or the hook; the work is pinned at %s", last.Ref)
+			Hintf("fix what the hook asks for, or the hook; the work is pinned at %s", last.Ref)
 	}
 	return nil
 }

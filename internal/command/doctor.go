@@ -84,7 +84,7 @@ func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 		}
 	}
 	if len(failed) > 0 {
-		return stage.Stopf(stage.Usage, "%s to mend", text.Count(len(failed), "problem"))
+		return stage.Stopf(stage.Usage, "%s to fix", text.Count(len(failed), "problem"))
 	}
 	return nil
 }
@@ -228,7 +228,7 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 	switch exit := ran.Exit; {
 	case ctx.Err() != nil:
 	case stage.CannotRun(exit):
-		d.note("fail", name, line+" could not run: "+out, "mend the command, or install it on this PATH: "+os.Getenv("PATH"))
+		d.note("fail", name, line+" could not run: "+out, "fix the command, or install it on this PATH: "+os.Getenv("PATH"))
 	case exit == proc.ExitTimeout:
 		d.note("fail", name, line+" ran out of time", "raise --check-timeout")
 	case name == "until" && exit == 0:

@@ -145,7 +145,7 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry) error {
 	})
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
 		return stage.Stopf(stage.Git, "a hook refused the commit; nothing was changed\n%s", refusal.Output).
-			Hintf("mend what the hook asks for")
+			Hintf("fix what the hook asks for")
 	}
 	return err
 }
