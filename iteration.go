@@ -105,7 +105,8 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 	}
 
 	it.callWorker(ctx)
-	for _, step := range []func(context.Context) error{it.snapshot, it.check, it.describe, it.recheck, it.land, it.finish} {
+	steps := []func(context.Context) error{it.snapshot, it.check, it.describe, it.recheck, it.land, it.finish}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return result{entry: *it.entry}, err
 		}
