@@ -22,6 +22,7 @@ import (
 	"loopty/internal/judge"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/tasks"
 	"loopty/internal/text"
@@ -98,6 +99,11 @@ func recallChecks(in *cli.Invocation, r command.Request, title string) (remember
 		return remember.Outcome{}, err
 	}
 
+	live := place.Run.ReadLive()
+	if hasNoRecord := last.Goal == ""; hasNoRecord && live.Goal == record.TitleOf(r.Goal) {
+		last = remember.FromVerify(title, live.Verify, in.Settings)
+	}
+
 	now := remember.Invocation{Goal: title, Settings: in.Settings, Resume: r.Settings.Resume}
 	if len(last.Passed) == 0 {
 		return last.Apply(now)
@@ -113,7 +119,7 @@ func recallChecks(in *cli.Invocation, r command.Request, title string) (remember
 	}
 
 	// The work of an iteration that was killed is about to be carried.
-	now.Carrying = checkout.Carrying || place.Run.ReadLive().Pending != nil
+	now.Carrying = checkout.Carrying || live.Pending != nil
 	return last.Apply(now)
 }
 

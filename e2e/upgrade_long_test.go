@@ -68,6 +68,7 @@ func TestLongUpgrade(t *testing.T) {
 
 	for name, test := range map[string]func(*sandbox, release){
 		"carried work":       upgradeWithCarriedWork,
+		"resumed":            upgradeWithResume,
 		"killed":             upgradeAfterAKill,
 		"in a worktree":      upgradeInAWorktree,
 		"a half-done spec":   upgradeInASpec,
@@ -124,6 +125,15 @@ func upgradeWithCarriedWork(s *sandbox, old release) {
 	mustPrint(s, "git show HEAD:new refs/loopty/default/1:new", "try 1\ntry 2\ntry 1")
 	mustPrint(s, "git status --porcelain", "?? mine")
 	mustPrint(s, "cat .loopty/journal/*_000001.md", firstEntry)
+}
+
+func upgradeWithResume(s *sandbox, old release) {
+	old.start(s, twoTries...).exits(2)
+
+	out := s.loopty(2, "--resume", "-n1", "--no-wrapup", "--agent", "true")
+
+	mustContain(s.t, out, "the last run's checks still apply: --verify")
+	mustPrint(s, "git log --format=%s", "Start")
 }
 
 func upgradeAfterAKill(s *sandbox, old release) {

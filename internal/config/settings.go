@@ -57,7 +57,7 @@ type Basics struct {
 
 	NoSpinCheck bool `flag:"no-spin-check" basic:"yes" help:"go on when iterations make no progress"`
 
-	Resume bool `flag:"resume" basic:"yes" help:"say where the run goes on from"`
+	Resume bool `flag:"resume" basic:"yes" help:"go on, with the checks that the goal last had"`
 
 	DryRun bool `flag:"dry-run" basic:"yes" file:"no" help:"dry run: show the first prompt; -g still writes the goal"`
 }

@@ -49,6 +49,20 @@ func Load(file string) (Record, error) {
 	return record, nil
 }
 
+// FromVerify makes a record for a run that 0.2 left, which noted only its verify commands. Those that the settings
+// do not hold now are taken to have been flags.
+func FromVerify(goal string, verify []string, settings config.Set) Record {
+	record := Record{Goal: goal, Active: map[string][]string{"verify": verify}}
+
+	current := recordOf(goal, settings).Active["verify"]
+	isCurrent := func(command string) bool { return slices.Contains(current, command) }
+	if passed := slices.DeleteFunc(slices.Clone(verify), isCurrent); len(passed) > 0 {
+		record.Passed = map[string][]string{"verify": passed}
+	}
+
+	return record
+}
+
 // Save replaces the record in a file.
 func (r Record) Save(file string) error { return check.SaveState(file, r) }
 
