@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -32,9 +34,21 @@ detachedHead = false
 `
 
 func TestMain(m *testing.M) {
+	stopIgnoringSignals()
+
 	if err := buildAndRun(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	}
+}
+
+// stopIgnoringSignals lets the tests run under nohup or in the background. A child inherits an ignored signal, so
+// those that the tests send would never arrive. It does not inherit a handler.
+func stopIgnoringSignals() {
+	for _, sent := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sent) {
+			signal.Notify(make(chan os.Signal, 1), sent)
+		}
 	}
 }
 
