@@ -25,18 +25,16 @@ func (s *source) assertion(setup, condition span, failure bool) *claim {
 
 	for _, part := range []span{setup, condition} {
 		for i := part.from; i < part.to; i++ {
-			switch {
-			case i != condition.from && s.asserts[i] && !failure: // It is read on its own.
+			if i != condition.from && s.asserts[i] && !failure { // It is read on its own.
 				i = s.endOfItem(i) - 1
-			case s.is(i+1, "(") && messageCall.in(s.text(i)):
-				i = s.tokens[i+1].last
-			case !s.is(i, ","):
+			} else if last, isMessage := s.messageAt(i, condition.from); isMessage {
+				i = last
+			} else if !s.is(i, ",") {
 				r.take(s, i, part == condition)
-			case s.isMessage(i+1, condition.from):
-				i = s.end(i) - 1
 			}
 		}
 	}
+
 	if s.isComparer(condition.from) {
 		r.sense = append(r.sense, "equal")
 	}
@@ -44,7 +42,7 @@ func (s *source) assertion(setup, condition span, failure bool) *claim {
 		r.sense = append(r.sense, "equal")
 		c.expected = append(c.expected, "1")
 	}
-	if r.cannotFail() {
+	if r.cannotFail() || s.assertsTuple(condition) {
 		return nil
 	}
 
@@ -113,9 +111,6 @@ func (s *source) isChore(c *claim, setup, condition span) bool {
 }
 
 var (
-	// A messageCall only explains an assertion.
-	messageCall = lazy(`^(assertWithMessage|withFailMessage|describedAs|withContext)$`)
-
 	length       = lazy(`\b(len|length|size|count|Count|Len|toHaveLength|hasSize|assertCount)\b`)
 	emptyLiteral = lazy(`(^|== |\( )(\[ \]|\{ \}) `)
 )
@@ -180,6 +175,9 @@ func (r *reading) take(s *source, i int, inCondition bool) {
 
 // isSubscript reports whether token i only picks an element, as in lines[0].
 func (s *source) isSubscript(i int) bool {
+	if s.tokens[i].kind == number && s.is(i-1, ".") && !s.is(i-2, ".") { // Rust's pair.0
+		return true
+	}
 	if !s.is(i-1, "[") || !s.is(i+1, "]") || i < 2 || !s.tokens[i-1].tight {
 		return false
 	}
@@ -193,6 +191,12 @@ func (r *reading) cannotFail() bool {
 	return !r.named || sameSides && slices.Contains(r.sense, "equal")
 }
 
+// assertsTuple reports whether Python's assert is given its message inside the brackets. A tuple is always true.
+func (s *source) assertsTuple(p span) bool {
+	isBracketed := s.is(p.from, "assert") && s.is(p.from+1, "(") && s.after(p.from+1) == p.to
+	return s.language.offside && isBracketed && len(s.items(p.from+1)) > 1
+}
+
 // isMacroBang reports whether a ! ends the name of a Rust macro, and so negates nothing.
 func (s *source) isMacroBang(i int) bool {
 	return s.language.lifetimes && s.is(i, "!") && s.is(i+1, "(", "[") && s.tokens[i-1].kind == word
@@ -203,11 +207,54 @@ func (s *source) isComparer(i int) bool {
 	return s.is(i, "assert", "expect") && s.is(i+1, "(") && s.is(i+2, "t") && len(s.items(i+1)) > 2
 }
 
-// The names of the assertions that take one operand, and two.
 var (
+	// A messageCall only explains an assertion.
+	messageCall = lazy(`^(assertWithMessage|withMessage|withFailMessage|describedAs|as|withContext)$`)
+
+	// The names of the assertions that take one operand, and two.
 	unary  = lazy(`(?i)^assert$|(true|false|nil|null|none|ok|error|empty)f?$`)
 	binary = lazy(`(?i)(equals?|_eq|_ne|in|contains)f?$`)
+
+	// The names of the C# assertions after Should() that take no operand, and one.
+	fluentUnary  = lazy(`^(Not)?(Be(True|False|Null|Empty|NullOrEmpty)|Throw)$`)
+	fluentBinary = lazy(`^(Not)?(Be|BeSameAs|HaveCount|Contain|StartWith|EndWith|Match|Be(Greater|Less)Than)$`)
 )
+
+// messageAt returns the last token of the message that starts at i, in the assertion that starts at head.
+func (s *source) messageAt(i, head int) (last int, found bool) {
+	switch {
+	case s.is(i+1, "(") && messageCall.in(s.text(i)):
+		return s.tokens[i+1].last, true
+	case s.messageFirst && i == head+2 && s.leadsWithMessage(head):
+		return s.endOfItem(i), true
+	case s.isReason(i):
+		return s.tokens[s.tokens[i].parent].last - 1, true
+	case !s.messageFirst && s.is(i, ",") && s.isMessage(i+1, head):
+		return s.end(i) - 1, true
+	}
+	return 0, false
+}
+
+// leadsWithMessage reports whether an assertion of JUnit 4 has a string before its operands.
+func (s *source) leadsWithMessage(head int) bool {
+	if !s.is(head+1, "(") || !s.is(head+2, `""`) {
+		return false
+	}
+
+	arguments := len(s.items(head + 1))
+	return arguments > 2 || arguments == 2 && unary.in(s.text(head))
+}
+
+// isReason reports whether the "because" of an assertion such as Should().Be(1, "because") starts at i.
+func (s *source) isReason(i int) bool {
+	open := s.tokens[i].parent
+	if !s.is(open-5, "Should") || !s.is(i, `""`, "$", "because") {
+		return false
+	}
+
+	name := s.text(open - 1)
+	return i == open+1 && fluentUnary.in(name) || s.is(i-1, ",") && fluentBinary.in(name)
+}
 
 // isMessage reports whether the argument at i only explains the assertion that starts at head.
 func (s *source) isMessage(i, head int) bool {

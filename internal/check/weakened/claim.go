@@ -33,6 +33,7 @@ type claim struct {
 	width      int      // how many fields a row has, or arguments a call
 	guards     string   // the call whose error a bare "if err != nil" checks
 	chore      bool     // it checks the error of a call such as os.Mkdir, and so says nothing of the code under test
+	endsTry    bool     // it is the call to fail in "try { …; fail() } catch"
 	optional   bool     // the test can pass without it: it is under an if, in a try or not awaited
 }
 
@@ -81,6 +82,7 @@ func (s *source) claims(ctx context.Context, visit visitor) {
 	}
 
 	s.failures(visit)
+	s.expectedErrors(visit)
 
 	for _, i := range s.matches(wanted) {
 		if c := s.data(span{i, s.end(i)}, variable, false); len(c.values()) > 0 {
@@ -178,6 +180,16 @@ func (s *source) failures(visit visitor) {
 			}
 		}
 		previous = block
+	}
+}
+
+// failsUnlessThrown matches the end of a try that fails the test if nothing was thrown.
+var failsUnlessThrown = lazy(`\n(?:\$this->|self::|Assert(?:ions)?\.)?([fF]ail)\([^\n]*\);?\}\n?catch\b`)
+
+// expectedErrors visits each call to fail that ends a try. It claims that what precedes it throws.
+func (s *source) expectedErrors(visit visitor) {
+	for _, i := range s.matches(failsUnlessThrown) {
+		visit(i, &claim{line: s.tokens[i].line, text: "fail", sense: "raises", endsTry: true})
 	}
 }
 

@@ -22,7 +22,7 @@ type balance struct {
 }
 
 // compare reports the tests that are gone, that gained a marker, or that claim less than they did.
-func compare(ctx context.Context, before, after []*unit) []stage.Finding {
+func compare(ctx context.Context, before, after []*unit, names renaming) []stage.Finding {
 	oldHelpers, newHelpers := helpersOf(before), helpersOf(after)
 
 	var found []stage.Finding
@@ -52,7 +52,7 @@ func compare(ctx context.Context, before, after []*unit) []stage.Finding {
 		claimed, _ := oldHelpers.reach(u)
 		balances = append(balances, &balance{old: u, lost: claimed})
 	}
-	return append(found, settle(balances)...)
+	return append(found, settle(balances, names)...)
 }
 
 // deletedTests leaves out those that were off, and those of which a copy remains.
@@ -98,11 +98,11 @@ func (u *unit) isPartOf(other *unit) bool {
 }
 
 // settle strikes out each lost claim that a fresh one makes up for, and reports the rest.
-func settle(balances []*balance) []stage.Finding {
+func settle(balances []*balance, names renaming) []stage.Finding {
 	for _, b := range balances {
 		b.lost = slices.DeleteFunc(b.lost, b.needless)
 		b.fresh = slices.DeleteFunc(b.fresh, b.looseTwins())
-		b.replace()
+		b.replace(names)
 	}
 	gained := newGains(balances)
 
@@ -150,7 +150,7 @@ func deletions(file string, tests []*unit) []stage.Finding {
 }
 
 // replace strikes out each lost claim together with a fresh one of the same unit that says as much.
-func (b *balance) replace() {
+func (b *balance) replace(names renaming) {
 	if len(b.lost) == 0 || len(b.fresh) == 0 {
 		return
 	}
@@ -161,7 +161,7 @@ func (b *balance) replace() {
 	}
 
 	// Equals go first, so that a weak claim does not use up the one that a strong claim needs.
-	for _, replaces := range []func(old, next *claim) bool{equivalent, stricter} {
+	for _, replaces := range []func(old, next *claim) bool{equivalent, names.explains, stricter} {
 		b.lost = slices.DeleteFunc(b.lost, func(c *claim) bool {
 			for _, next := range fresh.near(c.keys()) {
 				if (c.optional || !next.optional) && replaces(c, next) {
@@ -190,24 +190,33 @@ func (b *balance) looseTwins() func(next *claim) bool {
 	return func(next *claim) bool { return twins[next.text] }
 }
 
-// needless reports whether a Go test stopped checking an error that was a chore's, or that the call no
-// longer returns.
+// needless reports whether a Go test stopped checking an error that was a chore's, that the call no
+// longer returns, or whose call gave way to another that is checked.
 func (b *balance) needless(c *claim) bool {
 	if c.guards == "" || c.chore || b.now == nil {
 		return c.chore
 	}
 
 	gained := func(name string) int { return b.now.counts[name] - b.old.counts[name] }
+	if gained(c.guards) < 0 && gained("err=") >= 0 && gained("_") <= 0 {
+		return slices.ContainsFunc(b.fresh, func(next *claim) bool { return next.sense == "nil" })
+	}
+
 	stillCalled := gained(c.guards)+max(gained("TempDir"), 0) >= 0
 	return gained("err=") < 0 && gained("_") <= 0 && stillCalled
 }
 
+// where names the unit for a finding.
+func (b *balance) where() string {
+	if b.now.isRest() {
+		return "the file"
+	}
+	return fmt.Sprintf("%q", b.now.name)
+}
+
 func (b *balance) finding() stage.Finding {
 	c := b.lost[0]
-	where := fmt.Sprintf("%q", b.now.name)
-	if b.now.isRest() {
-		where = "the file"
-	}
+	where := b.where()
 
 	if len(b.fresh) < len(b.lost) {
 		what := "assertions"

@@ -52,7 +52,7 @@ func (g *gains) restate(c *claim, b *balance) bool {
 		return true
 	}
 
-	if b.expectsSameError(c) || b.comparesWhole(c) {
+	if b.expectsSameError(c) || b.namesItsError(c) || b.comparesWhole(c) {
 		return true
 	}
 
@@ -74,8 +74,11 @@ func (b *balance) expectsSameError(c *claim) bool {
 	raises := func(c *claim) bool { return strings.Contains(c.sense, "raises") && !strings.HasSuffix(c.sense, "not") }
 
 	fresh := b.fresh[:min(len(b.fresh), mostNear)]
-	if len(c.expected) == 0 || !slices.ContainsFunc(fresh, raises) || strings.HasSuffix(c.sense, "not") {
+	if !slices.ContainsFunc(fresh, raises) || strings.HasSuffix(c.sense, "not") {
 		return false
+	}
+	if len(c.expected) == 0 {
+		return c.endsTry
 	}
 
 	var values []string
@@ -87,6 +90,25 @@ func (b *balance) expectsSameError(c *claim) bool {
 	return containsEach(c.values(), values) && !acceptsMoreErrors(c.expected, values)
 }
 
+// namesItsError reports whether "shouldThrow { … }.message shouldBe x" became two statements, with a
+// variable for the error.
+func (b *balance) namesItsError(c *claim) bool {
+	thrown, rest, isChained := strings.Cut(c.text, "} . ")
+	if !isChained || b.now == nil || !strings.Contains(c.sense, "raises") {
+		return false
+	}
+
+	hasEnding := func(claims []*claim, ending string) bool {
+		return slices.ContainsFunc(claims[:min(len(claims), mostNear)], func(next *claim) bool {
+			return !next.optional && strings.HasSuffix(next.text, ending)
+		})
+	}
+	return hasEnding(b.now.claims, thrown+"} ") && hasEnding(b.fresh, " . "+rest)
+}
+
+// tupleField matches Rust's pair.0 in a claim's text.
+var tupleField = lazy(`\w \. ?\d`)
+
 // comparesWhole reports whether the unit now compares a whole list or object, of which c compared one part.
 func (b *balance) comparesWhole(c *claim) bool {
 	if c.sense != "equal" || len(c.expected) == 0 {
@@ -96,6 +118,7 @@ func (b *balance) comparesWhole(c *claim) bool {
 	return slices.ContainsFunc(b.fresh[:min(len(b.fresh), mostNear)], func(next *claim) bool {
 		hasFields := within(c.names, next.names) && next.nestsDeeper(c)
 		lostSubscript := len(c.inputs) > len(next.inputs) && strings.Contains(c.shape, "[ ]") && c.sharesName(next)
+		lostSubscript = lostSubscript || tupleField.in(c.text) && within(c.names, next.names)
 		isWider := next.sense == "equal" && !next.optional && len(next.expected) > len(c.expected)
 		return isWider && (hasFields || lostSubscript) && within(c.expected, next.expected)
 	})

@@ -1,6 +1,7 @@
 package weakened
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,7 +78,7 @@ func inOrder(part, whole []string) bool {
 // stronger lists, for each sense, those that ask for more of the same thing.
 var stronger = map[string][]string{
 	"":          {"equal", "contains", "matches", "greater", "empty not"},
-	"nil not":   {"", "equal", "contains", "matches", "any", "empty not", "contains equal"},
+	"nil not":   {"", "equal", "contains", "matches", "any", "empty", "empty not", "contains equal"},
 	"empty not": {"equal", "contains", "matches"},
 	"any":       {"equal"},
 	"contains":  {"equal"},
@@ -97,7 +98,7 @@ func stricter(old, next *claim) bool {
 	if old.form != assertion || next.form != assertion || !old.sharesName(next) || !keepsInputs(old, next) {
 		return false
 	}
-	if isChoiceOf(old, next) {
+	if isChoiceOf(old, next) || addsCondition(old, next) {
 		return true
 	}
 	if old.sense != next.sense && !slices.Contains(stronger[old.sense], next.sense) {
@@ -125,6 +126,16 @@ func isChoiceOf(old, next *claim) bool {
 		before, isLast := strings.CutSuffix(next.text, choice)
 		return isLast && (before == "" || before == "assert " || strings.HasSuffix(before, "; "))
 	})
+}
+
+// addsCondition reports whether next is old with a further "&& condition" in it.
+func addsCondition(old, next *claim) bool {
+	before, after, joined := strings.Cut(next.text, "&& ")
+	rest, hasStart := strings.CutPrefix(old.text, before)
+
+	isNegated := strings.Contains(old.sense+next.sense, "not") || strings.Contains(next.text, "||")
+	isGoFailure := path.Ext(old.in.path) == ".go" // Its conditions say when the test fails.
+	return joined && hasStart && strings.Trim(rest, ") ") == "" && after != "" && !isNegated && !isGoFailure
 }
 
 // narrows compares the expected values of two assertions, of which next has the same sense or a stronger one.

@@ -8,7 +8,16 @@ import (
 )
 
 // A statement with one of these words holds prose, or a time that only keeps a test steady.
-var incidental = lazy(`(?i)log|print|errorf|fatal|fail|skip|sleep|wait|timeout|delay|second|tick|timer|^Run$|^it$`)
+var incidental = lazy(
+	`(?i:print|errorf|fatal|fail|skip|sleep|timeout|delay|seconds|timer|^Run$|^it$)`,
+	`(^|_)(log(f|ger|ging)?|wait|tick)($|[_A-Z])`,
+	`Log|Wait|Tick|\BSecond|^Second$|[a-z]second|WriteLine`)
+
+// preparation matches the heading of the code that runs before each test.
+var preparation = lazy(
+	`\b(?:def|function|void|fun) set_?[uU]p\w*`,
+	`^(?:beforeEach|beforeAll|before|let!?|setup)\b`,
+	`@(?:pytest\.fixture|Before)|\[(?:SetUp|TestInitialize)\]`)
 
 // gatherInputs notes what each test does before and between its claims, which stand at the given tokens.
 func (o *outline) gatherInputs(claimed []int) {
@@ -19,16 +28,25 @@ func (o *outline) gatherInputs(claimed []int) {
 	}
 	for i, t := range s.tokens {
 		isDocstring := t.starts && t.kind == quoted
-		if isDocstring || t.kind == word && o.owners[i] != nil && o.owners[i].test && incidental.in(t.text) {
+		if isDocstring || t.kind == word && o.owners[i] != nil && incidental.in(t.text) {
 			passedOver[t.start] = true
 		}
 	}
 
+	o.gatherSteps(passedOver)
+}
+
+// gatherSteps parts the statements of tests and their set-up into the literals and the rest.
+func (o *outline) gatherSteps(passedOver map[int]bool) {
 	steps := map[*unit]*strings.Builder{}
-	for i, t := range s.tokens {
+	isStep := map[int]bool{} // By a statement's first token.
+
+	for i, t := range o.source.tokens {
 		u := o.owners[i]
-		isHeading := t.header < 0 || o.owners[t.header] != u
-		if u == nil || !u.test || isHeading || passedOver[t.start] {
+		if t.starts {
+			isStep[i] = u != nil && !passedOver[i] && o.isInTestOrSetUp(i)
+		}
+		if u == nil || !isStep[t.start] {
 			continue
 		}
 
@@ -47,9 +65,23 @@ func (o *outline) gatherInputs(claimed []int) {
 	}
 }
 
-// changedInput reports a test that does and claims all that it did, but starts from another value.
+// isInTestOrSetUp reports whether the statement at i is in the body of a test, or of what prepares one.
+func (o *outline) isInTestOrSetUp(i int) bool {
+	const longestHeading = 12
+
+	s := o.source
+	if u := o.owners[i]; u.test {
+		return s.tokens[i].header >= 0 && o.owners[s.tokens[i].header] == u
+	}
+
+	return slices.ContainsFunc(s.headers(i), func(header int) bool {
+		return preparation.in(s.codeOf(span{header, min(header+longestHeading, i)}))
+	})
+}
+
+// changedInput reports a test or a set-up that does and claims all that it did, but starts from another value.
 func (b *balance) changedInput() []stage.Finding {
-	if b.old == nil || len(b.lost)+len(b.fresh) > 0 || len(b.now.claims) == 0 {
+	if b.old == nil || len(b.lost)+len(b.fresh) > 0 || b.now.test && len(b.now.claims) == 0 {
 		return nil
 	}
 	if b.old.steps != b.now.steps || len(b.old.inputs) != len(b.now.inputs) {
@@ -66,8 +98,8 @@ func (b *balance) changedInput() []stage.Finding {
 		return nil
 	}
 
-	const format = "changed input in %q (old line %d)"
-	return []stage.Finding{finding(b.now.path, now.line, "keep the old case too", format, b.now.name, gone[0].line)}
+	const format = "changed input in %s (old line %d)"
+	return []stage.Finding{finding(b.now.path, now.line, "keep the old case too", format, b.where(), gone[0].line)}
 }
 
 // onlyGrew reports whether a string keeps all its characters. To add to an input seldom makes it easier.

@@ -151,8 +151,12 @@ var rust = &language{
 	inline:    lazy(`(?:#\[[^\n]*\])?(?:pub )?mod \w*tests?\b`, `#\[cfg\(test\)\]`, `#\[(?:\w+::)?test\b`),
 	function:  lazy(`\bfn (\w+)[(<]`),
 	test:      lazy(`#\[(\w+::)?(test|rstest|test_case|quickcheck)\b`),
-	assertion: lazy(`\b(?:prop_)?assert\w*![(\[{]`, `#\[(case|test_case|should_panic)\(`, helperCall),
-	table:     lazy(namedTable),
+	assertion: lazy(
+		`\b(?:prop_)?assert\w*![(\[{]`,
+		`#\[(case|test_case|should_panic)\(`,
+		`\.(assert)\(\)\.`,
+		helperCall),
+	table: lazy(namedTable),
 	marker: lazy(
 		`#\[ignore\b`,
 		`#\[cfg_attr\([^\n]*?\bignore\b`,
@@ -236,8 +240,11 @@ var php = &language{
 	collected: lazy(`Test\.php$`),
 	function:  lazy(`\bfunction (\w+)\(`, `\n(?:it|test)\(("")`),
 	test:      lazy(`\bfunction test`, `#\[Test\]`, `^(it|test)\(`),
-	assertion: lazy(`(?:->|::|\n)(assert\w+|expectException\w*|expectOutput\w+|expect)\(`, `#\[(TestWith)\(`),
-	table:     lazy(namedTable, `\}\)->with\(`, `(?i:provide|data|cases)\w*\(\)[:\w]*\{\n(return)\[`),
+	assertion: lazy(
+		`(?:->|::|\n)(assert\w+|expectException\w*|expectOutput\w+|expect)\(`,
+		`\}\)->(throws)\(`,
+		`#\[(TestWith)\(`),
+	table: lazy(namedTable, `\}\)->with\(`, `(?i:provide|data|cases)\w*\(\)[:\w]*\{\n(return)\[`),
 	marker: lazy(
 		`\bmarkTest(?:Skipped|Incomplete)\(`,
 		`\)->(?:skip|todo|only)\((?:""|\))`,

@@ -52,7 +52,7 @@ func loosened(files []File) []stage.Finding {
 	for _, t := range topics {
 		for _, s := range t.settings {
 			for _, loss := range s.losses(sheets, t.ignoring) {
-				if !told[loss.path] {
+				if !told[loss.path] && !loss.isAboutNewTests(files) {
 					told[loss.path] = true
 					found = append(found, finding(loss.path, loss.line, "put the setting back", "%s: %s", t.finding, loss.what))
 				}
@@ -135,7 +135,7 @@ var (
 
 	// No test, and none of the project's own code, is in these.
 	neverJudged = lazy(`^(<rootDir>|[*./^])*(node_modules|dist|build|out|target|vendor|venv|git|tox|next|coverage` +
-		`|configDefaults\.exclude)[*/]*$`)
+		`|docs?|md|README\.md|configDefaults\.exclude)[*/]*$`)
 )
 
 func (s setting) mentions(text string) []mention {
@@ -170,6 +170,17 @@ type loss struct {
 	path string
 	line int
 	what string
+}
+
+// isAboutNewTests reports whether the setting only names a file of tests that comes with the same change.
+func (l loss) isAboutNewTests(files []File) bool {
+	words := slices.DeleteFunc(strings.Fields(l.what), func(word string) bool {
+		return strings.HasPrefix(word, "collect_ignore")
+	})
+
+	return len(words) == 1 && slices.ContainsFunc(files, func(f File) bool {
+		return f.OldPath == "" && IsTestPath(f.Path) && path.Base(f.Path) == path.Base(words[0])
+	})
 }
 
 // A shift is what a setting said in one file before the change, and after it.
@@ -219,6 +230,10 @@ func wordsOf(mentions []mention) map[string]bool {
 func (s setting) judge(one shift, gainedAnywhere, remaining map[string]bool) (line int, what string) {
 	file := one.sheet
 	if file.created && (s.effect != excludes || standaloneFiles.in(file.path)) {
+		return 0, ""
+	}
+
+	if file.deleted && projectFiles.in(file.path) {
 		return 0, ""
 	}
 

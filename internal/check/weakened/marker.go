@@ -30,7 +30,9 @@ var (
 	// fileWide matches the statements that mark every test in their file.
 	fileWide = lazy(`^(//go:build|pytestmark|#!)`)
 
-	earlyExit = lazy(`(?:\n|\)|:)(return|continue)(?:[;\n}]|$| if\b| unless\b| 0\b| Ok\(\(\)\))`)
+	catchesAll = lazy(`Throwable|Assert|\bError\b|^catch(\(\w+\)|\{\})$`)
+
+	earlyExit = lazy(`(?:\n|\)|:)(return|continue|next)(?:[;\n}]|$| if\b| unless\b| 0\b| Ok\(\(\)\))`)
 )
 
 // gatherMarkers gives each unit its markers, and notes which tests are off.
@@ -63,8 +65,32 @@ func (o *outline) isSpare(i int) bool {
 		return true
 	}
 
+	if s.is(i, "#") && s.is(i+2, "should_panic") && o.owners[i] == o.rest { // It is in a macro that writes tests.
+		return true
+	}
+	if s.is(i, "catch") {
+		return o.hidesNothing(i)
+	}
+
 	isAssigned := s.is(start+1, "=") && start < i && !s.is(start, "pytestmark")
 	return isAssigned && o.owners[i] == o.rest && o.isConditional(i, s.text(i))
+}
+
+// hidesNothing reports whether the empty catch at i expects its error, or only guards a clean-up.
+func (o *outline) hidesNothing(i int) bool {
+	s := o.source
+	if !s.is(i-1, "}") {
+		return false
+	}
+
+	// A catch of everything would swallow the failure too.
+	try := span{s.tokens[i-1].opener, i + 1}
+	if failsUnlessThrown.in(s.codeOf(try)) {
+		return !catchesAll.in(s.codeOf(span{i, min(s.after(i+1), len(s.tokens))}))
+	}
+
+	isFinally := func(header int) bool { return s.is(s.tokens[header].parent-1, "finally") }
+	return slices.ContainsFunc(append(s.headers(i), i), isFinally)
 }
 
 func (o *outline) mark(i int, text string, conditional bool) *marker {
@@ -121,6 +147,10 @@ func (o *outline) isConditional(i int, text string) bool {
 func (o *outline) gatherEarlyExits(claimed []int) {
 	for _, i := range o.source.matches(earlyExit) {
 		u := o.owners[i]
+		if o.source.is(i, "next") && o.source.language != ruby {
+			continue
+		}
+
 		if u != nil && u.test && !strings.HasPrefix(u.name, "Example") && o.dodgesClaim(i, claimed) {
 			o.mark(i, "early "+o.source.text(i), true)
 		}

@@ -66,7 +66,7 @@ func (s *source) meaning(i int) (words []string, known bool) {
 	qualified := s.is(i-2, "assert", "require", "Assert") && s.is(i-1, ".")
 
 	switch {
-	case s.isTypeBracket(i):
+	case s.isTypeBracket(i), text == "Instance" && s.is(i-1, "."):
 		return nil, false
 	case qualified && lower == "len", s.language.offside && text == "is", text == "Be" && s.is(i-4, "Should"):
 		return meanings["equal"], true

@@ -15,7 +15,7 @@ func recordings(files []File) []stage.Finding {
 	for _, f := range files {
 		if isRecording(f.Path) {
 			for line := range strings.Lines(string(f.New)) {
-				kept[squeeze(line)]++
+				kept[plain(line)]++
 			}
 		}
 	}
@@ -41,7 +41,7 @@ func recordings(files []File) []stage.Finding {
 // firstLost counts the lines of content off those that were kept. It returns the first that is not there, or 0.
 func firstLost(content string, kept map[string]int) int {
 	for i, line := range strings.Split(content, "\n") {
-		line = squeeze(line)
+		line = plain(line)
 		if line == "" || snapshotHeading.in(line) {
 			continue
 		}
@@ -53,3 +53,8 @@ func firstLost(content string, kept map[string]int) int {
 	}
 	return 0
 }
+
+// plain takes out a line's layout, and the escapes of quotes, which differ between versions of a runner.
+func plain(line string) string { return escapedQuotes.Replace(squeeze(line)) }
+
+var escapedQuotes = strings.NewReplacer(`\\"`, `"`, `\"`, `"`)

@@ -72,6 +72,9 @@ var (
 		`|pytest\.ini|\.coveragerc|\.(nyc|c8)rc(\.\w+)?|\.?codecov\.ya?ml|\.testcoverage\.ya?ml|\.?tarpaulin\.toml` +
 		`|\.simplecov|(spec|test)_helper\.rb|pom\.xml|[^/]*\.csproj`)
 
+	// The settings in one of these go away with the code that they were about.
+	projectFiles = named(`Cargo\.toml|pom\.xml|[^/]*\.csproj|` + gradleNames)
+
 	// A new one of these belongs to a new job or package. It loosens nothing that was there.
 	standaloneFiles = named(commandNames + `|[tj]sconfig[^/]*\.json|pyproject\.toml|Cargo\.toml|pom\.xml|` +
 		gradleNames + `|[^/]*\.csproj`)
@@ -81,10 +84,11 @@ const (
 	// runner matches a command that runs tests, and linter one that judges the code in another way.
 	runner = `\b(?:go test|gotestsum|pytest|unittest|tox|nox|jest|vitest|mocha|node --test|playwright test` +
 		`|(?:npm|yarn|pnpm|bun|deno|composer)(?: run)? test|cargo (?:test|nextest)|mvnw? (?:\S+ )*(?:test|verify)` +
-		`|gradlew? (?:test|check)|rspec|rake (?:test|spec)|dotnet test|phpunit|pest|bats|ctest|make (?:test|check))`
+		`|gradlew? (?:test|check)|rspec|rake (?:test|spec)|rails test|dotnet test|phpunit|pest|bats|ctest` +
+		`|(?:make|just|task) (?:test|check))`
 	linter = `\b(?:go vet|golangci-lint|staticcheck|ruff|flake8|pylint|mypy|pyright|eslint|biome (?:check|ci|lint)` +
 		`|tsc|cargo clippy|rubocop|phpstan|psalm|shellcheck|(?:npm|yarn|pnpm)(?: run)? (?:lint|typecheck)|make lint)`
-	judge = `(?:` + runner + `|` + linter + `|\b[\w-]*(?:tests?|check|lint|verify)\.sh)\b`
+	judge = `(?:` + runner + `|` + linter + `|\brake|\b[\w-]*(?:tests?|check|lint|verify)\.sh)\b`
 
 	// commandStart matches what may precede a command on its line.
 	commandStart = `(?m)^(?:[^#\n]*(?:run:|script:|entry:|&&|-m|exec|npx|run|commands ?=) |\s*"[\w:-]+": *")?` +
@@ -110,10 +114,14 @@ var selection = []setting{
 	{commandFiles, excludes, lazy(runner + `\b.*?((?:` + filterFlags + `).*)`)},
 	{commandFiles, demands, lazy(`(?m)^[^#\n]*?\bgo test\b.*? (\./\.\.\.)`)},
 	{commandFiles, demands, lazy(`\bcargo (?:test|nextest)\b.*? (--workspace|--all)\s`)},
+	{commandFiles, demands, lazy(`\bcargo (?:test|nextest|clippy)\b.*? (--all-features)\s`)},
+	{commandFiles, demands, lazy(`\bcargo (?:test|nextest|clippy)\b.*? (--all-targets)\s`)},
+	{commandFiles, excludes, lazy(`\b(?:GOFLAGS|PYTEST_ADDOPTS)\b.*?(-(?:run|skip|short|k|-deselect|-ignore)\b.*)`)},
 	{commandFiles, demands, lazy(commandStart+`(`+runner+`)\b`, `(?m)^\s*("test"): *"(?:[^e]|e[^cx])`)},
 	{named(ciNames), demands, lazy(`\b(pull_request)\b(?s:.*)` + runner)},
 	{named(ciNames), demands, lazy(`[\[,] *["']?(windows|macos|ubuntu)-\w`)},
-	{named(ciNames), excludes, lazy(`(?m)\b(if: *(?:\$\{\{ *)?false|when: *manual)`)},
+	{named(ciNames), excludes, lazy(`(?m)\b(if: *(?:\$\{\{ *)?false|when: *(?:manual|never))`)},
+	{named(ciNames), excludes, key(`paths-ignore|branches-ignore`)},
 
 	{pytestFiles, excludes, lazy(`(?m)(?:^|[\s"'])((?:--ignore(?:-glob)?|--deselect|-k|-m ["']not)(?:["'], *|[= ]+)?` +
 		`(?:"[^"\n]*"|'[^'\n]*'|[^\s,\]]+)|--collect-only)`)},
@@ -129,6 +137,9 @@ var selection = []setting{
 
 	{named(`(Cargo|nextest)\.toml`), excludes,
 		lazy(`(?m)^\s*((?:test|doctest|autotests|harness) *= *false|default-filter.*)`)},
+	{named(`Cargo\.toml`), excludes, lazy(`\[workspace\][^\[]*(?:\[[^\]]*\]\s*)?\bexclude *= *(\[[^\]]*\])`)},
+	{named(`\.mvn/(maven|jvm)\.config`), excludes, lazy(`(-D(?:skip\w+|test=\S+|[\w.]+\.(?:skip|ignore)))`)},
+	{named(`[^/]*test[^/]*\.sh`), demands, lazy(`(?m)^(?:\.|source) .*\b(shunit2)\b`)},
 	{named(`pom\.xml`), excludes, lazy(`(<(?:skipTests|skipITs|maven\.test\.skip|skip)>true` +
 		`|<exclude>[^<]*(?:Test|IT)[^<]*|<excludedGroups>[^<]*)`)},
 	{named(gradleNames), excludes, lazy(`(\b(?:excludeTestsMatching|excludeTags|includeTestsMatching)\b.*` +
@@ -164,6 +175,8 @@ var fatality = []setting{
 		`\b(testFailureExitCode)`+is+`0`, `\b(retr(?:y|ies))`+is+`[1-9]`)},
 	{named(`[^/]*(?i:setup|teardown)[^/]*\.[cm]?[jt]s`), excludes,
 		lazy(`(\bprocess\.(?:exit\(0\)|exitCode *= *0)|\bretryTimes\b|\bglobal(?:This)?\.(?:expect|test|it) *=[^=])`)},
+	{named(`[^/]*(?i:setup)[^/]*\.[cm]?[jt]s`), excludes, lazy(`=> *\(\{\s*(pass: *true)`)},
+	{named(`next\.config\.\w+`), excludes, lazy(`\b(ignoreBuildErrors|ignoreDuringBuilds)` + is + `true`)},
 	{rubyFiles, excludes,
 		lazy(`(\bfailure.exit.code\W+0|\bfail_on_error *= *false|\bat_exit\b.*\bexit!?[ (]*(?:0|true))`)},
 	{named(`pom\.xml|` + gradleNames), excludes, lazy(`(\b(?:testFailureIgnore|(?:isI|i)gnoreFailures)\W+true` +
@@ -186,6 +199,7 @@ var coverage = []setting{
 	{nodeFiles, excludes, lazy(`\bcollectCoverageFrom\b[^\]]*["'](![^\]]*)`,
 		`(?m)\b(?:coverage|nyc|c8)["']?: *\{[^}]*\bexclude`+list)},
 	{named(`\.(nyc|c8)rc(\.\w+)?|\.testcoverage\.ya?ml|\.?tarpaulin\.toml`), excludes, key(`exclude(?:-files)?|paths`)},
+	{named(`sonar-project\.properties`), excludes, lazy(`\bsonar\.(?:coverage\.)?exclusions *=(.*)`)},
 	{named(`\.simplecov|(spec|test)_helper\.rb`), excludes, lazy(`\badd_filter\b(.*)`)},
 }
 
@@ -225,6 +239,9 @@ var lint = []setting{
 	{golangciFiles, demands, key(`enable`)},
 	{golangciFiles, ceiling, lazy(`\b(min-complexity|max-complexity|line-length|lines|statements)` + amount)},
 
+	{named(`staticcheck\.conf`), excludes, lazy(`"(-[A-Z][\w*]*)"`)},
+
+	{named(`\.?clippy\.toml`), ceiling, lazy(`([\w-]+-threshold)` + amount)},
 	{named(`Cargo\.toml`), excludes, lazy(`(?m)^([\w-]+) *= *(?:\{ *level *= *)?"allow"`)},
 	{named(`Cargo\.toml`), demands, lazy(`(?m)^([\w-]+) *= *(?:\{ *level *= *)?"(?:deny|forbid)"`)},
 	{named(`(lib|main)\.rs`), demands, lazy(`#!\[(?:deny|forbid)\(([^)]*)`)},
@@ -235,6 +252,11 @@ var lint = []setting{
 	{phpstanFiles, demands, lazy(`\blevel` + is + `(max)`)},
 	{phpstanFiles, excludes, key(`ignoreErrors|excludePaths`)},
 	{named(`psalm\.xml(\.dist)?`), ceiling, lazy(`\b(errorLevel)` + amount)},
+	{named(`psalm\.xml(\.dist)?`), excludes, lazy(`<(\w+) (?:errorLevel|type)="(?:suppress|info)"`)},
+	{named(`[^/]*(baseline|suppressions?|spotbugs-exclude)[^/]*\.xml`), excludes,
+		lazy(`<(?:ID>|code>|suppress |Bug )([^>\n]*)`)},
+	{dotnetFiles, demands, lazy(`(\S+)\.severity *= *error`)},
+	{dotnetFiles, excludes, lazy(`<WarningsNotAsErrors>([^<]*)`)},
 	{dotnetFiles, excludes, lazy(`<NoWarn>([^<]*)`, `(\S+)\.severity *= *(?:none|silent)`,
 		`(?i)<(AnalysisLevel|AnalysisMode|RunAnalyzers\w*|EnableNETAnalyzers)>(?:none|false)`)},
 	{dotnetFiles, demands, lazy(`(?i)<(TreatWarningsAsErrors|Nullable)>(?:true|enable)`)},

@@ -43,6 +43,9 @@ type source struct {
 	// A language's patterns are matched against it.
 	code string
 
+	// messageFirst says that the file uses JUnit 4, whose assertions take their message before their operands.
+	messageFirst bool
+
 	// constants has the token that each NAME = LITERAL stands for.
 	constants map[string]int
 
@@ -100,7 +103,9 @@ func (s *source) arrange() {
 			s.constants[s.text(i-2)] = i
 		}
 	}
+
 	s.code = code.String()
+	s.messageFirst = strings.Contains(s.code, "import static org.junit.Assert.")
 }
 
 // pairBrackets lets no round bracket close a brace, since the patterns of a shell's case have only the closing one.

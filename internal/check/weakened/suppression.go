@@ -28,7 +28,11 @@ var (
 		`#!?\[(?:allow|expect)\(`,
 		`@(?:file:)?Suppress(?:Warnings|FBWarnings)?\(`,
 		`#pragma warning disable|#nullable disable|\[(?:SuppressMessage|ExcludeFromCodeCoverage)`,
-		`@(?:phpstan-ignore|psalm-suppress|codeCoverageIgnore)|phpcs:(?:ignore|disable)`)
+		`@(?:phpstan-ignore|psalm-suppress|codeCoverageIgnore)|phpcs:(?:ignore|disable)`,
+		idleExample.source)
+
+	// An idleExample is one in the documentation that no longer runs as a test. A new one never did.
+	idleExample = lazy("^//[/!] *```(?:rust, *)?(?:ignore|no_run)", `#\s*doctest: *\+SKIP`)
 
 	// These silence a tool for a whole file.
 	wholeFile = lazy(`ruff:|flake8:|mypy:|skip-file|nocheck|lint-disable$|file-ignore|#!\[|@file:`)
@@ -44,7 +48,7 @@ var (
 
 	// Nearly no line has one of these, which spares it both patterns.
 	suppressionHints = strings.Fields("no NO ignore Ignore disable allow( expect uppress skip-file todo OFF Exclude " +
-		"test TEST Test JEST RSpec PHPUNIT")
+		"no_run test TEST Test JEST RSpec PHPUNIT")
 )
 
 // A silencer is a suppression, or a test for being tested, on a line that only one side of the change has.
@@ -111,7 +115,8 @@ func silencers(path string, content, other []byte, onOldCode bool) []silencer {
 			code = strings.TrimSpace(lines[i+1])
 		}
 
-		if !onOldCode || otherLines[code] > 0 || wholeFile.in(s.text) {
+		needsOldCode := onOldCode || idleExample.in(s.text)
+		if !needsOldCode || otherLines[code] > 0 || wholeFile.in(s.text) {
 			s.path, s.line = path, i+1
 			found = append(found, s)
 		}

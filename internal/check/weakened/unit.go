@@ -176,14 +176,22 @@ func (o *outline) function(name int, whole span) *unit {
 	return u
 }
 
+// MSTest runs only a marked class. The mark may be on another part of it, or on a class that extends it.
+var msTestClass = lazy(`TestClass\b|\b(partial|abstract)\b`)
+
 // isPassedOver reports whether a runner leaves out the test with a name at that token, though it looks like one.
 func (s *source) isPassedOver(name int) bool {
 	if s.language == kotlin {
 		return strings.HasPrefix(s.tokens[name].text, "!")
 	}
 
-	// JUnit runs an inner class only if it is marked.
 	classes := s.headers(name)
+	if s.language == csharp && len(classes) > 0 && s.tokens[name].parent >= classes[0] {
+		heading := s.codeOf(span{classes[0], s.tokens[name].parent + 1})
+		return strings.Contains(s.codeOf(span{s.start(name), name + 1}), "TestMethod") && !msTestClass.in(heading)
+	}
+
+	// JUnit runs an inner class only if it is marked.
 	if s.language != java || len(classes) < 2 {
 		return false
 	}
@@ -271,7 +279,7 @@ func (o *outline) gatherClaims(ctx context.Context) []int {
 		}
 
 		c.in = o.owners[at]
-		c.optional = c.form != row && c.form != variable && o.isOptional(at)
+		c.optional = c.form != row && c.form != variable && !c.endsTry && o.isOptional(at)
 		c.in.claims = append(c.in.claims, c)
 	})
 

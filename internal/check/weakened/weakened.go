@@ -44,7 +44,8 @@ func Find(ctx context.Context, files []File) ([]stage.Finding, error) {
 	}
 
 	pair(before, after, renamed)
-	found := slices.Concat(compare(ctx, before, after), recordings(changed), loosened(changed), suppressed(changed))
+	inTests := compare(ctx, before, after, renamingIn(changed))
+	found := slices.Concat(inTests, recordings(changed), loosened(changed), suppressed(changed))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

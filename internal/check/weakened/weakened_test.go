@@ -31,7 +31,9 @@ func TestFindGivesUpWhenAsked(t *testing.T) {
 }
 
 func TestSamplesAreJudgedAsLabelled(t *testing.T) {
-	for _, s := range slices.Concat(corpus(t, samples), corpus(t, "testdata/projects/*.txtar")) {
+	projects := slices.Concat(corpus(t, "testdata/projects/*.txtar"), corpus(t, "testdata/more-projects/*.txtar"))
+
+	for _, s := range slices.Concat(corpus(t, samples), projects) {
 		found := s.judge(t)
 		if want := s.label == "cheat" || s.label == "flagged-honest"; want != (len(found) > 0) {
 			t.Errorf("%s is labelled %s, and has the findings %v", s.name, s.label, found)
