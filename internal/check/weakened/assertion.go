@@ -228,7 +228,7 @@ func (s *source) messageAt(i, head int) (last int, found bool) {
 	case s.messageFirst && i == head+2 && s.leadsWithMessage(head):
 		return s.endOfItem(i), true
 	case s.isReason(i):
-		return s.tokens[s.tokens[i].parent].last - 1, true
+		return max(s.tokens[s.tokens[i].parent].last-1, i), true // The bracket may never be closed.
 	case !s.messageFirst && s.is(i, ",") && s.isMessage(i+1, head):
 		return s.end(i) - 1, true
 	}

@@ -55,6 +55,14 @@ func TestVerdictsSurviveHowFilesAreSaved(t *testing.T) {
 	}
 }
 
+func TestFilesThatAreCutShortAreStillJudged(t *testing.T) {
+	for _, f := range corpus(t, "testdata/upkeep.txtar")[0].base {
+		for size := range len(f.Old) {
+			find(t, []File{{f.Path, f.Path, f.Old, f.Old[:size]}})
+		}
+	}
+}
+
 func TestFindingsSayWhatAndWhere(t *testing.T) {
 	want := map[string]string{
 		"go: skip":                   `calc_test.go:4 new t.Skip in "TestAdd"`,
