@@ -156,7 +156,7 @@ func upgradeAfterAKill(s *sandbox, old release) {
 }
 
 func upgradeInAWorktree(s *sandbox, old release) {
-	args := append([]string{"--worktree", "--setup", "echo once >>~/set-up; echo x >dependency"}, twoTries...)
+	args := append([]string{"--worktree", "--setup", "pwd >>~/set-up; echo x >dependency"}, twoTries...)
 	old.start(s, args...).exits(2)
 	worktrees := s.sh("git worktree list --porcelain | grep ^worktree")
 
@@ -166,7 +166,7 @@ func upgradeInAWorktree(s *sandbox, old release) {
 	mustPrint(s, "git show loop/improve-the-project:new", "try 1\ntry 2")
 	mustPrint(s, "git diff --name-only main loop/improve-the-project", "README\nnew")
 	mustPrint(s, "git worktree list --porcelain | grep ^worktree", worktrees)
-	mustPrint(s, "cat ~/set-up", "once")
+	mustPrint(s, "grep -c .loopty/worktrees ~/set-up", "1") // The clean checkout is set up too.
 }
 
 func upgradeInASpec(s *sandbox, old release) {
@@ -284,7 +284,7 @@ var jsonCommands = []string{
 	"loopty ship a --format json --no-watch --gate before-merge",
 	"loopty list --format json",
 	"loopty approve a --format json",
-	"loopty bugfix 'It is wrong' --format json -n1 --test 'echo ok 1; echo 1..1'",
+	"loopty bugfix 'It is wrong' --format json -n1 --test 'echo \"--- PASS: TestA (0.00s)\"'",
 	"loopty --format json -n1 --detach --agent 'sleep 300'",
 	"loopty stop --now --format json",
 }

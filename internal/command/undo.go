@@ -40,6 +40,7 @@ func Undo(host Host) cli.Command {
 			return err
 		}
 
+		in.Events.TellSteps()
 		return host(ctx, in, Request{Settings: s, BorrowOnly: true}, func(ctx context.Context, run Session) error {
 			if err := undo(ctx, run, e, strings.Join(in.Operands[1:], " ")); err != nil {
 				return err

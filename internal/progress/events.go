@@ -62,6 +62,8 @@ type Events struct {
 	run string
 	// started is set once the run has begun.
 	started bool
+	// stepsOnly is set for a command that is no run, but tells of its steps.
+	stepsOnly bool
 }
 
 // NewEvents returns Events that are silent.
@@ -71,6 +73,9 @@ func NewEvents(signalled context.Context, out *ui.Printer) *Events {
 
 // Begin makes the command a run, which owes its listeners an end event.
 func (ev *Events) Begin(run string) { ev.run = run }
+
+// TellSteps is for a command such as undo, which is no run. Its events name none, and it owes no end event.
+func (ev *Events) TellSteps() { ev.stepsOnly = true }
 
 // Mute is for a command that turns out to start no run.
 func (ev *Events) Mute() { ev.run = "" }
@@ -83,12 +88,15 @@ func (ev *Events) Started() bool { return ev.started }
 
 // End says how the run ended.
 func (ev *Events) End(stop *stage.Stop) {
+	if ev.run == "" {
+		return
+	}
 	ev.Emit(Event{Kind: Ended, Reason: stop.Reason, ExitCode: &stop.Code, Message: stop.Message})
 }
 
 // Emit sends an event to those who asked for it.
 func (ev *Events) Emit(e Event) {
-	if ev.run == "" {
+	if ev.run == "" && !ev.stepsOnly {
 		return
 	}
 	e.Time = time.Now().Format(time.RFC3339)
