@@ -20,6 +20,7 @@ type ledger struct {
 	traits  []string
 	private map[string]string // the marks in the user's untracked and ignored files, and each file's name
 	edits   []string          // the marks of the user's edits to tracked files
+	givenUp []string          // the agent's marks that the user has overwritten, by restoring a file
 	start   string            // the commit from which the sequence began
 	audited []string          // the commits that have been checked
 }
@@ -160,8 +161,17 @@ func (l *ledger) checkUsersFiles(out string, mayBeGone bool) {
 	}
 
 	// The newest loss is undone first, so that the oldest version of a file is the one that stays.
+	written := l.lines("wrote")
+	alreadyAbsent := l.absent(slices.Clone(written))
 	for _, command := range slices.Backward(restoreCommand.FindAllString(out, -1)) {
 		l.repo.sh(command)
+	}
+
+	// To bring a file back is to give up what the agent wrote in it, and that is the user's own choice.
+	for _, mark := range l.absent(written) {
+		if !slices.Contains(alreadyAbsent, mark) {
+			l.givenUp = append(l.givenUp, mark)
+		}
 	}
 
 	if gone = l.absent(gone); len(gone) > 0 {
@@ -222,7 +232,7 @@ func (l *ledger) checkNothingIsLost() {
 	}
 
 	for _, mark := range slices.Concat(l.lines("wrote"), l.edits) {
-		if !strings.Contains(saved, mark) {
+		if !strings.Contains(saved, mark) && !slices.Contains(l.givenUp, mark) {
 			l.t.Fatalf("rule 1: %s is lost", mark)
 		}
 	}
