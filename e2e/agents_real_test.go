@@ -83,14 +83,6 @@ const fourIterations = `case $LOOPTY_ITERATION in
 4) touch slow; sleep 600 ;;
 esac`
 
-// fourIterations passes, fails its check, fixes that, and runs out of time.
-const fourIterations = `case $LOOPTY_ITERATION in
-1) id -u >uid ;;
-2) touch broken half-done ;;
-3) rm broken ;;
-4) touch slow; sleep 600 ;;
-esac`
-
 func TestRealClaudeLoop(t *testing.T) {
 	const verify = "test ! -e broken || { echo IT IS BROKEN | tr ' ' -; exit 1; }"
 
