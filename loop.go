@@ -65,18 +65,14 @@ func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) 
 		attempt, failing := l.journal.past.standing(st.Key, l.work.State())
 
 		if !failing && l.shouldAskUntil(st, unmet) {
-			// To make Until pass is as good as saying that the goal is met.
-			judged, err := l.until(ctx, st, last.entry.Body, last.saidDone || unmet.Result != "")
-			if err != nil {
-				return judged, err
+			answer, err := l.until(ctx, st, last, unmet)
+			if answer.ends || err != nil {
+				return answer.entry, err
 			}
-			unmet, err = st.Objection(ctx, judged)
-			if hasEnded := judged.Result != "" && unmet.Result == ""; hasEnded || err != nil {
-				return judged, err
-			}
+			unmet = answer.objection
 		}
 
-		if st.Tries > 0 && attempt.Tries >= st.Tries {
+		if st.HasUsedUp(attempt) {
 			return l.endStage(st, last.entry, stage.Fail)
 		}
 		if err := l.stopRule(ctx, st, last, failing); err != nil {
@@ -89,13 +85,24 @@ func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) 
 		}
 		last = next
 
-		if hasPassed := last.entry.Result != ""; hasPassed {
-			objection, err := st.Objection(ctx, last.entry)
-			if hasEnded := err != nil || objection.Result == ""; hasEnded {
-				return last.entry, err
-			}
+		if answer, err := confirm(ctx, st, last.entry); answer.ends || err != nil {
+			return answer.entry, err
 		}
 	}
+}
+
+// A ruling says whether a stage ends on an entry, and if not, what stands in the way.
+type ruling struct {
+	entry     stage.Entry
+	ends      bool
+	objection stage.Verdict
+}
+
+// confirm gives the stage the last word on an entry that has passed, as the check of a clean checkout does.
+func confirm(ctx context.Context, st stage.Stage, e stage.Entry) (ruling, error) {
+	objection, err := st.Objection(ctx, e)
+	ends := e.Result != "" && objection.Result == ""
+	return ruling{entry: e, ends: ends, objection: objection}, err
 }
 
 // iterate makes one try. If the stage has none to offer, it returns the last result with the stage's error.
@@ -138,14 +145,23 @@ func (l *loop) shouldAskUntil(st stage.Stage, unmet stage.Verdict) bool {
 	return hasAnEnd && matters && !hasAnswered
 }
 
-// until ends the stage if its Until passes and its plan allows. Otherwise the entry has the verdict, and no Result.
-func (l *loop) until(ctx context.Context, st stage.Stage, reply string, claimed bool) (stage.Entry, error) {
-	judged, err := l.judgeHead(ctx, st, reply)
+// until ends the stage if its Until passes and its plan allows. Unmet is what Until said the last time.
+func (l *loop) until(ctx context.Context, st stage.Stage, last result, unmet stage.Verdict) (ruling, error) {
+	judged, err := l.judgeHead(ctx, st, last.entry.Body)
 	judged.Result = ""
-	if err != nil || judged.Failed().Result != "" || !st.AllowsEnd(claimed) {
-		return judged, err
+	if err != nil {
+		return ruling{entry: judged}, err
 	}
-	return l.endStage(st, judged, stage.Pass)
+
+	// To make Until pass is as good as saying that the goal is met.
+	claimed := last.saidDone || unmet.Result != ""
+	if judged.Failed().Result == "" && st.AllowsEnd(claimed) {
+		judged, err = l.endStage(st, judged, stage.Pass)
+		if err != nil {
+			return ruling{entry: judged}, err
+		}
+	}
+	return confirm(ctx, st, judged)
 }
 
 // judgeHead asks Until about the branch's head, for as long as the answer is to wait.

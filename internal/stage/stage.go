@@ -77,6 +77,9 @@ type Stage struct {
 	OnEnd   func(Entry)
 }
 
+// HasUsedUp reports whether the stage allows no further try.
+func (s Stage) HasUsedUp(a Attempt) bool { return s.Tries > 0 && a.Tries >= s.Tries }
+
 // Objection returns the verdict that keeps the stage from ending on an entry: the entry's own, or else Confirm's.
 // The zero Verdict lets it end.
 func (s Stage) Objection(ctx context.Context, e Entry) (Verdict, error) {
