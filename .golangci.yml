@@ -3,8 +3,12 @@ run:
   build-tags: [real, long]
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, unconvert]
+  enable: [bodyclose, errorlint, gocognit, lll, misspell, unconvert]
   settings:
+    gocognit:
+      min-complexity: 20
+    lll:
+      line-length: 120
     misspell:
       ignore-rules: [verfy]
 formatters:

@@ -34,16 +34,14 @@ suite() {
 }
 
 lint() {
-	golangci=$LOOPTY_TOOLS/golangci-lint-2.15.0
-	shellcheck=$LOOPTY_TOOLS/shellcheck-0.11.0
-	[ -x "$golangci/golangci-lint" ] || GOBIN=$golangci go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-	if [ ! -x "$shellcheck/bin/shellcheck" ]; then
+	linters=$LOOPTY_TOOLS/golangci-lint-2.12.2-shellcheck-0.11.0
+	if [ ! -x "$linters/bin/shellcheck" ]; then
 		need micromamba
-		micromamba create -y -q -p "$shellcheck" -c conda-forge shellcheck=0.11.0
+		micromamba create -y -q -p "$linters" -c conda-forge golangci-lint=2.12.2 shellcheck=0.11.0
 	fi
 	go vet -tags real,long ./...
-	"$golangci/golangci-lint" run --allow-parallel-runners ./...
-	git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go' ':!*.md' | xargs "$shellcheck/bin/shellcheck"
+	"$linters/bin/golangci-lint" run --allow-parallel-runners ./...
+	git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go' ':!*.md' | xargs "$linters/bin/shellcheck"
 	echo "lint: clean"
 }
 
