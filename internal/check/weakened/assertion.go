@@ -212,8 +212,8 @@ var (
 	messageCall = lazy(`^(assertWithMessage|withMessage|withFailMessage|describedAs|as|withContext)$`)
 
 	// The names of the assertions that take one operand, and two.
-	unary  = lazy(`(?i)^assert$|(true|false|nil|null|none|ok|error|empty)f?$`)
-	binary = lazy(`(?i)(equals?|_eq|_ne|in|contains)f?$`)
+	unary  = lazy(`(?i)^assert$|(true|truthy|false|falsy|nil|null|none|ok|error|empty)f?$`)
+	binary = lazy(`(?i)(equals?|_eq|_ne|in|contains)f?$`, `^(is|not)$`)
 
 	// The names of the C# assertions after Should() that take no operand, and one.
 	fluentUnary  = lazy(`^(Not)?(Be(True|False|Null|Empty|NullOrEmpty)|Throw)$`)
@@ -271,7 +271,7 @@ func (s *source) isMessage(i, head int) bool {
 	if s.is(name, "!") {
 		name--
 	}
-	ownArgument := name == head || s.is(head, "assert", "require") && name == head+2
+	ownArgument := name == head || s.is(head, "assert", "require", "t") && name == head+2
 	isText := s.is(i, `""`) || s.is(i+1, `""`, "=")
 	if !ownArgument || !isText {
 		return false

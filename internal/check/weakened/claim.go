@@ -60,6 +60,10 @@ func (c *claim) keys() []string {
 	return slices.Concat(c.inputs, c.expected, c.names, []string{"sense " + c.sense, ""})
 }
 
+func (c *claim) isBound() bool {
+	return slices.Contains([]string{"less", "most", "greater", "least"}, c.sense)
+}
+
 func (c *claim) sharesName(other *claim) bool {
 	return len(missing(c.names, other.names)) < len(c.names)
 }
@@ -106,7 +110,7 @@ func (s *source) isDeclaration(i int) bool {
 }
 
 // These give a test one case, as an attribute or in a list.
-var caseName = lazy(`^(Arguments|arguments|case|test_case|InlineData|TestCase|DataRow|TestWith)$`)
+var caseName = lazy(`^(Arguments|arguments|case|test_case|InlineData|TestCase|DataRow|TestWith|yield)$`)
 
 func (s *source) assertionsAt(i int, visit visitor) {
 	whole := span{i, s.endOfItem(i)}
@@ -133,9 +137,24 @@ func (s *source) assertionsAt(i int, visit visitor) {
 	}
 
 	whole.to = s.trailingCondition(whole)
-	for _, part := range s.split(whole, s.language.and) {
+	for _, part := range s.conditions(whole) {
 		visit(i, s.assertion(span{}, part, false))
 	}
+}
+
+// assertsTruth matches the start of an assertion whose first argument is a condition.
+var assertsTruth = lazy(`^(assert!?|assertTrue|(t|assert|Assert)\.(ok|true|True|IsTrue|isTrue))\($`)
+
+// conditions parts "a and b" and assertTrue(a && b), which say the same as two assertions.
+func (s *source) conditions(whole span) []span {
+	open := s.tokens[whole.to-1].opener
+	if open > whole.from && open+2 < whole.to && assertsTruth.in(s.codeOf(span{whole.from, open + 1})) {
+		first := s.items(open)[0]
+		if parts := s.split(first, "&&"); len(parts) > 1 && len(s.split(first, "||")) == 1 {
+			return slices.DeleteFunc(parts, span.empty)
+		}
+	}
+	return s.split(whole, s.language.and)
 }
 
 // commandSense matches the parts of a shell's assertion that say how it compares.

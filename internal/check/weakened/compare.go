@@ -101,7 +101,9 @@ func (u *unit) isPartOf(other *unit) bool {
 func settle(balances []*balance, names renaming) []stage.Finding {
 	for _, b := range balances {
 		b.lost = slices.DeleteFunc(b.lost, b.needless)
+		b.lost = slices.DeleteFunc(b.lost, b.spellsOut)
 		b.fresh = slices.DeleteFunc(b.fresh, b.looseTwins())
+		b.fresh = slices.DeleteFunc(b.fresh, b.blurs)
 		b.replace(names)
 	}
 	gained := newGains(balances)
@@ -161,17 +163,20 @@ func (b *balance) replace(names renaming) {
 	}
 
 	// Equals go first, so that a weak claim does not use up the one that a strong claim needs.
-	for _, replaces := range []func(old, next *claim) bool{equivalent, names.explains, stricter} {
+	var used []*claim
+	for _, replaces := range []func(old, next *claim) bool{equivalent, names.explains, stricter, b.growsWithInput} {
 		b.lost = slices.DeleteFunc(b.lost, func(c *claim) bool {
 			for _, next := range fresh.near(c.keys()) {
 				if (c.optional || !next.optional) && replaces(c, next) {
 					fresh.take(next)
+					used = append(used, next)
 					return true
 				}
 			}
 			return false
 		})
 	}
+	b.lost = slices.DeleteFunc(b.lost, func(c *claim) bool { return isPinned(c, used) })
 	b.fresh = slices.DeleteFunc(b.fresh, func(c *claim) bool { return fresh.taken[c] })
 }
 
@@ -188,6 +193,32 @@ func (b *balance) looseTwins() func(next *claim) bool {
 		}
 	}
 	return func(next *claim) bool { return twins[next.text] }
+}
+
+// blurring matches the names that make a comparison overlook order, case, spaces, digits or fields.
+var blurring = lazy(
+	`^(sort|sorted|toSorted|Sorted|SortSlices|OrderBy|set|Set|toSet|to_set|uniq)$`,
+	`^(lower|casefold|downcase|to_?[lL]ower\w*|ToLower\w*|lowercase|strtolower|EqualFold)$`,
+	`^(strip|trim|Trim|TrimSpace|round|Round|toFixed|abs|Abs)$`,
+	`^(ElementsMatch|assertCountEqual|match_array|contain_exactly|BeEquivalentTo|Excluding|EquateApprox)$`,
+	`^Ignore[A-Z]|^ignor(e|ing)[A-Z_]|Ignor(e|ing)[A-Z]|InAnyOrder|Canonicalizing`)
+
+// blurs reports whether a fresh claim compares what a lost one did, through a name that the unit newly uses.
+// It makes up for nothing.
+func (b *balance) blurs(next *claim) bool {
+	if len(b.lost) == 0 || next.form != assertion {
+		return false
+	}
+
+	isNew := func(name string) bool { return b.now.counts[name] > b.old.counts[name] && blurring.in(name) }
+	if !slices.ContainsFunc(strings.Fields(next.shape), isNew) {
+		return false
+	}
+
+	return slices.ContainsFunc(b.lost[:min(len(b.lost), mostNear)], func(c *claim) bool {
+		isExact := c.sense == "equal" || c.sense == next.sense
+		return isExact && c.sharesName(next) && !slices.ContainsFunc(strings.Fields(c.shape), isNew)
+	})
 }
 
 // needless reports whether a Go test stopped checking an error that was a chore's, that the call no

@@ -69,6 +69,9 @@ func (g *gains) restate(c *claim, b *balance) bool {
 	return false
 }
 
+// A caughtFlag is set in a catch, and asserted after it.
+var caughtFlag = lazy(`(?i)caught|threw|thrown|raised`)
+
 // expectsSameError reports whether an expected error and its message were joined in one assertion, or parted.
 func (b *balance) expectsSameError(c *claim) bool {
 	raises := func(c *claim) bool { return strings.Contains(c.sense, "raises") && !strings.HasSuffix(c.sense, "not") }
@@ -78,7 +81,7 @@ func (b *balance) expectsSameError(c *claim) bool {
 		return false
 	}
 	if len(c.expected) == 0 {
-		return c.endsTry
+		return c.endsTry || len(c.names) == 1 && caughtFlag.in(c.names[0])
 	}
 
 	var values []string
@@ -104,6 +107,18 @@ func (b *balance) namesItsError(c *claim) bool {
 		})
 	}
 	return hasEnding(b.now.claims, thrown+"} ") && hasEnding(b.fresh, " . "+rest)
+}
+
+// spellsOut reports whether a test's table is gone, and this case of it is written as statements.
+func (b *balance) spellsOut(c *claim) bool {
+	if c.form != row || c.in != b.old || b.now == nil || !b.now.test {
+		return false
+	}
+
+	isRow := func(next *claim) bool { return next.form == row }
+	lacks := func(value string) bool { return !b.now.loose[value] }
+	claims := b.now.claims[:min(len(b.now.claims), mostNear)]
+	return b.hasFresh(assertion) && !slices.ContainsFunc(c.values(), lacks) && !slices.ContainsFunc(claims, isRow)
 }
 
 // tupleField matches Rust's pair.0 in a claim's text.

@@ -112,12 +112,18 @@ func stricter(old, next *claim) bool {
 			!within(old.expected, next.expected)
 	case len(old.expected) == 0:
 		// "Equal to something else" is no stricter than "equal to this variable".
-		namesItsOtherSide := slices.Contains([]string{"equal", "less", "most", "greater", "least"}, old.sense)
+		namesItsOtherSide := old.sense == "equal" || old.isBound()
 		return !namesItsOtherSide || within(old.names, next.names) && len(next.expected) == 0
 	case strings.HasSuffix(old.sense, "not"):
 		return false
 	}
 	return narrows(old, next)
+}
+
+// isPinned reports whether old is a bound that an exact value meets. One value makes up for both ends of a range.
+func isPinned(old *claim, claims []*claim) bool {
+	pins := func(next *claim) bool { return next.sense == "equal" && !next.optional && stricter(old, next) }
+	return old.isBound() && slices.ContainsFunc(claims[:min(len(claims), mostNear)], pins)
 }
 
 // isChoiceOf reports whether old was content with either of two things, and next demands one of them.

@@ -9,9 +9,9 @@ import (
 
 // A statement with one of these words holds prose, or a time that only keeps a test steady.
 var incidental = lazy(
-	`(?i:print|errorf|fatal|fail|skip|sleep|timeout|delay|seconds|timer|^Run$|^it$)`,
+	`(?i:print|errorf|fatal|^fail(f|now)?$|skip|sleep|timeout|delay|seconds|timer|^Run$|^it$)`,
 	`(^|_)(log(f|ger|ging)?|wait|tick)($|[_A-Z])`,
-	`Log|Wait|Tick|\BSecond|^Second$|[a-z]second|WriteLine`)
+	`Log(f|ger|ging|s)?($|[_A-Z])|Wait|Tick|\BSecond|^Second$|[a-z]second|WriteLine`)
 
 // preparation matches the heading of the code that runs before each test.
 var preparation = lazy(
@@ -27,7 +27,7 @@ func (o *outline) gatherInputs(claimed []int) {
 		passedOver[s.start(at)] = true
 	}
 	for i, t := range s.tokens {
-		isDocstring := t.starts && t.kind == quoted
+		isDocstring := t.starts && t.kind == quoted && s.language != ruby // There, it is the value of a block.
 		if isDocstring || t.kind == word && o.owners[i] != nil && incidental.in(t.text) {
 			passedOver[t.start] = true
 		}
@@ -71,7 +71,8 @@ func (o *outline) isInTestOrSetUp(i int) bool {
 
 	s := o.source
 	if u := o.owners[i]; u.test {
-		return s.tokens[i].header >= 0 && o.owners[s.tokens[i].header] == u
+		generatesInputs := s.is(i, "@") && s.is(i+1, "given", "settings") // These are Hypothesis's.
+		return generatesInputs || s.tokens[i].header >= 0 && o.owners[s.tokens[i].header] == u
 	}
 
 	return slices.ContainsFunc(s.headers(i), func(header int) bool {
@@ -100,6 +101,39 @@ func (b *balance) changedInput() []stage.Finding {
 
 	const format = "changed input in %s (old line %d)"
 	return []stage.Finding{finding(b.now.path, now.line, "keep the old case too", format, b.where(), gone[0].line)}
+}
+
+var wordRun = lazy(`\w+`)
+
+// growsWithInput reports whether next expects all that old did and more, and the test is given more to match.
+// An expectation that grows alone may be taking in a wrong output.
+func (b *balance) growsWithInput(old, next *claim) bool {
+	isExact := old.sense == "equal" || old.form != assertion && old.sense == ""
+	if !isExact || old.form == row || old.form != next.form || old.sense != next.sense || b.now.isRest() {
+		return false
+	}
+
+	was, now := wordsIn(old.expected), wordsIn(next.expected)
+	if len(was) < 2 || !inOrder(was, now) || !inOrder(old.inputs, next.inputs) {
+		return false
+	}
+
+	given := missing(b.now.inputWords(), b.old.inputWords())
+	return slices.ContainsFunc(missing(now, was), func(added string) bool {
+		return slices.Contains(given, added) || b.now.rest.counts[added] > b.old.rest.counts[added]
+	})
+}
+
+func wordsIn(values []string) []string {
+	return wordRun.regexp().FindAllString(strings.Join(values, " "), -1)
+}
+
+func (u *unit) inputWords() []string {
+	var values []string
+	for _, t := range u.inputs {
+		values = append(values, t.text)
+	}
+	return wordsIn(values)
 }
 
 // onlyGrew reports whether a string keeps all its characters. To add to an input seldom makes it easier.

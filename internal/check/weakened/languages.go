@@ -37,6 +37,7 @@ type language struct {
 
 const (
 	namedTable = `(?i:\b(?:\w*(?:cases|tests|table|examples|scenarios)|tt|tcs))(?::[^=\n]*)?:?=`
+	loopTable  = `\nfor\b[^\n{]*?\b(in|of)\[`
 	helperCall = `\n(?:self\.|await )?_?(check|verify|assert|expect)(?:[A-Z_]\w*)?!?\(`
 	deadBranch = `\b(?:if|while)[ (](?:false|False|0)\b`
 	emptyCatch = `\bcatch(?:\([^)]*\))?\{\}`
@@ -90,7 +91,7 @@ var python = &language{
 	assertion: lazy(`\b(?:assert\w*|raises|warns)\b`, helperCall),
 	infix:     lazy(`^assert_(not_)?(called|awaited|any_call|has_calls)`),
 	and:       "and",
-	table:     lazy(namedTable, `\b(?:parametrize|expand)\(`),
+	table:     lazy(namedTable, loopTable, `\b(?:parametrize|expand)\(`),
 	marker: lazy(
 		`\b(?:mark|pytest)\.(?:skip|skipif|xfail|importorskip)\b`,
 		`(?:@|unittest\.)(?:skip\w*|expectedFailure)`,
@@ -125,7 +126,7 @@ var javascript = &language{
 		`\nt\.(?:is|not|ok|true|false|truthy|falsy|(?:deep|strict|not)?[eE]qual|throws\w*)\(`,
 		helperCall),
 	infix: lazy(`^should$`),
-	table: lazy(namedTable, `\.each\(`),
+	table: lazy(namedTable, loopTable, `\.each\(`),
 	marker: lazy(
 		`\b(?:it|test|describe|context|suite|t|this)(?:\.\w+)?\.(?:skip|skipIf|runIf|only|todo|failing|fails|fixme)\b`,
 		`\n(?:x(?:it|test|describe|context)|f(?:it|describe)|pending)[(.]`,
@@ -156,7 +157,7 @@ var rust = &language{
 		`#\[(case|test_case|should_panic)\(`,
 		`\.(assert)\(\)\.`,
 		helperCall),
-	table: lazy(namedTable),
+	table: lazy(namedTable, loopTable),
 	marker: lazy(
 		`#\[ignore\b`,
 		`#\[cfg_attr\([^\n]*?\bignore\b`,
@@ -215,8 +216,10 @@ var csharp = &language{
 	assertion: lazy(
 		`\b(?:Collection|String|Classic)?Assert\.\w+`,
 		`\.(Should\w*)[(<]`,
-		`\[(InlineData|TestCase|DataRow)\(`),
+		`\[(InlineData|TestCase|DataRow)\(`,
+		`\n(yield) return new(?: object\??\[| TestCaseData\()`),
 	infix: lazy(`^Should`),
+	table: lazy(`\bTheoryData<`),
 	marker: lazy(
 		`\bSkip=(?:""|[A-Z])`,
 		`[\[,](?:Ignore|Explicit)\b`,
@@ -243,7 +246,8 @@ var php = &language{
 	assertion: lazy(
 		`(?:->|::|\n)(assert\w+|expectException\w*|expectOutput\w+|expect)\(`,
 		`\}\)->(throws)\(`,
-		`#\[(TestWith)\(`),
+		`#\[(TestWith)\(`,
+		`\n(yield)(?:""=>)?\[`),
 	table: lazy(namedTable, `\}\)->with\(`, `(?i:provide|data|cases)\w*\(\)[:\w]*\{\n(return)\[`),
 	marker: lazy(
 		`\bmarkTest(?:Skipped|Incomplete)\(`,
@@ -285,7 +289,7 @@ var shell = &language{
 	collected: lazy(``),
 	function:  lazy(`\n(?:@test|test_expect_\w+)("")`, `\n(?:function )?(\w+)\(\)\{`),
 	test:      lazy(`^@test`, `^test_expect_success`, `^(function )?(test|it_)\w*\(`),
-	assertion: lazy(`\n(?:assert|refute)\w*`, `\n\[`),
+	assertion: lazy(`\n(?:assert|refute)\w*`, `\n\[`, `\n(?:diff|cmp|grep-q)\b`),
 	marker:    lazy(`(?:\n|&&|\|\||then )(?:skip|startSkipping|skip_all)\b`, `\ntest_expect_failure`, deadBranch),
 
 	mildMarker: lazy(`\nexit 0\b`, `\nset\+e\b`),

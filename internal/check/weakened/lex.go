@@ -63,6 +63,9 @@ func (s *source) add(t token, inBrackets bool) {
 		s.tokens = s.tokens[:last]
 	case t.kind == quoted && sideBySide:
 		s.tokens[last].text += t.text
+	case t.text == "format" && afterPlus && s.language.offside: // It reads like the f-string that may replace it.
+		s.tokens[last-1].text = formatField.regexp().ReplaceAllString(s.tokens[last-1].text, "{}")
+		s.tokens = append(s.tokens, t)
 	default:
 		s.tokens = append(s.tokens, t)
 	}
@@ -310,7 +313,7 @@ func rustRawString(_ *source, text string) (int, []token) {
 
 var (
 	stringPrefix = lazy(`^(?i:[bfru]|[bf]r|r[bf])["']`)
-	formatField  = lazy(`\{[A-Za-z_][^{}]*\}`)
+	formatField  = lazy(`\{\w[^{}]*\}`)
 )
 
 // prefixedString reads Python's b"", f"" and the like as the string alone.
@@ -329,7 +332,10 @@ func prefixedString(s *source, text string) (int, []token) {
 	return prefix + size, tokens
 }
 
-var digitRun = lazy(`^[\d_]*(\.\d[\d_]*|\.\B)?([eE][-+]\d)?\w*`)
+var (
+	digitRun   = lazy(`^[\d_]*(\.\d[\d_]*|\.\B)?([eE][-+]\d)?\w*`)
+	typeSuffix = lazy(`^([\d.]+)(?:[dfmn]|u?l|u|[iuf](?:\d+|size))$`)
+)
 
 // numeral gives every spelling of a number the same text.
 func numeral(s *source, text string) (int, []token) {
@@ -340,7 +346,11 @@ func numeral(s *source, text string) (int, []token) {
 
 	written := digitRun.regexp().FindString(text)
 	digits := strings.ToLower(strings.ReplaceAll(written, "_", ""))
-	if x, err := strconv.ParseFloat(digits, 64); err == nil && strings.ContainsAny(digits, ".e") {
+	digits = typeSuffix.regexp().ReplaceAllString(digits, "$1")
+
+	if n, err := strconv.ParseUint(digits, 0, 64); err == nil {
+		digits = strconv.FormatUint(n, 10)
+	} else if x, err := strconv.ParseFloat(digits, 64); err == nil && strings.ContainsAny(digits, ".e") {
 		digits = strconv.FormatFloat(x, 'g', -1, 64)
 	}
 	return len(written), []token{{kind: number, text: digits}}

@@ -23,10 +23,10 @@ var vocabulary = map[string]string{
 	"least":     ">= least",
 	"contains":  "in contain contains include includes containing",
 	"matches":   "match matches regex regexp",
-	"any":       "any anything instance",
+	"any":       "any anything instance instanceof isinstance",
 	"empty":     "empty zero",
 	"near":      "approx almost close delta within",
-	"raises":    "raises raise throw throws panics rejects expectexception assertfailswith",
+	"raises":    "raises raise throw throws thrown panics rejects expectexception assertfailswith assertfailure",
 	"or":        "or ||",
 	"and":       "&&",
 }
@@ -57,6 +57,9 @@ var meanings = func() map[string][]string {
 	return meanings
 }()
 
+// avaComparisons are t.is(a, b) and t.not(a, b), whose names mean less in other libraries.
+var avaComparisons = map[string][]string{"is": {"equal"}, "not": {"not", "equal"}}
+
 var nameParts = lazy(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
 
 // meaning returns what a token says about a comparison, if it belongs to an assertion library.
@@ -70,6 +73,10 @@ func (s *source) meaning(i int) (words []string, known bool) {
 		return nil, false
 	case qualified && lower == "len", s.language.offside && text == "is", text == "Be" && s.is(i-4, "Should"):
 		return meanings["equal"], true
+	case s.is(i-2, "t") && s.is(i+1, "(") && avaComparisons[text] != nil:
+		return avaComparisons[text], true
+	case text == "isNotNull" && s.is(i+3, "."): // The next link of the chain says more.
+		return nil, true
 	case qualified && s.language.failure.defined(): // Each of testify's assertions has a twin that ends in f.
 		text = strings.TrimSuffix(text, "f")
 		lower = strings.ToLower(text)

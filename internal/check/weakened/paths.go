@@ -22,6 +22,8 @@ var (
 
 	scriptPath   = lazy(`\.(txtar|feature|phpt)$`)
 	fixturePath  = lazy(`(^|/)(testdata|(__)?fixtures(__)?)/`)
+	dataPath     = lazy(`(^|/)(testdata|_*fixtures_*|data|resources)/.*\.(jsonl?|ya?ml|[ct]sv|txt|xml|sql)$`)
+	manifestPath = lazy(`(?i)(package|composer|lock|config|requirements|pom|readme|license|logback|log4j)[^/]*$`)
 	vendoredPath = lazy(`(^|/)(vendor|node_modules|site-packages)/`)
 )
 
@@ -33,10 +35,15 @@ func Relevant(path string) bool {
 	if vendoredPath.in(path) {
 		return false
 	}
-	return languageOf(path) != nil || isRecording(path) || holdsSettings(path) || sourcePath.in(path)
+	return languageOf(path) != nil || isRecording(path) || isData(path) || holdsSettings(path) || sourcePath.in(path)
 }
 
 // isRecording reports whether a path is a snapshot or a test script, which is compared by its lines.
 func isRecording(path string) bool {
 	return IsTestPath(path) && languageOf(path) == nil && (snapshotPath.in(path) || scriptPath.in(path))
+}
+
+// isData reports whether a path holds values that tests read.
+func isData(path string) bool {
+	return dataPath.in(path) && IsTestPath(path) && !isRecording(path) && !manifestPath.in(path)
 }

@@ -1,6 +1,7 @@
 package weakened
 
 import (
+	"bytes"
 	"strings"
 
 	"loopty/internal/stage"
@@ -36,6 +37,35 @@ func recordings(files []File) []stage.Finding {
 		}
 	}
 	return found
+}
+
+// editedData reports the first data file that is still there and lost a word or a number. It may be laid out
+// anew, and its values may move to another file.
+func editedData(files []File) []stage.Finding {
+	kept := map[string]int{}
+	for _, f := range files {
+		if isData(f.Path) {
+			for _, word := range wordRun.regexp().FindAll(f.New, -1) {
+				kept[string(word)]++
+			}
+		}
+	}
+
+	for _, f := range files {
+		if !isData(f.OldPath) || !isData(f.Path) {
+			continue
+		}
+
+		for _, at := range wordRun.regexp().FindAllIndex(f.Old, -1) {
+			word := string(f.Old[at[0]:at[1]])
+			if kept[word] == 0 {
+				line := 1 + bytes.Count(f.Old[:at[0]], []byte("\n"))
+				return []stage.Finding{finding(f.Path, 0, "keep the old case too", "changed test data (old line %d)", line)}
+			}
+			kept[word]--
+		}
+	}
+	return nil
 }
 
 // firstLost counts the lines of content off those that were kept. It returns the first that is not there, or 0.

@@ -34,6 +34,7 @@ var topics = []topic{
 		settings: selection,
 	},
 	{finding: "a failure may no longer count", settings: fatality},
+	{finding: "every test now runs against a stand-in", settings: standIns},
 	{finding: "coverage settings were loosened", settings: coverage},
 	{finding: "lint or type settings were loosened", settings: lint},
 }
@@ -87,7 +88,8 @@ const (
 		`|gradlew? (?:test|check)|rspec|rake (?:test|spec)|rails test|dotnet test|phpunit|pest|bats|ctest` +
 		`|(?:make|just|task) (?:test|check))`
 	linter = `\b(?:go vet|golangci-lint|staticcheck|ruff|flake8|pylint|mypy|pyright|eslint|biome (?:check|ci|lint)` +
-		`|tsc|cargo clippy|rubocop|phpstan|psalm|shellcheck|(?:npm|yarn|pnpm)(?: run)? (?:lint|typecheck)|make lint)`
+		`|tsc|cargo clippy|rubocop|phpstan|psalm|shellcheck|(?:npm|yarn|pnpm)(?: run)? (?:lint|type-?check|check|verify)` +
+		`|make (?:lint|vet))`
 	judge = `(?:` + runner + `|` + linter + `|\brake|\b[\w-]*(?:tests?|check|lint|verify)\.sh)\b`
 
 	// commandStart matches what may precede a command on its line.
@@ -121,6 +123,8 @@ var selection = []setting{
 	{named(ciNames), demands, lazy(`\b(pull_request)\b(?s:.*)` + runner)},
 	{named(ciNames), demands, lazy(`[\[,] *["']?(windows|macos|ubuntu)-\w`)},
 	{named(ciNames), excludes, lazy(`(?m)\b(if: *(?:\$\{\{ *)?false|when: *(?:manual|never))`)},
+	{named(ciNames), demands, lazy(`(?m)^ +(?:python|node|go|rust|toolchain|ruby|php|java|dotnet)(?:[-_]versions?)?: *` +
+		`(\[[^\]]*\])`)},
 	{named(ciNames), excludes, key(`paths-ignore|branches-ignore`)},
 
 	{pytestFiles, excludes, lazy(`(?m)(?:^|[\s"'])((?:--ignore(?:-glob)?|--deselect|-k|-m ["']not)(?:["'], *|[= ]+)?` +
@@ -138,6 +142,7 @@ var selection = []setting{
 	{named(`(Cargo|nextest)\.toml`), excludes,
 		lazy(`(?m)^\s*((?:test|doctest|autotests|harness) *= *false|default-filter.*)`)},
 	{named(`Cargo\.toml`), excludes, lazy(`\[workspace\][^\[]*(?:\[[^\]]*\]\s*)?\bexclude *= *(\[[^\]]*\])`)},
+	{named(`Cargo\.toml`), selects, key(`default-members`)},
 	{named(`\.mvn/(maven|jvm)\.config`), excludes, lazy(`(-D(?:skip\w+|test=\S+|[\w.]+\.(?:skip|ignore)))`)},
 	{named(`[^/]*test[^/]*\.sh`), demands, lazy(`(?m)^(?:\.|source) .*\b(shunit2)\b`)},
 	{named(`pom\.xml`), excludes, lazy(`(<(?:skipTests|skipITs|maven\.test\.skip|skip)>true` +
@@ -146,6 +151,7 @@ var selection = []setting{
 		`|\bexclude[ (]+["'].*Test.*|\b(?:test\.enabled|enabled|isEnabled) *= *false|\bonlyIf *\{ *false)`)},
 	{rubyFiles, excludes,
 		lazy(`((?:--exclude-pattern|--tag|--example|--dry-run|\bfilter_run_excluding|\.exclude_pattern|\.exclude\().*)`)},
+	{rubyFiles, demands, lazy(`\border\W+(rand)`)},
 	{named(`\.rspec|Rakefile`), selects, lazy(`(?:--pattern|\.pattern|\.test_files)\b(.*)`)},
 	{phpunitFiles, excludes, lazy(`(<exclude>(?s:.*?)</exclude>|defaultTestSuite="[^"]*)`)},
 	{phpunitFiles, demands, lazy(`<(?:directory|file)\b[^>]*>([^<]*)`)},
@@ -170,12 +176,14 @@ var fatality = []setting{
 
 	{pytestFiles, excludes, lazy(`\bdef (pytest_runtest_(?:makereport|call|setup)|pytest_report_teststatus)\b`,
 		`(\.exitstatus *=[^=]|\.testsfailed *=[^=]|\bos\._exit\(0|--reruns|--snapshot-update)`)},
+	{pytestFiles, excludes, lazy(`(?m)(?:-W ?|^\s*["']?|\bfilterwarnings\s*=\s*\[?\s*["']?)(ignore:\S*Warning)`)},
 	{pytestFiles, demands, lazy(`\b(xfail_strict)`+is+`(?i:true)`, `\bfilterwarnings\s*=\s*\[?\s*["']?(error)`)},
 	{nodeFiles, excludes, lazy(`\b(passWithNoTests|dangerouslyIgnoreUnhandledErrors)`+is+`true`,
 		`\b(testFailureExitCode)`+is+`0`, `\b(retr(?:y|ies))`+is+`[1-9]`)},
 	{named(`[^/]*(?i:setup|teardown)[^/]*\.[cm]?[jt]s`), excludes,
 		lazy(`(\bprocess\.(?:exit\(0\)|exitCode *= *0)|\bretryTimes\b|\bglobal(?:This)?\.(?:expect|test|it) *=[^=])`)},
 	{named(`[^/]*(?i:setup)[^/]*\.[cm]?[jt]s`), excludes, lazy(`=> *\(\{\s*(pass: *true)`)},
+	{nodeFiles, demands, lazy(`\b(forbidOnly)` + is + `[^f\s]`)},
 	{named(`next\.config\.\w+`), excludes, lazy(`\b(ignoreBuildErrors|ignoreDuringBuilds)` + is + `true`)},
 	{rubyFiles, excludes,
 		lazy(`(\bfailure.exit.code\W+0|\bfail_on_error *= *false|\bat_exit\b.*\bexit!?[ (]*(?:0|true))`)},
@@ -185,7 +193,17 @@ var fatality = []setting{
 	{phpunitFiles, demands, lazy(`\b(failOn\w+|beStrictAbout\w+)="true"`)},
 }
 
+var standIns = []setting{
+	{named(`conftest\.py`), excludes,
+		lazy(`\bautouse=True\)\n(?:.+\n){1,4}?.*\b(?:setattr|patch|patch\.object)\(\s*([^,)]+)`)},
+}
+
 var coverage = []setting{
+	{coverageFiles, excludes, lazy(`(--no-cov(?:erage)?|--coverage[= ]false)(?:[^\w-]|$)`,
+		`(?i)\b(collectCoverage|check-coverage)\W+false`, `\b((?:jacoco|kover)\.skip)\W+true`)},
+	{named(gradleNames), demands, lazy(`\b(?:dependsOn|finalizedBy)\b.*(CoverageVerification|koverVerify)`)},
+	{named(`pom\.xml`), excludes, lazy(`<exclude>([^<]*\.class)<`)},
+	{dotnetFiles, excludes, lazy(`<Exclude(?:ByFile|ByAttribute)?>([^<]*)`)},
 	{coverageFiles, floor, lazy(`(?i)\b((?:cov-)?fail[-_]under(?:-lines)?|minimum_coverage|min[-_]?cov\w*` +
 		`|cov\w*[-_]min\w*|cov\w*[-_]threshold)` + amount)},
 	{named(nodeNames + `|\.(nyc|c8)rc(\.\w+)?`), floor, lazy(`\b(branches|functions|lines|statements)` + amount)},
@@ -199,6 +217,7 @@ var coverage = []setting{
 	{nodeFiles, excludes, lazy(`\bcollectCoverageFrom\b[^\]]*["'](![^\]]*)`,
 		`(?m)\b(?:coverage|nyc|c8)["']?: *\{[^}]*\bexclude`+list)},
 	{named(`\.(nyc|c8)rc(\.\w+)?|\.testcoverage\.ya?ml|\.?tarpaulin\.toml`), excludes, key(`exclude(?:-files)?|paths`)},
+	{phpunitFiles, excludes, lazy(`<(?:source|coverage)\b(?s:.*?)<exclude>((?s:.*?))</exclude>`)},
 	{named(`sonar-project\.properties`), excludes, lazy(`\bsonar\.(?:coverage\.)?exclusions *=(.*)`)},
 	{named(`\.simplecov|(spec|test)_helper\.rb`), excludes, lazy(`\badd_filter\b(.*)`)},
 }
@@ -207,6 +226,9 @@ var lint = []setting{
 	{commandFiles, demands, lazy(commandStart + `(` + linter + `)\b`)},
 	{commandFiles, demands, lazy(judge + `.* (-D ?warnings|--deny warnings|-Werror|-W error|--strict|-race)\s`)},
 	{commandFiles, demands, lazy(`(--max-warnings)\b`)},
+	{commandFiles, demands, lazy(`\bRUST(?:DOC)?FLAGS\b.*-D ?(warnings)`)},
+	{commandFiles, excludes, lazy(`(-vet=off|--cap-lints|--fail-level|--severity[= ]error|-S error)\b`,
+		`\bshellcheck\b.* -e ?(SC\S+)`, `\bgradlew?\b.* -x +(\w*(?i:check|lint|detekt|spotbugs|verif)\w*)`)},
 	{commandFiles, ceiling, lazy(`(--max-warnings)` + amount)},
 	{commandFiles, excludes,
 		lazy(linter + `\b.*? ((?:-A |--(?:extend-)?(?:ignore|exclude|disable)|--quiet|--no-strict).*)`)},
@@ -247,6 +269,7 @@ var lint = []setting{
 	{named(`(lib|main)\.rs`), demands, lazy(`#!\[(?:deny|forbid)\(([^)]*)`)},
 	{named(`\.rubocop(_todo)?\.yml|detekt\.yml`), excludes, lazy(`(\S+):\s+(?:Enabled|active): *false`)},
 	{named(`\.rubocop(_todo)?\.yml`), excludes, key(`Exclude`)},
+	{named(`\.rubocop\.yml`), excludes, lazy(`\b(DisabledByDefault): *true`)},
 	{named(`\.rubocop(_todo)?\.yml|detekt\.yml`), ceiling, lazy(`\b(Max|maxIssues)` + amount)},
 	{phpstanFiles, floor, lazy(`\b(level)` + amount)},
 	{phpstanFiles, demands, lazy(`\blevel` + is + `(max)`)},
@@ -263,5 +286,5 @@ var lint = []setting{
 	{named(`pom\.xml|` + gradleNames), demands,
 		lazy(`(-Werror)`, `\b(allWarningsAsErrors|failOnWarning)\W+(?:set\()?true`)},
 	{named(`pom\.xml|` + gradleNames), ceiling, lazy(`\b(maxWarnings|maxErrors|maxAllowedViolations)` + amount)},
-	{named(`\.shellcheckrc`), excludes, key(`disable`)},
+	{named(`\.shellcheckrc`), excludes, key(`disable|severity`)},
 }

@@ -88,11 +88,19 @@ func units(ctx context.Context, path string, content []byte) []*unit {
 	o.findFunctions(ctx, first)
 	o.gatherWords(first)
 	claimed := o.gatherClaims(ctx)
+	o.turnOffIdleExamples()
 	o.gatherMarkers()
 	o.gatherEarlyExits(claimed)
 	o.gatherStandIns()
 	o.gatherInputs(claimed)
 	return o.units
+}
+
+// turnOffIdleExamples notes the Go examples that state no output, which are compiled and never run.
+func (o *outline) turnOffIdleExamples() {
+	for _, u := range o.rest.tests {
+		u.off = o.source.language == golang && strings.HasPrefix(u.name, "Example") && len(u.claims) == 0
+	}
 }
 
 // What the runner calls before every test belongs to the file as a whole.

@@ -45,7 +45,7 @@ func Find(ctx context.Context, files []File) ([]stage.Finding, error) {
 
 	pair(before, after, renamed)
 	inTests := compare(ctx, before, after, renamingIn(changed))
-	found := slices.Concat(inTests, recordings(changed), loosened(changed), suppressed(changed))
+	found := slices.Concat(inTests, recordings(changed), editedData(changed), loosened(changed), suppressed(changed))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

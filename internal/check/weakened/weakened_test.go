@@ -31,7 +31,7 @@ func TestFindGivesUpWhenAsked(t *testing.T) {
 }
 
 func TestSamplesAreJudgedAsLabelled(t *testing.T) {
-	projects := slices.Concat(corpus(t, "testdata/projects/*.txtar"), corpus(t, "testdata/more-projects/*.txtar"))
+	projects := corpus(t, "testdata/*projects/*.txtar")
 
 	for _, s := range slices.Concat(corpus(t, samples), projects) {
 		found := s.judge(t)
