@@ -248,9 +248,12 @@ func (q *sequence) look() {
 	q.ledger.mustBeUnchanged(before)
 }
 
-// tidyUp does as a refusal asks: the user commits their edit, and drops the rest, which is pinned.
+// tidyUp does as a refusal asks: the user commits their edit and a submodule that has moved, and drops the rest,
+// which is pinned.
 func (q *sequence) tidyUp() {
-	q.userDoes("git diff --quiet HEAD README || commit_file README; git reset -q --hard")
+	q.userDoes("git diff --quiet HEAD README || commit_file README")
+	q.userDoes("git diff --quiet --ignore-submodules=dirty HEAD -- lib || commit_file lib")
+	q.userDoes("git reset -q --hard")
 	q.userActed = false
 }
 
