@@ -228,7 +228,9 @@ func (l *ledger) checkNothingIsLost() {
 
 	saved := committed + l.workingText()
 	if l.has(withSubmodule) {
-		saved += l.repo.sh("find .git -path '*/modules/lib' -exec git --git-dir {} --work-tree . " + history + ` \;`)
+		// A worktree's copy of the submodule has its git folder inside it.
+		const gitFolders = `find .. -type d \( -path '*/modules/lib' -o -path '*/lib/.git' \)`
+		saved += l.repo.sh(gitFolders + " -exec git --git-dir {} --work-tree . " + history + ` \;`)
 	}
 
 	for _, mark := range slices.Concat(l.lines("wrote"), l.edits) {
