@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -88,33 +90,36 @@ func changedScripts(repo *git.Repo, change stage.Change, watched Watched) ([]sta
 		return nil, nil
 	}
 
-	tracked, err := repo.Files(change.Base)
-	if err != nil {
-		return nil, err
-	}
-
-	// Each tree is a map from a path to the name by which git knows its content.
+	// Each tree is a map from a changed path to its blob, which is "" where the path is absent.
 	before, after := map[string]string{}, map[string]string{}
-	for _, path := range tracked {
-		before[path] = change.Base + ":" + path
-		after[path] = before[path]
+	for _, f := range change.Files {
+		before[f.Path] = ""
+		after[f.OldPath] = ""
 	}
 	for _, f := range change.Files {
-		delete(after, f.OldPath)
-	}
-	for _, f := range change.Files {
+		before[f.OldPath] = f.OldBlob
 		after[f.Path] = f.Blob
 	}
 
 	contents := map[string][]byte{"": nil}
-	tree := func(names map[string]string) weakened.Tree {
+	tree := func(blobs map[string]string) weakened.Tree {
 		return func(path string) []byte {
-			name := names[path]
+			name, isChanged := blobs[path]
+
+			// Most words of a command name no file, and the disk says so without a call of git.
+			if !isChanged && isFile(filepath.Join(repo.Root, path)) {
+				name = change.Base + ":" + path
+			}
 			if _, read := contents[name]; !read {
-				contents[name], _ = repo.Show(name) // A submodule has no content, and runs nothing.
+				contents[name], _ = repo.Show(name) // An untracked file or a submodule has no content here.
 			}
 			return contents[name]
 		}
 	}
 	return weakened.ChangedScripts(lines, watched.Dir, tree(before), tree(after)), nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && !info.IsDir()
 }
