@@ -36,6 +36,21 @@ func (r *Repo) Moves(ref string) []Move {
 	return moves
 }
 
+// A ReflogStamp changes whenever a ref moves, even if it then moves back. The zero value says nothing.
+type ReflogStamp struct {
+	size     int64
+	modified int64 // in nanoseconds
+}
+
+// StampReflog stamps a branch's reflog, and starts no process. It is zero where git keeps that in no file of its own.
+func (r *Repo) StampReflog(branch string) ReflogStamp {
+	info, err := os.Stat(filepath.Join(r.CommonDir, "logs", "refs", "heads", branch))
+	if err != nil || info.IsDir() {
+		return ReflogStamp{}
+	}
+	return ReflogStamp{size: info.Size(), modified: info.ModTime().UnixNano()}
+}
+
 // CommitterEnv returns the variables under which git commits under a name in this checkout. Other repositories,
 // such as those that a test suite makes, keep the name that they would have had.
 func (r *Repo) CommitterEnv(name string) ([]string, error) {

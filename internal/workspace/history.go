@@ -27,6 +27,7 @@ func (w *Workspace) Follow() error {
 
 // followHead is for a time in which no agent or check has run, so that whoever moved HEAD had the right to.
 func (w *Workspace) followHead() (moved bool, err error) {
+	w.followed = w.repo.StampReflog(w.branch)
 	head, branch := w.repo.Head()
 	if branch != w.branch {
 		return false, w.refuseSwitch(branch)
@@ -92,6 +93,12 @@ func (w *Workspace) personSwitched() bool {
 
 // personsTip returns the commit at which a person last left the branch, or the head if nobody has moved it since.
 func (w *Workspace) personsTip() string {
+	tip := w.tipOfBranch()
+	hasStoodStill := w.followed != git.ReflogStamp{} && w.followed == w.repo.StampReflog(w.branch)
+	if hasStoodStill && tip == w.head {
+		return w.head
+	}
+
 	ref := "HEAD"
 	if w.branch != "" {
 		ref = "refs/heads/" + w.branch
@@ -102,7 +109,6 @@ func (w *Workspace) personsTip() string {
 	last := slices.IndexFunc(moves, byPerson)
 
 	// The reflog is believed only if it leads all the way from the head to where the branch is now.
-	tip := w.tipOfBranch()
 	if len(moves) > 0 && moves[0].To == tip {
 		if last >= 0 && (w.head == "" || slices.ContainsFunc(moves[last:], toHead)) {
 			return moves[last].To

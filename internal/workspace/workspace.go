@@ -38,6 +38,8 @@ type Workspace struct {
 	// doubted is the last tree for which that was because its files changed under them.
 	overtaken bool
 	doubted   string
+	// followed is how the branch's reflog stood when the head was last taken on trust.
+	followed git.ReflogStamp
 
 	// touched is set while something other than the worker may have changed the checkout.
 	touched bool
