@@ -36,7 +36,8 @@ func newBench(home, binary string) bench {
 
 // build builds as the release does.
 func build(source, output string) {
-	cmd := exec.Command("go", "build", "-trimpath", "-tags=nethttpomithttp2", "-ldflags=-s -w", "-o", output, source)
+	cmd := exec.Command("go", "build", "-trimpath", "-tags=nethttpomithttp2",
+		"-gcflags=loopty/...=-l", "-ldflags=-s -w -funcalign=16", "-o", output, source)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	cmd.Stderr = os.Stderr
 

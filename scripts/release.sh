@@ -13,8 +13,12 @@ trap 'exit 130' HUP INT TERM
 cd "$source"
 umask 022
 
-# The forges need no HTTP/2, which would add 0.4 MB.
-build() { CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags nethttpomithttp2 -ldflags '-s -w' -o "$1" .; }
+# The forges need no HTTP/2, which would add 0.4 MB. loopty's own code mostly waits for git, so it gains nothing
+# from inlining and wide alignment, which would add 0.8 MB.
+build() {
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags nethttpomithttp2 \
+		-gcflags 'loopty/...=-l' -ldflags '-s -w -funcalign=16' -o "$1" .
+}
 
 build "$work/loopty"
 version=$("$work/loopty" --version)
