@@ -123,7 +123,7 @@ func projectWithJournals(b bench, journals int) string {
 
 	const agent = "if [ $LOOPTY_ROLE = work ]; then echo 1 >count; else cat ~/wrapup; fi"
 	b.sh(dir, "loopty -q -n1 --verify true --agent '"+agent+"'")
-	sample := b.sh(dir, "cat .loopty/journal/*; rm .loopty/journal/*")
+	sample := b.sh(dir, "cat .loopty/journal/*; rm -r .loopty/journal/* .git/loopty")
 
 	for i := 1; i <= journals; i++ {
 		path := filepath.Join(dir, ".loopty", "journal", fmt.Sprintf("2026-01-01-000000_%06d.md", i))
