@@ -1,8 +1,8 @@
 #!/bin/sh
 # Runs loopty's tests.
 #
-#   ./test.sh           the quick tests, in about two minutes; they need only Go and git
-#   ./test.sh long      the sweeps of kills, floods, long runs and the upgrade from the last release
+#   ./test.sh           the quick tests, in two or three minutes; they need only Go and git
+#   ./test.sh long      the sweeps of kills, floods, long runs, the slower flows and the upgrade from the last release
 #   ./test.sh lint      golangci-lint, go vet and shellcheck
 #   ./test.sh real      the real agent CLIs, test runners and Gitea, on loopback
 #   ./test.sh release   builds the archives, installs one and a clone, and runs a loop with each

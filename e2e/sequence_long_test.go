@@ -7,5 +7,5 @@ import "testing"
 // TestLongSequences goes on from the seed at which TestSequences ends.
 func TestLongSequences(t *testing.T) {
 	t.Parallel()
-	playSequences(t, 31, 200)
+	playSequences(t, 25, 200)
 }

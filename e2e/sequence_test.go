@@ -21,7 +21,7 @@ import (
 func TestSequences(t *testing.T) {
 	t.Parallel()
 
-	first, last := 1, 30
+	first, last := 1, 24
 	if seeds := os.Getenv("SEEDS"); seeds != "" {
 		if _, err := fmt.Sscanf(seeds, "%d-%d", &first, &last); err != nil || last < first {
 			t.Fatalf("SEEDS is %q, and must be a range such as 1-2000", seeds)

@@ -203,7 +203,11 @@ func (h *hub) killAtEachEffect(claims bool, between func(), args ...string) (kil
 	return kills
 }
 
-func TestShipGitHub(t *testing.T) { playGitHub(t) }
+// The long suite plays every case.
+func TestShipGitHubThroughRedCIAReviewAndAConflict(t *testing.T) {
+	t.Parallel()
+	githubCases["red CI, a review comment and a conflict"](t, newHub(t))
+}
 
 func playGitHub(t *testing.T) {
 	t.Parallel()
