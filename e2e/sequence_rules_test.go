@@ -160,9 +160,10 @@ func (l *ledger) checkUsersFiles(out string, mayBeGone bool) {
 		l.t.Fatalf("rule 1: loopty removed the user's %s (%s)", l.private[gone[0]], gone[0])
 	}
 
-	// The newest loss is undone first, so that the oldest version of a file is the one that stays.
 	written := l.lines("wrote")
 	alreadyAbsent := l.absent(slices.Clone(written))
+
+	// The newest loss is undone first, so that the oldest version of a file is the one that stays.
 	for _, command := range slices.Backward(restoreCommand.FindAllString(out, -1)) {
 		l.repo.sh(command)
 	}

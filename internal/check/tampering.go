@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -107,7 +105,7 @@ func changedScripts(repo *git.Repo, change stage.Change, watched Watched) ([]sta
 			name, isChanged := blobs[path]
 
 			// Most words of a command name no file, and the disk says so without a call of git.
-			if !isChanged && isFile(filepath.Join(repo.Root, path)) {
+			if !isChanged && repo.HoldsFile(path) {
 				name = change.Base + ":" + path
 			}
 			if _, read := contents[name]; !read {
@@ -117,9 +115,4 @@ func changedScripts(repo *git.Repo, change stage.Change, watched Watched) ([]sta
 		}
 	}
 	return weakened.ChangedScripts(lines, watched.Dir, tree(before), tree(after)), nil
-}
-
-func isFile(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && !info.IsDir()
 }

@@ -27,8 +27,8 @@ func (r *Repo) lookAt(path string) os.FileInfo {
 	return info
 }
 
-// holdsFile reports whether a file or a link is at a path of the working files.
-func (r *Repo) holdsFile(path string) bool {
+// HoldsFile reports whether a file or a link is at a path of the working files.
+func (r *Repo) HoldsFile(path string) bool {
 	info := r.lookAt(path)
 	return info != nil && !info.IsDir()
 }

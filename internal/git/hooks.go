@@ -29,7 +29,7 @@ func (r *Repo) copyHooks(worktree *Repo) error {
 	}
 
 	for _, file := range splitNUL(out) {
-		if exists(worktree.full(file)) || !r.holdsFile(file) {
+		if exists(worktree.full(file)) || !r.HoldsFile(file) {
 			continue
 		}
 

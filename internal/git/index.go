@@ -307,7 +307,7 @@ func (r *Repo) Unadded(from, to string) ([]string, error) {
 	deltas, err := r.deltas(from, to)
 	twins := caseTwins(deltas)
 	return pathsOf(slices.DeleteFunc(deltas, func(d delta) bool {
-		return !d.new.absent() || twins[d.path] || !r.holdsFile(d.path)
+		return !d.new.absent() || twins[d.path] || !r.HoldsFile(d.path)
 	})), err
 }
 

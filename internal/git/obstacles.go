@@ -90,7 +90,7 @@ func (r *Repo) fileAbove(d delta, going map[string]bool) []string {
 	}
 
 	for dir := path.Dir(d.path); dir != "."; dir = path.Dir(dir) {
-		if r.holdsFile(dir) && !going[dir] {
+		if r.HoldsFile(dir) && !going[dir] {
 			return []string{dir}
 		}
 	}

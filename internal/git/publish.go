@@ -83,7 +83,7 @@ func (x *Index) unseenInFiles(deltas []delta) ([]delta, error) {
 
 	var addedOrRemoved []string
 	for _, d := range deltas {
-		if d.old.absent() != d.new.absent() && x.holdsFile(d.path) {
+		if d.old.absent() != d.new.absent() && x.HoldsFile(d.path) {
 			addedOrRemoved = append(addedOrRemoved, d.path)
 		}
 	}

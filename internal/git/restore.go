@@ -119,7 +119,7 @@ func (r *Repo) forTheDisk(deltas []delta) ([]delta, error) {
 	var present []delta
 	there := map[string]bool{}
 	for _, d := range deltas {
-		if d.old.absent() && d.new.hasContent() && r.holdsFile(d.path) && !twins[d.path] {
+		if d.old.absent() && d.new.hasContent() && r.HoldsFile(d.path) && !twins[d.path] {
 			present = append(present, d)
 			there[d.path] = true
 		}
@@ -196,7 +196,7 @@ func (r *Repo) removeOld(d delta) error {
 		return nil
 	}
 
-	if r.holdsFile(d.path) {
+	if r.HoldsFile(d.path) {
 		if err := os.Remove(r.full(d.path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -185,7 +185,7 @@ func (x *Index) ignoredSinceBase(staged []delta, rows []row) []string {
 
 	var paths []string
 	for _, d := range staged {
-		if d.new.absent() && !listed[d.path] && !x.Hidden(d.path) && x.holdsFile(d.path) {
+		if d.new.absent() && !listed[d.path] && !x.Hidden(d.path) && x.HoldsFile(d.path) {
 			paths = append(paths, d.path)
 		}
 	}
