@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -118,49 +119,25 @@ func secretsInWholeFiles(repo *git.Repo, files []stage.File) ([]stage.Finding, e
 
 // readTexts returns the text of each blob, whatever its size, and "" for one that is binary.
 func readTexts(repo *git.Repo, ids []string) (map[string]string, error) {
-	small, err := repo.Blobs(ids, 1<<20)
-	if err != nil {
-		return nil, err
-	}
+	const sample = 64 << 10
 
 	texts := map[string]string{}
-	for _, id := range ids {
-		var text textOnly
-		if content, read := small[id]; read {
-			text.add(content)
-		} else if id != "" && repo.Resolve(id+"^{blob}") != "" { // A submodule's id names no blob.
-			if err := repo.CopyBlob(&text, id); err != nil {
-				return nil, err
-			}
+	err := repo.EachBlob(ids, func(id string, _ int, content io.Reader) error {
+		// Only the start of a binary file is read, so that a large image takes no memory.
+		start, err := io.ReadAll(io.LimitReader(content, sample))
+		if err != nil || !strings.HasPrefix(http.DetectContentType(narrow(start)), "text/") {
+			return err
 		}
-		texts[id] = text.kept.String()
-	}
-	return texts, nil
+
+		rest, err := io.ReadAll(content)
+		texts[id] = string(narrow(start)) + string(narrow(rest))
+		return err
+	})
+	return texts, err
 }
 
-// textOnly keeps what is written to it unless that is binary, so that a large image takes no memory.
-type textOnly struct {
-	kept   strings.Builder // without zero bytes, which leaves the ASCII of UTF-16 readable
-	binary bool            // judged from the first bytes
-}
-
-func (t *textOnly) Write(p []byte) (int, error) {
-	t.add(p)
-	return len(p), nil
-}
-
-func (t *textOnly) add(p []byte) {
-	if t.binary {
-		return
-	}
-
-	narrow := bytes.ReplaceAll(p, []byte{0}, nil)
-	if t.kept.Len() == 0 && !strings.HasPrefix(http.DetectContentType(narrow), "text/") {
-		t.binary = true
-		return
-	}
-	t.kept.Write(narrow)
-}
+// narrow drops the zero bytes, which leaves the ASCII of UTF-16 readable.
+func narrow(data []byte) []byte { return bytes.ReplaceAll(data, []byte{0}, nil) }
 
 var (
 	// Taking every "production" out of commit subjects would hide nothing.

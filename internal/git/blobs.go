@@ -1,77 +1,86 @@
 package git
 
 import (
+	"bufio"
+	"bytes"
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// Blobs reads many blobs in two calls. It leaves out what is over limit bytes, and what is no blob, such as
-// a submodule.
+// Blobs reads many blobs. It leaves out what is over limit bytes, and what is no blob, such as a submodule.
 func (r *Repo) Blobs(ids []string, limit int) (map[string][]byte, error) {
 	blobs := map[string][]byte{}
-	wanted, err := r.smallBlobs(ids, limit)
-	if err != nil || len(wanted) == 0 {
-		return blobs, err
-	}
+	err := r.EachBlob(ids, func(id string, size int, content io.Reader) error {
+		if size > limit {
+			return nil
+		}
 
-	var request strings.Builder
-	for _, blob := range wanted {
-		request.WriteString(blob.id + "\n")
-	}
-
-	out, err := r.exec(call{stdin: request.String()}, "cat-file", "--batch=")
-	if err != nil {
-		return nil, err
-	}
-
-	// Each blob follows its empty header line, and is followed by a newline.
-	for _, blob := range wanted {
-		blobs[blob.id] = []byte(out[1 : 1+blob.size])
-		out = out[min(blob.size+2, len(out)):]
-	}
-	return blobs, nil
+		blobs[id] = make([]byte, size)
+		_, err := io.ReadFull(content, blobs[id])
+		return err
+	})
+	return blobs, err
 }
 
-type sizedBlob struct {
-	id   string
-	size int // in bytes
-}
+// A BlobVisitor reads as much of a blob as it needs. The size is in bytes.
+type BlobVisitor func(id string, size int, content io.Reader) error
 
-// smallBlobs returns those of the objects that are blobs of at most limit bytes.
-func (r *Repo) smallBlobs(ids []string, limit int) ([]sizedBlob, error) {
-	var request strings.Builder
+// EachBlob visits blobs as git prints them, so that a large one need not fit in memory.
+// It passes over an id that is empty or names no blob.
+func (r *Repo) EachBlob(ids []string, visit BlobVisitor) error {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
+	if len(ids) == 0 {
+		return nil
+	}
+
+	from, to := io.Pipe()
+	defer func() { _ = from.Close() }()
+	go func() {
+		_, err := r.exec(call{stdin: strings.Join(ids, "\n") + "\n", stdout: to}, "cat-file", "--batch")
+		to.CloseWithError(err)
+	}()
+
+	objects := bufio.NewReader(from)
 	for _, id := range ids {
-		if id != "" {
-			request.WriteString(id + "\n")
+		if err := visitNext(objects, id, visit); err != nil {
+			return fmt.Errorf("reading the object %s: %w", id, err)
 		}
 	}
-	if request.Len() == 0 {
-		return nil, nil
-	}
 
-	listing, err := r.exec(call{stdin: request.String()}, "cat-file", "--batch-check")
-	if err != nil {
-		return nil, err
-	}
-
-	var small []sizedBlob
-	for line := range strings.Lines(listing) {
-		fields := strings.Fields(line) // an id, a type and a size
-		if len(fields) != 3 || fields[1] != "blob" {
-			continue
-		}
-
-		size, err := strconv.Atoi(fields[2])
-		if err == nil && size <= limit {
-			small = append(small, sizedBlob{id: fields[0], size: size})
-		}
-	}
-	return small, nil
+	_, err := io.Copy(io.Discard, objects) // This waits for git to exit.
+	return err
 }
 
-// CopyBlob writes a blob's content as it is read, so that a large one need not fit in memory.
-func (r *Repo) CopyBlob(to io.Writer, blob string) error {
-	_, err := r.exec(call{stdout: to}, "cat-file", "blob", blob)
+// visitNext reads "ID TYPE SIZE", the content and a newline. For an object that is not there, git prints "ID missing".
+func visitNext(objects *bufio.Reader, id string, visit BlobVisitor) error {
+	header, err := objects.ReadString('\n')
+	fields := strings.Fields(header)
+	if err != nil || len(fields) != 3 {
+		return err
+	}
+
+	size, err := strconv.Atoi(fields[2])
+	if err != nil {
+		return err
+	}
+
+	content := &io.LimitedReader{R: objects, N: int64(size)}
+	if fields[1] == "blob" {
+		if err := visit(id, size, content); err != nil {
+			return err
+		}
+	}
+
+	_, err = objects.Discard(int(content.N) + len("\n"))
 	return err
+}
+
+// Show returns a blob, named by its id or as TREE:PATH.
+func (r *Repo) Show(blob string) ([]byte, error) {
+	var out bytes.Buffer
+	_, err := r.exec(call{stdout: &out}, "cat-file", "blob", blob)
+	return out.Bytes(), err
 }

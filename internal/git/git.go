@@ -102,13 +102,6 @@ func (r *Repo) IsAncestor(a, b string) bool {
 // MergeBase returns the commit at which two histories parted.
 func (r *Repo) MergeBase(a, b string) (string, error) { return r.run("merge-base", a, b) }
 
-// Show returns a blob, named by its id or as TREE:PATH.
-func (r *Repo) Show(blob string) ([]byte, error) {
-	var out bytes.Buffer
-	err := r.CopyBlob(&out, blob)
-	return out.Bytes(), err
-}
-
 // Files lists a tree's paths, all of them or those under the given ones.
 func (r *Repo) Files(tree string, under ...string) ([]string, error) {
 	out, err := r.run(slices.Concat([]string{"ls-tree", "-r", "-z", "--name-only", tree, "--"}, under)...)
