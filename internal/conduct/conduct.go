@@ -27,9 +27,7 @@ func New(w *workspace.Workspace) *Watch { return &Watch{work: w, visits: map[str
 // Before is called when an agent is about to have the checkout.
 func (c *Watch) Before() error {
 	repo := c.work.Repo()
-	if isFirst := c.refs.Tips == nil; isFirst {
-		c.refs = repo.Refs()
-	}
+	c.refs = repo.Refs(c.refs)
 	c.stash = repo.Stash(c.refs)
 
 	settings := repo.SettingsFiles()
@@ -45,9 +43,9 @@ func (c *Watch) Before() error {
 
 // After is called when the agent has ended, before its files are read.
 func (c *Watch) After() error {
-	now := c.work.Repo().Refs()
+	now := c.work.Repo().Refs(c.refs)
 	c.warnOfPushes(now)
-	c.warnOfVisit(now.Current)
+	c.warnOfVisit()
 	if err := c.warnOfStash(now); err != nil {
 		return err
 	}

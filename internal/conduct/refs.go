@@ -37,7 +37,8 @@ func (c *Watch) agentPushed(ref string) bool {
 }
 
 // warnOfVisit speaks at the second visit, since one is a slip and two are probably what the goal asks for.
-func (c *Watch) warnOfVisit(branch string) {
+func (c *Watch) warnOfVisit() {
+	_, branch := c.work.Repo().Head()
 	if branch == "" || branch == c.work.Branch() {
 		return
 	}

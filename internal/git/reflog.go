@@ -2,6 +2,7 @@ package git
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,31 @@ func (r *Repo) StampReflog(branch string) ReflogStamp {
 	if err != nil || info.IsDir() {
 		return ReflogStamp{}
 	}
-	return ReflogStamp{size: info.Size(), modified: info.ModTime().UnixNano()}
+	return stampOf(info)
+}
+
+func stampOf(reflog fs.FileInfo) ReflogStamp {
+	return ReflogStamp{size: reflog.Size(), modified: reflog.ModTime().UnixNano()}
+}
+
+// stampReflogs stamps the reflogs of some refs, or folders of refs. It is nil where git keeps reflogs in no files.
+func (r *Repo) stampReflogs(refs ...string) map[string]ReflogStamp {
+	logs := filepath.Join(r.CommonDir, "logs")
+	if !exists(logs) {
+		return nil
+	}
+
+	stamps := map[string]ReflogStamp{}
+	stamp := func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			stamps[path] = stampOf(info)
+		}
+		return nil // A ref that has never moved has no reflog.
+	}
+	for _, ref := range refs {
+		_ = filepath.Walk(filepath.Join(logs, ref), stamp)
+	}
+	return stamps
 }
 
 // CommitterEnv returns the variables under which git commits under a name in this checkout. Other repositories,

@@ -1,35 +1,35 @@
 package git
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 )
 
-// Refs is the branches, the remote-tracking branches and the stash at one moment.
+// Refs is the remote-tracking branches and the stash at one moment.
 type Refs struct {
 	// Tips has the commit of each ref, by its full name.
 	Tips map[string]string
-	// Current is the branch that is checked out, or "".
-	Current string
+
+	reflogs map[string]ReflogStamp
 }
 
-const stashRef = "refs/stash"
+const (
+	stashRef   = "refs/stash"
+	remoteRefs = "refs/remotes/"
+)
 
-// Refs reads them all with one command.
-func (r *Repo) Refs() Refs {
-	refs := Refs{Tips: map[string]string{}}
-	out := r.ask("for-each-ref", "--format=%(objectname) %(refname) %(HEAD)", "refs/heads/", "refs/remotes/", stashRef)
+// Refs reads them all. It returns the last reading again if their reflogs show that none has moved since.
+func (r *Repo) Refs(last Refs) Refs {
+	reflogs := r.stampReflogs(remoteRefs, stashRef)
+	if reflogs != nil && last.reflogs != nil && maps.Equal(reflogs, last.reflogs) {
+		return last
+	}
 
-	for line := range strings.Lines(out) {
-		fields := strings.Fields(line)
-		if len(fields) < 2 {
-			continue
-		}
-
-		refs.Tips[fields[1]] = fields[0]
-		if isCheckedOut := len(fields) == 3; isCheckedOut {
-			refs.Current = strings.TrimPrefix(fields[1], "refs/heads/")
-		}
+	refs := Refs{Tips: map[string]string{}, reflogs: reflogs}
+	for line := range strings.Lines(r.ask("for-each-ref", "--format=%(objectname) %(refname)", remoteRefs, stashRef)) {
+		commit, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		refs.Tips[name] = commit
 	}
 	return refs
 }
