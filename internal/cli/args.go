@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"loopty/internal/config"
 	"loopty/internal/stage"
@@ -56,6 +57,8 @@ func sortArgs(args []string, commands table) (commandLine, error) {
 
 // takeCommand finds the command's name, which flags may stand before, and returns the other arguments.
 func (l *commandLine) takeCommand(args []string, commands table) []string {
+	settings := sync.OnceValue(commands.settings)
+
 	var before []string
 	for len(args) > 0 && !l.named && args[0] != "--" {
 		word := args[0]
@@ -69,7 +72,7 @@ func (l *commandLine) takeCommand(args []string, commands table) []string {
 		case word == "help":
 			l.help = true
 		case strings.HasPrefix(word, "-"):
-			taken = min(wordsOf(word, commands), len(args))
+			taken = min(wordsOf(word, settings), len(args))
 			before = append(before, args[:taken]...)
 		default:
 			return append(before, args...)
@@ -80,13 +83,13 @@ func (l *commandLine) takeCommand(args []string, commands table) []string {
 }
 
 // wordsOf returns how many arguments a flag takes up, itself included.
-func wordsOf(flag string, commands table) int {
+func wordsOf(flag string, settings func() config.Set) int {
 	name := strings.TrimLeft(flag, "-")
 	if slices.Contains([]string{"v", "version", "h", "help"}, name) {
 		return 1
 	}
 
-	s := commands.settings().Find(name)
+	s := settings().Find(name)
 	if flag == "-C" || (s != nil && !s.IsSwitch()) {
 		return 2
 	}

@@ -60,13 +60,26 @@ func dispatch(ctx context.Context, in *Invocation, args []string) error {
 			return stage.Stopf(stage.Usage, "-C: %v", err).Hintf("name a folder that exists")
 		}
 	}
-	return newApp(in).RunContext(ctx, append([]string{"loopty"}, line.sorted()...))
+	return newApp(in, line.command).RunContext(ctx, append([]string{"loopty"}, line.sorted()...))
 }
 
-// newApp describes every command to the command-line library, which picks one and reads its flags.
-func newApp(in *Invocation) *urfave.App {
-	app := &urfave.App{
+// newApp describes the command that was named to the command-line library, which reads its flags.
+func newApp(in *Invocation, c Command) *urfave.App {
+	settings := c.declare(&in.Output)
+	command := &urfave.Command{
+		Name:     c.Name,
+		Flags:    flagsOf(settings),
+		HideHelp: true,
+		Before:   func(parsed *urfave.Context) error { return prepare(in, c, settings, parsed) },
+		Action:   func(parsed *urfave.Context) error { return c.Action(parsed.Context, in) },
+		OnUsageError: func(_ *urfave.Context, err error, _ bool) error {
+			return stage.Stopf(stage.Usage, "%v", err).Hintf("see loopty help %s", c.Name)
+		},
+	}
+
+	return &urfave.App{
 		Name:                      "loopty",
+		Commands:                  []*urfave.Command{command},
 		HideHelp:                  true,
 		HideVersion:               true,
 		Writer:                    io.Discard,
@@ -74,21 +87,6 @@ func newApp(in *Invocation) *urfave.App {
 		// Left to itself, the library would end the process.
 		ExitErrHandler: func(*urfave.Context, error) {},
 	}
-
-	for _, c := range in.commands {
-		settings := c.declare(&in.Output)
-		app.Commands = append(app.Commands, &urfave.Command{
-			Name:     c.Name,
-			Flags:    flagsOf(settings),
-			HideHelp: true,
-			Before:   func(parsed *urfave.Context) error { return prepare(in, c, settings, parsed) },
-			Action:   func(parsed *urfave.Context) error { return c.Action(parsed.Context, in) },
-			OnUsageError: func(_ *urfave.Context, err error, _ bool) error {
-				return stage.Stopf(stage.Usage, "%v", err).Hintf("see loopty help %s", c.Name)
-			},
-		})
-	}
-	return app
 }
 
 // flagsOf takes numbers and times as text, since the library would read -n 010 as octal.
