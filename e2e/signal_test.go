@@ -59,7 +59,11 @@ func TestSignalLetsACommitHookFinish(t *testing.T) {
 func TestSignalToSuspendIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	p := s.start("-n1", "--no-wrapup", "--agent", count+"echo $$ >../pid; "+untilGo)
+
+	// loopty answers by waking its whole process group, where other tests keep processes that they have stopped.
+	cmd := s.command(binary, "-n1", "--no-wrapup", "--agent", count+"echo $$ >../pid; "+untilGo)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p := launch(t, cmd)
 	s.await("../pid")
 
 	p.signal(syscall.SIGTSTP)
