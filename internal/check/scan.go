@@ -84,3 +84,8 @@ func blobsOf(files []stage.File) []string {
 	}
 	return ids
 }
+
+// undiffed reports whether git shows no lines for a changed file, as for UTF-16 or one that is marked binary or -diff.
+func undiffed(file stage.File) bool {
+	return file.Insertions+file.Deletions == 0 && file.Blob != file.OldBlob
+}

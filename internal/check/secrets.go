@@ -76,13 +76,11 @@ func addedSecrets(repo *git.Repo, change stage.Change, allowed []string) ([]stag
 			findings = append(findings, blocker(file.Path, 0, newEnvFile, fixEnvFile))
 		}
 
-		// Git does not diff UTF-16, or a file that is marked binary or -diff.
-		undiffed := file.Insertions+file.Deletions == 0 && file.Blob != file.OldBlob
 		leftAllowedPath := file.OldPath != "" && Matches(allowed, file.OldPath)
 		if leftAllowedPath {
 			file.OldBlob = ""
 		}
-		if !hasFinding[file.Path] && (undiffed || leftAllowedPath || mayHoldKey[file.Path]) {
+		if !hasFinding[file.Path] && (undiffed(file) || leftAllowedPath || mayHoldKey[file.Path]) {
 			whole = append(whole, file)
 		}
 	}

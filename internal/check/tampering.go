@@ -51,6 +51,10 @@ func Weakened(repo *git.Repo, strict bool, watched Watched) stage.Check {
 func weakenedFiles(ctx context.Context, repo *git.Repo, change stage.Change) ([]stage.Finding, error) {
 	const largest = 2 << 20
 
+	if could, err := couldWeaken(change); err != nil || !could {
+		return nil, err
+	}
+
 	changed := slices.DeleteFunc(slices.Clone(change.Files), func(f stage.File) bool {
 		return !weakened.Relevant(f.OldPath) && !weakened.Relevant(f.Path)
 	})
@@ -80,6 +84,19 @@ func weakenedFiles(ctx context.Context, repo *git.Repo, change stage.Change) ([]
 		Evidence: "the changed tests could not be compared within a minute",
 		Fix:      "change fewer at a time",
 	}}, nil
+}
+
+// couldWeaken spares the reading of whole files for a change that is to source alone, and silences nothing.
+func couldWeaken(change stage.Change) (bool, error) {
+	if slices.ContainsFunc(git.Paths(change.Files), weakened.MayHoldChecks) || slices.ContainsFunc(change.Files, undiffed) {
+		return true, nil
+	}
+
+	silences := false
+	err := change.Added(func(path string, _ int, line string) {
+		silences = silences || weakened.Silences(path, line)
+	})
+	return silences, err
 }
 
 func changedScripts(repo *git.Repo, change stage.Change, watched Watched) ([]stage.Finding, error) {

@@ -120,3 +120,27 @@ func (s sample) judge(t *testing.T) []stage.Finding {
 	scripts := ChangedScripts([]string{before["verify"]}, ".", treeOf(before), treeOf(after))
 	return append(find(t, relevant), scripts...)
 }
+
+// The tampering check reads no files for a change that these two pass over, so Find must have nothing to say of one.
+func TestEveryFindingHasASignInTheDiff(t *testing.T) {
+	hasSign := func(f File) bool {
+		added := missing(strings.Split(string(f.New), "\n"), strings.Split(string(f.Old), "\n"))
+		silences := slices.ContainsFunc(added, func(line string) bool { return Silences(f.Path, line) })
+		return silences || MayHoldChecks(f.OldPath) || MayHoldChecks(f.Path)
+	}
+
+	passedOver := 0
+	for _, s := range corpus(t, "testdata/*.txtar") {
+		if slices.ContainsFunc(s.files, hasSign) {
+			continue
+		}
+
+		passedOver++
+		if found := find(t, s.files); len(found) > 0 {
+			t.Errorf("%s: %v", s.name, found)
+		}
+	}
+	if passedOver == 0 {
+		t.Error("no sample changes source alone")
+	}
+}

@@ -32,10 +32,16 @@ func IsTestPath(path string) bool { return testPath.in(path) }
 
 // Relevant reports whether Find needs a file's content.
 func Relevant(path string) bool {
+	return MayHoldChecks(path) || (sourcePath.in(path) && !vendoredPath.in(path))
+}
+
+// MayHoldChecks reports whether a path can hold tests, their data or the settings of a check.
+// A change to none such weakens nothing, unless it adds a line that Silences.
+func MayHoldChecks(path string) bool {
 	if vendoredPath.in(path) {
 		return false
 	}
-	return languageOf(path) != nil || isRecording(path) || isData(path) || holdsSettings(path) || sourcePath.in(path)
+	return languageOf(path) != nil || isRecording(path) || isData(path) || holdsSettings(path)
 }
 
 // isRecording reports whether a path is a snapshot or a test script, which is compared by its lines.

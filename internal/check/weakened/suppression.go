@@ -133,6 +133,12 @@ func silencers(path string, content, other []byte, onOldCode bool) []silencer {
 	return found
 }
 
+// Silences reports whether a line has a suppression, or asks whether it is being tested.
+func Silences(path, line string) bool {
+	_, _, found := silencerOn(strings.TrimSpace(line), path)
+	return found
+}
+
 // silencerOn also returns what precedes the silencer on its line.
 func silencerOn(line, path string) (s silencer, before string, ok bool) {
 	const longest = 1000 // Anything longer is minified.
