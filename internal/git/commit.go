@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"loopty/internal/stage"
@@ -65,12 +64,16 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 
 // plainCommit is for when `git commit` would look at every file again and do nothing else.
 func (r *Repo) plainCommit(c Commit) (Made, error) {
+	move := r.startWaiting(nil, "update-ref", "-m", "commit: "+text.FirstLine(c.Message), "--stdin")
+
 	commit, err := r.commitTree(nil, c.Tree, c.Message, c.Parent)
 	if err != nil {
+		_ = move("")
 		return Made{}, err
 	}
 
-	_, err = r.run("update-ref", "-m", "commit: "+text.FirstLine(c.Message), "HEAD", commit, c.Parent)
+	// git moves HEAD only if it is at the old value, which is "" for a branch that must not exist yet.
+	err = move(fmt.Sprintf("update HEAD %s %q\n", commit, c.Parent))
 	if err != nil && r.Resolve("HEAD") != c.Parent {
 		return Made{}, headMoved()
 	}
@@ -189,36 +192,3 @@ func (x *Index) withoutStrays(made Made, c Commit) (Made, error) {
 	made.Commit, _ = x.Head()
 	return made, err
 }
-
-// commitSetup is what the user's settings add to a commit.
-type commitSetup struct {
-	hooked bool // a commit hook is installed
-	signed bool // commits may be signed
-}
-
-// CommitHooks names the hooks that run when a commit is made.
-var CommitHooks = []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"}
-
-func (r *Repo) commitSetup() commitSetup {
-	// Newer versions of git take hooks from the settings too.
-	names := strings.Fields(r.ask("config", "--name-only", "--get-regexp", `^(core\.hookspath|commit\.gpgsign|hook\..*)$`))
-	setup := commitSetup{
-		hooked: slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "hook.") }),
-		signed: slices.Contains(names, "commit.gpgsign"),
-	}
-
-	dir := filepath.Join(r.CommonDir, "hooks")
-	if slices.Contains(names, "core.hookspath") {
-		dir = r.HooksDir()
-	}
-
-	for _, name := range CommitHooks {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode()&0o111 != 0 {
-			setup.hooked = true
-		}
-	}
-	return setup
-}
-
-// HasCommitHooks reports whether a hook runs when a commit is made.
-func (r *Repo) HasCommitHooks() bool { return r.commitSetup().hooked }

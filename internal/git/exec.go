@@ -31,6 +31,7 @@ type call struct {
 	ctx    context.Context
 	env    []string      // variables to set
 	stdin  string        // the input
+	stream io.Reader     // the input, if it comes later
 	stdout io.Writer     // takes the output, which is then not returned
 	budget time.Duration // limits the time; zero is no limit
 }
@@ -97,7 +98,7 @@ func (r *Repo) ask(args ...string) string {
 // A command that meets a lock is run once more, when its holder has finished or it has proved stale.
 func (r *Repo) exec(c call, args ...string) (string, error) {
 	out, err := r.execOnce(c, args)
-	if lock := r.lockIn(gitSaid(err)); lock != "" && r.awaitLock(lock) {
+	if r.awaitLockIn(err) {
 		return r.execOnce(c, args)
 	}
 	return out, err
@@ -116,6 +117,7 @@ func (r *Repo) execOnce(c call, args []string) (string, error) {
 		Args:   append([]string{"git"}, confined...),
 		Dir:    r.Root,
 		Env:    slices.Concat([]string{"GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS"}, Unset, c.env),
+		Stdin:  c.stream,
 		Stdout: &out,
 		Stderr: stderr,
 		Budget: c.budget,

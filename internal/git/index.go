@@ -40,6 +40,8 @@ type Index struct {
 	staged    string    // what the user had staged outside the tree, as input for update-index
 	published published // git's index as Publish left it
 	scanned   published // git's index as the last scan found it, and that scan's tree
+
+	settings settingNames // as the last commit found them
 }
 
 // A Survey is what `git status` sees, less the hidden paths.

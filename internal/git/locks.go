@@ -33,6 +33,12 @@ func (r *Repo) ClearLocks(_ time.Time, branch string) {
 	}
 }
 
+// awaitLockIn reports whether a command failed at a lock that has since gone.
+func (r *Repo) awaitLockIn(failure error) bool {
+	lock := r.lockIn(gitSaid(failure))
+	return lock != "" && r.awaitLock(lock)
+}
+
 // lockIn returns the lock file of this repository that git's words name, or "".
 func (r *Repo) lockIn(words string) string {
 	if r.CommonDir == "" || !strings.Contains(words, ".lock") {
@@ -68,8 +74,10 @@ func isStill(path string, seen os.FileInfo) bool {
 	return err == nil && os.SameFile(now, seen) && now.ModTime().Equal(seen.ModTime())
 }
 
-// lockFree are the git commands that editors and pagers keep open for long, and that take no lock.
-var lockFree = []string{"cat-file", "log", "show", "diff", "blame", "fsmonitor--daemon", "credential-cache--daemon"}
+// lockFree are the git commands that may be kept open for long, as by an editor or a pager, and take no lock.
+var lockFree = []string{
+	"cat-file", "log", "show", "diff", "diff-tree", "blame", "fsmonitor--daemon", "credential-cache--daemon",
+}
 
 // gitIsRunning reports whether some git process may hold a lock here, as `git commit` does while its editor is open.
 func (r *Repo) gitIsRunning() bool {

@@ -15,7 +15,7 @@ type SettingsFile struct {
 	content string
 }
 
-// SettingsFiles reads the repository's settings and the user's, and starts no process.
+// SettingsFiles reads the settings of the repository, the user and the system, and starts no process.
 func (r *Repo) SettingsFiles() []SettingsFile {
 	home := os.Getenv("HOME")
 	paths := []string{
@@ -23,6 +23,7 @@ func (r *Repo) SettingsFiles() []SettingsFile {
 		filepath.Join(r.GitDir, "config.worktree"),
 		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig")),
 		filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "config"),
+		cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"),
 	}
 
 	var files []SettingsFile

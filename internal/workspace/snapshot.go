@@ -29,6 +29,9 @@ type Snapshot struct {
 
 // Snapshot reads the working files and puts HEAD right. It records the tree and the agent's own share in the entry.
 func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
+	comparison := w.repo.StartComparison()
+	defer comparison.Close()
+
 	if err := w.followPerson(); err != nil {
 		return Snapshot{}, err
 	}
@@ -46,10 +49,11 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 
-	change, err := w.repo.Change(w.BaseRev(), w.tree)
+	change, err := comparison.Change(w.base, w.tree)
 	if err != nil {
 		return Snapshot{}, err
 	}
+	change.Base = w.BaseRev()
 
 	own := change
 	if before := w.Progress.State.Pending.Before; before != w.base {

@@ -112,7 +112,7 @@ func (t *Tracker) commit(ctx context.Context, subject string) error {
 // otherwise pass for the next agent's work, or make carried work look like the user's.
 func (t *Tracker) sparingFiles(commit func() error) error {
 	w := t.work
-	if !w.repo.HasCommitHooks() {
+	if !w.index.HasCommitHooks() {
 		return commit()
 	}
 
