@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 
 	"loopty/internal/call"
@@ -129,6 +130,10 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	if err := start(ctx, cancel, in, l, r); err != nil {
 		return abandon(l, previous, err)
 	}
+
+	// From here on loopty mostly waits for its children, and its idle threads would spin on the cores that they need.
+	runtime.GOMAXPROCS(1)
+	defer runtime.SetDefaultGOMAXPROCS()
 
 	firstHead := w.Head()
 	err = stage.Contain(func() error { return flow(ctx, l) })
