@@ -100,8 +100,7 @@ fi
 if [ -f "$here/go.mod" ]; then
 	command -v go >/dev/null || fail "building loopty needs Go, which is not on PATH" "install Go, or use a release archive"
 	echo "Building loopty"
-	CGO_ENABLED=0 go build -C "$here" -trimpath -buildvcs=false -tags nethttpomithttp2 \
-		-gcflags 'loopty/...=-l' -ldflags '-s -w -funcalign=16' -o "$work/loopty" .
+	sh "$here/scripts/build.sh" "$work/loopty"
 elif [ -f "$here/loopty" ]; then
 	cp "$here/loopty" "$work/loopty"
 	chmod +x "$work/loopty"

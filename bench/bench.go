@@ -23,7 +23,7 @@ func newBench(home, binary string) bench {
 	write(filepath.Join(home, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.com\n")
 
 	if binary == "" {
-		build(".", b.loopty)
+		build(".", ".", b.loopty)
 		return b
 	}
 
@@ -34,11 +34,9 @@ func newBench(home, binary string) bench {
 	return b
 }
 
-// build builds as the release does.
-func build(source, output string) {
-	cmd := exec.Command("go", "build", "-trimpath", "-tags=nethttpomithttp2",
-		"-gcflags=loopty/...=-l", "-ldflags=-s -w -funcalign=16", "-o", output, source)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+// build builds as the release does. Root is the folder of loopty's source.
+func build(root, source, output string) {
+	cmd := exec.Command("sh", filepath.Join(root, "scripts", "build.sh"), output, source)
 	cmd.Stderr = os.Stderr
 
 	must(cmd.Run())

@@ -10,7 +10,7 @@ import (
 // The count of calls is the one figure that does not depend on the machine, so a test can hold it.
 func TestLongNoAgentCallIsWasted(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "loopty")
-	build("..", binary)
+	build("..", ".", binary)
 	b := newBench(t.TempDir(), binary)
 
 	for _, s := range scenarios {

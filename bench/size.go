@@ -52,7 +52,7 @@ func binarySize(b bench) {
 
 	empty := filepath.Join(b.home, "empty")
 	write(empty+".go", "package main\n\nfunc main() {}\n")
-	build(empty+".go", empty)
+	build(".", empty+".go", empty)
 
 	took := b.inTurn(201, job{b.home, []string{b.loopty, "--version"}}, job{b.home, []string{empty}})
 	ratioRow("`--version` against an empty Go program", took[0], took[1])

@@ -13,14 +13,7 @@ trap 'exit 130' HUP INT TERM
 cd "$source"
 umask 022
 
-# The forges need no HTTP/2, which would add 0.4 MB. loopty's own code mostly waits for git, so it gains nothing
-# from inlining and wide alignment, which would add 0.8 MB.
-build() {
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags nethttpomithttp2 \
-		-gcflags 'loopty/...=-l' -ldflags '-s -w -funcalign=16' -o "$1" .
-}
-
-build "$work/loopty"
+sh scripts/build.sh "$work/loopty"
 version=$("$work/loopty" --version)
 version=${version##* }
 common=$work/common
@@ -35,7 +28,7 @@ archives=
 for target; do
 	name=loopty-$version-${target%/*}-${target#*/}
 	cp -R "$common" "$work/$name"
-	(export GOOS="${target%/*}" GOARCH="${target#*/}" && build "$work/$name/loopty")
+	(export GOOS="${target%/*}" GOARCH="${target#*/}" && sh scripts/build.sh "$work/$name/loopty")
 	tar -czf "$out/$name.tar.gz" -C "$work" "$name"
 	archives="$archives $name.tar.gz"
 	echo "$out/$name.tar.gz"
