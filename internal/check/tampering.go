@@ -88,7 +88,8 @@ func weakenedFiles(ctx context.Context, repo *git.Repo, change stage.Change) ([]
 
 // couldWeaken spares the reading of whole files for a change that is to source alone, and silences nothing.
 func couldWeaken(change stage.Change) (bool, error) {
-	if slices.ContainsFunc(git.Paths(change.Files), weakened.MayHoldChecks) || slices.ContainsFunc(change.Files, undiffed) {
+	touchesChecks := slices.ContainsFunc(git.Paths(change.Files), weakened.MayHoldChecks)
+	if touchesChecks || slices.ContainsFunc(change.Files, undiffed) {
 		return true, nil
 	}
 
