@@ -118,8 +118,8 @@ func recallChecks(in *cli.Invocation, r command.Request, title string) (remember
 		return remember.Outcome{}, err
 	}
 
-	// The work of an iteration that was killed is about to be carried.
-	now.Carrying = checkout.Carrying || live.Pending != nil
+	// The work of an iteration that was killed is about to be carried, and so may work that a hook has edited.
+	now.Carrying = checkout.Carrying || live.Pending != nil || text.Exists(place.Run.BeforeHooksFile())
 	return last.Apply(now)
 }
 

@@ -89,6 +89,9 @@ func (r Run) UsersFilesDir() string { return r.StateFile("yours") }
 // RestoreFile says which files are being put back, for as long as that takes.
 func (r Run) RestoreFile() string { return r.StateFile("restoring.json") }
 
+// BeforeHooksFile names the tree of the working files, while the hooks of the journal's commit may change them.
+func (r Run) BeforeHooksFile() string { return r.StateFile("before-hooks") }
+
 // UntrackedList is where 0.2.0 named the user's files.
 func (r Run) UntrackedList() string { return r.StateFile("untracked") }
 

@@ -23,6 +23,9 @@ func (w *Workspace) Enter(setUp func() error) error {
 	if err := w.keepPromise(); err != nil {
 		return err
 	}
+	if err := undoKilledHookEdits(w); err != nil {
+		return err
+	}
 	if err := w.switchBranch(); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"loopty/internal/git"
 	"loopty/internal/project"
@@ -101,58 +100,9 @@ func (t *Tracker) commit(ctx context.Context, subject string) error {
 		return err
 	}
 	message := fmt.Sprintf("%s\n\nLoopty-Journal: %s\n", subject, w.Run.Name)
-	return t.sparingFiles(func() error {
+	return sparingFiles(w, func() error {
 		return CommitOwn(w, message, func(message string) error {
 			return w.commit(ctx, git.Commit{Tree: tree, Exact: true, Message: message})
 		})
 	})
-}
-
-// sparingFiles makes a commit, and takes out what its hooks do to the working files. A formatter's edits would
-// otherwise pass for the next agent's work, or make carried work look like the user's.
-func (t *Tracker) sparingFiles(commit func() error) error {
-	w := t.work
-	if !w.index.HasCommitHooks() {
-		return commit()
-	}
-
-	if err := w.Scan(); err != nil {
-		return err
-	}
-	before := w.tree
-
-	failure := commit()
-	if err := t.undoHookEdits(before); err != nil {
-		return err
-	}
-	return failure
-}
-
-func (t *Tracker) undoHookEdits(before string) error {
-	w := t.work
-	if err := w.Scan(); err != nil {
-		return err
-	}
-
-	changed, err := w.repo.Differing(before, w.tree)
-	if err != nil {
-		return err
-	}
-	changed = slices.DeleteFunc(changed, git.IsOurs)
-	if len(changed) == 0 {
-		return nil
-	}
-
-	unedited, err := w.index.Graft(w.tree, before, changed)
-	if err != nil {
-		return err
-	}
-	kept, err := w.pinAndRestore(unedited, w.Run.UndoneRef(w.Progress.State.Iteration))
-	if err != nil {
-		return err
-	}
-
-	w.Progress.Warn("a hook changed %s as the journal was committed; that is undone, and kept at %s",
-		text.List(changed), kept)
-	return nil
 }
