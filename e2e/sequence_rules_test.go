@@ -232,6 +232,9 @@ func (l *ledger) checkNothingIsLost() {
 		// A worktree's copy of the submodule has its git folder inside it.
 		const gitFolders = `find .. -type d \( -path '*/modules/lib' -o -path '*/lib/.git' \)`
 		saved += l.repo.sh(gitFolders + " -exec git --git-dir {} --work-tree . " + history + ` \;`)
+
+		// No pin holds an uncommitted file there, so one that stands in the way of a revert is moved aside.
+		saved += l.repo.sh(`find .. -type f -path '*/lib/*loopty/moved-aside/*' -exec cat {} +`)
 	}
 
 	for _, mark := range slices.Concat(l.lines("wrote"), l.edits) {
