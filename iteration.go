@@ -162,7 +162,7 @@ func (it *iteration) callWorker(ctx context.Context) {
 // snapshot finds out what the agent did.
 func (it *iteration) snapshot(context.Context) error {
 	if wasEnded := it.reply.TimedOut || it.reply.Idle || it.reply.Canceled; wasEnded {
-		it.work.Repo().ClearLocks(it.pending.Began, it.work.Branch())
+		it.work.Repo().ClearLocks(it.work.Branch())
 	}
 	if err := it.undoTrespass(); err != nil {
 		return err

@@ -34,9 +34,8 @@ type lock struct {
 	// scriptLock is loopty.sh's lock, held as well so that the two respect each other. A worktree has none.
 	scriptLock string
 
-	// killed is the pid of the last holder if that one never let go, and killedSince is when it started.
-	killed      int
-	killedSince time.Time
+	// killed is the pid of the last holder if that one never let go.
+	killed int
 }
 
 func lockOf(checkout *git.Repo) *lock { return &lock{file: flock.New(project.LockFile(checkout))} }
@@ -56,10 +55,7 @@ func takeLock(w *workspace.Workspace) (*lock, error) {
 	}
 
 	path := l.file.Path()
-	if info, err := os.Stat(path); err == nil {
-		l.killed = readPID(path)
-		l.killedSince = info.ModTime()
-	}
+	l.killed = readPID(path)
 	if err := os.WriteFile(path, pidLine(), 0o600); err != nil {
 		return nil, fmt.Errorf("taking the lock: %w", err)
 	}
@@ -153,7 +149,7 @@ func endOrphans(dir string) int {
 }
 
 // clearUp ends the processes of a holder that was killed, and removes the locks and folders that they left.
-func (l *lock) clearUp(w *workspace.Workspace, branch string) {
+func (l *lock) clearUp(ctx context.Context, w *workspace.Workspace, branch string) {
 	if l.killed == 0 {
 		return
 	}
@@ -161,12 +157,27 @@ func (l *lock) clearUp(w *workspace.Workspace, branch string) {
 	if ended := proc.EndMarked(l.mark()); ended > 0 {
 		w.Progress.Warn("a loopty that was killed left processes running; ended %d", ended)
 	}
-	proc.AwaitSpared(l.killed, 30*time.Second)
-	w.Repo().ClearLocks(l.killedSince, branch)
+	l.settleGit(ctx, w)
+	w.Repo().ClearLocks(branch)
 
 	stale, _ := filepath.Glob(filepath.Join(os.TempDir(), w.Run.TempPrefix()+"*"))
 	for _, dir := range stale {
 		_ = os.RemoveAll(dir)
+	}
+}
+
+// settleGit gives a killed holder's git time to finish, and then ends it if it works in loopty's index.
+// A commit reads that index again after its hooks, and would land whatever this run had put there.
+func (l *lock) settleGit(ctx context.Context, w *workspace.Workspace) {
+	const patience = 30 * time.Second
+
+	if !proc.AwaitSpared(ctx, l.killed, time.Second) {
+		w.Progress.Say("waiting up to %s for a command that the killed loopty left running, such as a hook", patience)
+		proc.AwaitSpared(ctx, l.killed, patience)
+	}
+
+	if proc.EndProgram("git", "GIT_INDEX_FILE="+project.IndexFile(w.Repo())) {
+		w.Progress.Warn("a git command of the killed loopty had not finished, so it was ended")
 	}
 }
 

@@ -121,7 +121,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 
 	l := newLoop(in, r, w, held, meter)
 	previous := w.Run.ReadLive()
-	held.clearUp(w, previous.Branch)
+	held.clearUp(ctx, w, previous.Branch)
 	if err := open(ctx, in, l, r, previous); err != nil {
 		return abandon(l, previous, err)
 	}

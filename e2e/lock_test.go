@@ -42,6 +42,52 @@ func TestNextRunTakesOverFromAKilledOne(t *testing.T) {
 	mustContain(t, s.sh("git log -1 --format=%s"), "Mine")
 }
 
+// killDuringHook kills a run, and leaves its `git commit` in a hook that waits for ../go.
+func killDuringHook(s *sandbox) {
+	s.t.Helper()
+	s.write(".git/hooks/pre-commit", "#!/bin/sh\n[ -f ../hook ] && exit\necho $$ >../hook\n"+untilGo)
+
+	p := s.start("--no-wrapup", "--agent", count)
+	s.await("../hook")
+	p.signal(syscall.SIGKILL)
+	p.exits(killedBySignal)
+}
+
+func TestNextRunWaitsForAKilledRunsCommit(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	killDuringHook(s)
+
+	p := s.start("-n1", "--no-wrapup", "--agent", count)
+	p.says("waiting up to 30s")
+	s.write("../go", "")
+
+	mustContain(t, p.exits(0), "#1 kept", "#2 kept")
+}
+
+func TestKilledRunsCommitIsEndedWhenTheWaitIsCutShort(t *testing.T) {
+	t.Parallel()
+
+	for signal, exit := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: killedBySignal} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			killDuringHook(s)
+
+			p := s.start("--no-wrapup", "--agent", count)
+			p.says("waiting up to 30s")
+			p.signal(signal)
+			p.exits(exit)
+
+			s.loopty(0, "-n1", "--no-wrapup", "--agent", count)
+			s.mustBeGone("../hook")
+			if work := s.sh("git show refs/loopty/default/1:n HEAD:n"); work != "1\n2" {
+				t.Errorf("the pin and the branch hold %q, want the work of iterations 1 and 2", work)
+			}
+		})
+	}
+}
+
 func TestStopEndsWhatAKilledRunLeft(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

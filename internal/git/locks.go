@@ -18,7 +18,7 @@ const (
 )
 
 // ClearLocks removes the lock files that killed git commands have left.
-func (r *Repo) ClearLocks(_ time.Time, branch string) {
+func (r *Repo) ClearLocks(branch string) {
 	locks := []string{
 		filepath.Join(r.GitDir, "index.lock"),
 		filepath.Join(r.GitDir, "HEAD.lock"),

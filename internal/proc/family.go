@@ -151,31 +151,6 @@ func (f *family) sweep(ctx context.Context) {
 	f.reap()
 }
 
-// EndMarked ends the processes with mark (NAME=value) in their environment, their sessions and their
-// descendants, and returns how many there were. It is for what a killed loopty left behind.
-func EndMarked(mark string) int {
-	sessions := map[int]bool{}
-	return endAll(func(p process) bool {
-		if slices.Contains(environ(p.pid), mark) {
-			sessions[p.session] = true
-		}
-		return sessions[p.session]
-	}, interruptGrace)
-}
-
-// AwaitSpared waits, up to limit, for the git commands that a killed loopty left running.
-func AwaitSpared(pid int, limit time.Duration) {
-	mark := spareMark(pid)
-	busy := func(p process) bool {
-		return !p.zombie && p.session == p.pid && slices.Contains(environ(p.pid), mark)
-	}
-
-	began := time.Now()
-	for time.Since(began) < limit && slices.ContainsFunc(processes(), busy) {
-		time.Sleep(tick / 5)
-	}
-}
-
 // endAll signals the chosen processes and their descendants, and kills what outlasts the grace.
 // It looks again until none is left, since one may fork as it dies.
 func endAll(chosen func(process) bool, grace time.Duration) int {
