@@ -152,6 +152,20 @@ func (g *giteaServer) head(p *started, number int, not string) string {
 	return open[0].Head.SHA
 }
 
+// awaitOutdated waits for Gitea to see that a pull request is behind its base. It finds that out in the background,
+// allows a merge until then, and shows the result only on the web page.
+func (g *giteaServer) awaitOutdated(number int) {
+	g.t.Helper()
+
+	isOutdated := func() bool {
+		req, _ := http.NewRequest(http.MethodGet, fmt.Sprint(g.url, "/owner/app/pulls/", number), nil)
+		return strings.Contains(g.send(req), "blocked because it")
+	}
+	if !waitFor(isOutdated) {
+		g.t.Fatalf("Gitea never saw that pull request %d is behind its base", number)
+	}
+}
+
 // addWorkflow gives the repository one job of Gitea Actions, which these events of a pull request start.
 func addWorkflow(s *sandbox, events string) {
 	s.write("../theirs/.gitea/workflows/ci.yml",
@@ -333,6 +347,7 @@ func TestRealGitea(t *testing.T) {
 	s.write("../bin/agent", "#!/bin/sh\necho later >later.txt; echo 'LOOPTY: DONE'\n")
 	s.loopty(1, "ship", "2", "--no-ci", "--no-watch")
 	s.sh("cd ../theirs && git pull -q && git commit -q --allow-empty -m Newer && git push -q")
+	g.awaitOutdated(7)
 	mustContain(t, s.loopty(0, "ship", "2", "--no-ci", "--merge=when-green"), "Merge main into loop/gitea-2")
 }
 
