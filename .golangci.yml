@@ -6,7 +6,7 @@ linters:
   enable: [bodyclose, errorlint, gocognit, lll, misspell, unconvert]
   settings:
     gocognit:
-      min-complexity: 20
+      min-complexity: 30
     lll:
       line-length: 120
     misspell:

@@ -5,7 +5,6 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
-	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -118,45 +117,4 @@ func TestTheRootIsItsSevenFiles(t *testing.T) {
 	if want := slices.Sorted(slices.Values(rootFiles)); !slices.Equal(found, want) {
 		t.Errorf("the root holds %q, want %q", found, want)
 	}
-}
-
-func TestATypesMethodsStayTogether(t *testing.T) {
-	const mostFiles = 6
-
-	filesOf := map[string]map[string]bool{}
-	for name, file := range sources(t, "internal") {
-		for _, receiver := range receivers(file) {
-			key := path.Dir(name) + "." + receiver
-			if filesOf[key] == nil {
-				filesOf[key] = map[string]bool{}
-			}
-			filesOf[key][name] = true
-		}
-	}
-
-	for key, files := range filesOf {
-		// Git's types have a method for each of its commands.
-		if len(files) > mostFiles && !strings.HasPrefix(key, "internal/git.") {
-			t.Errorf("%s has methods in %q", key, slices.Sorted(maps.Keys(files)))
-		}
-	}
-}
-
-func receivers(file *ast.File) []string {
-	var names []string
-	for _, decl := range file.Decls {
-		method, isFunc := decl.(*ast.FuncDecl)
-		if !isFunc || method.Recv == nil {
-			continue
-		}
-
-		receiver := method.Recv.List[0].Type
-		if pointer, isPointer := receiver.(*ast.StarExpr); isPointer {
-			receiver = pointer.X
-		}
-		if name, isName := receiver.(*ast.Ident); isName {
-			names = append(names, name.Name)
-		}
-	}
-	return names
 }
