@@ -77,24 +77,27 @@ func (r Report) Markdown() string {
 }
 
 // Sections is the Markdown below the title and summary, for a document that has its own.
-func (r Report) Sections() string { return r.Outcome() + "\n## Spend\n\n" + r.Spend() + "\n" }
+func (r Report) Sections() string { return r.Outcome() + "## Spend\n\n" + r.Spend() + "\n" }
 
 // Outcome is Sections without the spend.
 func (r Report) Outcome() string {
-	return noteList(r.ForTheUser) + strings.Join([]string{
-		"## Open problems\n\n" + problemList(r.Problems),
-		"## What landed\n\n" + landedTable(r.Landed, r.Metric != nil),
-		"## What was rejected\n\n" + rejectedTable(r.Rejected),
-		"## Checks\n\n" + checksTable(r.Checks),
-	}, "\n")
+	return section("For you", noteList(r.ForTheUser)) +
+		section("Open problems", problemList(r.Problems)) +
+		section("What landed", landedTable(r.Landed, r.Metric != nil)) +
+		section("What was rejected", rejectedTable(r.Rejected)) +
+		section("Checks", checksTable(r.Checks))
 }
 
-// noteList keeps to the latest notes that fit. With none, there is no section.
-func noteList(notes []memory.Note) string {
-	if len(notes) == 0 {
+// section puts a heading over a body. An empty body gets no section.
+func section(heading, body string) string {
+	if body == "" {
 		return ""
 	}
+	return "## " + heading + "\n\n" + body + "\n"
+}
 
+// noteList keeps to the latest notes that fit.
+func noteList(notes []memory.Note) string {
 	list := ""
 	for i, note := range slices.Backward(notes) {
 		if len(list) > budget/3 {
@@ -103,7 +106,7 @@ func noteList(notes []memory.Note) string {
 		}
 		list = fmt.Sprintf("- Iteration %d: %s\n", note.Iteration, withCode(note.Text)) + list
 	}
-	return "## For you\n\n" + list + "\n"
+	return list
 }
 
 func goalsTable(goals []EarlierGoal) string {
@@ -113,14 +116,10 @@ func goalsTable(goals []EarlierGoal) string {
 	for _, g := range goals[max(len(goals)-mostShown, 0):] {
 		rows = append(rows, []string{plain(text.Line(strings.TrimLeft(g.Goal, "# "), 80)), g.Span(), strconv.Itoa(g.Landed)})
 	}
-	return markdownTable([]string{"Goal", "Iterations", "Landed"}, rows, "None.")
+	return markdownTable([]string{"Goal", "Iterations", "Landed"}, rows)
 }
 
 func problemList(problems []Problem) string {
-	if len(problems) == 0 {
-		return "None.\n"
-	}
-
 	var list strings.Builder
 	for i, p := range problems {
 		if list.Len() > budget {
@@ -152,7 +151,7 @@ func landedTable(landed []Row, withMetric bool) string {
 		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(short(row.Commit)), row.Size(), row.Score()}
 		rows = append(rows, cells[:len(columns)])
 	}
-	return markdownTable(columns, rows, "Nothing.")
+	return markdownTable(columns, rows)
 }
 
 func rejectedTable(rejected []Row) string {
@@ -160,7 +159,7 @@ func rejectedTable(rejected []Row) string {
 	for _, row := range rejected {
 		rows = append(rows, []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(row.Why), code(row.Recover)})
 	}
-	return markdownTable([]string{"Iteration", "Subject", "Why", "To get it back"}, rows, "Nothing.")
+	return markdownTable([]string{"Iteration", "Subject", "Why", "To get it back"}, rows)
 }
 
 func checksTable(checks []Tally) string {
@@ -168,13 +167,13 @@ func checksTable(checks []Tally) string {
 	for _, t := range checks {
 		rows = append(rows, []string{plain(t.Check), strconv.Itoa(t.Passed), strconv.Itoa(t.Failed), plain(t.Last)})
 	}
-	return markdownTable([]string{"Check", "Passed", "Failed", "Last result"}, rows, "No check was recorded.")
+	return markdownTable([]string{"Check", "Passed", "Failed", "Last result"}, rows)
 }
 
-// markdownTable keeps to the latest rows that fit. With no rows, it is the sentence ifEmpty.
-func markdownTable(columns []string, rows [][]string, ifEmpty string) string {
+// markdownTable keeps to the latest rows that fit. With no rows, there is no table.
+func markdownTable(columns []string, rows [][]string) string {
 	if len(rows) == 0 {
-		return ifEmpty + "\n"
+		return ""
 	}
 
 	body := ""

@@ -56,7 +56,7 @@ func html(t *testing.T, r Report) string {
 func TestMarkdownInOrder(t *testing.T) {
 	rest := New("default", "Lower it", "", minimized(900, 950, 990, 1100, 800, 1200)).Markdown()
 	for _, want := range []string{
-		"# Lower it", "6 iterations: 2 landed, 4 rejected. Metric: 1000 → 800 (-20%).", "## Open problems\n\nNone.",
+		"# Lower it", "6 iterations: 2 landed, 4 rejected. Metric: 1000 → 800 (-20%).",
 		"## What landed", "| 5 | Try 800 | a1b2c3d | 1 file +2 -3 | 800 |",
 		"## What was rejected", "| 2 | Try 950 | metric: no gain | `git merge --squash refs/loopty/default/2` |",
 		"## Checks", "| verify: make test | 6 | 0 | passed (4s) |", "| metric | 2 | 4 |",
@@ -67,6 +67,15 @@ func TestMarkdownInOrder(t *testing.T) {
 			t.Fatalf("no %q in what remains:\n%s", want, rest)
 		}
 		rest = after
+	}
+}
+
+func TestEmptySectionsAreLeftOut(t *testing.T) {
+	r := New("default", "Idle", "", []stage.Entry{{Outcome: stage.Unchanged}})
+	for _, heading := range []string{"For you", "Open problems", "What landed", "What was rejected", "Checks"} {
+		if strings.Contains(r.Markdown()+html(t, r), heading) {
+			t.Errorf("the report has the section %q", heading)
+		}
 	}
 }
 
