@@ -86,6 +86,9 @@ func (in *Invocation) findSubproject() {
 func (in *Invocation) LoadFiles(promptPath string) error {
 	in.Layers.Config = in.Project.ConfigFile()
 	in.Layers.Known = in.KnownSettings()
+	if repo := in.Project.Repo; repo != nil {
+		in.Layers.Tracks = repo.Tracks
+	}
 
 	prompt, err := config.ReadPrompt(promptPath, in.Layers.Known)
 	in.Layers.Prompt = prompt

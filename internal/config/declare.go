@@ -45,6 +45,8 @@ type Setting struct {
 
 	// layer is the highest layer that gave a value.
 	layer layer
+	// choices is what each layer gave, the lowest first.
+	choices []choice
 	// tag has the rules that the value must keep.
 	tag reflect.StructTag
 	// value is the struct field itself.

@@ -23,6 +23,14 @@ type Layers struct {
 	Config string
 	// Known is the settings of all commands, since the files serve them all.
 	Known Set
+	// Tracks reports whether git tracks one of those files. Without it, git tracks neither.
+	Tracks func(path string) bool
+}
+
+// file returns the settings in one of the files as a layer.
+func (l Layers) file(path, source string, rank layer) yamlFile {
+	tracked := source != "" && l.Tracks != nil && l.Tracks(path)
+	return yamlFile{path: path, source: source, layer: rank, tracked: tracked}
 }
 
 // A layer is one source of settings. A higher one wins.
@@ -41,15 +49,13 @@ const defaultOrigin = "default"
 // Defaults gives every setting its default.
 func (set Set) Defaults() error {
 	for _, s := range set {
-		s.value.SetZero()
-		s.Origin = defaultOrigin
+		s.reset()
 		s.Passed = nil
-		s.layer = fromDefault
 
 		if s.Default == "" {
 			continue
 		}
-		if err := s.set(fromDefault, defaultOrigin, s.Default); err != nil {
+		if err := s.set(choice{origin: defaultOrigin, values: []string{s.Default}}); err != nil {
 			return fmt.Errorf("the default of --%s: %w", s.Name, err)
 		}
 	}
@@ -65,7 +71,7 @@ func (set Set) Load(layers Layers) error {
 		return err
 	}
 
-	header := yamlFile{path: layers.Prompt.Path, source: layers.Prompt.settings, layer: fromHeader}
+	header := layers.file(layers.Prompt.Path, layers.Prompt.settings, fromHeader)
 	if err := header.load(set, layers.Known); err != nil {
 		return err
 	}
@@ -93,8 +99,7 @@ func (set Set) loadConfig(layers Layers) error {
 		return stage.Stopf(stage.Usage, "%v", err).Hintf("settings are a short YAML file of `key: value` lines")
 	}
 
-	file := yamlFile{path: layers.Config, source: source, layer: fromConfig}
-	return file.load(set, layers.Known)
+	return layers.file(layers.Config, source, fromConfig).load(set, layers.Known)
 }
 
 // cancelRivals clears each setting whose opposite was given in a higher layer.
@@ -131,7 +136,7 @@ func (s *Setting) loadVariableAndFlag(layers Layers) error {
 }
 
 func (s *Setting) setOrRefuse(from layer, origin string, values ...string) error {
-	if err := s.set(from, origin, values...); err != nil {
+	if err := s.set(choice{layer: from, origin: origin, values: values}); err != nil {
 		return stage.Stopf(stage.Usage, "%s: %v", origin, err).Hintf("--%s %s: %s", s.Name, s.Arg, s.Help)
 	}
 

@@ -13,7 +13,8 @@ import (
 )
 
 // set applies one layer's values, which win over those applied before.
-func (s *Setting) set(from layer, origin string, values ...string) error {
+func (s *Setting) set(c choice) error {
+	origin, values := c.origin, c.values
 	list, isList := s.value.Addr().Interface().(*[]string)
 
 	switch {
@@ -35,7 +36,8 @@ func (s *Setting) set(from layer, origin string, values ...string) error {
 	}
 
 	s.Origin = origin
-	s.layer = from
+	s.layer = c.layer
+	s.choices = append(s.choices, c)
 	return nil
 }
 
@@ -66,7 +68,7 @@ func (s *Setting) parse(typed string) error {
 	case *Margin:
 		*field, err = parseMargin(word)
 	default:
-		typed, err = s.choice(typed)
+		typed, err = s.oneOf(typed)
 		s.value.SetString(typed)
 	}
 	return err
@@ -96,8 +98,8 @@ func number(word string) (float64, error) {
 	return x, nil
 }
 
-// choice returns free text as it is, and otherwise one of the values that the setting allows.
-func (s *Setting) choice(typed string) (string, error) {
+// oneOf returns free text as it is, and otherwise one of the values that the setting allows.
+func (s *Setting) oneOf(typed string) (string, error) {
 	if s.tag.Get("oneof") == "" {
 		return typed, nil
 	}

@@ -21,6 +21,12 @@ type yamlFile struct {
 	source string
 	// layer is the rank of its values.
 	layer layer
+	// tracked says that git tracks the file.
+	tracked bool
+}
+
+func (f yamlFile) gives(origin string, values ...string) choice {
+	return choice{layer: f.layer, origin: origin, values: values, tracked: f.tracked}
 }
 
 // load applies the keys that are in set. Each key must be one of the known settings.
@@ -101,6 +107,7 @@ func (f yamlFile) loadValue(s *Setting, origin string, value *yaml.Node) error {
 	if !s.IsFlag() {
 		s.value.Set(reflect.ValueOf(*value))
 		s.Origin = origin
+		s.choices = append(s.choices, f.gives(origin))
 		return nil
 	}
 
@@ -110,7 +117,7 @@ func (f yamlFile) loadValue(s *Setting, origin string, value *yaml.Node) error {
 		for pair := range slices.Chunk(value.Content, 2) {
 			pairs = append(pairs, pair[0].Value+"="+pair[1].Value)
 		}
-		return s.set(f.layer, origin, pairs...)
+		return s.set(f.gives(origin, pairs...))
 	}
 
 	// YAML reads the ! of `! grep TODO` as a tag and drops it, which would turn the check around.
@@ -128,7 +135,7 @@ func (f yamlFile) loadValue(s *Setting, origin string, value *yaml.Node) error {
 	if isShellTest {
 		return errors.New("put quotes around a command that starts with a bracket, or YAML takes it for a list")
 	}
-	return s.set(f.layer, origin, values...)
+	return s.set(f.gives(origin, values...))
 }
 
 // startsWithMark reports whether a value's first character in the file is an exclamation mark.
