@@ -58,8 +58,8 @@ type firstFile struct {
 
 func initProject(ctx context.Context, in *cli.Invocation, exampleGoal string, backlog bool) error {
 	p := in.Project
-	result := initResult{Created: []string{}, Kept: []string{}, Verify: append([]string{}, setup.Propose(p.Dir)...)}
-	result.Setup = setup.Install(p.Dir)
+	usual := setup.Propose(p.Dir)
+	result := initResult{Created: []string{}, Kept: []string{}, Verify: usual.Lines(), Setup: usual.Setup}
 	result.Sandbox = sandbox.Test(ctx) == nil
 
 	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup) + worktreeSetting + usageSetting

@@ -196,7 +196,7 @@ func (t Target) Check() error {
 	return nil
 }
 
-func installIn(dir string) string { return cmp.Or(setup.Install(dir), "npm install") }
+func installIn(dir string) string { return cmp.Or(setup.Propose(dir).Setup, "npm install") }
 
 // packagesIn lists the packages in a node_modules folder, if there is one.
 func packagesIn(modules string) []string {

@@ -2,9 +2,9 @@ package setup
 
 import (
 	"cmp"
-	"encoding/json"
+	"io/fs"
+	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +16,20 @@ type folder string
 
 func (f folder) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return text.Exists(filepath.Join(string(f), name)) })
+}
+
+func (f folder) glob(patterns ...string) []string {
+	var files []string
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(os.DirFS(string(f)), pattern) // Only a malformed pattern is an error.
+		files = append(files, matches...)
+	}
+	return files
+}
+
+// mentions reports whether one of the files holds the text.
+func (f folder) mentions(words string, names ...string) bool {
+	return strings.Contains(f.read(names...), words)
 }
 
 // read joins the text of those of the files that can be read.
@@ -40,75 +54,106 @@ func (f folder) lockFolder(lockFiles []string, isWorkspace func(folder) bool) fo
 	}
 }
 
-// A toolchain is the commands of one language in a project. Either may be empty.
-type toolchain struct {
-	setup string
-	test  string
-	// borrowed, if set, is the test command for other checkouts. It uses what is installed in this one.
+// A Check is one of the commands by which a project judges its own code.
+type Check struct {
+	Kind Kind
+	Line string
+	// borrowed, if set, is the line for any checkout on this machine. It uses what is installed in this one.
 	borrowed string
 }
 
-var makeTarget = regexp.MustCompile(`(?m)^(test|check) *:([^=]|$)`)
+// A Kind says what a check is for. Checks run in this order, since tests may need what the build makes.
+type Kind int
 
-// toolchains returns those of the project, in the order in which their tests run.
-func (f folder) toolchains() []toolchain {
-	var found []toolchain
-	if f.has("go.mod") {
-		found = append(found, toolchain{test: "go test ./..."})
-	}
-	if f.has("package.json") {
-		found = append(found, f.node())
-	}
-	if f.has("Cargo.toml") {
-		found = append(found, toolchain{test: "cargo test"})
-	}
-	if f.has("pyproject.toml") {
-		found = append(found, f.python())
-	}
-	if slices.ContainsFunc(found, func(t toolchain) bool { return t.test != "" }) {
-		return found
-	}
+// The kinds of check.
+const (
+	Build Kind = iota
+	Types
+	Lint
+	Test
+)
 
-	if m := makeTarget.FindStringSubmatch(f.read("GNUmakefile", "Makefile", "makefile")); m != nil {
-		return append(found, toolchain{test: "make " + m[1]})
-	}
-	if len(f.pythonTests()) > 0 {
-		return append(found, f.python())
-	}
-	return found
+// A toolchain is the commands of one language in a project.
+type toolchain struct {
+	setup  string
+	checks []Check
 }
 
-// Propose returns the commands that probably test the project in dir, one for each language in it.
-func Propose(dir string) []string {
-	var commands []string
-	for _, t := range folder(dir).toolchains() {
-		if t.test != "" {
-			commands = append(commands, t.test)
-		}
+// add gives the toolchain a check, if the project declares it.
+func (t *toolchain) add(isDeclared bool, kind Kind, line string) {
+	if isDeclared {
+		t.checks = append(t.checks, Check{Kind: kind, Line: line})
 	}
-	return commands
 }
 
-// Install returns the command that installs the dependencies of the project in dir, or "" if it needs none.
-func Install(dir string) string {
-	var commands []string
-	for _, t := range folder(dir).toolchains() {
-		if t.setup != "" {
-			commands = append(commands, t.setup)
-		}
-	}
-	return strings.Join(commands, " && ")
+// toolchains has a row for each kind of project. A folder may be of several kinds.
+var toolchains = []struct {
+	manifests []string
+	commands  func(folder) toolchain
+	// fillsGaps marks a row that gives only the kinds of check that the rows above it did not. A Makefile's
+	// test target mostly runs the language's own test command, which should not run twice.
+	fillsGaps bool
+}{
+	{manifests: []string{"go.mod"}, commands: folder.golang},
+	{manifests: []string{"package.json"}, commands: folder.node},
+	{manifests: []string{"Cargo.toml"}, commands: folder.rust},
+	{manifests: []string{"pyproject.toml"}, commands: folder.python},
+	{manifests: []string{"pom.xml"}, commands: folder.maven},
+	{manifests: gradleFiles, commands: folder.gradle},
+	{manifests: []string{"Gemfile", "Rakefile", ".rspec"}, commands: folder.ruby},
+	{manifests: makeFiles, commands: folder.makefile, fillsGaps: true},
+	{manifests: pythonTestPlaces, commands: folder.python, fillsGaps: true},
 }
 
-// Commands are a project's usual ones, each as one line. Either may be empty.
+// Commands are a project's usual ones.
 type Commands struct {
-	Setup string
-	Test  string
+	// Setup installs the dependencies. It is empty if none are needed.
+	Setup  string
+	Checks []Check
 }
 
-// Infer returns the commands of the project in dir, or in one of its subfolders, for a worktree or a clone to run.
+// Lines returns the commands of the given kinds, or all of them if no kind is given.
+func (c Commands) Lines(kinds ...Kind) []string {
+	lines := []string{}
+	for _, check := range c.Checks {
+		if len(kinds) == 0 || slices.Contains(kinds, check.Kind) {
+			lines = append(lines, check.Line)
+		}
+	}
+	return lines
+}
+
+// Propose returns the commands of the project in dir. They name no path of this machine, so they can be shared.
+func Propose(dir string) Commands {
+	f := folder(dir)
+
+	var installs []string
+	var checks []Check
+	for _, row := range toolchains {
+		if len(f.glob(row.manifests...)) == 0 {
+			continue
+		}
+
+		found := row.commands(f)
+		isCovered := func(check Check) bool {
+			return slices.ContainsFunc(checks, func(earlier Check) bool { return earlier.Kind == check.Kind })
+		}
+		if row.fillsGaps {
+			found.checks = slices.DeleteFunc(found.checks, isCovered)
+		}
+
+		checks = append(checks, found.checks...)
+		if found.setup != "" && !slices.Contains(installs, found.setup) {
+			installs = append(installs, found.setup)
+		}
+	}
+
+	slices.SortStableFunc(checks, func(a, b Check) int { return cmp.Compare(a.Kind, b.Kind) })
+	return Commands{Setup: strings.Join(installs, " && "), Checks: checks}
+}
+
+// Infer returns the commands of the project in dir, or in one of its subfolders, for any checkout of it to run.
 func Infer(dir, subfolder string) Commands {
-	project := filepath.Join(dir, subfolder)
 	from := func(line string) string {
 		if line == "" || subfolder == "" {
 			return line
@@ -116,67 +161,20 @@ func Infer(dir, subfolder string) Commands {
 		return "cd " + text.Quote(subfolder) + " && " + line
 	}
 
-	var tests []string
-	for _, t := range folder(project).toolchains() {
-		if t.test != "" {
-			tests = append(tests, cmp.Or(t.borrowed, t.test))
-		}
+	commands := Propose(filepath.Join(dir, subfolder))
+	commands.Setup = from(commands.Setup)
+	for i, check := range commands.Checks {
+		commands.Checks[i] = Check{Kind: check.Kind, Line: from(cmp.Or(check.borrowed, check.Line))}
 	}
-	return Commands{Setup: from(Install(project)), Test: from(strings.Join(tests, " && "))}
+	return commands
 }
 
 // Subproject returns the nearest folder from dir upward that has a project's manifest, or "" if none is below root.
 func Subproject(dir, root string) string {
 	for ; len(dir) > len(root); dir = filepath.Dir(dir) {
-		if folder(dir).has("go.mod", "package.json", "Cargo.toml", "pyproject.toml", "setup.py") {
+		if folder(dir).has("go.mod", "package.json", "Cargo.toml", "pyproject.toml", "setup.py", "pom.xml", "Gemfile") {
 			return dir
 		}
 	}
 	return ""
-}
-
-// A packageFile is what matters here of a package.json.
-type packageFile struct {
-	Scripts         struct{ Test string }
-	Dependencies    map[string]json.RawMessage
-	DevDependencies map[string]json.RawMessage
-	Workspaces      json.RawMessage
-}
-
-func (f folder) packageFile() packageFile {
-	var p packageFile
-	_ = json.Unmarshal([]byte(f.read("package.json")), &p) // One that cannot be read says nothing.
-	return p
-}
-
-var nodeLockFiles = []string{
-	"pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "package-lock.json", "npm-shrinkwrap.json",
-}
-
-func (f folder) node() toolchain {
-	manifest := f.packageFile()
-	locks := f.lockFolder(nodeLockFiles, func(above folder) bool {
-		return above.has("pnpm-workspace.yaml") || above.packageFile().Workspaces != nil
-	})
-
-	t := toolchain{test: "npm test"}
-	switch {
-	case locks.has("pnpm-lock.yaml"):
-		t = toolchain{setup: "pnpm install --frozen-lockfile", test: "pnpm test"}
-	case locks.has("yarn.lock") && strings.Contains(locks.read("yarn.lock"), "\n__metadata:"): // Yarn 2 or later.
-		t = toolchain{setup: "yarn install --immutable", test: "yarn test"}
-	case locks.has("yarn.lock"):
-		t = toolchain{setup: "yarn install --frozen-lockfile", test: "yarn test"}
-	case locks.has("bun.lock", "bun.lockb"):
-		t = toolchain{setup: "bun install --frozen-lockfile", test: "bun run test"}
-	case locks.has("package-lock.json", "npm-shrinkwrap.json"):
-		t.setup = "npm ci"
-	case len(manifest.Dependencies)+len(manifest.DevDependencies) > 0 || manifest.Workspaces != nil:
-		t.setup = "npm install --no-package-lock"
-	}
-
-	if script := manifest.Scripts.Test; script == "" || strings.Contains(script, "no test specified") {
-		t.test = ""
-	}
-	return t
 }

@@ -61,9 +61,33 @@ func TestAProjectsCommandsAreInferred(t *testing.T) {
 		{"python3 -m unittest", "", files{"tests/test_a.py": unitTest, "tests/__init__.py": ""}},
 		{"python3 -m unittest discover -s tests", "", files{"tests/test_a.py": unitTest}},
 		{"make test", "", files{"test_a.py": unitTest, "Makefile": "test:\n"}},
+
+		{"golangci-lint run; go test ./...", "", files{"go.mod": "", ".golangci.yml": "", "Makefile": "lint:\n"}},
+		{"make lint; go test ./...", "", files{"go.mod": "", "Makefile": "lint:\ntest:\n"}},
+		{"npm run build; npm run type-check; npm run lint; npm test", "", files{
+			"package.json": `{"scripts":{"test":"vitest","lint":"eslint .","type-check":"tsc","build":"vite build"}}`,
+		}},
+		{"npm test", "", files{
+			"package.json": `{"scripts":{"pretest":"npm run build","test":"run-s lint","lint":"xo","build":"tsc"}}`,
+		}},
+		{"", "", files{"package.json": `{"scripts":{"lint":"eslint --fix .","build":"tsc --watch"}}`}},
+		{"npx --no-install tsc --noEmit", "npm ci", files{
+			"package.json": `{"devDependencies":{"typescript":"5"}}`, "tsconfig.json": "{}", "package-lock.json": "",
+		}},
+		{"uv run mypy; uv run ruff check --no-fix .; uv run pytest", "uv sync --frozen", files{
+			"pyproject.toml": "[tool.ruff.lint]\n[tool.mypy]\nstrict = true\nfiles = ['src']\n", "uv.lock": "",
+		}},
+		{"mypy .; flake8; python3 -m unittest", "", files{"setup.cfg": "[mypy]\n[flake8]\n", "test_a.py": unitTest}},
+		{"cargo clippy --workspace; cargo test --workspace", "", files{"Cargo.toml": "[workspace]", "clippy.toml": ""}},
+		{"mvn -B spotless:check; mvn -B test", "", files{"pom.xml": "spotless-maven-plugin"}},
+		{"./mvnw -B test", "", files{"pom.xml": "", "mvnw": ""}},
+		{"./gradlew check -x test; ./gradlew test", "", files{"build.gradle.kts": `id("checkstyle")`, "gradlew": ""}},
+		{"bundle exec rubocop; bundle exec rspec", "", files{"Gemfile": "", ".rubocop.yml": "", "spec/a_spec.rb": ""}},
+		{"rake test", "", files{"Rakefile": "", "test/a_test.rb": ""}},
+		{"", "", files{"Gemfile": "gem 'jekyll'"}},
 	} {
 		dir := create(t, c.files)
-		test, setup := strings.Join(Propose(dir), "; "), Install(dir)
+		test, setup := strings.Join(Propose(dir).Lines(), "; "), Propose(dir).Setup
 		if test != c.test || setup != c.setup {
 			t.Errorf("%q: got %q and %q, want %q and %q", c.files, test, setup, c.test, c.setup)
 		}
@@ -78,7 +102,7 @@ func TestAPackageUsesItsWorkspacesLockFile(t *testing.T) {
 		uv:       {"uv.lock": "", "pyproject.toml": "[tool.uv.workspace]", "p/a/pyproject.toml": ""},
 		"":       {"package-lock.json": "", "package.json": "{}", "p/a/package.json": jest},
 	} {
-		if got := Install(filepath.Join(create(t, contents), "p", "a")); got != want {
+		if got := Propose(filepath.Join(create(t, contents), "p", "a")).Setup; got != want {
 			t.Errorf("%q: got %q, want %q", contents, got, want)
 		}
 	}
@@ -103,13 +127,13 @@ func TestOtherCheckoutsBorrowTheProjectsPython(t *testing.T) {
 		}
 	}
 
-	want := Commands{Test: "cd 'my api' && '" + python + "' -m pytest"}
-	if got := Infer(dir, "my api"); got != want {
+	want := []string{"cd 'my api' && '" + python + "' -m pytest"}
+	if got := Infer(dir, "my api").Lines(); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 
 	// A settings file is shared with other machines, so it gets no path of this one.
-	if got := Propose(filepath.Join(dir, "my api")); !slices.Equal(got, []string{"python3 -m pytest"}) {
+	if got := Propose(filepath.Join(dir, "my api")).Lines(); !slices.Equal(got, []string{"python3 -m pytest"}) {
 		t.Errorf("init would propose %q", got)
 	}
 }

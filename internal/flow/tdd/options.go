@@ -71,7 +71,7 @@ type Options struct {
 
 // BugsTest returns a bug's test command, which no plan supplies.
 func (o Options) BugsTest() (string, error) {
-	if line := cmp.Or(o.Test, o.Usual.Test); line != "" {
+	if line := cmp.Or(o.Test, strings.Join(o.Usual.Lines(setup.Test), " && ")); line != "" {
 		return line, nil
 	}
 	return "", stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
