@@ -68,6 +68,8 @@ type Verdict struct {
 	Baseline *float64 `yaml:"baseline,omitempty"`
 	// TooClose marks a failure that may be the noise's doing, so that the attempt is no dead end.
 	TooClose bool `yaml:"too_close,omitempty"`
+	// Proof is set where a test-first flow took a reviewer's word that a failure is the right one.
+	Proof Proof `yaml:"proof,omitempty"`
 
 	// Veto keeps the change off the branch whatever --on-fail says.
 	Veto bool `yaml:"-"`
@@ -79,6 +81,16 @@ type Verdict struct {
 	// Retry is how long to Wait.
 	Retry time.Duration `yaml:"-"`
 }
+
+// A Proof is a way to show that work is needed, other than by a new test that is seen to fail on an assertion.
+type Proof string
+
+const (
+	// ExitStatusProof is the weaker proof: the output could not be read, so only the exit status shows the failure.
+	ExitStatusProof Proof = "exit-status"
+	// OldFailureProof means that a test which was red before the run reproduces the bug.
+	OldFailureProof Proof = "old-failure"
+)
 
 // The severities of a Finding.
 const (
