@@ -48,7 +48,7 @@ func readHistory(r project.Run, goal string, warn func(format string, args ...an
 		return nil, fmt.Errorf("reading the journal: %w", err)
 	}
 
-	g := record.NewGoal(goal, r.ReadLive().Goal, log.Entries)
+	g := record.NewGoal(r, goal, log.Entries)
 	h := &history{log: log, goal: g, memory: prompt.NewMemory(g), spin: newSpin(g.Hash), tries: map[string]int{}}
 	for _, e := range log.Entries {
 		h.add(e)
@@ -188,6 +188,7 @@ func (j *journal) begin(key string, role stage.Role) *project.Pending {
 	e.Stage = key
 	e.Role = role
 	e.Goal = j.past.goal.Hash
+	e.GoalNumber = j.past.goal.Number
 	e.Base = j.work.Head()
 	if key == goalKey {
 		j.past.goal.Sign(&e)

@@ -331,20 +331,26 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 	go w.Run.Beat(ctx)
 
 	l.progress.State = project.Live{
-		Process:   proc.Self(),
-		Phase:     progress.StartPhase,
-		Iteration: l.journal.past.log.Highest,
-		Dir:       w.Dir(),
-		Branch:    w.Branch(),
-		Goal:      l.journal.past.goal.Title,
-		Verify:    r.Settings.Verify,
-		Sandbox:   r.Settings.Sandbox,
-		Writable:  r.Settings.Writable,
+		Process:    proc.Self(),
+		Phase:      progress.StartPhase,
+		Iteration:  l.journal.past.log.Highest,
+		Dir:        w.Dir(),
+		Branch:     w.Branch(),
+		Goal:       l.journal.past.goal.Title,
+		GoalNumber: l.journal.past.goal.Number,
+		Verify:     r.Settings.Verify,
+		Sandbox:    r.Settings.Sandbox,
+		Writable:   r.Settings.Writable,
 	}
 	if isNamed := r.GoalFile == in.Layers.Prompt.Path && r.GoalFile != w.Project.GoalFile(); isNamed {
 		l.progress.State.GoalFile = r.GoalFile
 	}
 
+	if isPlainLoop := r.Targets != nil; isPlainLoop {
+		if err := l.journal.past.goal.SaveWording(w.Run, r.Goal); err != nil {
+			return err
+		}
+	}
 	if !r.BorrowOnly {
 		w.Run.ForgetRefusal()
 		announceStart(l)
@@ -371,8 +377,8 @@ func startGuard(l *loop, r command.Request) error {
 func announceStart(l *loop) {
 	w, worker := l.work, l.agent.Roster.First(stage.Work).CLI
 	l.progress.Events.Emit(progress.Event{Kind: progress.Started, PID: os.Getpid()})
-	l.progress.Log("start",
-		fmt.Sprintf("%s on %s: %s", worker.Name(), workspace.Name(w.Branch()), text.Line(l.progress.State.Goal, 100)))
+	title := text.Line(text.Title(l.progress.State.Goal), 100)
+	l.progress.Log("start", fmt.Sprintf("%s on %s: %s", worker.Name(), workspace.Name(w.Branch()), title))
 
 	switch last := l.journal.past.log.Latest(); {
 	case l.settings.Resume && last.File != "":

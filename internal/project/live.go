@@ -21,8 +21,9 @@ type Live struct {
 	// Dir is where the agent works.
 	Dir    string `yaml:"dir"`
 	Branch string `yaml:"branch"`
-	// Goal is the first line of the goal.
-	Goal string `yaml:"goal,omitempty"`
+	// Goal is the first line of the goal, and GoalNumber tells it from others with that line.
+	Goal       string `yaml:"goal,omitempty"`
+	GoalNumber int    `yaml:"goal_number,omitempty"`
 	// GoalFile is set where the user named a prompt file.
 	GoalFile string `yaml:"goal_file,omitempty"`
 	// Verify is the commands that the run's commits passed, for `loopty undo`.

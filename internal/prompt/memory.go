@@ -34,13 +34,13 @@ func NewMemory(goal record.Goal) *Memory { return &Memory{goal: goal} }
 // Add takes entries oldest first.
 func (m *Memory) Add(e stage.Entry) {
 	// An entry that names no goal may be of a flow or of an earlier version. Only its hash shows whose notes it has.
-	if e.Goal == m.goal.Hash || e.GoalTitle == m.goal.Title {
+	if e.Goal == m.goal.Hash || (e.GoalTitle != "" && m.goal.Owns(e)) {
 		for _, note := range e.Steering {
 			m.steering = keepLatest(m.steering, note)
 		}
 	}
 	if !m.goal.Owns(e) {
-		m.otherGoals = keepLatest(m.otherGoals, m.goal.TitleFor(e))
+		m.otherGoals = keepLatest(m.otherGoals, text.Title(m.goal.IDFor(e)))
 		return
 	}
 

@@ -50,7 +50,7 @@ func notesFor(entries []stage.Entry) []memory.Note {
 
 // An EarlierGoal is one that the run had before its current one.
 type EarlierGoal struct {
-	// Goal is its first line.
+	// Goal is its first line, with a number if an earlier goal had the same.
 	Goal string `json:"goal"`
 	// First and Last are the numbers of its first and last iterations.
 	First int `json:"first_iteration"`
@@ -70,7 +70,7 @@ func splitByGoal(goal record.Goal, entries []stage.Entry) (own []stage.Entry, ea
 			continue
 		}
 
-		title := line(goal.TitleFor(e))
+		title := line(goal.IDFor(e))
 		i := slices.IndexFunc(earlier, func(g EarlierGoal) bool { return g.Goal == title })
 		if i < 0 {
 			i = len(earlier)

@@ -108,7 +108,7 @@ func (s *Status) add(e stage.Entry) {
 
 // addLatestGoal takes the plan from the run's state, or from the journal in a clone that has only that.
 func (s *Status) addLatestGoal() {
-	s.latest = record.LatestGoal(s.State.Goal, s.journal)
+	s.latest = record.LatestGoal(s.State, s.journal)
 	s.State.Goal = s.latest.Title
 	own, _ := splitByGoal(s.latest, s.journal)
 	s.ForTheUser = notesFor(own)

@@ -53,6 +53,8 @@ type Entry struct {
 	// name none, where it is another.
 	GoalTitle    string `yaml:"goal_title,omitempty"`
 	PreviousGoal string `yaml:"previous_goal,omitempty"`
+	// GoalNumber tells apart the goals that have one title. It is 0 for the first of them.
+	GoalNumber int `yaml:"goal_number,omitempty"`
 	// Task is the task that the prompt named, and PassedOver is set if the run then gave up on it.
 	Task       string `yaml:"task,omitempty"`
 	PassedOver bool   `yaml:"passed_over,omitempty"`

@@ -106,7 +106,7 @@ func (s Source) inRepository() string {
 }
 
 // find returns the zero file for a goal with no plan.
-func (s Source) find(goalTitle string) (file, error) {
+func (s Source) find(goalID string) (file, error) {
 	if !s.hasPlan() {
 		return file{}, nil
 	}
@@ -128,7 +128,7 @@ func (s Source) find(goalTitle string) (file, error) {
 	}
 
 	if hasOwnCopy := s.InWorktree || f.path == ""; hasOwnCopy {
-		f.path = project.PlanCopy(dir, text.Hash(goalTitle)+cmp.Or(filepath.Ext(f.path), ".md"))
+		f.path = project.PlanCopy(dir, text.Hash(goalID)+cmp.Or(filepath.Ext(f.path), ".md"))
 		if f.tracked != "" {
 			f.path = filepath.Join(root, f.tracked)
 		}

@@ -58,7 +58,7 @@ type Options struct {
 
 // Read returns a run's plan, or nil if its goal is an ordinary one. It changes nothing.
 func Read(o Options) (*List, error) {
-	f, err := o.find(o.Goal.Title)
+	f, err := o.find(o.Goal.ID())
 	if err != nil {
 		return nil, err
 	}
