@@ -8,6 +8,8 @@ import (
 // A Check judges a change. An error means that it could not, which is neither a pass nor a failure.
 type Check struct {
 	Name string
+	// Command is the shell line that the check runs, if it runs one.
+	Command string
 	// Silent checks are not announced when they pass.
 	Silent bool
 	Judge  func(context.Context, Change) (Verdict, error)
@@ -68,6 +70,8 @@ type Verdict struct {
 	Baseline *float64 `yaml:"baseline,omitempty"`
 	// TooClose marks a failure that may be the noise's doing, so that the attempt is no dead end.
 	TooClose bool `yaml:"too_close,omitempty"`
+	// TestChanges names the changes to the tests or other checks that a reviewer found the goal to call for.
+	TestChanges []string `yaml:"test_changes,omitempty"`
 	// Proof is set where a test-first flow took a reviewer's word that a failure is the right one.
 	Proof Proof `yaml:"proof,omitempty"`
 
@@ -91,6 +95,20 @@ const (
 	// OldFailureProof means that a test which was red before the run reproduces the bug.
 	OldFailureProof Proof = "old-failure"
 )
+
+// TestChanges lists the changes to the tests or other checks that a reviewer accepted, in the work that landed.
+func TestChanges(entries ...Entry) []string {
+	var changes []string
+	for _, e := range entries {
+		if !e.Landed() {
+			continue
+		}
+		for _, v := range e.Verdicts {
+			changes = append(changes, v.TestChanges...)
+		}
+	}
+	return changes
+}
 
 // The severities of a Finding.
 const (
