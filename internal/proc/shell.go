@@ -5,13 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-)
 
-// plainWord matches a command line's first word where the shell would take it as it stands.
-var plainWord = regexp.MustCompile(`^([\w./+-]+)(?:$|[\s;|&<>])`)
+	"mvdan.cc/sh/v3/syntax"
+)
 
 // builtins are the words that the shell runs itself.
 var builtins = strings.Fields(`. alias case cd command echo eval exec exit export false for hash if kill local printf
@@ -22,17 +20,21 @@ func Shell(line string) []string { return []string{"/bin/sh", "-c", line} }
 
 // Program returns the program that a command line starts with, or "" if only the shell can tell.
 func Program(line string) string {
-	m := plainWord.FindStringSubmatch(line)
-	if m == nil {
-		return ""
+	var first []string
+	for _, statement := range parse(line) {
+		syntax.Walk(statement, func(node syntax.Node) bool {
+			if s, isStatement := node.(*syntax.Stmt); isStatement && s.Pos().Offset() == 0 {
+				first = wordsOf(s)
+			}
+			return true
+		})
 	}
 
-	word := m[1]
-	definesFunction := strings.HasPrefix(strings.TrimSpace(line[len(word):]), "(")
-	if definesFunction || slices.Contains(builtins, word) {
+	// After an assignment or within quotes, the word is not what the line starts with.
+	if len(first) == 0 || !strings.HasPrefix(line, first[0]) || slices.Contains(builtins, first[0]) {
 		return ""
 	}
-	return word
+	return first[0]
 }
 
 // OffPath reports whether a command line starts with a program that is to be found on PATH, and is not there.

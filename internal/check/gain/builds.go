@@ -5,11 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"loopty/internal/check"
 	"loopty/internal/git"
+	"loopty/internal/proc"
 )
 
 // Builds is for a metric such as ./bench, whose program is built by a verify command such as make.
@@ -30,11 +30,10 @@ func (b Builds) named(line, tree string) []time.Time {
 		return nil
 	}
 
-	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>'\"=", r) }
-
 	var written []time.Time
 
-	for _, path := range strings.FieldsFunc(line, isSeparator) {
+	for _, file := range proc.Files(line) {
+		path := file.Path
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(b.Dir, path)
 		}
