@@ -33,7 +33,6 @@ import (
 	"loopty/internal/agent"
 	"loopty/internal/call"
 	"loopty/internal/check"
-	"loopty/internal/conduct"
 	"loopty/internal/git"
 	"loopty/internal/judge"
 	"loopty/internal/land"
@@ -176,7 +175,6 @@ func (it *iteration) snapshot(context.Context) error {
 	it.change = found.Change
 	it.change.Reply = it.reply.Text
 	it.offHistory = found.OffHistory
-	conduct.WarnOfBulk(it.work, it.change)
 	return nil
 }
 

@@ -2,11 +2,8 @@ package check
 
 import (
 	"cmp"
-	"context"
 	"slices"
-	"strings"
 
-	"loopty/internal/check/secret"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/stage"
@@ -28,33 +25,13 @@ func Scans(repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
 	if len(s.Protect) > 0 {
 		checks = append(checks, Protect(s.Protect))
 	}
+	checks = append(checks, Bulk(repo))
 	if !s.NoSecretCheck {
 		checks = append(checks, Secrets(repo, s.AllowSecret...))
 	}
 
 	watched.Lines = slices.Concat(s.Verify, watched.Lines)
-	return append(checks, Conflicts(), Weakened(repo, s.StrictTests, watched))
-}
-
-// Conflicts fails a change that adds a merge conflict's markers.
-func Conflicts() stage.Check {
-	judge := func(_ context.Context, change stage.Change) (stage.Verdict, error) {
-		var findings []stage.Finding
-		var opened stage.Finding // The last opening marker, until its closing one comes.
-
-		err := change.Added(func(path string, number int, line string) {
-			switch {
-			case strings.HasPrefix(line, "<<<<<<< ") && !strings.Contains(line, secret.Allow):
-				opened = blocker(path, number, "conflict markers", "resolve the conflict")
-			case strings.HasPrefix(line, ">>>>>>> ") && opened.File == path:
-				findings = append(findings, opened)
-				opened = stage.Finding{}
-			}
-		})
-		return veto("conflict markers", findings), err
-	}
-
-	return stage.Check{Name: "conflicts", Silent: true, Judge: judge}
+	return append(checks, Conflicts(repo), Weakened(repo, s.StrictTests, watched))
 }
 
 // veto is the verdict on findings that must never land.

@@ -25,6 +25,22 @@ func (r *Repo) Blobs(ids []string, limit int) (map[string][]byte, error) {
 	return blobs, err
 }
 
+// BlobSizes returns the size of each blob in bytes, without reading it. It passes over an id that names none.
+func (r *Repo) BlobSizes(ids []string) (map[string]int, error) {
+	sizes := map[string]int{}
+	if len(ids) == 0 {
+		return sizes, nil
+	}
+
+	out, err := r.exec(call{stdin: strings.Join(ids, "\n") + "\n"}, "cat-file", "--batch-check")
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) == 3 && fields[1] == "blob" {
+			sizes[fields[0]], _ = strconv.Atoi(fields[2])
+		}
+	}
+	return sizes, err
+}
+
 // A BlobVisitor reads as much of a blob as it needs. The size is in bytes.
 type BlobVisitor func(id string, size int, content io.Reader) error
 

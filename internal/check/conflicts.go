@@ -1,0 +1,66 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"loopty/internal/check/secret"
+	"loopty/internal/git"
+	"loopty/internal/stage"
+)
+
+// Conflicts fails a change that adds a merge conflict's markers to a text file.
+func Conflicts(repo *git.Repo) stage.Check {
+	judge := func(_ context.Context, change stage.Change) (stage.Verdict, error) {
+		var findings []stage.Finding
+		var opened stage.Finding // The last opening marker, until its closing one comes.
+
+		look := func(path string, number int, line string) {
+			switch {
+			case strings.HasPrefix(line, "<<<<<<< ") && !strings.Contains(line, secret.Allow):
+				opened = blocker(path, number, "conflict markers", "resolve the conflict")
+			case strings.HasPrefix(line, ">>>>>>> ") && opened.File == path:
+				findings = append(findings, opened)
+				opened = stage.Finding{}
+			}
+		}
+		if err := change.Added(look); err != nil {
+			return stage.Verdict{}, err
+		}
+
+		// git shows no lines of a file that is marked -diff or binary, as lock files often are.
+		for _, file := range change.Files {
+			if file.Path == "" || !undiffed(file) {
+				continue
+			}
+			if err := newLines(repo, file, look); err != nil {
+				return stage.Verdict{}, fmt.Errorf("looking for conflict markers: %w", err)
+			}
+		}
+		return veto("conflict markers", findings), nil
+	}
+
+	return stage.Check{Name: "conflicts", Silent: true, Judge: judge}
+}
+
+// newLines visits the lines of a text file, less as many of each as its old version had.
+func newLines(repo *git.Repo, file stage.File, visit func(path string, number int, line string)) error {
+	texts, err := readTexts(repo, []string{file.OldBlob, file.Blob})
+	if err != nil {
+		return err
+	}
+
+	had := map[string]int{}
+	for line := range strings.Lines(texts[file.OldBlob]) {
+		had[line]++
+	}
+	for i, line := range slices.Collect(strings.Lines(texts[file.Blob])) {
+		had[line]--
+		if had[line] < 0 {
+			visit(file.Path, i+1, line)
+		}
+	}
+	return nil
+}
