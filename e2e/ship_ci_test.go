@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"loopty/e2e/forgetest"
@@ -10,6 +12,14 @@ import (
 func (h *hub) showJobs(jobs ...forgetest.Job) {
 	h.Do(func() { h.CI = func(*forgetest.Issue) []forgetest.Job { return jobs } })
 }
+
+// canceledJob was canceled for this reason.
+func canceledJob(why string) forgetest.Job {
+	//nolint:misspell // GitHub's spelling.
+	return forgetest.Job{Name: "test", Conclusion: "CANCELLED", Annotation: why, Log: "=== RUN TestThatHangs"}
+}
+
+const outOfTime = "The job has exceeded the maximum execution time of 10m0s"
 
 // ciCases are about what counts as green.
 var ciCases = hubCases{
@@ -27,6 +37,37 @@ var ciCases = hubCases{
 		h.ship(0)
 		h.wantEffects("label push open rerun Ready merge unlabel delete")
 		h.wantCalls("work")
+	},
+	"each job of a red matrix shows its failure, however much is printed after it": func(t *testing.T, h *hub) {
+		var jobs []forgetest.Job
+		for n := range 6 {
+			log := fmt.Sprintf("--- FAIL: Test%d\n", n) + strings.Repeat("another test's chatter\n", 1000) + redLog
+			jobs = append(jobs, forgetest.Job{Name: fmt.Sprint("test ", n), Conclusion: "FAILURE", Log: log})
+		}
+		h.showJobs(jobs...)
+		h.ship(2, "--max-ci-fixes=1")
+
+		prompt := h.read("../prompt")
+		mustContain(t, prompt, "\n--- FAIL: Test0", "\n--- FAIL: Test5", "the assertion that failed")
+		if strings.Contains(prompt, "container") {
+			t.Errorf("the runner's clean-up reached the agent:\n%s", prompt)
+		}
+		mustContain(t, h.sh(`cat "$(sed -n 's/.*whole log is in \(.*\)]/\1/p' ../prompt | head -1)"`), "Test0")
+	},
+	"a job that ran out of time has failed, and one that a person canceled has not": func(t *testing.T, h *hub) {
+		h.showJobs(canceledJob("The run was canceled by @maintainer."))
+		mustContain(t, h.ship(1), "is parked: CI was canceled")
+		h.wantCalls("work")
+
+		h.showJobs(canceledJob(outOfTime))
+		mustContain(t, h.ship(2, "--max-ci-fixes=1"), "test failed, and is run once more")
+		mustContain(t, h.read("../prompt"), outOfTime, "TestThatHangs")
+	},
+	"a canceled job has failed if the token is not told why": func(t *testing.T, h *hub) {
+		h.NoCheckRuns = true
+		h.showJobs(canceledJob(outOfTime))
+		mustContain(t, h.ship(2, "--max-ci-fixes=1"), "is run once more")
+		mustContain(t, h.read("../prompt"), "TestThatHangs")
 	},
 	"a later run that passed supersedes a failure, and one that was skipped does not": func(t *testing.T, h *hub) {
 		h.Forbidden = []string{"POST /actions"}

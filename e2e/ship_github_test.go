@@ -25,7 +25,7 @@ elif grep -q 'conflicts with newer work' "$HOME/prompt"; then
 elif grep -q 'Delete it all' "$HOME/prompt"; then
 	echo '{"answers": [{"id": 1, "reply": "It is needed.", "done": false}]}'
 elif grep -q 'Add a note' "$HOME/prompt"; then
-	echo note >>note.txt; echo 'Noted. {"answers": [{"id": 1, "reply": "Added the note.", "done": true}]}'
+	echo note >>note.txt; echo Noted.; echo '{"answers": [{"id": 1, "reply": "Added the note.", "done": true}]}'
 else
 	echo again >>tries.txt
 fi
@@ -355,7 +355,8 @@ var githubCases = hubCases{
 	"no CI is not green": func(t *testing.T, h *hub) {
 		h.CI = func(*forgetest.Issue) []forgetest.Job { return nil }
 		mustContain(t, h.ship(75, "--no-watch"), "CI has not started")
-		mustContain(t, h.ship(1, "--no-watch", "--ci-start=0"), "no CI ran")
+		mustContain(t, h.ship(1, "--no-watch", "--ci-start=0"), "so it is not waited for again", "no CI ran")
+		mustContain(t, h.ship(1, "--no-watch"), "no CI ran")
 		h.wantEffects("label push open Ready comment")
 		h.ship(0, "--no-ci")
 	},
@@ -437,6 +438,52 @@ var githubCases = hubCases{
 		h.Do(func() { h.Merge(h.Pulls()[0]) })
 		h.loopty(0, "watch")
 		h.wantEffects("label push open Ready Enqueue unlabel delete")
+	},
+	"what the merge queue throws out gets the base and one fix round": func(t *testing.T, h *hub) {
+		h.Queue = true
+		h.After = func(effect string) bool {
+			if strings.HasPrefix(effect, "Enqueue") {
+				h.Commit("main", "newer.txt", effect+h.Pulls()[0].Head)
+				h.Dequeue(h.Pulls()[0], "failed_checks", forgetest.Job{Name: "e2e", Conclusion: "FAILURE", Log: redLog})
+			}
+			return false
+		}
+		mustContain(t, h.ship(2), "is parked: the merge queue threw it out: e2e, after 1 fix round")
+		mustContain(t, h.read("../prompt"), "not in the merge queue", "the assertion that failed")
+		mustContain(t, h.Git("log", "--format=%s", branchOfIssue), "Fix the failing checks\nMerge main into")
+		h.wantEffects("label push open Ready Enqueue push Enqueue comment unlabel label")
+		h.wantCalls("work fix")
+	},
+	"what a person takes out of the merge queue stays out until it is resumed": func(t *testing.T, h *hub) {
+		h.Queue = true
+		h.ship(75, "--no-watch")
+		h.Do(func() { h.Dequeue(h.Pulls()[0], "manual") })
+		mustContain(t, h.ship(1, "--no-watch"), "is parked: someone took it out of the merge queue")
+		mustContain(t, h.ship(75, "--no-watch"), "in the merge queue")
+
+		h.Do(func() { h.Dequeue(h.Pulls()[0], "merged") })
+		mustContain(t, h.ship(75, "--no-watch"), "in the merge queue")
+		h.wantCalls("work")
+	},
+	"a refused push parks its item, the rest go on, and its commits may be rewritten": func(t *testing.T, h *hub) {
+		h.RefuseWorkflows()
+		second := h.Add(forgetest.Issue{Title: "Another", Labels: []string{"loopty"}})
+		h.write("../bin/agent", `#!/bin/sh
+grep -q 'Write the code' && mkdir -p .github/workflows && echo x >.github/workflows/ci.yml
+echo work >>"$HOME/calls"; echo work >"$(git branch --show-current | tr -d /)"; echo 'LOOPTY: DONE'
+`)
+		mustContain(t, h.loopty(1, "ship", "--all", "--merge=when-green"), "github:1 is parked: its push was refused")
+		h.Do(func() {
+			mustContain(t, h.issue.Comments[0].Body, "without workflow scope")
+			if !second.Closed {
+				t.Error("the second item was not shipped")
+			}
+		})
+
+		worktree := h.sh("git for-each-ref --format='%(worktreepath)' refs/heads/" + branchOfIssue)
+		h.sh("cd " + worktree + " && git rm -qr .github && git commit -q --amend --no-edit")
+		h.ship(0)
+		h.wantCalls("work work")
 	},
 	"auto-merge is refused, then armed, and disarmed for a push": func(t *testing.T, h *hub) {
 		h.Protected, h.NoAutoMerge = true, true

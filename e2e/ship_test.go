@@ -126,11 +126,27 @@ func TestShipJiraTicketThatDoesNotReachDone(t *testing.T) {
 		return s.loopty(want, "ship", operand)
 	}
 	mustContain(t, ship(1, forgetest.NeedsForm, "--all"), "is parked: it is merged, but could not be closed",
-		"Resolution is required")
+		"Approver is required")
 	mustContain(t, ship(1, forgetest.ToQA, "APP-1"), "is parked: it is merged, but its source still has it open")
 	mustContain(t, ship(0, "In QA", "APP-1"), "merged into main and closed")
 	if got := s.read("done.txt"); got != "built\n" {
 		t.Errorf("the agent wrote %q, want it called once", got)
+	}
+}
+
+func TestShipJiraGivesTheResolutionThatAWorkflowDemands(t *testing.T) {
+	t.Parallel()
+	ticket := &forgetest.Ticket{Key: "APP-1", Summary: "First"}
+	jira := forgetest.NewJira(t, false, ticket)
+	jira.Transitions = []string{forgetest.Drop, forgetest.Resolve}
+	s := newSandbox(t)
+	s.env = append(s.env, "JIRA_TOKEN="+forgetest.JiraToken)
+	s.write("../bin/agent", "#!/bin/sh\necho built >>done.txt; echo 'LOOPTY: DONE'\n")
+	s.write(".loopty/config.yaml", jiraConfig(jira, ""))
+
+	s.loopty(0, "ship", "APP-1")
+	if ticket.Resolution != "Fixed" {
+		t.Errorf("the resolution is %q", ticket.Resolution)
 	}
 }
 

@@ -2,6 +2,7 @@
 # Set the variable LOOPTY_SOURCE, a git URL of loopty's source, and the secrets ANTHROPIC_API_KEY and
 # LOOPTY_GH_TOKEN. That token needs to write contents, issues and pull requests, and to read commit statuses and
 # Actions. If it may write Actions too, failed jobs are run again before an agent is paid. `loopty doctor` tests it.
+# The agent is kept out of the workflows, since pushing a change to one needs the permission Workflows as well.
 # The workflow's own token will not do: its pushes start no CI.
 name: loopty backlog
 
@@ -45,4 +46,6 @@ jobs:
           GH_TOKEN: ${{ secrets.LOOPTY_GH_TOKEN }}
         # Exit 75 leaves runs that wait for CI to the next hour's workers. Exit 1 needs a person,
         # and the next hour's workers act on an answer given on the issue or the pull request.
-        run: loopty ship --all --no-watch --merge when-green --max-cost 10 --max-time 90m || [ $? = 75 ]
+        run: |
+          loopty ship --all --no-watch --merge when-green --max-cost 10 --max-time 90m \
+            --protect '.github/workflows/**' || [ $? = 75 ]

@@ -5,6 +5,7 @@ package forgetest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -53,6 +54,8 @@ type Issue struct {
 	// Looks counts the polls since the last push or since ready.
 	Looks int
 
+	// removal is why it last left the merge queue.
+	removal     string
 	tried, tree string
 	behind      bool
 }
@@ -83,6 +86,8 @@ type Job struct {
 	State      string
 	// Log is a check run's log, or a status's description.
 	Log string
+	// Annotation says why a job of Actions was canceled.
+	Annotation string
 	// Run counts the earlier runs of the workflow on this commit.
 	Run int
 	// App is set for a check run that is not one of Actions.
@@ -124,6 +129,8 @@ type GitHub struct {
 	mu   sync.Mutex
 	ids  int
 	jobs []Job
+	// queueJobs ran on the merge queue's own commit.
+	queueJobs []Job
 }
 
 // A Test owns a fake, and hears of what the real service would not have allowed. A *testing.T is one.
@@ -186,6 +193,26 @@ func (g *GitHub) Commit(branch, path, content string) {
 	g.Git("update-ref", "refs/heads/"+branch, commit)
 }
 
+// RefuseWorkflows turns down each push that has a workflow in it, as for a token without that permission.
+func (g *GitHub) RefuseWorkflows() {
+	const hook = `#!/bin/sh
+git log --format= --name-only "$3" 2>/dev/null | grep -q '^.github/workflows/' || exit 0
+echo 'refusing to allow a Personal Access Token to create or update workflow without workflow scope'
+exit 1
+`
+	path := filepath.Join(g.Dir(), "hooks", "update")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(hook), 0o777)); err != nil {
+		g.t.Error(err)
+	}
+}
+
+// Dequeue takes a pull request out of the merge queue, in which these jobs ran. Its own jobs stay as they are.
+func (g *GitHub) Dequeue(p *Issue, reason string, jobs ...Job) {
+	p.Queued = false
+	p.removal = reason
+	g.queueJobs = jobs
+}
+
 // Add numbers an issue and files it.
 func (g *GitHub) Add(issue Issue) *Issue {
 	issue.Number = len(g.Issues) + 1
@@ -234,7 +261,7 @@ func (g *GitHub) serve(api http.Handler, w http.ResponseWriter, r *http.Request)
 		if r.Header.Get("Authorization") != "" {
 			g.t.Error("the token followed a redirect to another host")
 		}
-		_, _ = io.WriteString(reply, r.URL.Query().Get("log"))
+		_, _ = io.WriteString(reply, runnersLog(r.URL.Query().Get("log")))
 	case strings.Contains(r.URL.Path, ".git/") && password == Token:
 		g.serveGit(reply, r)
 	case r.Header.Get("Authorization") != "Bearer "+Token:
@@ -261,7 +288,7 @@ func (g *GitHub) serve(api http.Handler, w http.ResponseWriter, r *http.Request)
 }
 
 func (g *GitHub) forbids(call string) bool {
-	if g.NoCheckRuns && strings.HasSuffix(call, "/check-runs") {
+	if g.NoCheckRuns && strings.Contains(call, "/check-runs") {
 		return true
 	}
 	return slices.ContainsFunc(g.Forbidden, func(start string) bool { return strings.HasPrefix(call, start) })

@@ -166,6 +166,7 @@ func (g *GitHub) pullNode(p *Issue, c graphCall) object {
 		"isMergeQueueEnabled":      g.Queue,
 		"isInMergeQueue":           p.Queued,
 		"autoMergeRequest":         nil,
+		"timelineItems":            object{"nodes": removalNodes(p)},
 		"latestOpinionatedReviews": object{"nodes": opinions},
 		"reviews":                  connection(reviews, v.Reviews),
 		"comments":                 connection(each(p.Comments, commentNode), v.Comments),
@@ -183,6 +184,13 @@ func (g *GitHub) pullNode(p *Issue, c graphCall) object {
 		pull["autoMergeRequest"] = object{"enabledAt": "2026-01-01T00:00:00Z"}
 	}
 	return pull
+}
+
+func removalNodes(p *Issue) []object {
+	if p.removal == "" {
+		return []object{}
+	}
+	return []object{{"reason": p.removal, "beforeCommit": object{"oid": queueCommit}}}
 }
 
 // jobsPerAttempt keeps the ids of a rerun's jobs apart from those before it.

@@ -22,7 +22,9 @@ const (
 const (
 	// ToQA leads to the status "In QA".
 	ToQA = "Hand over"
-	// NeedsForm is refused for want of a field.
+	// Resolve must be given a resolution.
+	Resolve = "Resolve issue"
+	// NeedsForm is refused for want of a field that only a person can fill in.
 	NeedsForm = "Sign off"
 	// Start leads to "In Progress", from where Finish is on offer.
 	Start  = "Start work"
@@ -35,7 +37,7 @@ const (
 type Ticket struct {
 	Key, Summary, Description, Created string
 	// Status is "" for To Do.
-	Status, Priority             string
+	Status, Priority, Resolution string
 	Labels                       []string
 	Comments                     []Comment
 	BlockedBy, Blocks, DependsOn []string
@@ -178,6 +180,7 @@ func (j *Jira) search(r *http.Request) object {
 type jiraInput struct {
 	Body       string
 	Transition struct{ ID string }
+	Fields     struct{ Resolution struct{ ID string } }
 	Update     struct {
 		Labels []struct{ Add, Remove string }
 	}
@@ -200,9 +203,9 @@ func (j *Jira) ticket(r *http.Request) (int, any) {
 		t.Comments = append(t.Comments, Comment{Author: Self, Body: in.Body})
 		return http.StatusCreated, object{}
 	case "GET transitions":
-		return http.StatusOK, object{"transitions": j.offered(t)}
+		return http.StatusOK, object{"transitions": j.offered(t, r.FormValue("expand") == "transitions.fields")}
 	case "POST transitions":
-		return j.move(t, strings.TrimPrefix(in.Transition.ID, "id "))
+		return j.move(t, strings.TrimPrefix(in.Transition.ID, "id "), strings.TrimPrefix(in.Fields.Resolution.ID, "id "))
 	case "PUT ":
 		j.relabel(t, in.Update.Labels[0].Add, in.Update.Labels[0].Remove)
 		return http.StatusNoContent, nil
@@ -216,23 +219,38 @@ func (j *Jira) newestFirst(comments []Comment) []object {
 	return list
 }
 
-func (j *Jira) offered(t *Ticket) []object {
+func (j *Jira) offered(t *Ticket, withForms bool) []object {
 	names := j.Transitions
 	if t.Status == destination(Start) {
 		names = []string{Drop, Finish}
 	}
 
+	choice := func(name string) object { return object{"id": "id " + name, "name": name} }
 	return each(names, func(name string) object {
-		return object{"id": "id " + name, "name": name, "to": statusJSON(destination(name))}
+		transition := choice(name)
+		transition["to"] = statusJSON(destination(name))
+		if withForms && name == Resolve {
+			resolutions := each([]string{"Won't Fix", "Incomplete", "Fixed", "Duplicate"}, choice)
+			transition["fields"] = object{"resolution": object{"required": true, "allowedValues": resolutions}}
+		}
+		return transition
 	})
 }
 
-func (j *Jira) move(t *Ticket, transition string) (int, any) {
-	if transition == NeedsForm {
-		return http.StatusBadRequest, object{"errors": object{"resolution": "Resolution is required."}}
+func (j *Jira) move(t *Ticket, transition, resolution string) (int, any) {
+	refuse := func(field, why string) (int, any) { return http.StatusBadRequest, object{"errors": object{field: why}} }
+
+	switch {
+	case transition == NeedsForm:
+		return refuse("customfield_1", "Approver is required.")
+	case transition == Resolve && resolution == "":
+		return refuse("resolution", "Resolution is required.")
+	case transition != Resolve && resolution != "":
+		return refuse("resolution", "Field 'resolution' cannot be set. It is not on the appropriate screen, or unknown.")
 	}
 
 	t.Status = destination(transition)
+	t.Resolution = resolution
 	j.Effects = append(j.Effects, t.Key+" "+transition)
 	return http.StatusNoContent, nil
 }

@@ -60,6 +60,7 @@ func (g *GitHub) handlers() map[string]handler {
 
 		"GET /commits/{sha}/status":                 g.listStatuses,
 		"GET /commits/{sha}/check-runs":             listCheckRuns,
+		"GET /check-runs/{id}/annotations":          g.listAnnotations,
 		"GET /actions/runs":                         listRuns,
 		"GET /actions/runs/{id}/jobs":               g.listJobs,
 		"POST /actions/runs/{id}/rerun-failed-jobs": g.rerun,

@@ -50,7 +50,7 @@ var restRouter = sync.OnceValues(func() (routers.Router, error) {
 		return nil, err
 	}
 	paths, components := object{}, map[string]object{}
-	const parts = `issues|pulls|forks|collaborators|assignees|commits|git/refs$|actions/(runs|jobs)`
+	const parts = `issues|pulls|forks|collaborators|assignees|commits|check-runs|git/refs$|actions/(runs|jobs)`
 	wanted := regexp.MustCompile(`^/repos/\{owner\}/\{repo\}($|/(` + parts + `))`)
 	refs := regexp.MustCompile(`"#/components/(\w+)/([^"]+)"`)
 	var follow func(raw []byte)

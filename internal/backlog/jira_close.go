@@ -16,6 +16,16 @@ type transition struct {
 	ID   string
 	Name string
 	To   jiraStatus
+	// Fields is the form that it asks to have filled in.
+	Fields struct {
+		Resolution struct{ AllowedValues []jiraChoice }
+	}
+}
+
+// A jiraChoice is one of a list that Jira offers.
+type jiraChoice struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
 }
 
 // isCalled reports whether the move or the status that it leads to has a name.
@@ -29,9 +39,12 @@ var (
 	saysDropped = lazy(`(?i)won.?t|\bnot\b|can.?t|cannot|cancel|reject|declin|duplicate|abandon|obsolete|invalid`)
 )
 
+func meansFinished(words string) bool {
+	return saysDone().MatchString(words) && !saysDropped().MatchString(words)
+}
+
 func (t transition) finishes() bool {
-	words := t.Name + " " + t.To.Name
-	return t.To.StatusCategory.Key == "done" && saysDone().MatchString(words) && !saysDropped().MatchString(words)
+	return t.To.StatusCategory.Key == "done" && meansFinished(t.Name+" "+t.To.Name)
 }
 
 // Close takes a ticket through In Progress, if its workflow has no other way to finish it.
@@ -86,17 +99,24 @@ func (j *Jira) closing(offered []transition) (transition, bool) {
 
 func (j *Jira) transitions(ctx context.Context, item *Item) ([]transition, error) {
 	var reply struct{ Transitions []transition }
-	err := j.API.Get(ctx, "/issue/"+item.Name+"/transitions", &reply)
+	err := j.API.Get(ctx, "/issue/"+item.Name+"/transitions?expand=transitions.fields", &reply)
 	return reply.Transitions, err
 }
 
+// move makes a transition. Jira refuses one without a resolution if its form has that field, and with one if it
+// has not. The form's own default is not trusted, since it may be one that gives the work up.
 func (j *Jira) move(ctx context.Context, item *Item, t transition) error {
 	var move struct {
-		Transition struct {
-			ID string `json:"id"`
-		} `json:"transition"`
+		Transition jiraChoice `json:"transition"`
+		Fields     struct {
+			Resolution jiraChoice `json:"resolution"`
+		} `json:"fields,omitzero"`
 	}
-
 	move.Transition.ID = t.ID
+
+	resolutions := t.Fields.Resolution.AllowedValues
+	if i := slices.IndexFunc(resolutions, func(r jiraChoice) bool { return meansFinished(r.Name) }); i >= 0 {
+		move.Fields.Resolution.ID = resolutions[i].ID
+	}
 	return j.API.Call(ctx, http.MethodPost, "/issue/"+item.Name+"/transitions", move, nil)
 }

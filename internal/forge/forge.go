@@ -7,33 +7,36 @@ import (
 	"fmt"
 )
 
-// A Forge holds pull requests. Its methods act without looking; the caller has just polled.
+// A Forge merges pull requests. Its methods act without looking; the caller has just polled.
 type Forge interface {
 	// Find returns the number of the branch's open pull request, or of one that ended at head, or 0.
 	Find(ctx context.Context, b Branch, head string) (int, error)
-	// Create opens a pull request, and returns its number.
-	Create(ctx context.Context, b Branch, title, body string, draft bool) (int, error)
 	// Poll reads all that there is to know about one.
 	Poll(ctx context.Context, b Branch, number int) (Pull, error)
+	// Merge merges p.Head and no other commit, or queues it. ErrNotYet means poll again.
+	Merge(ctx context.Context, p Pull, method string) error
+}
+
+// A Hosted forge also has drafts, reviewers and CI.
+type Hosted interface {
+	Forge
+
+	// Create opens a pull request, and returns its number.
+	Create(ctx context.Context, b Branch, title, body string, draft bool) (int, error)
 	// Ready ends a draft.
 	Ready(context.Context, Pull) error
+	// AutoMerge has the forge merge p.Head once its own rules allow. An empty method cancels that.
+	AutoMerge(ctx context.Context, p Pull, method string) error
 
-	// Comment adds to the conversation.
-	Comment(ctx context.Context, number int, body string) error
 	// Reply adds to a thread.
 	Reply(ctx context.Context, p Pull, t Thread, body string) error
 	// Resolve marks a thread as settled.
 	Resolve(context.Context, Thread) error
 
-	// Log returns the end of a job's log, or "" where there is none to be had.
+	// Log returns a job's log up to the end of its failure, or "" where there is none to be had.
 	Log(ctx context.Context, head string, j Job) string
 	// Rerun starts failed jobs again. It reports false if the forge or the token cannot start them all.
 	Rerun(ctx context.Context, head string, failed []Job) (bool, error)
-
-	// Merge merges p.Head and no other commit, or queues it. ErrNotYet means poll again.
-	Merge(ctx context.Context, p Pull, method string) error
-	// AutoMerge has the forge merge p.Head once its own rules allow. An empty method cancels that.
-	AutoMerge(ctx context.Context, p Pull, method string) error
 }
 
 // ErrNotYet wraps a refusal to merge that a later poll may explain or outlive.
@@ -83,6 +86,8 @@ type Pull struct {
 	Queue bool
 	// Queued says that this one is in it.
 	Queued bool
+	// Removal is the last time that it left the queue.
+	Removal Removal
 	// AutoMerge says that the forge will merge it once its own rules allow.
 	AutoMerge bool
 
@@ -103,6 +108,20 @@ type Pull struct {
 	// Reviews has the text of the reviews that did not approve.
 	Reviews []Comment
 }
+
+// A Removal is a pull request's leaving of the merge queue.
+type Removal struct {
+	// Reason is GitHub's word for it, such as failed_checks.
+	Reason string
+	// Commit is what the queue tested: the pull request on top of the base and of those ahead of it.
+	Commit string
+}
+
+// The reasons for a Removal that are no fault of the pull request.
+const (
+	RemovedByPerson = "manual"
+	RemovedByMerge  = "merged"
+)
 
 // An Outcome is how far a CI job has got.
 type Outcome string

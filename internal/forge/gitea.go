@@ -99,10 +99,6 @@ func (g gitea) Ready(ctx context.Context, p Pull) error {
 	return g.host.API.Call(ctx, http.MethodPatch, g.host.Path("/pulls/%d", p.Number), edit, nil)
 }
 
-func (g gitea) Comment(ctx context.Context, number int, body string) error {
-	return g.host.Comment(ctx, number, body)
-}
-
 // behind finds the job that a status stands for, since a job of Gitea Actions shows only as a status that links to it.
 // It returns the zero Job if there is none, or if the token may not list them.
 func (g gitea) behind(ctx context.Context, head string, status Job) Job {

@@ -57,10 +57,6 @@ func (g github) Ready(ctx context.Context, p Pull) error {
 	return g.host.graphQL(ctx, readyMutation, variables{ID: p.ID}, nil)
 }
 
-func (g github) Comment(ctx context.Context, number int, body string) error {
-	return g.host.Comment(ctx, number, body)
-}
-
 func (g github) Reply(ctx context.Context, _ Pull, t Thread, body string) error {
 	return g.host.graphQL(ctx, replyMutation, variables{ID: t.ID, Body: body}, nil)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +91,11 @@ type graphCommit struct {
 	}
 }
 
+type graphRemoval struct {
+	Reason       string
+	BeforeCommit struct{ Oid string }
+}
+
 type graphPull struct {
 	ID         string
 	URL        string
@@ -104,6 +110,7 @@ type graphPull struct {
 	IsMergeQueueEnabled bool
 	IsInMergeQueue      bool
 	AutoMergeRequest    *struct{}
+	TimelineItems       connection[graphRemoval]
 
 	ReviewDecision           string
 	LatestOpinionatedReviews connection[graphOpinion]
@@ -127,13 +134,16 @@ func (g github) Poll(ctx context.Context, b Branch, number int) (Pull, error) {
 	// Some tokens may not read check runs, and unreadable must not count as none.
 	if jobsRefused {
 		p.Partial = true
-		p.Jobs, err = g.jobsByREST(ctx, p.Head)
+		p.Jobs, err = g.host.JobsOf(ctx, p.Head)
 		if err != nil {
 			return p, err
 		}
 	}
 
 	p.Jobs = dropSuperseded(p.Jobs)
+	if err := g.explainCanceled(ctx, p.Jobs); err != nil {
+		return p, err
+	}
 	return p, g.host.vouchAll(ctx, p)
 }
 
@@ -168,15 +178,36 @@ func (g github) read(ctx context.Context, number int) (whole graphPull, jobsRefu
 	return whole, false, stage.Stopf(stage.Unavailable, "pull request %d changed while it was read", number)
 }
 
-// jobsByREST reads as much as the token may. It never has the check runs of other apps.
-func (g github) jobsByREST(ctx context.Context, head string) ([]Job, error) {
-	statuses, err := g.host.statuses(ctx, head)
-	if err := unlessDeclined(err); err != nil {
-		return nil, err
-	}
+// explainCanceled gives each canceled job of Actions its cause as a Summary, where the token may read that.
+//
+// GitHub calls a job that ran out of time canceled too, and only an annotation tells the two apart.
+// That job has failed, since it may be the work that hangs.
+func (g github) explainCanceled(ctx context.Context, jobs []Job) error {
+	for i, job := range jobs {
+		if job.Outcome != Canceled || job.Run == 0 || job.ID == 0 {
+			continue
+		}
 
-	actions, err := g.host.actionsJobs(ctx, head)
-	return append(statuses, actions...), unlessDeclined(err)
+		var annotations []struct {
+			Level   string `json:"annotation_level"`
+			Message string
+		}
+		path := g.host.Path("/check-runs/%d/annotations", job.ID)
+		_, err := g.host.API.Do(ctx, rest.Request{Method: http.MethodGet, Path: path, Out: &annotations, Keep: true})
+		if err := unlessDeclined(err); err != nil {
+			return err
+		}
+
+		for _, a := range annotations {
+			if a.Level == "failure" {
+				jobs[i].Summary = strings.TrimSpace(jobs[i].Summary + " " + a.Message)
+			}
+		}
+		if strings.Contains(jobs[i].Summary, "exceeded the maximum execution time") {
+			jobs[i].Outcome = Failed
+		}
+	}
+	return nil
 }
 
 // advance moves every cursor past this page, and reports whether any list has another.
@@ -219,6 +250,10 @@ func (raw graphPull) pull() Pull {
 		Threads:   raw.threads(),
 		Comments:  comments(raw.Comments.Nodes),
 		Reviews:   comments(raw.Reviews.Nodes),
+	}
+
+	for _, removal := range raw.TimelineItems.Nodes {
+		p.Removal = Removal{Reason: strings.ToLower(removal.Reason), Commit: removal.BeforeCommit.Oid}
 	}
 
 	// The decision stays null where no rule requires reviews, so it can veto but is not needed to approve.

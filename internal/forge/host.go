@@ -30,7 +30,7 @@ type Host struct {
 }
 
 // Forge returns the host's pull requests.
-func (h *Host) Forge() Forge {
+func (h *Host) Forge() Hosted {
 	if h.Gitea {
 		return gitea{host: h}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"loopty/internal/rest"
+	"loopty/internal/text"
 )
 
 var (
@@ -90,6 +91,17 @@ func (h *Host) giteaJob(job Job, id int64) Job {
 		job.URL = base.Scheme + "://" + base.Host + job.URL
 	}
 	return job
+}
+
+// JobsOf reads as much of a commit's CI on GitHub as the token may. It never has the check runs of other apps.
+func (h *Host) JobsOf(ctx context.Context, sha string) ([]Job, error) {
+	statuses, err := h.statuses(ctx, sha)
+	if err := unlessDeclined(err); err != nil {
+		return nil, err
+	}
+
+	actions, err := h.actionsJobs(ctx, sha)
+	return append(statuses, actions...), unlessDeclined(err)
 }
 
 // An action is one run of a workflow, or one job of a run.
@@ -196,26 +208,36 @@ func unlessDeclined(err error) error {
 	return err
 }
 
-// log returns the end of an Actions job's log, or "" if it cannot be had.
+// log returns an Actions job's log up to the end of its failure, or "" if it cannot be had.
 func (h *Host) log(ctx context.Context, j Job) string {
 	if j.Run == 0 || j.ID == 0 {
 		return ""
 	}
 
-	var end tail
-	if err := h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.ID), &end); err != nil {
+	whole := &text.Buffer{Limit: 16 << 20}
+	if err := h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.ID), whole); err != nil {
 		return ""
 	}
-	return h.API.Redact(string(end))
+	return h.API.Redact(timeStamp.ReplaceAllString(throughFailure(whole.String()), ""))
 }
 
-// A tail keeps the last bytes written to it.
-type tail []byte
+// timeStamp is what the runner puts before each line of a log. The first has a byte order mark before it.
+var timeStamp = regexp.MustCompile(`(?m)^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z ?`)
 
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 64 << 10
+// throughFailure cuts a log after the last step that failed.
+//
+// Such a step ends with an error line. What follows is the runner's own: uploads, the clean-up of each action,
+// and the whole log of each service container.
+func throughFailure(log string) string {
+	const errorLine, cleanUp = "##[error]", "Post job cleanup."
 
-	*t = append(*t, p...)
-	*t = (*t)[max(len(*t)-keep, 0):]
-	return len(p), nil
+	first := strings.Index(log, errorLine)
+	if first < 0 {
+		return log
+	}
+
+	steps, _, _ := strings.Cut(log[first:], cleanUp)
+	last := first + strings.LastIndex(steps, errorLine)
+	line, _, _ := strings.Cut(log[last:], "\n")
+	return log[:last] + line
 }

@@ -119,3 +119,16 @@ func TestCheckRunsCountForATokenThatMayNotSeeTheirWorkflows(t *testing.T) {
 		t.Errorf("got %+v, %v; want both jobs", pull, err)
 	}
 }
+
+func TestALogIsCutAfterItsLastFailedStep(t *testing.T) {
+	for log, want := range map[string]string{
+		"no error\nPost job cleanup.\n":                     "no error\nPost job cleanup.\n",
+		"a\n##[error]one\nb\n##[error]two\nuploading\n":     "a\n##[error]one\nb\n##[error]two",
+		"a\n##[error]one\nPost job cleanup.\n##[error]late": "a\n##[error]one",
+		"a\nPost job cleanup.\n##[error]only\nmore":         "a\nPost job cleanup.\n##[error]only",
+	} {
+		if got := throughFailure(log); got != want {
+			t.Errorf("%q is cut to %q, want %q", log, got, want)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -117,19 +116,3 @@ func (l Local) hasMoved(ctx context.Context, branch, from string) bool {
 	tip, err := l.Remote.Latest(ctx, branch)
 	return err == nil && tip != from
 }
-
-// Create is not needed, since Find always finds.
-func (Local) Create(context.Context, Branch, string, string, bool) (int, error) {
-	return 0, errors.ErrUnsupported
-}
-
-// Comment has nowhere to post: the run's own last words say the same.
-func (Local) Comment(context.Context, int, string) error { return nil }
-
-// Ready and the rest answer what no local poll reports.
-func (Local) Ready(context.Context, Pull) error                  { return errors.ErrUnsupported }
-func (Local) Reply(context.Context, Pull, Thread, string) error  { return errors.ErrUnsupported }
-func (Local) Resolve(context.Context, Thread) error              { return errors.ErrUnsupported }
-func (Local) AutoMerge(context.Context, Pull, string) error      { return errors.ErrUnsupported }
-func (Local) Rerun(context.Context, string, []Job) (bool, error) { return false, nil }
-func (Local) Log(context.Context, string, Job) string            { return "" }

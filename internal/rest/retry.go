@@ -10,11 +10,23 @@ import (
 	"loopty/internal/stage"
 )
 
-const faultRetries = 3
+// An Outage is the time spent so far on a service that does not answer.
+type Outage struct{ waited time.Duration }
+
+// Pause returns how long to wait before the next try, or false if that would take longer than limit in all.
+// The pauses double from one second to five minutes.
+func (o *Outage) Pause(limit time.Duration) (time.Duration, bool) {
+	pause := min(o.waited+time.Second, 5*time.Minute)
+	o.waited += pause
+	return pause, o.waited <= limit
+}
+
+// faultPatience gives a request three more tries. A longer outage is the caller's to sit out.
+const faultPatience = 7 * time.Second
 
 // retries is what one request has met so far.
 type retries struct {
-	faults int
+	outage Outage
 	limits int
 	// waited is the time spent on the limits.
 	waited time.Duration
@@ -38,13 +50,11 @@ func (c *Client) awaitRecovery(ctx context.Context, r Request, got response, tri
 	why := c.name(r) + ": " + c.explain(got)
 
 	mayHaveTakenEffect := r.Method == http.MethodPost && !r.Repeatable
-	if mayHaveTakenEffect || tried.faults == faultRetries {
+	pause, again := tried.outage.Pause(faultPatience)
+	if mayHaveTakenEffect || !again {
 		stop := stage.Stopf(stage.Unavailable, "%s", why).Hintf("check the address, or try later")
 		return &Error{Status: got.status, Stop: stop}
 	}
-
-	pause := time.Second << tried.faults
-	tried.faults++
 	return c.Pause(ctx, pause, why)
 }
 

@@ -1,11 +1,10 @@
 package ship
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
+	"loopty/internal/check/critic"
 	"loopty/internal/forge"
 	"loopty/internal/text"
 )
@@ -46,7 +45,7 @@ func answered(id string, among []forge.Comment) bool {
 
 // A givenAnswer is one entry of the JSON that the fix-review prompt asks for.
 type givenAnswer struct {
-	ID    json.Number
+	ID    critic.Number
 	Reply string
 	Done  bool
 }
@@ -54,7 +53,9 @@ type givenAnswer struct {
 // readAnswers gives every request an answer. Without the JSON asked for, each gets the whole reply,
 // and counts as done if there is a commit. With it, one that was left out stays open.
 func readAnswers(reply string, asked []request, committed bool) (answers []answer) {
-	given := lastAnswers(reply)
+	var object struct{ Answers []givenAnswer }
+	_ = critic.JSON(reply, &object) // A reply that is not as asked for is posted whole.
+	given := object.Answers
 
 	fallback := givenAnswer{Reply: "The agent gave no answer to this."}
 	if len(given) == 0 {
@@ -64,27 +65,13 @@ func readAnswers(reply string, asked []request, committed bool) (answers []answe
 	for _, r := range asked {
 		chosen := fallback
 		for _, g := range given {
-			if g.ID.String() == strconv.Itoa(r.Number) {
+			if int(g.ID) == r.Number {
 				chosen = g
 			}
 		}
 		answers = append(answers, answer{Comment: r.Comment, Thread: r.Thread, Text: chosen.words(), Done: chosen.Done})
 	}
 	return answers
-}
-
-// lastAnswers finds the last JSON object near the end of a reply that has answers in it.
-func lastAnswers(reply string) []givenAnswer {
-	end := text.Tail(reply, 64<<10)
-
-	for at := strings.LastIndexByte(end, '{'); at >= 0; at = strings.LastIndexByte(end[:at], '{') {
-		var object struct{ Answers []givenAnswer }
-		err := json.NewDecoder(strings.NewReader(end[at:])).Decode(&object)
-		if err == nil && len(object.Answers) > 0 {
-			return object.Answers
-		}
-	}
-	return nil
 }
 
 // words is what gets posted, which is never empty.

@@ -119,11 +119,7 @@ func (b *branch) reconcile(ctx context.Context, tip string) error {
 
 	diedBeforePush := r.Head != "" && b.project.repo.Resolve(r.Head+"^{commit}") == ""
 	if diedBeforePush {
-		return b.claim.note(ctx, func(r *record) {
-			r.Head = r.Before
-			r.Before = ""
-			r.Verified = ""
-		})
+		return b.claim.note(ctx, func(r *record) { r.forgetHead(r.Before) })
 	}
 	return nil
 }
@@ -320,13 +316,30 @@ func (b *branch) push(ctx context.Context, proof string, before func(context.Con
 		return err
 	}
 
-	if err := shared.Push(ctx, head, b.name); err != nil {
+	err = shared.Push(ctx, head, b.name)
+	if isReason(err, stage.Git) {
+		return b.refused(ctx, tip, err)
+	}
+	if err != nil {
 		return err
 	}
 	if shared.Name != "" {
 		b.runner.Say("pushed %.7s to %s", head, b.name)
 	}
 	return nil
+}
+
+// refused parks an item whose push was turned down, which left the remote branch at tip.
+//
+// The claim has just gone to the same remote with the same login. So the refusal is of these commits, as of a workflow
+// that the token may not change, and other items can go on. The claim forgets them, so that a person may rewrite them.
+func (b *branch) refused(ctx context.Context, tip string, refusal error) error {
+	err := b.claim.note(ctx, func(r *record) { r.forgetHead(tip) })
+	if err != nil {
+		return err
+	}
+	return stage.Stopf(stage.Blocked, "its push was refused: %v", refusal).
+		Hintf("allow what was refused, or change the commits of %s in the clone that made them", b.name)
 }
 
 // deleteRemote removes the remote branch, unless it has moved on from the commit that was merged.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/check"
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -45,6 +46,11 @@ func (c *ciWatch) judge(ctx context.Context, _ stage.Change) (stage.Verdict, err
 	running := having(jobs, forge.Pending)
 	missing := c.missing(jobs)
 
+	mayStart, err := c.mayYetStart(ctx)
+	if err != nil {
+		return passed, err
+	}
+
 	switch {
 	case len(failed) > 0:
 		return c.judgeFailure(ctx, failed)
@@ -52,12 +58,32 @@ func (c *ciWatch) judge(ctx context.Context, _ stage.Change) (stage.Verdict, err
 		return c.markReady(ctx, "these jobs may be waiting for that: "+names(running))
 	case len(running)+len(missing) > 0:
 		return c.await(running, missing)
-	case len(c.pull.state.Jobs) == 0 && !c.settings.NoCI && c.age() < c.settings.CIStart:
-		return c.wait.forMachine("CI has not started (--no-ci says that there is none)")
-	case len(jobs) > 0 && (changed || unsettled > 0):
+	case mayStart:
+		const waiting = "CI has not started, and is given %s (--no-ci says that there is none)"
+		return c.wait.forMachine(fmt.Sprintf(waiting, text.Duration(c.settings.CIStart)))
+	case (len(jobs) > 0 || !c.settings.NoCI) && (changed || unsettled > 0):
 		return c.wait.again(unsettled), nil
 	}
 	return c.judgeSettled(ctx, jobs)
+}
+
+// mayYetStart reports whether there is no job, but CI is still to be waited for.
+// A pull request waits for it in vain only once, and not again when it is marked ready or pushed to.
+func (c *ciWatch) mayYetStart(ctx context.Context) (bool, error) {
+	hasJobs := len(c.pull.state.Jobs) > 0
+	waitedInVain := c.claim.get().NoCI
+
+	switch {
+	case hasJobs && waitedInVain:
+		return false, c.claim.note(ctx, func(r *record) { r.NoCI = false })
+	case hasJobs || waitedInVain || c.settings.NoCI:
+		return false, nil
+	case c.age() < c.settings.CIStart:
+		return true, nil
+	}
+
+	c.runner.Say("no CI started in %s, so it is not waited for again", text.Duration(c.settings.CIStart))
+	return false, c.claim.note(ctx, func(r *record) { r.NoCI = true })
 }
 
 // judgeSettled is for a list in which no job has failed or is running, and which has stopped changing.
@@ -67,6 +93,8 @@ func (c *ciWatch) judgeSettled(ctx context.Context, jobs []forge.Job) (stage.Ver
 	held := having(jobs, forge.Held)
 
 	switch {
+	case slices.ContainsFunc(canceled, mayHaveTimedOut):
+		return c.judgeFailure(ctx, canceled)
 	case len(canceled) > 0:
 		return passed, stage.Stopf(stage.Blocked, "CI was canceled: %s", links(canceled)).Hintf("run it again")
 	case pull.Draft && len(held) > 0:
@@ -88,7 +116,8 @@ func (c *ciWatch) jobs() (jobs []forge.Job) {
 	rerunIsNew := r.Rerun == c.pull.state.Head && c.age() < c.settings.CIStart
 
 	for _, job := range c.pull.state.Jobs {
-		if rerunIsNew && job.Outcome == forge.Failed && slices.Contains(r.Stale, job.ID) {
+		endedBadly := job.Outcome == forge.Failed || job.Outcome == forge.Canceled
+		if rerunIsNew && endedBadly && slices.Contains(r.Stale, job.ID) {
 			job.Outcome = forge.Pending
 		}
 		if !c.settings.ignores(job.Name) {
@@ -107,6 +136,9 @@ func (c *ciWatch) mayWaitForReady(running []forge.Job) bool {
 
 func isForgesOwn(job forge.Job) bool { return job.Run != 0 }
 
+// mayHaveTimedOut is for a canceled job. Some tokens are not told why it was canceled.
+func mayHaveTimedOut(job forge.Job) bool { return isForgesOwn(job) && job.Summary == "" }
+
 // judgeFailure has failed jobs run once more, where the forge can do that, since an agent cannot fix a flaky one.
 func (c *ciWatch) judgeFailure(ctx context.Context, failed []forge.Job) (stage.Verdict, error) {
 	head := c.pull.state.Head
@@ -123,7 +155,7 @@ func (c *ciWatch) judgeFailure(ctx context.Context, failed []forge.Job) (stage.V
 		return c.await(unfinished, nil)
 	}
 
-	started, err := c.pull.forge.Rerun(ctx, head, failed)
+	started, err := c.pull.hosted().Rerun(ctx, head, failed)
 	if err != nil {
 		return passed, err
 	}
@@ -202,25 +234,35 @@ func (c *ciWatch) markReady(ctx context.Context, why string) (stage.Verdict, err
 	return c.wait.again(time.Second), nil
 }
 
-// red is the verdict that gives an agent the ends of the failed jobs' logs.
+// red is the verdict that shows an agent what failed in each job.
 func (c *ciWatch) red(ctx context.Context, failed []forge.Job) stage.Verdict {
-	const (
-		mostJobs = 6
-		logBytes = 24 << 10
-	)
-	shown := failed[:min(len(failed), mostJobs)]
+	const mostJobs = 6
 
 	var report strings.Builder
-	for _, job := range shown {
-		log := cmp.Or(c.pull.forge.Log(ctx, c.pull.state.Head, job), "No log can be read from here.")
-		log = text.Tail(text.Clean(log), logBytes/len(shown))
+	for i, job := range failed[:min(len(failed), mostJobs)] {
+		log := cmp.Or(c.pull.hosted().Log(ctx, c.pull.state.Head, job), "No log can be read from here.")
+		excerpt := excerptOf(c.pull.project.login.Redact(log), c.runner.Scratch(fmt.Sprintf("ci-job-%d.log", i+1)))
 
-		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + log)
+		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + excerpt)
 		fmt.Fprintf(&report, "### %s\n\n%s\n\n", text.Cell(job.Name), text.Fence(said))
 	}
 
 	output := c.pull.project.login.Redact(report.String())
 	return stage.Verdict{Result: stage.Fail, Summary: "CI failed: " + names(failed), Output: output}
+}
+
+// excerptOf shortens a log as a verify command's is shortened. The whole of it goes into a file, since an agent
+// has no token to fetch it with.
+func excerptOf(log, file string) string {
+	log = text.Clean(log)
+	out := stage.Output{Text: text.Tail(log, 6<<10)}
+	if text.WritePrivate(file, []byte(log)) == nil {
+		out.Log = file
+	}
+
+	excerpt := check.NewExcerpt()
+	_, _ = excerpt.Write([]byte(log))
+	return excerpt.Shorten(out).Text
 }
 
 func having(jobs []forge.Job, outcome forge.Outcome) []forge.Job {

@@ -42,6 +42,8 @@ type fixFacts struct {
 	Base string
 	// Cause is the verdict that started the round.
 	Cause stage.Verdict
+	// Queue says that it was the merge queue's.
+	Queue bool
 	// Rejected says why the last try was taken back, if it was.
 	Rejected string
 	// Found is what the last round reported, if there was one.
@@ -91,19 +93,20 @@ func (l *landing) refuseRound(kind string, failed stage.Verdict) error {
 			Hintf("run the jobs again if they are flaky, push a fix, or tell the agent more")
 	}
 
-	limit, flag := l.settings.CIFixes, "--max-ci-fixes"
+	limit, hint := l.settings.CIFixes, "the limit is --max-ci-fixes"
 	switch kind {
 	case conflictRound:
-		limit, flag = l.settings.ConflictFixes, "--max-conflict-fixes"
+		limit, hint = l.settings.ConflictFixes, "the limit is --max-conflict-fixes"
 	case reviewRound:
-		limit, flag = l.settings.ReviewFixes, "--max-review-fixes"
+		limit, hint = l.settings.ReviewFixes, "the limit is --max-review-fixes"
+	case queueRound: // Each further try would hold up the whole team's queue.
+		limit, hint = min(limit, 1), "see what the queue found on "+l.pull.state.URL
 	}
 
 	if l.claim.get().Rounds[kind] < limit {
 		return nil
 	}
-	return stage.Stopf(stage.Partial, "%s, after %s", failed.Summary, text.Count(limit, "fix round")).
-		Hintf("the limit is %s", flag)
+	return stage.Stopf(stage.Partial, "%s, after %s", failed.Summary, text.Count(limit, "fix round")).Hintf("%s", hint)
 }
 
 // beforeFix holds a failure back until its round is worth paying for, and allowed.
@@ -171,6 +174,7 @@ func (l *landing) countRound(ctx context.Context, kind, merging string, a stage.
 		r.Round = kind
 		r.Try = place
 		r.Merging = merging
+		r.Enqueued = ""
 		r.Gate = ""
 	})
 }
@@ -182,6 +186,7 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 		Request: l.request,
 		Base:    l.project.Into,
 		Cause:   a.Unmet,
+		Queue:   kind == queueRound,
 		Verify:  l.verifier.commands,
 		Files:   l.branch.conflicted,
 	}

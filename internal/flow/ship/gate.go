@@ -52,9 +52,9 @@ func (l *landing) gate(ctx context.Context, name, step, why string) (stage.Verdi
 	}
 
 	command := "`loopty approve " + text.Quote(l.claim.id) + "`"
-	if onTicket != nil || l.pull.state.Number != 0 {
+	if onTicket != nil || (l.project.hosted() && l.pull.state.Number != 0) {
 		err := talk.sayOnce(ctx, mark, fmt.Sprintf(gateNote, name, head, text.Cell(why), command))
-		if err := l.courtesies.optional("the gate's note was not posted", err); err != nil {
+		if err := l.optional.excuse("the gate's note was not posted", err); err != nil {
 			return passed, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"loopty/internal/forge"
+	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -27,9 +28,8 @@ type landing struct {
 	ci       *ciWatch
 	reviews  *reviews
 	wait     *waiter
-	outage   outage
-
-	courtesies courtesies
+	outage   rest.Outage
+	optional optionalCalls
 }
 
 // The checks that can start a fix round.
@@ -37,6 +37,7 @@ const (
 	ciRound       = "ci"
 	conflictRound = "conflict"
 	reviewRound   = "threads"
+	queueRound    = "queue"
 	headCheck     = "head"
 )
 
@@ -66,8 +67,7 @@ func newLanding(j *Job, verify []string) *landing {
 		ci:       &ciWatch{settings: settings, runner: runner, claim: j.claim, pull: j.pull, wait: wait},
 		reviews:  &reviews{runner: runner, claim: j.claim, branch: j.branch, pull: j.pull, wait: wait},
 		wait:     wait,
-
-		courtesies: newCourtesies(j.project, runner.Warn),
+		optional: newOptionalCalls(j.project, runner.Warn),
 	}
 }
 
@@ -81,6 +81,8 @@ func (l *landing) stage(ctx context.Context) stage.Stage {
 		OnFail: stage.Revert,
 		Until: []stage.Check{
 			l.step(headCheck, l.judgeHead),
+			l.step("poll", l.poll),
+			l.step(queueRound, l.judgeQueue),
 			l.step("publish", l.publish),
 			l.step(conflictRound, l.conflicts),
 			l.step(reviewRound, l.reviews.judge),
@@ -102,11 +104,13 @@ func (l *landing) step(name string, judge judgment) stage.Check {
 			verdict, err = l.beforeFix(ctx, roundFor(name), verdict)
 		}
 
-		if pause, again := l.outage.pause(err, l.project.login.MaxWait); again {
-			return stage.Verdict{Result: stage.Wait, Summary: err.Error(), Retry: pause}, nil
+		if isOutage(err) {
+			if pause, again := l.outage.Pause(l.project.login.MaxWait); again {
+				return stage.Verdict{Result: stage.Wait, Summary: err.Error(), Retry: pause}, nil
+			}
 		}
 		if verdict.Result != stage.Pass {
-			l.outage = outage{}
+			l.outage = rest.Outage{}
 		}
 		return verdict, err
 	}
@@ -122,20 +126,22 @@ func (l *landing) judgeHead(ctx context.Context, change stage.Change) (stage.Ver
 	return l.verifier.judge(ctx, change)
 }
 
-// publish passes when the pull request is open at the branch's head.
-func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	if err := l.pull.poll(ctx); err != nil || l.pull.merged() {
+// poll reads the pull request for the steps that follow.
+func (l *landing) poll(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	if err := l.pull.poll(ctx); err != nil || l.pull.state.State != forge.Closed {
 		return passed, err
 	}
+	return passed, stage.Stopf(stage.Blocked, "its pull request was closed without a merge").
+		Hintf("reopen %s", l.pull.state.URL)
+}
 
+// publish passes when the pull request is open at the branch's head.
+func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
 	head := l.branch.head()
 	r := l.claim.get()
 	published := l.pull.state.Head == head && r.Head == head
 
 	switch {
-	case l.pull.state.State == forge.Closed:
-		return passed, stage.Stopf(stage.Blocked, "its pull request was closed without a merge").
-			Hintf("reopen %s", l.pull.state.URL)
 	case l.branch.conflict != "":
 		return passed, nil
 	case published:
@@ -156,39 +162,30 @@ func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, e
 	return passed, l.keepCurrent(ctx)
 }
 
-// keepCurrent brings the description up to the head, adds the labels, and asks for reviews once the draft has ended.
+// keepCurrent brings the description up to the head. Labels and reviewers are added only once, since people may
+// take them off again, and reviewers only when the draft has ended.
 func (l *landing) keepCurrent(ctx context.Context) error {
 	pull, r := l.pull.state, l.claim.get()
 	if !l.project.hosted() || l.pull.merged() {
 		return nil
 	}
 
-	if isOutdated(pull.Body, pull.Head) {
-		part, err := l.description()
-		if err != nil {
-			return err
-		}
-		if err := l.courtesies.describe(ctx, pull, part); err != nil {
-			return err
-		}
+	var due PullSettings
+	if !r.Labeled {
+		due.Labels = l.settings.Labels
+	}
+	if !r.Invited && !pull.Draft {
+		due.Reviewers = l.settings.Reviewers
 	}
 
-	if !r.Labeled && len(l.settings.Labels) > 0 {
-		if err := l.courtesies.label(ctx, pull.Number, l.settings.Labels); err != nil {
-			return err
-		}
-		if err := l.claim.note(ctx, func(r *record) { r.Labeled = true }); err != nil {
-			return err
-		}
-	}
-
-	if r.Invited || pull.Draft || len(l.settings.Reviewers) == 0 {
-		return nil
-	}
-	if err := l.courtesies.invite(ctx, pull.Number, l.settings.Reviewers); err != nil {
+	err := l.optional.present(ctx, pull, l.description, due)
+	if err != nil || len(due.Labels)+len(due.Reviewers) == 0 {
 		return err
 	}
-	return l.claim.note(ctx, func(r *record) { r.Invited = true })
+	return l.claim.note(ctx, func(r *record) {
+		r.Labeled = r.Labeled || len(due.Labels) > 0
+		r.Invited = r.Invited || len(due.Reviewers) > 0
+	})
 }
 
 func (l *landing) pushAndOpen(ctx context.Context) error {

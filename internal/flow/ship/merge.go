@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ func (l *landing) merge(ctx context.Context, _ stage.Change) (stage.Verdict, err
 	pull := l.pull.state
 	switch {
 	case pull.Queued:
+		if err := l.noteEnqueued(ctx); err != nil {
+			return passed, err
+		}
 		return l.wait.forMachine("in the merge queue")
 	case pull.State == forge.Unknown, pull.State == forge.Conflict, pull.State == forge.Behind:
 		return l.wait.briefly("the forge is working out whether it can merge", pull.Head)
@@ -94,7 +98,7 @@ func (l *landing) awaitRules(ctx context.Context) (stage.Verdict, error) {
 
 	// The forge would merge past a red check that no rule requires, and that this token cannot see.
 	if l.settings.Merge == mergeAuto && !pull.AutoMerge && !pull.Partial {
-		err := l.pull.forge.AutoMerge(ctx, pull, l.settings.MergeMethod)
+		err := l.pull.hosted().AutoMerge(ctx, pull, l.settings.MergeMethod)
 		if err == nil {
 			l.runner.Say("auto-merge is on")
 			return l.wait.again(time.Second), nil
@@ -136,7 +140,7 @@ func (l *landing) mergeNow(ctx context.Context) (stage.Verdict, error) {
 	case err != nil:
 		return passed, err
 	case l.pull.state.Queue:
-		return l.notMerged("sent to the merge queue")
+		return l.wait.again(time.Second), l.noteEnqueued(ctx)
 	}
 
 	l.pull.state.State = forge.Merged
@@ -145,15 +149,60 @@ func (l *landing) mergeNow(ctx context.Context) (stage.Verdict, error) {
 
 // notMerged polls again at once, which may explain why. If the same head keeps being refused, a person must look.
 func (l *landing) notMerged(why string) (stage.Verdict, error) {
-	pull := l.pull.state
+	if l.wait.hasQuickTry("merge " + l.pull.state.Head) {
+		return l.wait.again(time.Second), nil
+	}
+	return l.wait.forPerson(why, "see why on "+l.pull.state.URL, nil)
+}
 
-	l.wait.tries[pull.Head]++
-	if tries := l.wait.tries[pull.Head]; tries <= quickTries {
-		return l.wait.again(100 * time.Millisecond << tries), nil
+// noteEnqueued records that the head is in the merge queue, whether loopty or auto-merge put it there.
+func (l *landing) noteEnqueued(ctx context.Context) error {
+	head := l.pull.state.Head
+	if l.claim.get().Enqueued == head {
+		return nil
+	}
+	return l.claim.note(ctx, func(r *record) { r.Enqueued = head })
+}
+
+// judgeQueue fails if the merge queue has thrown the head out.
+//
+// The queue tests a commit of its own, so the pull request still looks green afterwards. What it finds is most often
+// a clash with the base, which is therefore merged in before an agent looks.
+func (l *landing) judgeQueue(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
+	pull, r := l.pull.state, l.claim.get()
+	hasLeft := r.Enqueued != "" && r.Enqueued == pull.Head && !pull.Queued
+	if !hasLeft || l.branch.conflict != "" {
+		return passed, nil
 	}
 
-	if pull.Queue {
-		return passed, stage.Stopf(stage.Partial, "the merge queue keeps turning it away")
+	// It also looks so just after it went in, and just before it shows as merged.
+	switch {
+	case l.wait.hasQuickTry(fmt.Sprint("queue ", pull.Head, r.Rounds)):
+		return l.wait.again(time.Second), nil
+	case pull.Removal.Reason == forge.RemovedByMerge:
+		return l.wait.forMachine("in the merge queue")
+	case pull.Removal.Reason == forge.RemovedByPerson:
+		return passed, stage.Stopf(stage.Blocked, "someone took it out of the merge queue")
 	}
-	return l.wait.forPerson(why, "see why on "+pull.URL, nil)
+
+	base, err := l.project.upstream.Latest(ctx, l.project.Into)
+	if err != nil {
+		return passed, err
+	}
+	if l.branch.head() == pull.Head && !l.branch.has(base) {
+		return passed, l.branch.leaveForBase(base)
+	}
+
+	var jobs []forge.Job
+	if pull.Removal.Commit != "" {
+		jobs, err = l.project.host.JobsOf(ctx, pull.Removal.Commit)
+		if err != nil {
+			return passed, err
+		}
+	}
+
+	failed := slices.Concat(having(jobs, forge.Failed), having(jobs, forge.Canceled))
+	verdict := l.ci.red(ctx, failed)
+	verdict.Summary = "the merge queue threw it out: " + cmp.Or(names(failed), pull.Removal.Reason, "no reason is given")
+	return verdict, nil
 }

@@ -4,34 +4,25 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"loopty/internal/forge"
+	"loopty/internal/rest"
 	"loopty/internal/stage"
 )
 
-// An outage is the time spent so far on a service that does not answer.
-type outage struct{ waited time.Duration }
-
-// pause returns how long to wait before trying again after err, or false to give up.
-func (o *outage) pause(err error, limit time.Duration) (time.Duration, bool) {
+// isOutage reports whether err is that of a service which may answer later.
+func isOutage(err error) bool {
 	_, leaving := errors.AsType[*departure](err)
-	if leaving || !isReason(err, stage.Unavailable) {
-		return 0, false
-	}
-
-	pause := min(o.waited+time.Second, 5*time.Minute)
-	o.waited += pause
-	return pause, o.waited <= limit
+	return !leaving && isReason(err, stage.Unavailable)
 }
 
 // persist repeats f through an outage, so f must look before it acts.
 func persist(ctx context.Context, login forge.Login, f func() error) error {
-	var o outage
+	var outage rest.Outage
 	for {
 		failure := f()
-		pause, again := o.pause(failure, login.MaxWait)
-		if !again {
+		pause, again := outage.Pause(login.MaxWait)
+		if !isOutage(failure) || !again {
 			return failure
 		}
 

@@ -58,34 +58,24 @@ func (p *Project) propose(ctx context.Context, proposal Proposal) (forge.Pull, e
 		return forge.Pull{}, err
 	}
 
-	part := markOwnPart(head, description)
-	pull, err := p.findOrOpen(ctx, proposal, head, part)
-	if err != nil {
-		return pull, err
-	}
-
-	courtesies := newCourtesies(p, proposal.Warn)
-	if isOutdated(pull.Body, head) {
-		if err := courtesies.describe(ctx, pull, part); err != nil {
-			return pull, err
-		}
-	}
-	if err := courtesies.label(ctx, pull.Number, proposal.Settings.Labels); err != nil {
-		return pull, err
-	}
-	return pull, courtesies.invite(ctx, pull.Number, proposal.Settings.Reviewers)
-}
-
-func (p *Project) findOrOpen(ctx context.Context, proposal Proposal, head, description string) (forge.Pull, error) {
 	pulls := p.host.Forge()
 	branch := forge.Branch{Owner: p.owner, Name: proposal.Branch, Base: p.Into}
+	part := markOwnPart(head, description)
 
 	number, err := pulls.Find(ctx, branch, head)
 	if err == nil && number == 0 {
-		number, err = pulls.Create(ctx, branch, text.Line(proposal.Title, 200), description, false)
+		number, err = pulls.Create(ctx, branch, text.Line(proposal.Title, 200), part, false)
 	}
 	if err != nil {
 		return forge.Pull{}, err
 	}
-	return pulls.Poll(ctx, branch, number)
+
+	pull, err := pulls.Poll(ctx, branch, number)
+	if err != nil {
+		return pull, err
+	}
+	pull.Head = head // The forge may not have seen the push yet.
+
+	describe := func() (string, error) { return part, nil }
+	return pull, newOptionalCalls(p, proposal.Warn).present(ctx, pull, describe, proposal.Settings)
 }

@@ -21,6 +21,9 @@ type pullRequest struct {
 
 func (p *pullRequest) merged() bool { return p.state.State == forge.Merged }
 
+// hosted is for the calls that answer what no local poll reports: a draft, a thread, a job or the forge's own rules.
+func (p *pullRequest) hosted() forge.Hosted { return p.project.host.Forge() }
+
 // poll reads the pull request, if there is one.
 func (p *pullRequest) poll(ctx context.Context) error {
 	number, err := p.number(ctx)
@@ -53,7 +56,7 @@ func (p *pullRequest) number(ctx context.Context) (int, error) {
 
 // open makes a draft.
 func (p *pullRequest) open(ctx context.Context, title, body string) error {
-	number, err := p.forge.Create(ctx, p.project.proposal(p.claim.id), title, body, true)
+	number, err := p.hosted().Create(ctx, p.project.proposal(p.claim.id), title, body, true)
 	if err != nil {
 		return err
 	}
@@ -73,7 +76,7 @@ func (p *pullRequest) markReady(ctx context.Context) error {
 	if err := p.claim.note(ctx, func(r *record) { r.Since = time.Now() }); err != nil {
 		return err
 	}
-	return p.forge.Ready(ctx, p.state)
+	return p.hosted().Ready(ctx, p.state)
 }
 
 // disarm turns auto-merge off, or the forge would merge the next commit with nobody having seen it green.
@@ -81,7 +84,7 @@ func (p *pullRequest) disarm(ctx context.Context) error {
 	if !p.state.AutoMerge {
 		return nil
 	}
-	return p.forge.AutoMerge(ctx, p.state, "")
+	return p.hosted().AutoMerge(ctx, p.state, "")
 }
 
 // conversation is the comments on the pull request as a whole, as of the last poll.
@@ -89,7 +92,9 @@ func (p *pullRequest) conversation() conversation {
 	return conversation{
 		comments: p.state.Comments,
 		login:    p.project.login,
-		post:     func(ctx context.Context, body string) error { return p.forge.Comment(ctx, p.state.Number, body) },
+		post: func(ctx context.Context, body string) error {
+			return p.project.host.Comment(ctx, p.state.Number, body)
+		},
 	}
 }
 
@@ -98,6 +103,6 @@ func (p *pullRequest) thread(t forge.Thread) conversation {
 	return conversation{
 		comments: t.Comments,
 		login:    p.project.login,
-		post:     func(ctx context.Context, body string) error { return p.forge.Reply(ctx, p.state, t, body) },
+		post:     func(ctx context.Context, body string) error { return p.hosted().Reply(ctx, p.state, t, body) },
 	}
 }

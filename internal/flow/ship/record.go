@@ -69,6 +69,10 @@ type progress struct {
 	Invited bool `json:"invited,omitempty"`
 	// Since is when CI was last given cause to start.
 	Since time.Time `json:"since,omitzero"`
+	// NoCI says that CI was waited for in vain, and has not shown up since.
+	NoCI bool `json:"no_ci,omitempty"`
+	// Enqueued is the head that went into the merge queue, until a fix round or a person has answered its removal.
+	Enqueued string `json:"enqueued,omitempty"`
 
 	// Rerun is the last head whose failed jobs were started again, and Stale has the ids of those that had failed.
 	Rerun string  `json:"rerun,omitempty"`
@@ -123,6 +127,13 @@ func (r *record) gatesWith(s Settings) []string {
 	return slices.Compact(gates)
 }
 
+// forgetHead takes back a Head that never reached the remote, whose branch is at tip.
+func (r *record) forgetHead(tip string) {
+	r.Head = tip
+	r.Before = ""
+	r.Verified = ""
+}
+
 // unpark gives a resumed run fresh limits.
 func (r *record) unpark() {
 	r.Parked = ""
@@ -130,5 +141,6 @@ func (r *record) unpark() {
 	r.Parks++
 	r.Rounds = nil
 	r.Rerun = ""
+	r.Enqueued = ""
 	r.Since = time.Now()
 }

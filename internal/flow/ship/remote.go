@@ -54,18 +54,16 @@ func (p *Project) reachFork(ctx context.Context, create bool) error {
 
 // awaitFork waits for a new fork's git data, which arrives some time after the fork itself.
 func (p *Project) awaitFork(ctx context.Context) error {
-	const longestPause = 3 * time.Minute
+	login := p.login
+	login.MaxWait = 5 * time.Minute
 
-	for pause := time.Second; ; pause *= 2 {
+	return persist(ctx, login, func() error {
 		err := p.shared.Fetch(ctx, project.ClaimRefs)
-		if err == nil || pause > longestPause {
-			return err
+		if isReason(err, stage.Git) {
+			return stage.Stopf(stage.Unavailable, "the fork is not ready: %v", err).Hintf("try later")
 		}
-
-		if err := p.login.Pause(ctx, pause, "the fork is not ready"); err != nil {
-			return err
-		}
-	}
+		return err
+	})
 }
 
 // refresh fetches the claims and the base branch, and finds the Markdown items again.

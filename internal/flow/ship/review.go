@@ -204,5 +204,5 @@ func (v *reviews) post(ctx context.Context, a answer) error {
 	if !a.Done || moreWasSaid || thread.Resolved || !thread.Resolvable {
 		return nil
 	}
-	return v.pull.forge.Resolve(ctx, thread)
+	return v.pull.hosted().Resolve(ctx, thread)
 }

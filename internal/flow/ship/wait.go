@@ -43,10 +43,15 @@ func (w *waiter) forMachine(what string) (stage.Verdict, error) {
 	return passed, w.depart(stop, what, "")
 }
 
+// hasQuickTry spends one of the quick tries that each matter gets, and reports false once they are used up.
+func (w *waiter) hasQuickTry(matter string) bool {
+	w.tries[matter]++
+	return w.tries[matter] <= quickTries
+}
+
 // briefly waits for what takes a forge a moment, even under --no-watch, and after that as for any machine.
 func (w *waiter) briefly(what, head string) (stage.Verdict, error) {
-	w.tries[what+head]++
-	if w.tries[what+head] <= quickTries {
+	if w.hasQuickTry(what + head) {
 		return w.again(time.Second), nil
 	}
 	return w.forMachine(what)
