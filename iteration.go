@@ -288,6 +288,9 @@ func (it *iteration) describe(ctx context.Context) error {
 	reply := text.Clip(safe(it.reply.Text), record.MaxBody)
 	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, cmp.Or(e.Task, it.progress.State.Goal)), 72)
 	e.Subject = cmp.Or(text.Line(safe(it.try.Subject), 100), prompt.SubjectOf(reply), numbered)
+	if it.try.Explains {
+		e.Subject = cmp.Or(prompt.HeadOf(reply), e.Subject)
+	}
 	e.Question = text.Line(safe(e.Question), 4000)
 
 	cameToNothing := it.reply.Failure != nil && it.work.Tree() == it.pending.Before
@@ -553,7 +556,7 @@ func (it *iteration) reword(ctx context.Context, complaint string) error {
 
 func (it *iteration) message() string {
 	message := it.entry.Subject + "\n\n"
-	if body := record.CommitBody(*it.entry); body != "" && it.stage.Wrapup {
+	if body := record.CommitBody(*it.entry); body != "" && (it.stage.Wrapup || it.try.Explains) {
 		message += body + "\n\n"
 	}
 	if failed := it.entry.Failed(); failed.Result != "" {

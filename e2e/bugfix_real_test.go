@@ -175,7 +175,7 @@ func TestRealBugfixNeedsNoFlags(t *testing.T) {
 
 			mustContain(t, out, p.setup, "negative", "the new tests fail again without the implementation")
 			mustContain(t, s.sh("cat .loopty/runs/*/report.md"), "Done.", "failed before the run", "unrelated")
-			if calls := s.sh("xargs <../calls"); calls != "red green docs review" {
+			if calls := s.sh("xargs <../calls"); calls != "red green review" {
 				t.Errorf("the calls were %s:\n%s", calls, out)
 			}
 			if fixed := s.sh("git show $(git rev-list -1 --branches ^main):" + p.source); strings.Contains(fixed, "abs(n) *") {
@@ -201,5 +201,5 @@ func TestRealQuietPytestIsReadInTheSandbox(t *testing.T) {
 	t.Parallel()
 	s := buggySandbox(t, buggyProjects["pytest"])
 	out := s.loopty(2, "bugfix", "double(-2) is 4", "--sandbox", "--agent", "true", "-n", "1", "--test", "pytest -qq")
-	mustContain(t, out, "the suite fails already", "test_unrelated")
+	mustContain(t, out, "fails already", "test_unrelated")
 }

@@ -124,7 +124,7 @@ func (b itemBuilder) adoptGates(run Session, job *ship.Job) {
 		}
 	}
 
-	for _, line := range b.tddOptions(job).Gates(plan.Body) {
+	for _, line := range b.tddOptions(job).Gates(plan) {
 		if !slices.Contains(s.Verify, line) {
 			s.Verify = append(s.Verify, line)
 		}

@@ -122,7 +122,7 @@ func (t *testFirst) check(ctx context.Context, in *cli.Invocation, o tdd.Options
 	}
 
 	if t.kind == tdd.Bugfix {
-		_, err = o.BugsTest()
+		_, err = o.BugsTests()
 	}
 	return asked, err
 }
@@ -246,12 +246,13 @@ func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p shi
 }
 
 func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
+	usual := setup.Infer(in.Project.Dir, in.Subproject)
 	return tdd.Options{
 		Kind:     kind,
 		Settings: t,
 		Verify:   s.Verify,
 		Setup:    s.Setup,
-		Usual:    setup.Infer(in.Project.Dir, in.Subproject),
+		Usual:    tdd.Commands{Setup: usual.Setup, Test: usual.Lines(setup.Test)},
 		Model:    s.ModelFor,
 	}
 }

@@ -7,13 +7,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"loopty/internal/backlog"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/flow/tdd"
 	"loopty/internal/project"
+	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -71,24 +71,54 @@ func branchFor(p project.Project, w wish, kind tdd.Kind, named string) (string, 
 		return named, nil
 	}
 
-	slug := text.Slug(tdd.Title(w.source))
-	branches, err := branchesLike(p, fmt.Sprintf("loop/%s-*-%s*", kind, slug))
+	branches, err := branchesLike(p, fmt.Sprintf("loop/%s-*", kind))
 	if err != nil {
 		return "", err
 	}
 	for _, branch := range slices.Backward(branches) {
-		r := p.Run(branch)
-		if wasBegun := text.Exists(r.RequestFile()) || text.Exists(p.WorktreeDir(r)); wasBegun && serves(r, id) {
+		if r := p.Run(branch); text.Exists(r.RequestFile()) && serves(r, id) && !isMerged(p, r, branch) {
 			return branch, nil
 		}
 	}
 
-	stem := fmt.Sprintf("loop/%s-%s-%s", kind, time.Now().Format("20060102-1504"), slug)
-	branch := stem
-	for n := 2; slices.Contains(branches, branch) || text.Exists(p.Run(branch).RequestFile()); n++ {
+	stem := fmt.Sprintf("loop/%s-%s", kind, shortName(w.source))
+	for n, branch := 2, stem; ; n++ {
+		r := p.Run(branch)
+		isPushed := p.Repo != nil && p.Repo.Resolve("refs/remotes/origin/"+branch) != ""
+		isFree := !slices.Contains(branches, branch) && !isPushed && !text.Exists(r.RequestFile())
+		wasKilledAtOnce := !text.Exists(r.RequestFile()) && serves(r, id) && p.Repo != nil && text.Exists(p.WorktreeDir(r))
+		if isFree || wasKilledAtOnce {
+			return branch, nil
+		}
 		branch = fmt.Sprintf("%s-%d", stem, n)
 	}
-	return branch, nil
+}
+
+// shortName is the first few words of a request, since a run's name is typed in commands and stands in paths.
+func shortName(request string) string {
+	const room = 24
+
+	words := strings.Split(text.Slug(tdd.Title(request)), "-")
+	name := words[0]
+	for _, word := range words[1:] {
+		if len(name+"-"+word) > room {
+			break
+		}
+		name += "-" + word
+	}
+	return name
+}
+
+// isMerged reports whether a run's work is in the user's checkout. The same words, such as "CI is red", are then
+// a new request.
+func isMerged(p project.Project, r project.Run, branch string) bool {
+	log, err := record.Read(r.JournalDir(), record.Quietly)
+	if err != nil {
+		return false // The run itself will say what is wrong.
+	}
+
+	_, current := p.Repo.Head()
+	return current != branch && slices.ContainsFunc(log.Entries, stage.Entry.Landed) && p.Repo.IsAncestor(branch, "HEAD")
 }
 
 func branchesLike(p project.Project, glob string) ([]string, error) {

@@ -72,3 +72,14 @@ func SubjectOf(reply string) string {
 	}
 	return text.Line(line, 100)
 }
+
+// HeadOf returns the subject of a reply that is written as a commit message: one short line, a blank one, and a body.
+// It returns "" for any other reply.
+func HeadOf(reply string) string {
+	head, body, _ := strings.Cut(strings.TrimSpace(reply), "\n\n")
+	isIntroduction := strings.HasSuffix(head, ":")
+	if body == "" || strings.Contains(head, "\n") || len(head) > 100 || isIntroduction {
+		return ""
+	}
+	return SubjectOf(head)
+}

@@ -74,6 +74,8 @@ type Verdict struct {
 	TestChanges []string `yaml:"test_changes,omitempty"`
 	// Proof is set where a test-first flow took a reviewer's word that a failure is the right one.
 	Proof Proof `yaml:"proof,omitempty"`
+	// Dropped lists the verify commands that were taken out of a plan, since they fail before any change.
+	Dropped []string `yaml:"dropped,omitempty"`
 
 	// Veto keeps the change off the branch whatever --on-fail says.
 	Veto bool `yaml:"-"`

@@ -119,6 +119,9 @@ type Try struct {
 	Call
 	// Subject heads the commit. Empty takes the first line of the wrap-up or of the reply.
 	Subject string
+	// Explains is set where the agent is asked to reply with the commit's message. Subject then serves only if
+	// the reply does not start with one.
+	Explains bool
 	// Merge is the second parent of the commit, for a try that finishes a merge begun in Next.
 	Merge string
 	// OnFail, if set, takes the place of the stage's policy.

@@ -26,7 +26,10 @@ red() {
 	echo "expect $((n * 5)) times$n 5" >"tests/times${n}_test.sh"
 	define :
 }
-green() { define "echo \$((\$1 * $n))"; }
+green() {
+	define "echo \$((\$1 * $n))"
+	echo "times$n gave nothing."
+}
 fix() { echo "# reviewed in $LOOPTY_ITERATION" >>lib.sh; }
 docs() {
 	if asks 'Write README.md'; then echo 'Run sh lib.sh.' | tee README.md >CHANGELOG.md; fi

@@ -9,78 +9,125 @@ import (
 	"loopty/internal/text"
 )
 
-// Red passes a change that adds tests which fail on an assertion. They must do so in a fresh clone,
+// Red passes a change that adds tests which fail on an assertion. They must do so in a clean checkout,
 // since GREEN is proved against this tree there.
 //
-// It also passes new tests of code that works already. That verdict is Done, since there is nothing left to build.
-func (s *Suite) Red() stage.Check { return stage.Check{Name: "red", Judge: s.judgeRed} }
-
-func (s *Suite) judgeRed(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+// Three other things pass. New tests of code that works already give a verdict that is Done, since nothing is left
+// to build. A failure that cannot be read, and for a bug a failure that was there before, give a verdict with
+// a Proof and the output, and a reviewer must still say that the failure is the right one.
+func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 	tests, code, err := s.Changed(c.Base, c.Tree)
 	if err != nil {
 		return stage.Verdict{}, err
+	}
+
+	if s.Bug && len(tests)+len(code) == 0 {
+		all, err := s.each(ctx, c.Tree, s.recall)
+		if v := all.redAlready(); err != nil || v.Result == stage.Pass {
+			return v, err
+		}
 	}
 	if len(tests) == 0 {
 		return fail("no test was added or changed (--test-path names test files in unusual places)"), nil
 	}
 
-	r, err := s.runClean(ctx, c.Tree)
+	all, err := s.each(ctx, c.Tree, s.run)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
 
 	onlyTests := len(code) == 0 && !slices.ContainsFunc(tests, func(file string) bool { return s.hasNewCode(c, file) })
-	if s.passes(r) && onlyTests && !s.Bug {
-		return s.worksAlready(ctx, c, r)
+	if all.pass() && onlyTests && !s.Bug {
+		return s.worksAlready(ctx, c, all.total())
 	}
-	return s.failsRightly(r), nil
+	return s.failsRightly(all), nil
 }
 
 // worksAlready judges new tests that pass on the code as it is.
-func (s *Suite) worksAlready(ctx context.Context, c stage.Change, r run) (stage.Verdict, error) {
-	before, err := s.recall(ctx, c.Base)
+func (s *Suite) worksAlready(ctx context.Context, c stage.Change, now testrun.Report) (stage.Verdict, error) {
+	before, err := s.each(ctx, c.Base, s.recall)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
-	if r.Passed <= before.Passed {
-		return r.fail("the tests pass without the implementation, and no more of them ran than before"), nil
+	if now.Counted && now.Passed <= before.total().Passed {
+		return fail("the tests pass without the implementation, and no more of them ran than before"), nil
 	}
 
-	v := pass("the code passes %s already", text.Count(r.Passed-before.Passed, "new test"))
+	v := pass("the code passes the new tests already")
 	v.Done = true
 	return v, nil
 }
 
-// Passed reports whether the suite has been seen to pass on a change, in a fresh clone.
+// Passed reports whether the suite has been seen to pass on a change.
 func (s *Suite) Passed(c stage.Change) bool {
-	r, known := s.latest[c.Tree]
-	return known && s.passes(r)
+	return !slices.ContainsFunc(s.Commands, func(line string) bool {
+		r, known := s.latest[[2]string{c.Tree, line}]
+		return !known || !r.passes()
+	})
 }
 
-// failsRightly judges a run of the new tests without their implementation.
-func (s *Suite) failsRightly(r run) stage.Verdict {
-	fresh := testrun.Report{Failures: r.NewSince(s.before)}
-	failed := fresh.Of(testrun.Assertion)
-	crashed := fresh.Of(testrun.Crash)
-	broken := fresh.Of(testrun.Broken)
-	if s.Bug {
-		failed = append(failed, crashed...)
+// redAlready passes runs that fail with no new test, since one of those failures may be the bug's.
+func (all runs) redAlready() stage.Verdict {
+	var failed []string
+	proof, output := stage.ExitStatusProof, ""
+
+	for _, r := range all {
+		if r.Passes() || r.trouble != "" {
+			continue
+		}
+		output += "$ " + r.line + "\n" + r.Output + "\n"
+		if len(r.Failures) == 0 {
+			failed = append(failed, r.line)
+			continue
+		}
+		failed = append(failed, testrun.Names(r.Failures)...)
+		proof = stage.OldFailureProof
+	}
+	if len(failed) == 0 {
+		return fail("the tests pass without the implementation")
 	}
 
-	switch {
-	case r.TimedOut:
-		return r.fail("%s %s: a test of something that hangs must fail by a time limit of its own", s.Command, r.trouble)
-	case r.trouble != "":
-		return r.fail("%s %s", s.Command, r.trouble)
-	case len(broken) > 0:
-		const rule = "an import, compile or signature error is not a failed assertion"
-		return r.fail("%s: %s: %s", rule, broken[0].Name, broken[0].Reason)
-	case r.Passes():
-		return r.fail("the tests pass without the implementation")
-	case len(failed) == 0 && len(crashed) > 0:
-		return r.fail("a crash is not a failed assertion: %s: %s", crashed[0].Name, crashed[0].Reason)
-	case len(failed) == 0:
-		return r.fail("the suite fails, but no new test fails on an assertion")
+	v := pass("failing already: %s", text.List(failed))
+	v.Proof = proof
+	v.Output = output
+	return v
+}
+
+// failsRightly judges the runs of new tests without their implementation.
+func (s *Suite) failsRightly(all runs) stage.Verdict {
+	var failed []testrun.Failure
+	// unproven is the verdict if no new test is seen to fail.
+	unproven := all[0].fail("the tests pass without the implementation")
+	if all.total().Failures != nil {
+		unproven.Summary = "the suite fails as it did before, but no new test fails on an assertion"
+	}
+
+	for _, r := range all {
+		fresh := testrun.Report{Failures: r.NewSince(r.before.Report)}
+		broken, crashed := fresh.Of(testrun.Broken), fresh.Of(testrun.Crash)
+		failed = append(failed, fresh.Of(testrun.Assertion)...)
+
+		switch {
+		case r.TimedOut:
+			return r.fail("%s %s: a test of something that hangs must fail by a time limit of its own", r.line, r.trouble)
+		case r.trouble != "":
+			return r.fail("%s %s", r.line, r.trouble)
+		case len(broken) > 0:
+			const rule = "an import, compile or signature error is not a failed assertion"
+			return r.fail("%s: %s: %s", rule, broken[0].Name, broken[0].Reason)
+		case len(crashed) > 0 && s.Bug:
+			failed = append(failed, crashed...)
+		case len(crashed) > 0:
+			unproven = r.fail("a crash is not a failed assertion: %s: %s", crashed[0].Name, crashed[0].Reason)
+		case !r.passes():
+			unproven = pass("%s fails now, with exit %d", r.line, r.Exit)
+			unproven.Proof = stage.ExitStatusProof
+			unproven.Output = r.Output
+		}
+	}
+
+	if len(failed) == 0 {
+		return unproven
 	}
 	return pass("failing as it should: %s", text.List(testrun.Names(failed)))
 }

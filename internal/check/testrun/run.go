@@ -73,9 +73,9 @@ func Run(ctx context.Context, tools stage.Commander, c stage.Command, also ...st
 	// A second run of pytest overwrites the first one's file, and then only the console has both.
 	report := console.Report
 	if asked := readFiles(pytestFile); asked.Known && console.pytest.finished <= 1 {
-		report.merge(asked)
+		report.Merge(asked)
 	} else {
-		report.merge(printed)
+		report.Merge(printed)
 	}
 
 	// A suite that succeeds may print anything, even the words of a failure.

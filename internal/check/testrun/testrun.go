@@ -44,6 +44,9 @@ type Report struct {
 
 const maxFailures = 5000
 
+// Ran counts the tests that were neither skipped nor left out.
+func (r Report) Ran() int { return r.Passed + r.Failed }
+
 // Of returns the failures of one kind.
 func (r Report) Of(kind Kind) []Failure {
 	var found []Failure
@@ -163,8 +166,8 @@ func number(digits string) int {
 	return int(n)
 }
 
-// merge adds the result of another runner.
-func (r *Report) merge(other Report) {
+// Merge adds the result of another runner.
+func (r *Report) Merge(other Report) {
 	r.Known = r.Known || other.Known
 	r.Counted = r.Counted || other.Counted
 	r.Passed += other.Passed

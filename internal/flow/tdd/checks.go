@@ -31,7 +31,7 @@ func (f *flow) redChecks(s Slice) []stage.Check {
 	}
 
 	ifPassing := onlyIf(f.suite.Passed, append(late, f.worksAlready(s)))
-	return slices.Concat(early, []stage.Check{f.suite.Red()}, ifPassing, []stage.Check{f.consent(nil)})
+	return slices.Concat(early, []stage.Check{f.fails(s)}, ifPassing, []stage.Check{f.consent(nil)})
 }
 
 // verifyChecks is the user's checks, and the plan's verify commands where the user gave none.
@@ -54,12 +54,11 @@ func (f *flow) verifyChecks() []stage.Check {
 	return append(checks, reviews...)
 }
 
-// verifyLines leaves out a command that only repeats the tests where some failed before the run. It would never pass.
+// verifyLines leaves out a command that only repeats the tests.
 func (f *flow) verifyLines() []string {
 	commands := f.plan.Commands
-	parts := append(strings.Split(commands.Test, " && "), commands.Test)
 	return slices.DeleteFunc(slices.Clone(commands.Verify), func(line string) bool {
-		return len(f.failedBefore) > 0 && slices.Contains(parts, line)
+		return slices.Contains(commands.Test, line)
 	})
 }
 
@@ -74,7 +73,7 @@ func (f *flow) commitChecks() []stage.Check {
 // docsChecks spares a writer who changed nothing the checks that the branch has passed already.
 func (f *flow) docsChecks() []stage.Check {
 	changed := func(c stage.Change) bool { return len(c.Files) > 0 }
-	checks := onlyIf(changed, append([]stage.Check{f.suite.Frozen(), f.suite.Clean()}, f.verifyChecks()...))
+	checks := onlyIf(changed, slices.Concat([]stage.Check{f.suite.Frozen()}, f.suite.Passes(), f.verifyChecks()))
 
 	if f.options.Kind == Product {
 		return append([]stage.Check{{Name: "docs", Silent: true, Judge: f.documented}}, checks...)
@@ -113,7 +112,7 @@ func (f *flow) covered(ctx context.Context, c stage.Change) (stage.Verdict, erro
 		Minimum: f.options.MinCoverage,
 		IsTest:  f.suite.IsTest,
 	}
-	for _, line := range append([]string{f.plan.Commands.Test}, f.plan.Commands.Verify...) {
+	for _, line := range slices.Concat(Lines(f.suite.Commands), f.plan.Commands.Verify) {
 		if _, err := f.runner.Shell(ctx, stage.Command{Line: line}); err != nil {
 			return stage.Verdict{}, err
 		}

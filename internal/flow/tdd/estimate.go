@@ -68,9 +68,9 @@ func (o Options) Estimate(slices int) string {
 			}
 			spawn(stage.Review, cheapModel)
 		}
+		spawn(stage.Docs, cheapModel)
 	}
 
-	spawn(stage.Docs, cheapModel)
 	spawn(stage.Review, o.lastReviewer())
 	return s.String()
 }

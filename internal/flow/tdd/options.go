@@ -1,13 +1,11 @@
 package tdd
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"loopty/internal/check"
-	"loopty/internal/setup"
 	"loopty/internal/stage"
 )
 
@@ -56,7 +54,7 @@ type Options struct {
 	// Within is the project's folder, from the repository's root, where those commands run.
 	Within string
 	// Usual is the commands that the project's files suggest. loopty runs that set-up unless there is another.
-	Usual setup.Commands
+	Usual Commands
 	// PlanOnly ends the run once the plan is written.
 	PlanOnly bool
 	// Dir is the folder for plan.md, report.md, pr.md and postmortem.md.
@@ -69,12 +67,15 @@ type Options struct {
 	Carrying func() bool
 }
 
-// BugsTest returns a bug's test command, which no plan supplies.
-func (o Options) BugsTest() (string, error) {
-	if line := cmp.Or(o.Test, strings.Join(o.Usual.Lines(setup.Test), " && ")); line != "" {
-		return line, nil
+// BugsTests returns a bug's test commands, which no plan supplies.
+func (o Options) BugsTests() (Lines, error) {
+	if o.Test != "" {
+		return Lines{o.Test}, nil
 	}
-	return "", stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
+	if len(o.Usual.Test) == 0 {
+		return nil, stage.Stopf(stage.Usage, "cannot tell how this project's tests are run").Hintf("pass --test CMD")
+	}
+	return o.Usual.Test, nil
 }
 
 // Description names the file that describes the finished work. A product's is its report.
@@ -90,26 +91,26 @@ func (o Options) ReportFile() string { return o.file("report.md") }
 
 func (o Options) file(name string) string { return filepath.Join(o.Dir, name) }
 
-// Gates returns the commands that a finished run's commits passed, given its plan, if it is known.
-func (o Options) Gates(plan string) []string {
-	commands := Commands{Test: o.Test}
+// Gates returns the commands that a finished run's commits passed, given its plan's entry, if that is known.
+func (o Options) Gates(plan stage.Entry) []string {
+	commands := Commands{Test: o.commands().Test}
 	switch o.Kind {
 	case Bugfix:
-		commands.Test, _ = o.BugsTest()
+		commands.Test, _ = o.BugsTests()
 	case Feature, Product:
 		// Without a plan, the user's own command is all there is.
-		if p, err := readPlan(plan, o.commands()); err == nil {
+		if p, err := planOf(plan, o.commands()); err == nil {
 			commands = p.Commands
 		}
 	default:
 		return nil
 	}
-	return slices.DeleteFunc(append([]string{commands.Test}, commands.Verify...), isBlank)
+	return slices.Concat(commands.Test, commands.Verify)
 }
 
 // commands is the user's own, which stand before any plan and win over it.
 func (o Options) commands() Commands {
-	return Commands{Setup: o.Setup, Test: o.Test, Verify: o.Verify}
+	return Commands{Setup: o.Setup, Test: slices.DeleteFunc(Lines{o.Test}, isBlank), Verify: o.Verify}
 }
 
 func isBlank(s string) bool { return strings.TrimSpace(s) == "" }

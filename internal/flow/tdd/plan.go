@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"loopty/internal/check/critic"
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -22,10 +23,18 @@ type Plan struct {
 // Commands is how to set up, test, verify and start the project.
 type Commands struct {
 	Setup  string
-	Test   string
+	Test   Lines
 	Start  string
-	Verify critic.List
+	Verify Lines
 }
+
+// Lines is commands that run one after the other, each whatever became of the last.
+type Lines []string
+
+func (l Lines) String() string { return strings.Join(l, "; ") }
+
+// UnmarshalJSON also takes a single command.
+func (l *Lines) UnmarshalJSON(data []byte) error { return (*critic.List)(l).UnmarshalJSON(data) }
 
 // A Slice is one commit's worth of behaviour. The zero Slice stands for the whole branch.
 type Slice struct {
@@ -55,7 +64,10 @@ func readPlan(reply string, users Commands) (Plan, error) {
 
 	c := &p.Commands
 	c.Setup = cmp.Or(users.Setup, strings.TrimSpace(c.Setup))
-	c.Test = cmp.Or(users.Test, strings.TrimSpace(c.Test))
+	c.Test = slices.DeleteFunc(c.Test, isBlank)
+	if len(users.Test) > 0 {
+		c.Test = users.Test
+	}
 	c.Verify = slices.DeleteFunc(c.Verify, isBlank)
 	if len(users.Verify) > 0 {
 		c.Verify = users.Verify
@@ -68,6 +80,22 @@ func readPlan(reply string, users Commands) (Plan, error) {
 	return p, p.check()
 }
 
+// planOf returns the plan that a journal entry settled on.
+func planOf(e stage.Entry, users Commands) (Plan, error) {
+	p, err := readPlan(e.Body, users)
+	if len(users.Verify) == 0 {
+		for _, v := range e.Verdicts {
+			p.drop(v.Dropped)
+		}
+	}
+	return p, err
+}
+
+// drop takes verify commands out of the plan.
+func (p *Plan) drop(lines []string) {
+	p.Commands.Verify = slices.DeleteFunc(p.Commands.Verify, func(line string) bool { return slices.Contains(lines, line) })
+}
+
 // check returns all that is wrong with a plan, a sentence each.
 func (p Plan) check() error {
 	var problems []error
@@ -77,7 +105,7 @@ func (p Plan) check() error {
 		}
 	}
 	need(!isBlank(p.Spec) && len(p.Criteria) > 0, "it needs a spec and criteria")
-	need(p.Commands.Test != "", "it needs a test command")
+	need(len(p.Commands.Test) > 0, "it needs a test command")
 
 	covered := map[int]bool{}
 	for _, s := range p.Slices {
@@ -115,7 +143,7 @@ func (p Plan) markdown() string {
 		}
 	}
 	list("Set up", p.Commands.Setup)
-	list("Test", p.Commands.Test)
+	list("Test", p.Commands.Test...)
 	list("Verify", p.Commands.Verify...)
 	list("Start", p.Commands.Start)
 	return page.String()

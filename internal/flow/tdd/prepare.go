@@ -27,7 +27,7 @@ func (f *flow) prepare(ctx context.Context) error {
 
 	// A product has nothing to set up or test yet.
 	if f.options.Kind == Product {
-		f.suite = f.suiteOf(f.plan.Commands.Test)
+		f.suite = f.newSuite()
 		return nil
 	}
 
@@ -49,21 +49,21 @@ func (f *flow) prepare(ctx context.Context) error {
 	return f.adopt(baseline)
 }
 
-func (f *flow) suiteOf(command string) *proof.Suite {
+func (f *flow) newSuite() *proof.Suite {
 	return &proof.Suite{
-		Tools:   f.runner,
-		Repo:    f.repo,
-		Command: command,
-		Within:  f.options.Within,
-		Globs:   f.options.TestPaths,
-		Bug:     f.options.Kind == Bugfix,
+		Tools:    f.runner,
+		Repo:     f.repo,
+		Commands: f.plan.Commands.Test,
+		Within:   f.options.Within,
+		Globs:    f.options.TestPaths,
+		Bug:      f.options.Kind == Bugfix,
 	}
 }
 
 // takeBaseline runs the suite on the commit that the first slice starts from.
 func (f *flow) takeBaseline(ctx context.Context, start string) (proof.Baseline, error) {
 	f.runner.Say("running %s in a clean checkout, to see how the suite stands", f.plan.Commands.Test)
-	f.suite = f.suiteOf(f.plan.Commands.Test)
+	f.suite = f.newSuite()
 	return f.suite.Baseline(ctx, f.repo.Resolve(start))
 }
 
@@ -75,26 +75,24 @@ func (f *flow) recallBaseline(ctx context.Context, start string) error {
 		return nil
 	}
 	f.failedBefore = baseline.Failing
+	f.remarks = baseline.Remarks
 	return err
 }
 
 // adopt refuses a suite with which nothing could be proved, and otherwise notes what fails already.
 func (f *flow) adopt(b proof.Baseline) error {
-	if b.Refusal != nil {
+	switch {
+	case b.Refusal != nil && b.Unread && f.options.Kind == Bugfix:
+		f.unread = b.Refusal
+		return nil
+	case b.Refusal != nil:
 		return b.Refusal
 	}
 
 	f.failedBefore = b.Failing
-	if len(b.Failing) > 0 {
-		f.runner.Warn("the suite fails already (%s). Those tests prove nothing at RED, and need not pass at GREEN",
-			text.List(b.Failing))
-	}
-	if !b.Succeeded && b.Passed > 0 && len(b.Failing) == 0 {
-		f.runner.Warn("%s fails already, although no test does. It must pass at GREEN", f.plan.Commands.Test)
-	}
-	if len(b.Unloaded) > 0 {
-		f.runner.Warn("other tests cannot run because of %s. If something is not installed, stop and pass --setup CMD",
-			text.List(b.Unloaded))
+	f.remarks = b.Remarks
+	for _, remark := range b.Remarks {
+		f.runner.Warn("%s", remark)
 	}
 	return nil
 }
@@ -111,7 +109,7 @@ func (f *flow) tryUsersTest(ctx context.Context) error {
 	}
 
 	hasSetup := f.options.Setup != "" || f.options.Usual.Setup != ""
-	if baseline.Refusal != nil && !baseline.Succeeded && !hasSetup {
+	if baseline.Refusal != nil && !hasSetup {
 		f.suite = nil
 		return nil
 	}
@@ -143,13 +141,10 @@ func (f *flow) settlePlan(ctx context.Context) error {
 		return f.makePlan(ctx)
 	}
 
-	test, err := f.options.BugsTest()
-	if err != nil {
-		return err
-	}
-	f.plan.Commands.Test = test
+	var err error
+	f.plan.Commands.Test, err = f.options.BugsTests()
 	f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + Title(f.request)}}
-	return nil
+	return err
 }
 
 func (f *flow) makePlan(ctx context.Context) error {
@@ -165,7 +160,7 @@ func (f *flow) makePlan(ctx context.Context) error {
 		return err
 	}
 
-	plan, err := readPlan(e.Body, f.options.commands())
+	plan, err := planOf(e, f.options.commands())
 	if err != nil {
 		return stage.Stopf(stage.Usage, "the plan in journal %s cannot be used: %v", e.File, err).
 			Hintf("give the flags that the run began with, or start again with --branch NAME")
@@ -193,11 +188,13 @@ func (f *flow) judgePlan(ctx context.Context, c stage.Change) (stage.Verdict, er
 
 // tryCommands sends back a plan whose own commands cannot run, while they can still be changed.
 // The planner may have no shell with which to find that out.
+//
+// A linter or a build that runs and fails is dropped instead. No slice is planned to mend it, so it would fail them all.
 func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, error) {
 	planned, users := f.plan.Commands, f.options.commands()
-	lines := slices.DeleteFunc(append([]string{planned.Setup, planned.Test}, planned.Verify...), func(line string) bool {
-		return line == "" || line == users.Setup || line == users.Test || slices.Contains(users.Verify, line)
-	})
+	given := slices.Concat([]string{"", users.Setup}, users.Test, users.Verify)
+	lines := slices.DeleteFunc(slices.Concat([]string{planned.Setup}, planned.Test, planned.Verify),
+		func(line string) bool { return slices.Contains(given, line) })
 	if len(lines) == 0 {
 		return pass, nil
 	}
@@ -208,9 +205,10 @@ func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, err
 	}
 	defer remove()
 
+	verdict := pass
 	for _, line := range lines {
 		try := f.tryCommand
-		if line == planned.Test && f.options.Kind != Product {
+		if slices.Contains(planned.Test, line) && f.options.Kind != Product {
 			try = f.tryTest
 		}
 
@@ -218,13 +216,17 @@ func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, err
 		if err != nil || v.Result != stage.Pass {
 			return v, err
 		}
+		verdict.Dropped = append(verdict.Dropped, v.Dropped...)
+		verdict.Findings = append(verdict.Findings, v.Findings...)
 	}
-	return pass, nil
+
+	f.plan.drop(verdict.Dropped)
+	return verdict, nil
 }
 
-// tryTest also sends back a test command whose result cannot be read.
+// tryTest also sends back a test command with which nothing could be proved.
 func (f *flow) tryTest(ctx context.Context, line, clone string) (stage.Verdict, error) {
-	refusal, err := f.suiteOf(line).Try(ctx, clone)
+	refusal, err := f.newSuite().Try(ctx, line, clone)
 	if err != nil || refusal == nil {
 		return pass, err
 	}
@@ -246,6 +248,10 @@ func (f *flow) tryCommand(ctx context.Context, line, clone string) (stage.Verdic
 	if stage.CannotRun(out.Exit) || setupFailed {
 		summary := fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: %s", line, chooseAnother)
 		return stage.Verdict{Result: stage.Fail, Summary: summary, Output: out.Text}, nil
+	}
+	if out.Exit != 0 {
+		warning := stage.Finding{Severity: stage.Minor, Evidence: line + " fails before any change, so it is dropped"}
+		return stage.Verdict{Result: stage.Pass, Dropped: []string{line}, Findings: []stage.Finding{warning}}, nil
 	}
 	return pass, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"loopty/internal/check"
+	"loopty/internal/check/proof"
 	"loopty/internal/check/testrun"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -34,6 +35,12 @@ type prompt struct {
 	FollowUp string
 	// FailedBefore lists the tests that failed before the run.
 	FailedBefore string
+	// Remarks says what is wrong with the test commands before any change, a sentence each.
+	Remarks []string
+	// RedAlready is set where a bug has no new test, since the suite showed it as it was.
+	RedAlready bool
+	// Shown is the output of a failure that a reviewer must read, or has read, since loopty cannot judge it.
+	Shown string
 	// Readable names the test runners whose results loopty can read.
 	Readable string
 	// Earlier is the reply that this step follows from: the plan that was sent back, or the builder's account.
@@ -56,6 +63,9 @@ func (p prompt) page(render stage.Render, name string) (string, error) {
 	}
 	if p.Failed.Output != "" {
 		p.FailedOutput = text.Fence(text.Clip(p.Failed.Output, 16<<10))
+	}
+	if p.Shown != "" {
+		p.Shown = text.Fence(text.Clip(p.Shown, 16<<10))
 	}
 	if p.Earlier != "" {
 		p.Earlier = text.Fence(text.Clip(p.Earlier, 64<<10))
@@ -88,7 +98,7 @@ func (p prompt) part(render stage.Render, name string) (string, error) {
 func FirstPrompt(render stage.Render, request string, o Options) (string, error) {
 	p := prompt{Options: o, Request: request, Plan: Plan{Commands: o.commands()}}
 	if o.Kind == Bugfix {
-		p.Plan.Commands.Test, _ = o.BugsTest() // A real run reports it if there is none.
+		p.Plan.Commands.Test, _ = o.BugsTests() // A real run reports it if there is none.
 		return p.page(render, "red")
 	}
 	return p.page(render, "plan")
@@ -99,6 +109,8 @@ func (f *flow) render(name string, p prompt) (string, error) {
 	p.Request = f.request
 	p.Plan = f.plan
 	p.FailedBefore = text.List(f.failedBefore)
+	p.Remarks = f.remarks
+	p.RedAlready = p.RedAlready || proof.WasRedAlready(f.red)
 
 	// Nothing in a plan that was sent back is fixed.
 	if name == string(stage.Plan) {
@@ -123,12 +135,19 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 			if err := f.addSpec(s); err != nil {
 				return try, err
 			}
+		case stage.Green:
+			try.Explains = f.options.Kind == Bugfix
+			for _, v := range f.red.Verdicts {
+				if v.Proof != "" {
+					p.Shown = v.Output
+				}
+			}
 		case stage.Docs:
 			try.Model = cheapModel
 			try.Subject = "Document: " + Title(f.request)
-			p.Earlier = f.account
 		case stage.Fix:
 			try.Subject = strings.TrimSuffix("Answer the review of: "+s.Title, " of: ")
+			try.Explains = true
 			lastTry-- // The work under review was the first try.
 			// A failed check must not hide the findings that the try was for.
 			if a.Unmet.Check != a.Failed.Check || a.Unmet.Summary != a.Failed.Summary {

@@ -12,15 +12,19 @@ import (
 	"loopty/internal/text"
 )
 
-// consentCheck names the check in which a reviewer agrees to a change to the tests.
-const consentCheck = "consent"
+const (
+	// redCheck names the check that the tests fail without the implementation.
+	redCheck = "red"
+	// consentCheck names the check in which a reviewer agrees to a change to the tests.
+	consentCheck = "consent"
+)
 
 // critic returns the reviewer at one of the gates in gate.md. It is shown the user's notes, or it would
 // reject the work for following them.
 func (f *flow) critic(p prompt, o critic.Options) stage.Check {
 	o.Tools = f.runner
 	o.Repo = f.repo
-	o.Throwaway = true
+	o.Throwaway = !o.NoCode
 	o.Unattended = true
 	o.Brief = func(stage.Change) (string, error) {
 		if p.step != "" {
@@ -32,6 +36,27 @@ func (f *flow) critic(p prompt, o critic.Options) stage.Check {
 		return brief + f.options.Notes(), err
 	}
 	return critic.New(o)
+}
+
+// fails is RED's proof. Where loopty cannot see for itself that the failure is the right one, a reviewer must.
+func (f *flow) fails(s Slice) stage.Check {
+	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		shown, err := f.suite.Red(ctx, c)
+		if err != nil || shown.Proof == "" {
+			return shown, err
+		}
+
+		p := prompt{Gate: "failure", Slice: s, Earlier: c.Reply, Shown: shown.Output, RedAlready: len(c.Files) == 0}
+		refusal := "the suite fails, but the reviewer does not find that it fails for want of this work"
+		review, err := f.askConsent(ctx, c, p, 1, refusal)
+		if err != nil || review.Result != stage.Pass {
+			return review, err
+		}
+
+		shown.Summary += "; the reviewer confirms that it is the right failure"
+		return shown, nil
+	}
+	return stage.Check{Name: redCheck, Judge: judge}
 }
 
 // A doubt lists changes to the tests that need a reviewer's consent.
@@ -66,17 +91,18 @@ func (f *flow) doubts(ctx context.Context, c stage.Change, more doubt) ([]string
 	return changes, err
 }
 
-// correction asks a reviewer about the changes to the tests since the tree red, and has them put back if it refuses.
+// correction asks a reviewer about the changes to the tests since RED, and has them put back if it refuses.
 // It is GREEN's last check, so that no reviewer is paid for work that fails anyway.
-func (f *flow) correction(s Slice, red string) stage.Check {
+func (f *flow) correction(s Slice, red stage.Entry) stage.Check {
 	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		tests, _, err := f.suite.Changed(red, c.Tree)
+		shown, tests, err := f.suite.Corrected(ctx, red, c.Tree)
 		if err != nil || len(tests) == 0 {
 			return pass, err
 		}
 
 		p := prompt{Gate: "correction", Slice: s, Open: "- " + strings.Join(tests, "\n- "), Earlier: c.Reply}
-		dropped, err := f.suite.Dropped(ctx, c, red)
+		p.Shown = shown.Output
+		dropped, err := f.suite.Dropped(ctx, c, red.Tree)
 		if err != nil {
 			return stage.Verdict{}, err
 		}
@@ -84,12 +110,12 @@ func (f *flow) correction(s Slice, red string) stage.Check {
 			p.Open += fmt.Sprintf("\n- the suite runs %s fewer than at RED", text.Count(dropped, "test"))
 		}
 
-		c.Base = red
+		c.Base = red.Tree
 		refusal := "the reviewer did not consent to changing the tests, so these were put back: " + text.List(tests)
 		v, err := f.askConsent(ctx, c, p, 1, refusal)
 		if v.Result == stage.Fail {
 			v.Undo = tests
-			v.UndoTo = red
+			v.UndoTo = red.Tree
 		}
 		return v, err
 	}
@@ -134,7 +160,7 @@ func (f *flow) undone(ctx context.Context, c stage.Change) ([]string, error) {
 		}
 	}
 
-	lost, err := f.suite.Lost(ctx, c)
+	lost, err := f.suite.Lost(ctx, c.Base, c.Tree)
 	if err != nil {
 		return nil, err
 	}

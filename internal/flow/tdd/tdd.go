@@ -39,8 +39,14 @@ type flow struct {
 	account string
 	// open holds the findings of rejections that the run went on from.
 	open []string
-	// failedBefore names the tests that failed before the run.
+	// failedBefore names the tests that failed before the run, less those that a bug's fix was to mend.
 	failedBefore []string
+	// remarks is what else the builders are told of how the suite stood.
+	remarks []string
+	// unread, if set, is why the run must end unless the suite's failure, which cannot be read, is the bug itself.
+	unread *stage.Stop
+	// red is the entry on which the latest slice's RED passed.
+	red stage.Entry
 	// exceptions says which slices did not go straight from RED to GREEN.
 	exceptions []string
 }
@@ -80,20 +86,11 @@ func (f *flow) build(ctx context.Context) error {
 
 // slice builds one slice test-first.
 func (f *flow) slice(ctx context.Context, s Slice) error {
-	var inherit []stage.Role
-	if s.isSkeleton(f.options.Kind) {
-		inherit = append(inherit, stage.Plan)
-	}
-	red, err := f.must(ctx, stage.Stage{
-		Key:    s.step("red"),
-		Next:   f.next(stage.Red, s, inherit...),
-		Checks: f.redChecks(s),
-		OnFail: stage.Carry,
-		Hold:   true,
-	})
+	red, err := f.reproduce(ctx, s)
 	if err != nil {
 		return err
 	}
+	f.red = red
 
 	// RED is committed by itself only if the code passed its tests, and the reviewer has then seen them.
 	if red.Landed() {
@@ -109,7 +106,10 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 
 	// A bug is a single slice, which the last review judges.
 	if f.options.Kind == Bugfix {
-		return nil
+		if proof.WasRedAlready(red) {
+			f.failedBefore, err = f.suite.Failing(ctx, green.Tree)
+		}
+		return err
 	}
 	if err := f.reviewSlice(ctx, s, green.Base); err != nil {
 		return err
@@ -122,12 +122,35 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 	return nil
 }
 
+// reproduce is a slice's RED.
+func (f *flow) reproduce(ctx context.Context, s Slice) (stage.Entry, error) {
+	var inherit []stage.Role
+	if s.isSkeleton(f.options.Kind) {
+		inherit = append(inherit, stage.Plan)
+	}
+	red := stage.Stage{
+		Key:    s.step("red"),
+		Next:   f.next(stage.Red, s, inherit...),
+		Checks: f.redChecks(s),
+		OnFail: stage.Carry,
+		Hold:   true,
+	}
+
+	// A suite that fails unreadably can show no new failure, so there is no work for a builder here.
+	// Either a reviewer finds that it shows the bug as it is, or the run cannot go on.
+	if f.unread != nil {
+		red.Until = []stage.Check{f.fails(s)}
+		red.Next = func(stage.Attempt) (stage.Try, error) { return stage.Try{}, f.unread }
+	}
+	return f.must(ctx, red)
+}
+
 // implement is a slice's GREEN.
 func (f *flow) implement(ctx context.Context, s Slice, red stage.Entry) (stage.Entry, error) {
 	green, err := f.must(ctx, stage.Stage{
 		Key:    s.step("green"),
 		Next:   f.next(stage.Green, s, stage.Red),
-		Checks: slices.Concat(f.suite.Green(red.Tree), f.commitChecks(), []stage.Check{f.correction(s, red.Tree)}),
+		Checks: slices.Concat(f.suite.Green(red), f.commitChecks(), []stage.Check{f.correction(s, red)}),
 		OnFail: stage.Carry,
 	})
 	if err != nil {
@@ -170,35 +193,39 @@ func (f *flow) reviewSlice(ctx context.Context, s Slice, since string) error {
 
 // gate is a review of committed work, with rounds of fixes. The work itself was the first of the tries.
 func (f *flow) gate(s Slice, until ...stage.Check) stage.Stage {
-	suite := []stage.Check{f.suite.Passes(), f.suite.Clean()}
 	return stage.Stage{
 		Key:    s.step("review"),
 		Next:   f.next(stage.Fix, s, stage.Red, stage.Green, stage.Fix),
 		Until:  until,
 		Tries:  tries - 1,
-		Checks: slices.Concat(suite, f.commitChecks(), []stage.Check{f.consent(f.undone)}),
+		Checks: slices.Concat(f.suite.Passes(), f.commitChecks(), []stage.Check{f.consent(f.undone)}),
 		OnFail: stage.Revert,
 	}
 }
 
 // finish has the work described, and then judged as a whole.
 func (f *flow) finish(ctx context.Context) error {
-	docs, err := f.must(ctx, stage.Stage{
-		Key:    "docs",
-		Next:   f.next(stage.Docs, Slice{}),
-		Checks: f.docsChecks(),
-		OnFail: stage.Carry,
-	})
-	if err != nil {
-		return err
+	// A bug's builder has written the postmortem already.
+	description := f.account
+	if f.options.Kind != Bugfix {
+		docs, err := f.must(ctx, stage.Stage{
+			Key:    "docs",
+			Next:   f.next(stage.Docs, Slice{}),
+			Checks: f.docsChecks(),
+			OnFail: stage.Carry,
+		})
+		if err != nil {
+			return err
+		}
+		description = docs.Body
 	}
-	if err := f.describe(docs.Body); err != nil {
+	if err := f.describe(description); err != nil {
 		return err
 	}
 
 	reviewer := f.critic(prompt{Gate: "last", Open: bounded(f.open), step: Slice{}.step("review")},
 		critic.Options{Base: f.base, Criteria: len(f.plan.Criteria), Model: f.options.lastReviewer()})
-	_, err = f.must(ctx, f.gate(Slice{}, f.suite.Clean(), f.verifyClean(), reviewer))
+	_, err := f.must(ctx, f.gate(Slice{}, append(f.suite.Passes(), f.verifyClean(), reviewer)...))
 	return err
 }
 
@@ -240,6 +267,11 @@ func (f *flow) gaveUp(step string, tries int, e stage.Entry) error {
 func (f *flow) keyOf(step string) string {
 	last := f.earlier.lastOf(step)
 	unfinished := last.Result == ""
+
+	// The reviewer's word on an unreadable failure was about a command and a set-up that may have changed since.
+	if f.unread != nil && last.Role == stage.Review && last.Failed().Check == redCheck {
+		unfinished = false
+	}
 	if unfinished || (settled(last) && !f.stale(step, last)) {
 		return cmp.Or(last.Stage, step)
 	}
@@ -251,7 +283,8 @@ func (f *flow) keyOf(step string) string {
 func (f *flow) stale(step string, e stage.Entry) bool {
 	for _, s := range f.plan.Slices {
 		if step == s.step("red") {
-			return !f.options.Carrying() && !f.earlier.built(s)
+			wasTakenOut := !f.options.Carrying() && !proof.WasRedAlready(e)
+			return wasTakenOut && !f.earlier.built(s)
 		}
 	}
 	if step != (Slice{}).step("review") {

@@ -53,16 +53,16 @@ func TestWhoIsResumed(t *testing.T) {
 func TestEstimateFollowsTheUsersModel(t *testing.T) {
 	chosen := map[stage.Role]string{stage.Red: "opus"}
 	o := Options{Kind: Bugfix, Model: func(r stage.Role) string { return chosen[r] }}
-	if got := o.Estimate(0); got != "3 spawns, 5.4 units" {
+	if got := o.Estimate(0); got != "2 spawns, 5.2 units" {
 		t.Error(got)
 	}
 }
 
 func TestPlanAsModelsWriteIt(t *testing.T) {
 	plan, err := readPlan("The plan:\n"+`{"spec":"s","criteria":"a","slices":[{"title":"t","criteria":["1"]}],
-		"commands":{"setup":null,"test":" x ","verify":"y"}}`, Commands{})
+		"commands":{"setup":null,"test":"x","verify":"y"}}`, Commands{})
 
-	if c := plan.Commands; err != nil || c.Test != "x" || !slices.Equal(c.Verify, []string{"y"}) {
+	if c := plan.Commands; err != nil || c.Test.String() != "x" || !slices.Equal(c.Verify, []string{"y"}) {
 		t.Errorf("got %+v, %v", plan, err)
 	}
 }
@@ -72,7 +72,7 @@ func FuzzPlan(f *testing.F) {
 	f.Add(`{"spec":"s","criteria":["a"],"slices":[{"title":" ","criteria":[0]}]}`)
 	f.Fuzz(func(t *testing.T, reply string) {
 		plan, err := readPlan(reply, Commands{})
-		if err == nil && (len(plan.Slices) == 0 || plan.Commands.Test == "") {
+		if err == nil && (len(plan.Slices) == 0 || len(plan.Commands.Test) == 0) {
 			t.Errorf("adopted %+v", plan)
 		}
 	})
