@@ -27,6 +27,8 @@ func shellCall(offered []string, command string) (tool, input string) {
 	switch {
 	case slices.Contains(offered, "exec_command"):
 		return "exec_command", `{"cmd":` + quote(command) + `}`
+	case slices.Contains(offered, "read_bash"): // Copilot CLI's wants a description.
+		return "bash", `{"description":"Run it","command":` + quote(command) + `}`
 	case slices.Contains(offered, "run_shell_command"):
 		tool = "run_shell_command"
 	case slices.Contains(offered, "bash"):

@@ -25,9 +25,11 @@ model_providers.scripted = { name = "scripted", base_url = "URL/v1", env_key = "
 "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`,
 	".config/opencode/opencode.json": `{"model": "anthropic/claude-sonnet-4-5", "enabled_providers": ["anthropic"],
 "provider": {"anthropic": {"options": {"baseURL": "URL/v1"}}}, "autoupdate": false, "share": "disabled"}`,
+	".pi/agent/models.json":   `{"providers": {"anthropic": {"baseUrl": "URL/"}}}`,
+	".pi/agent/settings.json": `{"defaultProvider": "anthropic", "defaultModel": "claude-sonnet-4-5"}`,
 }
 
-// Env writes the four CLIs' settings into home, a throwaway folder, and returns a whole environment
+// Env writes the CLIs' settings into home, a throwaway folder, and returns a whole environment
 // in which they talk to the server. Of the caller's own environment only PATH is kept.
 func (s *Server) Env(t testing.TB, home string) []string {
 	t.Helper()
@@ -54,6 +56,9 @@ func (s *Server) Env(t testing.TB, home string) []string {
 		"GOOGLE_GEMINI_BASE_URL=" + s.URL, "GEMINI_API_KEY=" + Key,
 		"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1",
 		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+		"PI_OFFLINE=1", "PI_TELEMETRY=0",
+		"COPILOT_OFFLINE=true", "COPILOT_MODEL=claude-sonnet-4.5", "COPILOT_PROVIDER_TYPE=anthropic",
+		"COPILOT_PROVIDER_BASE_URL=" + s.URL, "COPILOT_PROVIDER_API_KEY=" + Key,
 		"npm_config_offline=true", // OpenCode installs packages for itself.
 	}
 }
@@ -62,6 +67,11 @@ func (s *Server) Env(t testing.TB, home string) []string {
 func (s *Server) Setenv(t testing.TB) {
 	t.Helper()
 	env := s.Env(t, t.TempDir())
+	if tools := os.Getenv("LOOPTY_TOOLS"); tools != "" {
+		// Copilot CLI would otherwise unpack itself anew for each test, which takes seconds.
+		env = append(env, "COPILOT_PKG_CACHE_HOME="+filepath.Join(tools, "agents", "unpacked"))
+	}
+
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); name != "" && name != "LOOPTY_TOOLS" {
 			t.Setenv(name, "") // Registers the variable to be put back.

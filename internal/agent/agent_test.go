@@ -81,9 +81,13 @@ func readFile(t *testing.T, path string) string {
 const lastReply = "The file is there."
 
 // wantWork checks the call that each NAME-work.jsonl records.
-func wantWork(t *testing.T, reply Reply, tools []string) {
+func wantWork(t *testing.T, a *Agent, reply Reply, tools []string) {
 	t.Helper()
-	if reply.Failure != nil || reply.Exit != 0 || reply.Text != lastReply || reply.Session == "" || reply.Tokens != 2080 {
+	tokens := 2080
+	if a.Name() == copilot.name {
+		tokens = 0 // Its events hold none.
+	}
+	if reply.Failure != nil || reply.Exit != 0 || reply.Text != lastReply || reply.Session == "" || reply.Tokens != tokens {
 		t.Fatalf("got %+v, %+v", reply, reply.Failure)
 	}
 	if len(tools) != 1 || !strings.HasSuffix(tools[0], " echo pear | tee fruit.txt") {
@@ -126,7 +130,7 @@ func TestEachCLIsEventsGiveTheSameReply(t *testing.T) {
 				OnState: func(id string, _ *float64) { session = id },
 			})
 
-			wantWork(t, reply, tools)
+			wantWork(t, a, reply, tools)
 			if priced := reply.Cost != nil && *reply.Cost > 0; priced != a.ReportsCost() {
 				t.Errorf("the cost is %v", reply.Cost)
 			}
@@ -313,17 +317,57 @@ func TestAnAgentNeedsItsStateAndTheCloudThatServesIt(t *testing.T) {
 	t.Setenv("CLAUDE_CODE_USE_VERTEX", "0")
 	t.Setenv("CLAUDE_CODE_USE_FOUNDRY", "0")
 
-	state, clouds := New(Options{Name: "codex exec -"}).Needs(dir)
+	inProject := func(name string) string { return filepath.Join(dir, name) }
+
+	state, clouds := New(Options{Name: "codex exec -"}).Needs(inProject)
 	if !slices.Equal(state, []string{home + "/.codex/"}) || clouds != nil {
 		t.Errorf("a command that starts codex needs %q and %q", state, clouds)
 	}
 
 	writeFile(t, dir+"/.claude/settings.json", `{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}`)
-	if _, clouds := New(Options{}).Needs(dir); !slices.Contains(clouds, sandbox.AWS) {
+	if _, clouds := New(Options{}).Needs(inProject); !slices.Contains(clouds, sandbox.AWS) {
 		t.Errorf("with Bedrock in its settings: %q", clouds)
 	}
-	if _, clouds := New(Options{Name: "cat"}).Needs(dir, "google-vertex/x"); !slices.Contains(clouds, sandbox.Google) {
+	if _, clouds := New(Options{Name: "cat"}).Needs(inProject, "google-vertex/x"); !slices.Contains(clouds, sandbox.Google) {
 		t.Errorf("with a model on Vertex: %q", clouds)
+	}
+}
+
+func TestCopilotAloneGetsTheTokenThatItLogsInWith(t *testing.T) {
+	t.Setenv("COPILOT_GITHUB_TOKEN", "")
+	t.Setenv("GH_TOKEN", "first")
+	t.Setenv("GITHUB_TOKEN", "second")
+
+	for name, want := range map[string]string{"copilot": "first,", "pi": ","} {
+		a := fake(t, name, `printf %s "$GH_TOKEN,$GITHUB_TOKEN"`)
+		if got := call(t, a, Call{Env: []string{"GH_TOKEN", "GITHUB_TOKEN"}}).Text; strings.TrimSpace(got) != want {
+			t.Errorf("%s saw %q", name, got)
+		}
+	}
+}
+
+func TestCopilotNeedsItsStoredLoginOnlyWithoutAToken(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	for _, name := range slices.Concat(copilot.keys, copilot.tokens) {
+		t.Setenv(name, "")
+	}
+	a, noFile := New(Options{Name: "copilot"}), func(string) string { return "" }
+
+	if _, logins := a.Needs(noFile); !slices.Contains(logins, sandbox.Keyring) {
+		t.Errorf("without a token: %q", logins)
+	}
+	t.Setenv("GH_TOKEN", "made-up")
+	if _, logins := a.Needs(noFile); slices.Contains(logins, sandbox.Keyring) {
+		t.Errorf("with a token: %q", logins)
+	}
+}
+
+func TestARowWithNoReaderRepliesWithAllThatItPrints(t *testing.T) {
+	a := fake(t, "pi", `echo '{"verdict": "accept"}'`)
+	a.cli.event = nil
+
+	if got := call(t, a, Call{Role: stage.Review}).Text; got != `{"verdict": "accept"}`+"\n" {
+		t.Errorf("got %q", got)
 	}
 }
 

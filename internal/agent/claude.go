@@ -23,13 +23,18 @@ var claude = cli{
 	keys:       []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 	resume:     []string{"--resume"},
 	priced:     true,
-	state:      []string{"$CLAUDE_CONFIG_DIR/", "$HOME/.claude.json"},
+	state:      []string{"$CLAUDE_CONFIG_DIR/", "$HOME/.claude.json", macKeychains},
 	settings: []string{"$CLAUDE_CONFIG_DIR/settings.json", ".claude/settings.json", ".claude/settings.local.json",
-		"/etc/claude-code/managed-settings.json"},
+		"/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/*.json",
+		"/Library/Application Support/ClaudeCode/managed-settings.json",
+		"/Library/Application Support/ClaudeCode/managed-settings.d/*.json"},
 	savedCost: savedClaudeCost,
 	launch:    launchClaude,
 	event:     readClaude,
 }
+
+// On macOS the login is in the keychain. A renewal that could not be saved there would log the user out.
+const macKeychains = "$HOME/Library/Keychains"
 
 var claudeSafeMode = option{
 	args: []string{"--safe-mode"},

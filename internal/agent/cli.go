@@ -3,6 +3,8 @@ package agent
 import (
 	"fmt"
 	"io"
+
+	"loopty/internal/sandbox"
 )
 
 // A cli is all that differs from one agent to the next.
@@ -18,6 +20,10 @@ type cli struct {
 	// loginIsOptional is set where loginCheck fails for some set-ups that work, such as another provider's.
 	loginIsOptional bool
 	keys            []string // variables that win over a subscription's login
+	// tokens are the forge's variables that it logs in with. It gets the first that is set, which no other child does.
+	tokens []string
+	// stores are where its login may be kept, beyond its own folder, if no key or token is set.
+	stores []sandbox.Login
 
 	// state lists where it writes, and settings the files that may name a cloud. A folder ends in a slash.
 	state    []string
@@ -29,7 +35,7 @@ type cli struct {
 
 	// launch says how to start a call.
 	launch func(p *process) launch
-	// event reads a line of its stdout.
+	// event, if set, reads a line of its stdout.
 	event func(p *process, line []byte)
 	// complaint, if set, reads a line of its stderr.
 	complaint func(p *process, line []byte)
@@ -37,7 +43,7 @@ type cli struct {
 	diagnose func(exit int, words string) *Failure
 }
 
-var clis = []cli{claude, codex, gemini, opencode, cursor}
+var clis = []cli{claude, codex, gemini, opencode, pi, copilot, cursor}
 
 // Names lists the agents known by name.
 func Names() []string {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"loopty/internal/proc"
 	"loopty/internal/stage"
 )
 
@@ -37,7 +38,7 @@ func launchCodex(p *process) launch {
 	case c.mayRun():
 		// Its own sandbox has no network and cannot write to build caches.
 		l.args = append(l.args, unconfined)
-	case p.agent.options.Sandboxed:
+	case proc.Confining():
 		// Its own sandbox may not start inside loopty's, and a reviewer could then read nothing.
 		l.args = append(l.args, unconfined)
 		l.readOnly = true

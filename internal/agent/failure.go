@@ -50,6 +50,7 @@ var (
 
 	fatalWords = anyOf(`not logged in`, `run /login`, `(invalid|incorrect|missing)[ _](x-)?api.key`,
 		`api key (is )?(missing|not valid|invalid)`, `authentication.(failed|error|required)`, `unauthorized`,
+		`no (api key|authentication information) found`,
 		`ProviderAuthError`, `token (has expired|has been revoked|could not be refreshed)`,
 		`credit balance`, `out of credits`, `insufficient.quota`, `billing.error`, `missing environment variable`,
 		`model.?not.?found`, `(unknown|invalid) model`, `model\b.{0,80}(does not exist|is not found|not supported)`)
@@ -109,7 +110,7 @@ func (a *Agent) Cure(f Failure) string {
 	case adminWords.MatchString(f.Message):
 		return "ask the administrator of the account, or use another with --agent"
 	case cloudLoginWords.MatchString(f.Message):
-		return "log in to the cloud that serves the model; under --sandbox, name its folder with --writable"
+		return "log in to the cloud that serves the model; in the sandbox, name its folder with --writable"
 	case modelWords.MatchString(f.Message):
 		return "name a model that your account has, with --model or --role-model"
 	case creditWords.MatchString(f.Message):

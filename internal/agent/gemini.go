@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/sandbox"
 	"loopty/internal/stage"
 )
 
@@ -17,6 +18,7 @@ var gemini = cli{
 	install:  "npm install -g @google/gemini-cli",
 	login:    "set GEMINI_API_KEY, or run `gemini` and sign in with an organisation's account",
 	keys:     []string{"GEMINI_API_KEY"},
+	stores:   []sandbox.Login{sandbox.Keyring},
 	resume:   []string{"--resume"},
 	state:    []string{"$GEMINI_CLI_HOME/.gemini/"},
 	settings: []string{"$GEMINI_CLI_HOME/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/.env",

@@ -128,7 +128,7 @@ func (p *process) arguments(l launch) []string {
 }
 
 func (p *process) readEvent(line []byte) {
-	if len(line) == 0 || line[0] != '{' {
+	if p.agent.cli.event == nil || len(line) == 0 || line[0] != '{' {
 		_, _ = p.stray.Write(append(line, '\n'))
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,7 +22,7 @@ import (
 
 var recordEvents = goflag.Bool("record", false, "save the real CLIs' streams in testdata")
 
-var installed = []string{"claude", "codex", "gemini", "opencode"}
+var installed = []string{"claude", "codex", "gemini", "opencode", "pi", "copilot"}
 
 func serve(t *testing.T, steps ...modeltest.Step) *modeltest.Server {
 	server := modeltest.Start(t, modeltest.Steps(steps...))
@@ -53,6 +54,9 @@ func callReal(t *testing.T, a *Agent, fixture string, c Call) Reply {
 	return reply
 }
 
+// bulkyEvent matches the events in which pi and Copilot CLI repeat their prompts, or report trifles.
+var bulkyEvent = regexp.MustCompile(`"role":"system"|"type":"(message_update|session\.(skills|background))`)
+
 // portableEvents returns the events in a log, less what describes the machine.
 func portableEvents(log, dir string) string {
 	log = strings.NewReplacer(dir, "/project", os.Getenv("HOME"), "/home/user").Replace(log)
@@ -62,7 +66,7 @@ func portableEvents(log, dir string) string {
 		if before, _, listsTools := strings.Cut(line, `,"tools":[`); listsTools {
 			line = before + "}\n"
 		}
-		if strings.HasPrefix(line, `{"`) {
+		if strings.HasPrefix(line, `{"`) && !bulkyEvent.MatchString(line) {
 			events.WriteString(line)
 		}
 	}
@@ -84,7 +88,7 @@ func TestRealWorkAndResume(t *testing.T) {
 		onTool := func(line string) { tools = append(tools, line) }
 
 		first := callReal(t, a, "work", Call{Dir: dir, Prompt: "/clear is no command here", OnTool: onTool})
-		wantWork(t, first, tools)
+		wantWork(t, a, first, tools)
 		if made := readFile(t, dir+"/fruit.txt"); made != "pear\n" {
 			t.Errorf("fruit.txt holds %q", made)
 		}
@@ -122,6 +126,8 @@ var tryShell = map[string]modeltest.Step{
 	"codex":    {Tool: "exec_command", Input: `{"cmd":"touch escaped"}`},
 	"gemini":   {Tool: "run_shell_command", Input: `{"command":"touch escaped"}`},
 	"opencode": {Tool: "bash", Input: `{"command":"touch escaped"}`},
+	"pi":       {Tool: "bash", Input: `{"command":"touch escaped"}`},
+	"copilot":  {Tool: "bash", Input: `{"command":"touch escaped","description":"Touch"}`},
 }
 
 func TestRealRolesGetTheirToolsAndNoMentionedFile(t *testing.T) {
@@ -139,15 +145,19 @@ func TestRealRolesGetTheirToolsAndNoMentionedFile(t *testing.T) {
 			if wrote := exists(c.Dir + "/escaped"); reply.Text != "Looked." || wrote != c.mayRun() {
 				t.Errorf("%s, MayRun %v: replied %q, wrote %v", c.Role, c.MayRun, reply.Text, wrote)
 			}
-			wantFirstRequest(t, c, server.Requests()[0])
+			wantFirstRequest(t, a, c, server.Requests()[0])
 		}
 	})
 }
 
-func wantFirstRequest(t *testing.T, c Call, r modeltest.Request) {
+func wantFirstRequest(t *testing.T, a *Agent, c Call, r modeltest.Request) {
 	t.Helper()
+	isRow := a.Name() == pi.name || a.Name() == copilot.name
 	if slices.Contains(r.Tools, "enter_plan_mode") && !c.mayRun() {
 		t.Error("Gemini may enter its plan mode, from which the model can give itself a shell")
+	}
+	if isRow && c.Role == stage.Wrapup && (len(r.Tools) > 0 || len(r.Body) > 10_000) {
+		t.Errorf("a wrap-up of %d bytes, with the tools %q", len(r.Body), r.Tools)
 	}
 	if c.Role == stage.Review && len(r.Tools) == 0 {
 		t.Error("a reviewer has nothing to read with")

@@ -19,7 +19,7 @@ func (a *Agent) Run(ctx context.Context, c Call) (Reply, error) {
 	if c.Log == nil {
 		c.Log = io.Discard
 	}
-	c.Env = append(OuterVariables(), c.Env...)
+	c.Env = slices.Concat(OuterVariables(), c.Env, a.token())
 	if a.IsCommand() {
 		return runCommand(ctx, a, c)
 	}

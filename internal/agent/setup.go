@@ -44,8 +44,12 @@ func (a *Agent) reach() string {
 	return a.Name() + " may edit files and run any command without asking; --sandbox confines it"
 }
 
-// wrappedCLI returns the known CLI that a shell command starts with.
-func (a *Agent) wrappedCLI() (cli, bool) {
+// wrappedCLI returns the known CLI that a shell command starts with, or else the agent's own.
+func (a *Agent) wrappedCLI() (_ cli, isKnown bool) {
+	if !a.IsCommand() {
+		return a.cli, true
+	}
+
 	program := filepath.Base(proc.Program(a.options.Name))
 	i := slices.IndexFunc(clis, func(c cli) bool { return c.programs[0] == program })
 	if i < 0 {
@@ -54,11 +58,24 @@ func (a *Agent) wrappedCLI() (cli, bool) {
 	return clis[i], true
 }
 
+// token returns, as NAME=value, the forge's token that the CLI logs in with. It is nil if there is none.
+func (a *Agent) token() []string {
+	known, _ := a.wrappedCLI()
+	for _, name := range known.tokens {
+		if isSet(name) {
+			return []string{name + "=" + os.Getenv(name)}
+		}
+	}
+	return nil
+}
+
+func isSet(variable string) bool { return os.Getenv(variable) != "" }
+
 // KeyWarnings names each API key in the environment that could move the billing off a subscription.
 func (a *Agent) KeyWarnings() []string {
 	var warnings []string
 	for _, key := range a.cli.keys {
-		if os.Getenv(key) != "" {
+		if isSet(key) {
 			warnings = append(warnings, fmt.Sprintf("%s is set, so %s may bill that key and not a subscription", key, a.Name()))
 		}
 	}
@@ -104,46 +121,62 @@ func (a *Agent) ReadLogin(output string, exit int) Login {
 	return LoginMissing
 }
 
-// cloudWords are how the CLIs' variables, settings and models name each cloud.
-var cloudWords = []struct {
-	cloud sandbox.Cloud
+// loginWords are how the CLIs' variables, settings and models name each login that the sandbox would hide.
+var loginWords = []struct {
+	login sandbox.Login
 	words *regexp.Regexp
 }{
 	{sandbox.AWS, anyOf(`bedrock`)},
 	{sandbox.Google, anyOf(`vertex`)},
 	{sandbox.Azure, anyOf(`foundry`, `azure`)},
+	{sandbox.Keyring, anyOf(`auth_credentials_store\W+(keyring|auto)`)},
 }
 
 var cloudSwitch = regexp.MustCompile(`^(CLAUDE_CODE|GOOGLE_GENAI)_USE_\w+=(?i:1|true|yes|on)$`)
 
-// Needs returns what the agent needs of a sandbox: where it keeps its state, and the clouds that serve its models.
+// Needs returns what the agent needs of a sandbox: where it keeps its state, and the logins that lead to its models.
 // A shell command needs what the CLI that it starts with needs.
-func (a *Agent) Needs(dir string, models ...string) (state []string, clouds []sandbox.Cloud) {
-	known := a.cli
-	if a.IsCommand() {
-		known, _ = a.wrappedCLI()
-	}
+//
+// The logins are told from the CLI's settings, and from the words with which the user chose agents and models.
+// inProject returns the path of one of the project's files, or "" if that file has no say.
+func (a *Agent) Needs(inProject func(name string) string, words ...string) (state []string, logins []sandbox.Login) {
+	known, _ := a.wrappedCLI()
 
-	evidence := slices.Concat(models, a.options.Args, []string{a.options.Name})
+	evidence := slices.Clone(words)
 	for _, variable := range os.Environ() {
 		if cloudSwitch.MatchString(variable) {
 			evidence = append(evidence, variable)
 		}
 	}
-	for _, file := range known.settings {
-		if filepath.IsLocal(file) && !strings.HasPrefix(file, "$") {
-			file = filepath.Join(dir, file)
-		}
-		for _, path := range sandbox.Expand(file) {
-			content, _ := text.ReadFile(path, text.MaxFile)
-			evidence = append(evidence, content)
-		}
+	for _, file := range settingsFiles(known, inProject) {
+		content, _ := text.ReadFile(file, text.MaxFile)
+		evidence = append(evidence, content)
 	}
 
-	for _, c := range cloudWords {
-		if slices.ContainsFunc(evidence, c.words.MatchString) {
-			clouds = append(clouds, c.cloud)
+	for _, candidate := range loginWords {
+		if slices.ContainsFunc(evidence, candidate.words.MatchString) {
+			logins = append(logins, candidate.login)
 		}
 	}
-	return sandbox.Expand(known.state...), clouds
+	if !slices.ContainsFunc(slices.Concat(known.keys, known.tokens), isSet) {
+		logins = append(logins, known.stores...)
+	}
+	return sandbox.Expand(known.state...), logins
+}
+
+// settingsFiles returns the paths of a CLI's settings, which may be missing.
+func settingsFiles(known cli, inProject func(name string) string) []string {
+	var files []string
+	for _, name := range known.settings {
+		switch {
+		case strings.HasPrefix(name, "$"):
+			files = append(files, sandbox.Expand(name)...)
+		case filepath.IsAbs(name):
+			matches, _ := filepath.Glob(name)
+			files = append(files, matches...)
+		default:
+			files = append(files, inProject(name))
+		}
+	}
+	return files
 }

@@ -45,11 +45,12 @@ func policyFor(p project.Project, s *config.Loop) (sandbox.Policy, error) {
 		policy.ReadOnly = append(policy.ReadOnly, filepath.Dir(worktree)) // Other runs work there.
 	}
 
-	models := append(slices.Clone(s.RoleModel), s.Model)
+	words := slices.Concat(s.RoleModel, s.RoleAgent, s.Fallback, s.Args, []string{s.Name, s.Model})
+	inProject := func(name string) string { return filepath.Join(p.Dir, name) }
 	for _, m := range roster.New(s).All() {
-		state, clouds := m.CLI.Needs(p.Dir, append(models, m.Spec)...)
+		state, logins := m.CLI.Needs(inProject, words...)
 		policy.State = append(policy.State, state...)
-		policy.Clouds = append(policy.Clouds, clouds...)
+		policy.Logins = append(policy.Logins, logins...)
 	}
 
 	var err error

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,20 +14,27 @@ var bubblewrap = tool{
 	name:       "bwrap",
 	install:    "install bubblewrap, as with `apt install bubblewrap` or `dnf install bubblewrap`",
 	supervises: true,
-	command:    bubblewrapCommand,
+	wrap:       bubblewrapWrap,
 }
 
 const systemTemp = "/tmp"
 
-// bubblewrapCommand mounts the private folder on /tmp, since many programs write there whatever TMPDIR says.
-func bubblewrapCommand(rules []rule, temp string, c proc.Cmd) (args []string, tempInside string) {
-	args = []string{
+// bubblewrapWrap mounts the private folder on /tmp, since many programs write there whatever TMPDIR says.
+func bubblewrapWrap(b *Box, rules []rule, c proc.Cmd) proc.Cmd {
+	args := []string{
+		b.program,
 		"--ro-bind", "/", "/",
 		"--dev", "/dev",
 		// Other processes cannot be seen or signalled, and root cannot undo the mounts.
 		"--unshare-pid", "--proc", "/proc",
 		"--cap-drop", "ALL",
-		"--bind", temp, systemTemp,
+		"--bind", b.temp, systemTemp,
+	}
+	for _, pattern := range accelerators {
+		devices, _ := filepath.Glob(pattern)
+		for _, device := range devices {
+			args = append(args, "--dev-bind-try", device, device)
+		}
 	}
 
 	var emptied []string
@@ -36,6 +44,9 @@ func bubblewrapCommand(rules []rule, temp string, c proc.Cmd) (args []string, te
 			args = append(args, "--bind-try", r.path, r.path)
 		case r.access == readOnly:
 			args = append(args, "--ro-bind-try", r.path, r.path)
+		case r.access == indexOnly:
+			args = append(args, scratchGitDir(r.path)...)
+			c.Args = slices.Concat([]string{"/bin/sh", "-c", copyIndex, "sh", r.path}, c.Args)
 		case isDir(r.path):
 			args = append(args, "--tmpfs", r.path)
 			emptied = append(emptied, r.path)
@@ -48,8 +59,44 @@ func bubblewrapCommand(rules []rule, temp string, c proc.Cmd) (args []string, te
 	for _, dir := range emptied {
 		args = append(args, "--remount-ro", dir)
 	}
-	return append(args, "--"), systemTemp
+
+	c.Args = slices.Concat(args, []string{"--"}, c.Args)
+	c.Env = append(slices.Clone(c.Env), "TMPDIR="+systemTemp, "CLAUDE_CODE_TMPDIR="+systemTemp)
+	return c
 }
+
+// accelerators are the devices of graphics cards and virtual machines. Without them a program may not fail,
+// but run a hundred times slower.
+var accelerators = []string{"/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/kvm"}
+
+// scratchGitDir covers a git folder with one that lasts for a single command. git replaces the index by making
+// a new file beside it, and in the real folder a new file could also change what loopty's own git does.
+// The real folder is mounted inside, read-only, and all but the index leads to that.
+func scratchGitDir(dir string) []string {
+	args := []string{"--tmpfs", dir, "--ro-bind", dir, filepath.Join(dir, "outside")}
+
+	// A link follows a file that git replaces meanwhile, as it does packed-refs when it tidies up.
+	linked := []string{"packed-refs"}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		switch {
+		case name == "index", name == "packed-refs", name == "outside", strings.HasSuffix(name, ".lock"):
+		case name == "HEAD", isDir(path):
+			args = append(args, "--ro-bind-try", path, path)
+		default:
+			linked = append(linked, name)
+		}
+	}
+
+	for _, name := range linked {
+		args = append(args, "--symlink", filepath.Join("outside", name), filepath.Join(dir, name))
+	}
+	return args
+}
+
+// copyIndex fills in a scratch git folder, and runs the command. git goes by the index's time, so that is kept.
+const copyIndex = `cp -p "$1/outside/index" "$1/index" 2>/dev/null; shift; exec "$@"`
 
 var tempEntry = regexp.MustCompile(`/tmp/[^/\s:;'"]+`)
 

@@ -4,24 +4,24 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 )
 
 // usualValues are what programs take a variable for when it is not set.
 var usualValues = map[string]string{
-	"XDG_CACHE_HOME":    "$HOME/.cache",
-	"XDG_CONFIG_HOME":   "$HOME/.config",
-	"XDG_DATA_HOME":     "$HOME/.local/share",
-	"XDG_STATE_HOME":    "$HOME/.local/state",
-	"XDG_RUNTIME_DIR":   fmt.Sprint("/run/user/", os.Getuid()),
-	"CLAUDE_CONFIG_DIR": "$HOME/.claude",
-	"CODEX_HOME":        "$HOME/.codex",
-	"GEMINI_CLI_HOME":   "$HOME",
-	"GOPATH":            "$HOME/go",
-	"CARGO_HOME":        "$HOME/.cargo",
-	"GRADLE_USER_HOME":  "$HOME/.gradle",
+	"XDG_CACHE_HOME":      "$HOME/.cache",
+	"XDG_CONFIG_HOME":     "$HOME/.config",
+	"XDG_DATA_HOME":       "$HOME/.local/share",
+	"XDG_STATE_HOME":      "$HOME/.local/state",
+	"XDG_RUNTIME_DIR":     fmt.Sprint("/run/user/", os.Getuid()),
+	"CLAUDE_CONFIG_DIR":   "$HOME/.claude",
+	"CODEX_HOME":          "$HOME/.codex",
+	"GEMINI_CLI_HOME":     "$HOME",
+	"PI_CODING_AGENT_DIR": "$HOME/.pi/agent",
+	"COPILOT_HOME":        "$HOME/.copilot",
+	"CARGO_HOME":          "$HOME/.cargo",
+	"GRADLE_USER_HOME":    "$HOME/.gradle",
 }
 
 // Expand fills in the variables in paths. It leaves out a path that needs a variable which has no value.
@@ -44,53 +44,22 @@ func Expand(paths ...string) []string {
 	return expanded
 }
 
-// buildCaches lists where build tools keep what they download and compile.
-var buildCaches = []struct {
-	program string // the folders are made only if this is installed
-	folders []string
-}{
-	{"sh", []string{"$XDG_CACHE_HOME"}},
-	{"sw_vers", []string{"$HOME/Library/Caches"}},
-	{"go", []string{"$GOPATH/pkg", "$GOCACHE", "$GOMODCACHE"}},
-	{"npm", []string{"$HOME/.npm", "$npm_config_cache", "$NPM_CONFIG_CACHE"}},
-	{"pnpm", []string{"$XDG_DATA_HOME/pnpm/store", "$PNPM_HOME/store"}},
-	{"yarn", []string{"$HOME/.yarn/berry", "$YARN_CACHE_FOLDER"}},
-	{"bun", []string{"$HOME/.bun/install/cache"}},
-	{"cargo", []string{"$CARGO_HOME/registry", "$CARGO_HOME/git", "$CARGO_TARGET_DIR"}},
-	{"python3", []string{"$PIP_CACHE_DIR", "$UV_CACHE_DIR"}},
-	{"java", []string{"$HOME/.m2/repository", "$HOME/.m2/wrapper", "$GRADLE_USER_HOME"}},
-	{"dotnet", []string{"$HOME/.nuget/packages"}},
-	{"ccache", []string{"$CCACHE_DIR"}},
-}
+// A Login names one of the logins that an agent may need, to reach its model.
+type Login string
 
-// caches returns the build caches. Those of installed tools end in a slash.
-func caches() []string {
-	var paths []string
-	for _, cache := range buildCaches {
-		_, err := exec.LookPath(cache.program)
-		for _, folder := range Expand(cache.folders...) {
-			if err == nil {
-				folder += "/"
-			}
-			paths = append(paths, folder)
-		}
-	}
-	return paths
-}
-
-// A Cloud is a provider that may serve an agent's model.
-type Cloud string
-
-// The clouds.
+// Those logins.
 const (
-	AWS    Cloud = "aws"
-	Google Cloud = "google"
-	Azure  Cloud = "azure"
+	AWS    Login = "aws"
+	Google Login = "google"
+	Azure  Login = "azure"
+	GitHub Login = "github"
+	// Keyring is the desktop's store of passwords.
+	Keyring Login = "keyring"
 )
 
 // A login is the files and variables that let a program act as the user somewhere.
 type login struct {
-	cloud     Cloud // set if an agent may need it
+	name      Login // set if an agent may need it
 	paths     []string
 	variables []string
 }
@@ -103,18 +72,18 @@ var logins = []login{
 	},
 	{paths: []string{"$HOME/.gnupg", "$GNUPGHOME", "$XDG_RUNTIME_DIR/gnupg", "$HOME/.password-store"}},
 	{
-		cloud: AWS,
+		name:  AWS,
 		paths: []string{"$HOME/.aws", "$AWS_SHARED_CREDENTIALS_FILE", "$AWS_WEB_IDENTITY_TOKEN_FILE"},
 		variables: []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
 			"AWS_CONTAINER_AUTHORIZATION_TOKEN"},
 	},
 	{
-		cloud:     Google,
+		name:      Google,
 		paths:     []string{"$HOME/.config/gcloud", "$CLOUDSDK_CONFIG", "$GOOGLE_APPLICATION_CREDENTIALS"},
 		variables: []string{"GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_AUTH_ACCESS_TOKEN"},
 	},
 	{
-		cloud:     Azure,
+		name:      Azure,
 		paths:     []string{"$HOME/.azure", "$AZURE_CONFIG_DIR"},
 		variables: []string{"AZURE_CLIENT_SECRET", "ARM_CLIENT_SECRET"},
 	},
@@ -122,6 +91,7 @@ var logins = []login{
 	{paths: []string{"$HOME/.terraform.d/credentials.tfrc.json"}},
 	{paths: []string{"$HOME/.vault-token"}, variables: []string{"VAULT_TOKEN"}},
 	{
+		name:      GitHub,
 		paths:     []string{"$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "$XDG_CONFIG_HOME/hub"},
 		variables: []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"},
 	},
@@ -135,22 +105,35 @@ var logins = []login{
 	// A socket works on a read-only file system too. These would run any command outside the sandbox,
 	// or hand out stored passwords.
 	{paths: []string{"$HOME/.docker", "/var/run/docker.sock", "$XDG_RUNTIME_DIR/docker.sock", "$XDG_RUNTIME_DIR/podman"}},
-	{paths: []string{"$XDG_RUNTIME_DIR/bus", "$XDG_RUNTIME_DIR/systemd", "$XDG_RUNTIME_DIR/keyring",
-		"$XDG_RUNTIME_DIR/gcr", "$XDG_DATA_HOME/keyrings"}},
+	{paths: []string{"$XDG_RUNTIME_DIR/systemd", "$XDG_RUNTIME_DIR/gcr", "$XDG_RUNTIME_DIR/keyring"}},
+	{name: Keyring, paths: []string{"$XDG_RUNTIME_DIR/bus", "$XDG_DATA_HOME/keyrings"}},
 }
 
-// hiddenLogins returns what to hide. A login stays whole if an agent needs it, or if the user named one of its paths.
-func hiddenLogins(policy Policy) (paths, variables []string) {
-	named := rulesFor(writable, policy.Writable...)
-	isNamed := func(r rule) bool { return slices.Contains(named, r) }
+// isAmong reports whether the user named one of the login's paths with --writable, which gives all of it back.
+func (l login) isAmong(named []string) bool {
+	opened := rulesFor(writable, named...)
+	isOpened := func(r rule) bool { return slices.Contains(opened, r) }
+	return slices.ContainsFunc(rulesFor(writable, Expand(l.paths...)...), isOpened)
+}
 
+// GivenBack returns the variables of the logins that the user gave back. The paths are those that Named returns.
+func GivenBack(named []string) []string {
+	var variables []string
 	for _, login := range logins {
-		its := Expand(login.paths...)
-		if slices.Contains(policy.Clouds, login.cloud) || slices.ContainsFunc(rulesFor(writable, its...), isNamed) {
-			continue
+		if login.isAmong(named) {
+			variables = append(variables, login.variables...)
 		}
-		paths = append(paths, its...)
-		variables = append(variables, login.variables...)
+	}
+	return variables
+}
+
+// hiddenLogins returns what to hide. A login stays whole if an agent needs it, or if the user gave it back.
+func hiddenLogins(policy Policy) (paths, variables []string) {
+	for _, login := range logins {
+		if !slices.Contains(policy.Logins, login.name) && !login.isAmong(policy.Writable) {
+			paths = append(paths, Expand(login.paths...)...)
+			variables = append(variables, login.variables...)
+		}
 	}
 	return paths, variables
 }

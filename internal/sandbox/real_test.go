@@ -53,7 +53,7 @@ func TestRealSandboxOpensOnlyWhatThePolicyNames(t *testing.T) {
 		Record:   home + "/my tree/.loopty",
 		Writable: []string{home + "/named"},
 		State:    []string{home + "/.agent/"},
-		Clouds:   []Cloud{AWS},
+		Logins:   []Login{AWS},
 	})
 
 	for script, allowed := range map[string]bool{

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"loopty/internal/text"
 )
 
 // An access is what a confined command may do with a path and all below it.
@@ -14,6 +16,8 @@ const (
 	readOnly access = iota
 	writable
 	hidden
+	// indexOnly is for a checkout's git folder. It is read-only, but git can replace the index in it.
+	indexOnly
 )
 
 // A rule gives the access to one path, which holds no symbolic link.
@@ -32,9 +36,37 @@ func rulesFor(a access, paths ...string) []rule {
 	return rules
 }
 
-// checkoutRules opens a checkout's files. Its .git stays closed, so that no command can destroy the history.
-func checkoutRules(root string) []rule {
-	return append(rulesFor(writable, root), rulesFor(readOnly, filepath.Join(root, ".git"))...)
+// gitRules close a checkout's history, so that no command can destroy it. Two parts of git's stay open: the index,
+// which git restore and git mv replace, and the store to which Git LFS adds a changed file whenever git reads one.
+func gitRules(root string) []rule {
+	dotGit := filepath.Join(root, ".git")
+	if !filepath.IsAbs(dotGit) || !text.Exists(dotGit) {
+		return nil
+	}
+
+	gitDir := followPointer(dotGit, "gitdir: ", dotGit)
+	commonDir := followPointer(filepath.Join(gitDir, "commondir"), "", gitDir)
+
+	return slices.Concat(
+		rulesFor(readOnly, dotGit),
+		rulesFor(indexOnly, gitDir),
+		rulesFor(writable, filepath.Join(commonDir, "lfs")),
+	)
+}
+
+// followPointer returns the folder that one of a worktree's small files names. A main checkout has no such files,
+// and gets the usual folder.
+func followPointer(file, prefix, usual string) string {
+	content, err := text.ReadFile(file, text.MaxFile)
+	if err != nil {
+		return usual
+	}
+
+	path := strings.TrimPrefix(strings.TrimSpace(content), prefix)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(file), path)
+	}
+	return path
 }
 
 // gitSettings are the parts of a git folder that can make git run a command, or that belong to another checkout.
@@ -70,7 +102,7 @@ func inForce(rules []rule) []rule {
 
 	var kept []rule
 	for path, access := range latest {
-		if actual, err := filepath.EvalSymlinks(path); err == nil && actual == path {
+		if actual, err := filepath.EvalSymlinks(path); err == nil && actual == path && filepath.IsAbs(path) {
 			kept = append(kept, rule{path: path, access: access})
 		}
 	}
@@ -105,14 +137,4 @@ func entryOf(dir, path string) string {
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// provide makes the paths that end in a slash, since a confined command could not. It returns all the paths.
-func provide(paths []string) []string {
-	for _, path := range paths {
-		if filepath.IsAbs(path) && strings.HasSuffix(path, "/") {
-			_ = os.MkdirAll(path, 0o700) // Where this fails, it would fail without a sandbox too.
-		}
-	}
-	return paths
 }

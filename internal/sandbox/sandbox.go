@@ -29,8 +29,8 @@ type Policy struct {
 	Writable []string
 	// State lists where agents keep their state. A folder ends in a slash, and is made if it is missing.
 	State []string
-	// Clouds are the clouds whose logins an agent needs to reach its model.
-	Clouds []Cloud
+	// Logins are those that an agent needs to reach its model.
+	Logins []Login
 	// TempPrefix starts the names of the run's folders in the system's temporary folder.
 	// A command that starts in one of them, such as a throwaway checkout, may change it.
 	TempPrefix string
@@ -40,12 +40,14 @@ type Policy struct {
 type Box struct {
 	tool       tool     // the system's sandbox program
 	program    string   // where that is
+	policy     Policy   // what it allows
+	env        []string // changes every command's environment, as in proc.Cmd
 	rules      []rule   // what holds for every command
-	tree       string   // as in the policy
-	record     string   // as in the policy
-	unset      []string // the variables that hold hidden logins
+	named      []rule   // the user's own rules, which have the last word
 	temp       string   // the private temporary folder, which lasts until Close
 	tempPrefix string   // the path that the run's temporary folders start with
+
+	hasForgeLogin bool // GitHub's login is not among the hidden ones
 }
 
 // A tool is the part of a sandbox that differs from one system to the next.
@@ -53,33 +55,39 @@ type tool struct {
 	name       string // its program
 	install    string // the cure if that is missing
 	supervises bool   // as in proc.Sandbox
-	// command returns the tool's arguments, and the temporary folder as the confined command sees it.
-	command func(rules []rule, temp string, c proc.Cmd) (args []string, tempInside string)
+	// wrap returns a command that runs c under the rules.
+	wrap func(b *Box, rules []rule, c proc.Cmd) proc.Cmd
 }
 
 // Open makes a sandbox, and proves that it confines a command. If it does not, the error is a *stage.Stop
 // with the cause and the cure.
 func Open(ctx context.Context, policy Policy) (*Box, error) {
+	// Where no sandbox works, no folder is made for one.
+	if err := Test(ctx); err != nil {
+		return nil, err
+	}
+
 	box, err := newBox(cmp.Or(policy.TempPrefix, defaultTempPrefix))
 	if err != nil {
 		return nil, err
 	}
 
 	hiddenPaths, hiddenVariables := hiddenLogins(policy)
-	box.tree = policy.Tree
-	box.record = policy.Record
-	box.unset = hiddenVariables
+	store, pnpmSettings := pnpmStore(ctx, policy.Tree)
+	box.policy = policy
+	box.env = slices.Concat(hiddenVariables, pnpmSettings)
+	box.hasForgeLogin = !slices.Contains(hiddenVariables, "GH_TOKEN")
 	box.rules = slices.Concat(
-		rulesFor(writable, provide(slices.Concat(caches(), policy.State))...),
+		rulesFor(writable, provide(slices.Concat(caches(ctx), store, policy.State))...),
 		rulesFor(readOnly, policy.ReadOnly...),
-		checkoutRules(policy.Tree),
+		rulesFor(writable, policy.Tree),
 		rulesFor(readOnly, policy.Record),
 		rulesFor(readOnly, box.program), // It may lie in a cache.
 		rulesFor(hidden, hiddenPaths...),
-		rulesFor(writable, policy.Writable...),
 	)
+	box.named = rulesFor(writable, policy.Writable...)
 
-	if err := box.prove(ctx, policy.Tree); err != nil {
+	if err := box.prove(ctx); err != nil {
 		box.Close()
 		return nil, err
 	}
@@ -93,7 +101,7 @@ func Test(ctx context.Context) error {
 		return err
 	}
 	defer box.Close()
-	return box.prove(ctx, "")
+	return box.prove(ctx)
 }
 
 const defaultTempPrefix = "loopty-sandbox-"
@@ -133,18 +141,21 @@ func (b *Box) wrap(c proc.Cmd, extra []rule) proc.Cmd {
 	// The folder is gone if the system has cleaned up, or if recovery took it for that of a killed run.
 	_ = os.Mkdir(b.temp, 0o700)
 
-	rules := slices.Concat(b.rules, b.throwawayRules(c.Dir), extra)
+	// The run's repository or worktree may have been made since the sandbox was, so git's folders are found now.
+	rules := slices.Concat(b.rules, gitRules(b.policy.Tree), b.throwawayRules(c.Dir), b.named, extra)
 	if c.ReadOnly {
-		rules = append(rules, rulesFor(readOnly, b.tree)...)
+		rules = append(rules, rulesFor(readOnly, b.policy.Tree)...)
 	}
 	if isHook := len(c.GitDirs) > 0; isHook {
-		rules = slices.Concat(rules, rulesFor(writable, b.record), hookRules(c.GitDirs))
+		// A repository can track the record's folder as a link, which could lead anywhere.
+		parent, name := filepath.Split(b.policy.Record)
+		record := rule{path: filepath.Join(resolve(parent), name), access: writable}
+		rules = slices.Concat(rules, []rule{record}, hookRules(c.GitDirs))
 	}
-	args, temp := b.tool.command(inForce(rules), b.temp, c)
 
-	c.Args = slices.Concat([]string{b.program}, args, c.Args)
-	c.Env = slices.Concat(c.Env, b.unset, []string{"TMPDIR=" + temp, "CLAUDE_CODE_TMPDIR=" + temp})
-	return c
+	// What the command itself sets comes last, since an agent may log in with a variable that is hidden from the rest.
+	c.Env = slices.Concat(b.env, c.Env)
+	return b.tool.wrap(b, inForce(rules), c)
 }
 
 // throwawayRules opens the run's temporary checkout that holds dir, if there is one.
@@ -153,5 +164,5 @@ func (b *Box) throwawayRules(dir string) []rule {
 	if !strings.HasPrefix(top, b.tempPrefix) {
 		return nil
 	}
-	return checkoutRules(top)
+	return append(rulesFor(writable, top), gitRules(top)...)
 }

@@ -87,7 +87,7 @@ func TestTheLongestPathAndThenTheLaterRuleWins(t *testing.T) {
 func TestALoginStaysOnlyIfItIsNeededOrNamed(t *testing.T) {
 	home := throwawayHome(t)
 
-	paths, variables := hiddenLogins(Policy{Clouds: []Cloud{AWS}, Writable: []string{home + "/.config/gh", home}})
+	paths, variables := hiddenLogins(Policy{Logins: []Login{AWS}, Writable: []string{home + "/.config/gh", home}})
 
 	all := slices.Concat(paths, variables)
 	for what, want := range map[string]bool{
@@ -104,29 +104,63 @@ func TestExpandLeavesOutWhatIsNotSet(t *testing.T) {
 	home := throwawayHome(t)
 	t.Setenv("CARGO_HOME", "/elsewhere")
 
-	got := Expand("$PNPM_HOME/store", "$GOPATH/pkg", "$CARGO_HOME/git")
-	if want := []string{home + "/go/pkg", "/elsewhere/git"}; !slices.Equal(got, want) {
+	got := Expand("$PNPM_HOME/store", "$CODEX_HOME/log", "$CARGO_HOME/git")
+	if want := []string{home + "/.codex/log", "/elsewhere/git"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 
 	t.Setenv("HOME", "")
-	if got := Expand("$GOPATH/pkg", "$HOME/"); got != nil {
+	if got := Expand("$CODEX_HOME/log", "$HOME/"); got != nil {
 		t.Errorf("without a home: %q", got)
 	}
 }
 
+func TestCachesAreWhereTheToolsSayTheyAre(t *testing.T) {
+	home := throwawayHome(t)
+	t.Setenv("PATH", home+"/bin:"+os.Getenv("PATH"))
+	for _, program := range []string{"npm", "uv"} {
+		write(t, home+"/bin/"+program, "#!/bin/sh\n")
+	}
+	write(t, home+"/bin/go", "#!/bin/sh\nif [ $2 = GOPATH ]; then echo /first:/second; else echo off; echo /modules; fi\n")
+
+	got := caches(t.Context())
+
+	for _, want := range []string{"/modules/", "/first/pkg/", home + "/.local/share/uv/"} {
+		if !slices.Contains(got, want) || slices.Contains(got, "off/") {
+			t.Errorf("want %s among %q", want, got)
+		}
+	}
+}
+
+func TestPnpmIsHeldToItsStoreUnlessTheProjectNamesOne(t *testing.T) {
+	home := throwawayHome(t)
+	t.Setenv("PATH", home+"/bin:"+os.Getenv("PATH"))
+	write(t, home+"/bin/pnpm", "#!/bin/sh\necho $HOME/store/v11\n")
+	write(t, home+"/own/pnpm-workspace.yaml", "storeDir: .store\n")
+
+	for tree, want := range map[string][]string{"new/tree": {"pnpm_config_store_dir=" + home + "/store"}, "own": nil} {
+		folders, env := pnpmStore(t.Context(), filepath.Join(home, tree))
+		if !slices.Equal(folders, []string{home + "/store/"}) || !slices.Equal(env, want) {
+			t.Errorf("%s: got %q and %q", tree, folders, env)
+		}
+	}
+}
+
 func TestSeatbeltProfileQuotesPathsInOrder(t *testing.T) {
-	rules := []rule{{`/my "tree"`, writable}, {`/my "tree"/.git`, readOnly}, {"/keys", hidden}}
+	t.Setenv("TMPDIR", "/scratch")
+	rules := []rule{{`/my "tree"`, writable}, {"/git", indexOnly}, {"/git/loopty", readOnly}, {"/keys", hidden}}
 
-	args, temp := seatbeltCommand(rules, "/private", proc.Cmd{})
+	c := seatbeltWrap(&Box{program: "sandbox-exec"}, rules, proc.Cmd{Args: []string{"make"}})
 
-	want := seatbeltStart + `(allow file-read* file-write* (subpath "/my \"tree\""))
-(deny file-write* (subpath "/my \"tree\"/.git"))
+	want := seatbeltStart + seatbeltNoForgeLogin + `(allow file-read* file-write* (subpath "/scratch"))
+(allow file-read* file-write* (subpath "/my \"tree\""))
+(deny file-write* (subpath "/git"))
+(allow file-write* (literal "/git/index") (literal "/git/index.lock"))
+(deny file-write* (subpath "/git/loopty"))
 (deny file-read* file-write* (subpath "/keys"))
 (deny network-outbound (subpath "/keys"))
-(allow file-read* file-write* (subpath "/private"))
 `
-	if !slices.Equal(args, []string{"-p", want}) || temp != "/private" {
-		t.Errorf("got %s", args)
+	if !slices.Equal(c.Args, []string{"sandbox-exec", "-p", want, "make"}) {
+		t.Errorf("got %s", c.Args)
 	}
 }
