@@ -21,14 +21,13 @@ func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) 
 		return stage.Verdict{}, err
 	}
 
-	if s.Bug && len(tests)+len(code) == 0 {
+	noTest := fail("no test was added or changed (--test-path names test files in unusual places)")
+	if len(tests)+len(code) == 0 {
 		all, err := s.each(ctx, c.Tree, s.recall)
-		if v := all.redAlready(); err != nil || v.Result == stage.Pass {
+		if v := all.redAlready(); err != nil || (s.Bug && v.Result == stage.Pass) {
 			return v, err
 		}
-	}
-	if len(tests) == 0 {
-		return fail("no test was added or changed (--test-path names test files in unusual places)"), nil
+		return noTest, nil
 	}
 
 	all, err := s.each(ctx, c.Tree, s.run)
@@ -36,11 +35,18 @@ func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) 
 		return stage.Verdict{}, err
 	}
 
+	// Where loopty does not know the runner, it may not know a test by its name either, but the reviewer does.
+	// GREEN cannot then edit such a file, since the tests would pass on the code as it was before RED.
+	v := s.failsRightly(all)
+	if len(tests) == 0 && v.Proof != stage.ExitStatusProof {
+		return noTest, nil
+	}
+
 	onlyTests := len(code) == 0 && !slices.ContainsFunc(tests, func(file string) bool { return s.hasNewCode(c, file) })
 	if all.pass() && onlyTests && !s.Bug {
 		return s.worksAlready(ctx, c, all.total())
 	}
-	return s.failsRightly(all), nil
+	return v, nil
 }
 
 // worksAlready judges new tests that pass on the code as it is.
