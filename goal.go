@@ -68,7 +68,7 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 		r.Prepare = func() error { return writeGoal(in, file) }
 	}
 
-	checks, err := recallChecks(in, r, file.Title())
+	checks, restored, err := recallChecks(in, r)
 	if err != nil {
 		return err
 	}
@@ -76,51 +76,45 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 		return err
 	}
 
-	return host(ctx, in, r, func(ctx context.Context, run command.Session) error {
-		checks.Announce(run.Progress())
-		if err := checks.Record.Save(run.Workspace().Run.ChecksFile()); err != nil {
+	// The checks are on record before they first run, since that may take long enough to be interrupted.
+	r.OnStart = func(run command.Session) error {
+		if len(restored) > 0 {
+			run.Progress().Log("checks", "this goal keeps its checks: "+strings.Join(restored, " "))
+		}
+		if err := checks.Save(run.Workspace().Run.ChecksFile()); err != nil {
 			return fmt.Errorf("saving the goal's checks: %w", err)
 		}
+		return nil
+	}
 
-		found, err := run.RunGoal(ctx, targets)
-		in.Closing = append(in.Closing, found.Closing...)
+	return host(ctx, in, r, func(ctx context.Context, run command.Session) error {
+		proof, err := run.RunGoal(ctx)
 		if err != nil {
 			return err
 		}
-		return stage.Stopf(stage.Done, "done: %s", found.Proof)
+		return stage.Stopf(stage.Done, "done: %s", proof)
 	})
 }
 
-// recallChecks adds the last invocation's checks to the settings, under --resume or if its work is being carried.
-func recallChecks(in *cli.Invocation, r command.Request, title string) (remember.Outcome, error) {
-	place := r.Place(in.Project)
-	last, err := remember.Load(place.Run.ChecksFile())
+// recallChecks gives the settings the checks that the goal has had. It returns the record to save, and what came back.
+func recallChecks(in *cli.Invocation, r command.Request) (next remember.Record, restored []string, err error) {
+	run := in.Project.Run(r.Settings.Branch)
+	last, err := remember.Load(run.ChecksFile())
 	if err != nil {
-		return remember.Outcome{}, err
+		return next, nil, err
 	}
-
-	live := place.Run.ReadLive()
-	if hasNoRecord := last.Goal == ""; hasNoRecord && live.Goal == record.TitleOf(r.Goal) {
-		last = remember.FromVerify(title, live.Verify, in.Settings)
-	}
-
-	now := remember.Invocation{Goal: title, Settings: in.Settings, Resume: r.Settings.Resume}
-	if len(last.Passed) == 0 {
-		return last.Apply(now)
-	}
-
-	past, err := readHistory(place.Run, r.Goal, func(string, ...any) {}) // The run gives these warnings.
+	past, err := readHistory(run, r.Goal, record.Quietly) // The run gives these warnings.
 	if err != nil {
-		return remember.Outcome{}, err
-	}
-	checkout, err := workspace.Peek(place, past.lastInTree())
-	if err != nil {
-		return remember.Outcome{}, err
+		return next, nil, err
 	}
 
-	// The work of an iteration that was killed is about to be carried, and so may work that a hook has edited.
-	now.Carrying = checkout.Carrying || live.Pending != nil || text.Exists(place.Run.BeforeHooksFile())
-	return last.Apply(now)
+	if live := run.ReadLive(); last.Goal == "" {
+		last = remember.FromVerify(live.Goal, live.Verify, in.Settings)
+	}
+	if record.TitleOf(last.Goal) == past.goal.ID() {
+		last.Goal = past.goal.ID() // 0.3 stored a long title whole.
+	}
+	return last.Apply(past.goal.ID(), in.Settings)
 }
 
 // chooseGoal returns the prompt file as it is to be, with what -g gave as its goal. It names a worktree's branch too.
@@ -261,11 +255,11 @@ type goal struct {
 	standing judge.Standing
 }
 
-// RunGoal runs the plain loop. It first finds out how the branch stands.
-func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) (judge.Findings, error) {
+// RunGoal runs the plain loop. If the goal is met, it returns what shows that.
+func (l *loop) RunGoal(ctx context.Context) (proof string, err error) {
 	g := &goal{
 		text:     l.goal,
-		targets:  targets,
+		targets:  l.targets,
 		settings: l.settings,
 		project:  l.work.Project,
 		past:     l.journal.past,
@@ -273,27 +267,25 @@ func (l *loop) RunGoal(ctx context.Context, targets *config.Goal) (judge.Finding
 	}
 
 	if err := g.takeOver(l); err != nil {
-		return judge.Findings{}, err
+		return "", err
+	}
+	if err := l.panel.StartMetric(ctx, g.past.log.Latest()); err != nil {
+		return "", err
 	}
 
-	panel := judge.NewPanel(l.judge, l, targets)
-	defer panel.Close()
-	if err := panel.Start(ctx, g.past.log.Latest()); err != nil {
-		return judge.Findings{}, err
-	}
-
-	_, err := l.Run(ctx, g.stage(ctx, l, panel))
+	_, err = l.Run(ctx, g.stage(ctx, l))
+	claim := "the agent says the goal is met"
 	if g.tasks != nil {
 		err = g.tasks.Conclude(err)
-		panel.Claim = g.tasks.Claim()
+		claim = cmp.Or(g.tasks.Claim(), claim)
 	}
 	if err == nil && l.journal.tally.keptNothing() {
-		err = stage.Stopf(stage.Partial, "%s, but no attempt was kept", panel.Findings().Proof).
+		err = stage.Stopf(stage.Partial, "%s, but no attempt was kept", l.panel.Proof(claim)).
 			Hintf("see loopty status%s for what was rejected", l.work.Run.Flag())
 	}
 
-	err = panel.Conclude(ctx, err)
-	return panel.Findings(), err
+	err = l.panel.Conclude(ctx, err)
+	return l.panel.Proof(claim), err
 }
 
 // takeOver clears away what another goal left unfinished, and takes up this one's plan.
@@ -318,18 +310,16 @@ func (g *goal) readPlan(source tasks.Source) (err error) {
 	return err
 }
 
-func (g *goal) stage(ctx context.Context, l *loop, panel *judge.Panel) stage.Stage {
+func (g *goal) stage(ctx context.Context, l *loop) stage.Stage {
 	st := stage.Stage{
 		Key:        goalKey,
 		Open:       true,
 		NeedsClaim: true,
 		Wrapup:     true,
 		OnFail:     g.settings.OnFail,
-		Checks:     append(panel.Checks(), g.reviews(l)...),
-		Confirm:    panel.Confirm,
-		OnBegin:    panel.Stamp,
-		OnEnd:      panel.Settle,
-		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(ctx, l, panel, a) },
+		Checks:     append(l.panel.Checks(), g.reviews(l)...),
+		Confirm:    l.panel.Confirm,
+		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(ctx, l, a) },
 	}
 	if g.tasks != nil {
 		st.Checklist = g.tasks
@@ -339,12 +329,12 @@ func (g *goal) stage(ctx context.Context, l *loop, panel *judge.Panel) stage.Sta
 	if st.PlanIsDone() {
 		st.Until = slices.DeleteFunc(slices.Clone(st.Checks), func(c stage.Check) bool { return c.Name != "verify" })
 	}
-	st.Until = append(st.Until, panel.Until()...)
+	st.Until = append(st.Until, l.panel.Until()...)
 	return st
 }
 
-func (g *goal) next(ctx context.Context, l *loop, panel *judge.Panel, a stage.Attempt) (stage.Try, error) {
-	standing, err := panel.Prepare(ctx, a)
+func (g *goal) next(ctx context.Context, l *loop, a stage.Attempt) (stage.Try, error) {
+	standing, err := l.panel.Prepare(ctx, a)
 	if err != nil {
 		return stage.Try{}, err
 	}
@@ -415,6 +405,7 @@ func firstPrompt(in *cli.Invocation, r command.Request) (string, error) {
 		return "", err
 	}
 
+	r.Settings.Verify = slices.Concat(r.Settings.Verify, r.Settings.Inferred)
 	g := &goal{
 		text:     r.Goal,
 		targets:  r.Targets,

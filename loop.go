@@ -25,10 +25,12 @@ import (
 type loop struct {
 	goal     string
 	settings *config.Loop
+	targets  *config.Goal
 
 	work     *workspace.Workspace
 	journal  *journal
 	judge    *judge.Judge
+	panel    *judge.Panel
 	agent    *call.Agent
 	shell    *call.Shell
 	person   *call.Person
@@ -114,6 +116,12 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, las
 	if !st.NeedsClaim {
 		try.Prompt += l.Notes() // The plain loop's prompt has them already.
 	}
+	isVerify := func(c stage.Check) bool { return c.Name == check.VerifyName }
+	if !st.NeedsClaim && slices.ContainsFunc(st.Checks, isVerify) {
+		try.Prompt += l.panel.OldFailures()
+	}
+	st.OnBegin = l.panel.Stamp
+	st.OnEnd = l.panel.Settle
 
 	it := &iteration{
 		agent:    l.agent,
@@ -368,10 +376,7 @@ func (l *loop) ask(ctx context.Context, c stage.Call) (string, error) {
 
 // What follows is the rest of command.Session, which describes each method.
 
-func (l *loop) Checks() []stage.Check {
-	watched := check.Watched{Dir: l.work.Project.Relative(l.work.Project.Dir)}
-	return append(check.Configured(l, l.work.Repo(), l.settings.Checks, watched), l.reviews()...)
-}
+func (l *loop) Checks() []stage.Check { return append(l.panel.Checks(), l.reviews()...) }
 
 func (l *loop) reviews() []stage.Check {
 	var checks []stage.Check
@@ -393,7 +398,8 @@ func (l *loop) Shell(ctx context.Context, c stage.Command) (stage.Output, error)
 }
 
 func (l *loop) Checkout(ctx context.Context, tree string) (dir string, remove func(), err error) {
-	return l.shell.Checkout(ctx, tree)
+	dir, err = l.panel.Results.Checkout.Lend(ctx, tree)
+	return dir, func() {}, err
 }
 
 func (l *loop) AskPerson(ctx context.Context, question string) (string, error) {
@@ -413,3 +419,6 @@ func (l *loop) Warn(format string, args ...any) { l.progress.Warn(format, args..
 func (l *loop) Workspace() *workspace.Workspace { return l.work }
 func (l *loop) Progress() *progress.Reporter    { return l.progress }
 func (l *loop) Judge() *judge.Judge             { return l.judge }
+func (l *loop) Panel() *judge.Panel             { return l.panel }
+func (l *loop) Checked() stage.Checked          { return l.panel.Checked() }
+func (l *loop) CleanCheck() stage.Check         { return l.panel.CleanCheck() }

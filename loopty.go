@@ -39,6 +39,7 @@ import (
 	"loopty/internal/redirect"
 	"loopty/internal/report"
 	"loopty/internal/roster"
+	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/transcript"
@@ -87,6 +88,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 		in.Events.Begin(in.Project.Run(s.Branch).Name)
 		in.Events.Notify = s.Notify
 	}
+	inferChecks(in, r)
 	if s.DryRun {
 		return dryRun(in, r)
 	}
@@ -136,14 +138,37 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	defer runtime.SetDefaultGOMAXPROCS()
 
 	firstHead := w.Head()
-	err = stage.Contain(func() error { return flow(ctx, l) })
+	l.panel = judge.NewPanel(l.judge, l, l.shell.Checkout, l.targets)
+	defer l.panel.Close()
+
+	err = stage.Contain(func() error {
+		if !r.BorrowOnly {
+			if err := l.panel.Start(ctx); err != nil {
+				return err
+			}
+		}
+		return flow(ctx, l)
+	})
 	if r.BorrowOnly {
 		return abandon(l, previous, err)
 	}
 
 	stop := closeRun(ctx, l, stage.AsStop(err))
-	in.Closing = slices.Concat(lastScreen(l, r, firstHead, stop), in.Closing)
+	in.Closing = slices.Concat(lastScreen(l, r, firstHead, stop), l.panel.Closing(), in.Closing)
 	return stop
+}
+
+// inferChecks finds the project's own checks, unless the user has said which to run, or that there are none.
+func inferChecks(in *cli.Invocation, r command.Request) {
+	if r.BorrowOnly || in.Settings.Given("verify") {
+		return
+	}
+
+	usual := setup.Infer(in.Project.Dir, in.Subproject)
+	r.Settings.Inferred = usual.Lines()
+	if r.RunsOwnTests {
+		r.Settings.Inferred = usual.Lines(setup.Build, setup.Types, setup.Lint)
+	}
 }
 
 // dryRun prints the settings and the first prompt. It writes nothing but a goal given with -g.
@@ -245,6 +270,7 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 	return &loop{
 		goal:     r.Goal,
 		settings: s,
+		targets:  cmp.Or(r.Targets, new(config.Goal)),
 		work:     w,
 		meter:    meter,
 		inbox:    box,
@@ -354,6 +380,11 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 	if !r.BorrowOnly {
 		w.Run.ForgetRefusal()
 		announceStart(l)
+	}
+	if r.OnStart != nil {
+		if err := r.OnStart(l); err != nil {
+			return err
+		}
 	}
 	return l.progress.Save()
 }

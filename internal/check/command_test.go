@@ -45,7 +45,7 @@ func TestRetries(t *testing.T) {
 	} {
 		shell := &scripted{prints: "--- FAIL: TestClock\n", exits: c.exits}
 
-		got, err := Shell(VerifyName, shell, "make test").Retried(c.retries).Run(t.Context(), "")
+		got, err := Command(VerifyName, shell, "make test", c.retries).Judge(t.Context(), stage.Change{})
 		namesFlake := len(got.Findings) == 1 && strings.Contains(got.Findings[0].Evidence, "TestClock")
 
 		if err != nil || got.Result != c.want || namesFlake != c.flaky || len(shell.exits) != 0 {
@@ -54,15 +54,12 @@ func TestRetries(t *testing.T) {
 	}
 }
 
-func TestAMissingProgramIsAnErrorExceptInATry(t *testing.T) {
-	command := Shell(VerifyName, &scripted{exits: []int{127, 127}}, "./test.sh").Retried(3)
+func TestAMissingProgramIsAnErrorAndIsNotRetried(t *testing.T) {
+	shell := &scripted{exits: []int{127, 127}}
 
-	if _, err := command.Run(t.Context(), ""); err == nil {
-		t.Error("Run gave no error")
-	}
-
-	if got, err := command.Try(t.Context(), ""); err != nil || got.Result != stage.Fail {
-		t.Errorf("Try gave %+v, %v", got, err)
+	_, err := Command(VerifyName, shell, "./test.sh", 3).Judge(t.Context(), stage.Change{})
+	if err == nil || len(shell.exits) != 1 {
+		t.Errorf("got %v, with %d runs left", err, len(shell.exits))
 	}
 }
 
@@ -90,7 +87,7 @@ func TestAFailureInTheMiddleOfALongOutputIsShown(t *testing.T) {
 		}
 
 		shell := &scripted{prints: before + failure + chatter.String() + "the end\n", exits: []int{1}}
-		got, _ := Shell(VerifyName, shell, "make test").Run(t.Context(), "")
+		got, _ := Verify(shell, "make test").Judge(t.Context(), stage.Change{})
 
 		for _, want := range []string{text.Clean(failure), "check.out", "the end"} {
 			if !strings.Contains(got.Output, want) || len(got.Output) > 7<<10 {

@@ -14,7 +14,7 @@ import (
 func Configured(tools stage.Commander, repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
 	checks := Scans(repo, s, watched)
 	for _, line := range s.Verify {
-		checks = append(checks, Shell(VerifyName, tools, line).Retried(s.Retries).Check())
+		checks = append(checks, Command(VerifyName, tools, line, s.Retries))
 	}
 	return checks
 }

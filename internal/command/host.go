@@ -44,6 +44,10 @@ type Request struct {
 
 	// Prepare runs once the lock is held and the start is sure, before the goal is guarded.
 	Prepare func() error
+	// OnStart runs once the run is live, before any check does.
+	OnStart func(Session) error
+	// RunsOwnTests is set for a flow that runs the tests itself, so that only the other checks are inferred.
+	RunsOwnTests bool
 	// MergesItself is set for a flow whose branch the user need not merge.
 	MergesItself bool
 	// BorrowOnly is for a command that borrows a run without being one. It has no agent, summary or events.
@@ -69,9 +73,10 @@ type Session interface {
 	Workspace() *workspace.Workspace
 	Progress() *progress.Reporter
 	Judge() *judge.Judge
+	Panel() *judge.Panel
 
-	// RunGoal runs the plain loop on the run's goal. A nil error means that the goal is met.
-	RunGoal(context.Context, *config.Goal) (judge.Findings, error)
+	// RunGoal runs the plain loop on the run's goal. If the goal is met, it returns what shows that.
+	RunGoal(context.Context) (proof string, err error)
 	// Notes returns the section of a prompt that holds the user's notes.
 	Notes() string
 	// AskPerson returns the user's answer, or "" if there is none.

@@ -163,7 +163,7 @@ func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish
 	case "spec":
 		err = buildFromSpec(ctx, run, job, wish)
 	default:
-		_, err = run.RunGoal(ctx, new(config.Goal))
+		_, err = run.RunGoal(ctx)
 	}
 
 	if stage.AsStop(err).Reason == stage.MaxIters {

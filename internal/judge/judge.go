@@ -100,8 +100,14 @@ func (j *Judge) Visit(phase string, use func(show func(tree string) error) error
 	return failure
 }
 
-// Identify names a tree's files outside .loopty/.
-func (j *Judge) Identify(tree string) string { return j.Work.Identify(tree) }
+// Identify names the files of a tree or a commit, outside .loopty/.
+func (j *Judge) Identify(rev string) string {
+	tree, err := j.Work.Repo().TreeOf(rev)
+	if err != nil {
+		return rev
+	}
+	return j.Work.Identify(tree)
+}
 
 // UndoSideEffects takes out what a check, or an agent that may not write, has done to the checkout.
 func (j *Judge) UndoSideEffects(culprit string) error { return j.undo(culprit, false) }

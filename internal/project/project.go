@@ -143,6 +143,7 @@ func (p Project) Anchor(globs []string) {
 
 const recordIgnores = `# Written by loopty.
 /.gitignore
+/.prettierrc
 /journal/
 /last-run-summary.md
 /lock.d/
@@ -151,10 +152,23 @@ const recordIgnores = `# Written by loopty.
 /worktrees/
 `
 
+// prettierSettings keeps `prettier --check .` quiet about loopty's files, since Prettier reads no .gitignore below
+// the project's root. The code in a worktree is the project's, and is checked as usual.
+const prettierSettings = `# Written by loopty.
+overrides:
+  - files: "**/*"
+    excludeFiles: "worktrees/**"
+    options:
+      requirePragma: true
+`
+
 // HideRecord has git ignore what loopty manages, so that a run leaves `git status` as it was.
 func (p Project) HideRecord() error {
 	if _, err := os.Lstat(p.IgnoreFile()); err == nil {
 		return nil
 	}
-	return text.WriteFile(p.IgnoreFile(), []byte(recordIgnores))
+	if err := text.WriteFile(p.IgnoreFile(), []byte(recordIgnores)); err != nil {
+		return err
+	}
+	return text.WriteFile(filepath.Join(filepath.Dir(p.IgnoreFile()), ".prettierrc"), []byte(prettierSettings))
 }

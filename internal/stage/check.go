@@ -15,6 +15,14 @@ type Check struct {
 	Judge  func(context.Context, Change) (Verdict, error)
 }
 
+// Checked says what judges a run's work.
+type Checked struct {
+	// Commands are the verify commands, given or inferred.
+	Commands []string
+	// Dropped says of each inferred command that is left out why it is.
+	Dropped []string
+}
+
 // A Change is the difference between a commit and a tree.
 type Change struct {
 	Base, Tree string
@@ -24,6 +32,9 @@ type Change struct {
 	Added func(visit func(path string, line int, text string)) error
 	// Reply is the agent's last reply, where an agent made the change.
 	Reply string
+	// Excused is set for a second run with the tests as they were. It is the tree of the first run,
+	// and only the old failures that are left there may fail here too.
+	Excused string
 }
 
 // Standing describes a tree that is judged as it stands, with no change to look at.

@@ -64,6 +64,8 @@ type Entry struct {
 	Tasks *TaskCount `yaml:"tasks,omitempty,flow"`
 	// NearClaim is the line with which the agent seemed to say that the goal is met, though not in the way that counts.
 	NearClaim string `yaml:"near_claim,omitempty"`
+	// DroppedChecks says of each inferred command that could not judge the try why it could not.
+	DroppedChecks []string `yaml:"dropped_checks,omitempty"`
 	// CheckSeconds is how long the checks took.
 	CheckSeconds *int `yaml:"check_seconds,omitempty"`
 

@@ -150,6 +150,8 @@ type Command struct {
 	Stdin io.Reader
 	// Stream, if set, also gets all that the command prints.
 	Stream io.Writer
+	// Baseline says that no agent has touched the tree, so that a failure is none of theirs.
+	Baseline bool
 }
 
 // Output is how a Command ended.
@@ -183,7 +185,7 @@ type Tools interface {
 	Commander
 	// Ask calls an agent that may not change the run's tree, and returns its reply.
 	Ask(context.Context, Call) (string, error)
-	// Checkout makes a fresh clone whose files are those of a tree or commit, prepared by --setup.
+	// Checkout lends the run's clean checkout, with the files of a tree or commit and prepared by --setup.
 	Checkout(ctx context.Context, tree string) (dir string, remove func(), err error)
 	// Template renders the user's .loopty/prompts/NAME.md if there is one, else builtin.
 	Template(name, builtin string, data any) (string, error)
@@ -199,6 +201,10 @@ type Runner interface {
 	Run(context.Context, Stage) (Entry, error)
 	// Checks returns the model-free checks that the user's settings ask for, and their --review commands.
 	Checks() []Check
+	// Checked says which commands those checks run.
+	Checked() Checked
+	// CleanCheck holds a tree to those commands in a clean checkout. It runs nothing twice on one tree.
+	CleanCheck() Check
 	// Entries returns the entries of the flow's stages, oldest first. Only the latest have their bodies.
 	Entries() []Entry
 	// SetSetup supplies --setup where the user gave none.

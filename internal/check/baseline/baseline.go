@@ -1,116 +1,97 @@
 // Package baseline finds out what the verify commands say before any agent has worked, so that no agent is
 // blamed for an old failure.
 //
-// A failing start is no refusal, since making the tests pass may be the goal. The user and every agent are told
-// of it. Under --known-failures, work also passes when only those old failures are left.
+// A command that the user gave must pass, since making it pass may be the goal. One that loopty inferred must never
+// block honest work: its old failures may go on failing, and if loopty cannot tell them from new ones, it is dropped.
+// --known-failures asks for the first half of that for the user's own commands.
 package baseline
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"loopty/internal/check"
-	"loopty/internal/check/testrun"
+	"loopty/internal/check/results"
+	"loopty/internal/config"
 	"loopty/internal/stage"
 	"loopty/internal/text"
-	"loopty/internal/ui"
 )
 
 const name = "baseline"
 
 // A Suite is a run's verify commands.
 type Suite struct {
-	Tools    stage.Commander
+	Results  *results.Store
 	Trees    check.Trees
 	Progress check.Progress
-	// Dir is the run's own folder.
-	Dir string
-	// Lines are the commands.
-	Lines []string
-	// Retries is how often a command that fails is run again.
-	Retries int
+	// Settings holds the commands. Start takes the dropped ones out of them.
+	Settings *config.Checks
 	// KnownFailures lets work pass when only tests fail that failed at the start.
 	KnownFailures bool
-	// File keeps the branch's results for the next invocation.
-	File string
+	// SharesBranch is set where a person may commit to the branch during the run.
+	SharesBranch bool
 
-	// start has each command's result from before the first agent.
-	start map[string]result
-	// seen has the latest results for any tree, oldest first, since any of those trees may become the branch's.
-	seen []result
-	// last is the result of the command that ran last.
-	last result
-	// branch identifies the branch's files.
-	branch string
+	// startTree is the tree from before the first agent, and start has each command's result on it.
+	startTree string
+	start     map[string]results.Result
+	// known has each command's failures that are still on the branch. A test that was fixed may not fail again.
+	known map[string]results.Result
+	// dropped says of each inferred command that is left out why it is.
+	dropped []string
 	// ranAtStart is set if no command's result was on record.
 	ranAtStart bool
 }
 
-// A result is what one command said of one tree.
-type result struct {
-	Line string `yaml:"command"`
-	Tree string `yaml:"tree"`
-	Exit int    `yaml:"exit"`
-	// TimedOut results are never put on record, since the limit or the machine may be at fault.
-	TimedOut bool `yaml:"-"`
-	// Summary and Output are those of the verdict.
-	Summary string `yaml:"summary,omitempty"`
-	Output  string `yaml:"output,omitempty"`
-	// Tests is what the output said of each test. It is read only under --known-failures.
-	Tests *testrun.Report `yaml:"tests,omitempty"`
-}
-
-func (r result) failed() bool { return r.Exit != 0 || r.TimedOut }
-
-// Start runs each command on the branch's tree, unless its result there is on record.
+// Start runs each command on the tree that the work starts from, unless its result there is on record.
 func (s *Suite) Start(ctx context.Context, tree string) error {
-	s.start = map[string]result{}
-	s.branch = s.Trees.Identify(tree)
-
-	// A record that cannot be read costs only a run of the commands.
-	if err := check.LoadState(s.File, &s.seen); err != nil {
-		s.seen = nil
+	s.startTree = tree
+	s.start = map[string]results.Result{}
+	s.known = map[string]results.Result{}
+	if len(s.Settings.Verify) == 0 {
+		return nil
 	}
 
-	missing := slices.DeleteFunc(slices.Clone(s.Lines), s.isOnRecord)
+	s.Results.Load()
+	missing := slices.DeleteFunc(slices.Clone(s.Settings.Verify), s.isOnRecord)
+	s.ranAtStart = len(missing) == len(s.Settings.Verify)
 	if err := s.measure(ctx, tree, missing); err != nil {
 		return err
 	}
 
-	s.ranAtStart = len(missing) == len(s.Lines)
-
-	for _, line := range s.Lines {
-		s.start[line], _ = s.onBranch(line)
-		s.announce(s.start[line], slices.Contains(missing, line))
-	}
-
-	return s.Follow(tree)
-}
-
-// RanAtStart reports whether Start ran every command, so that whatever they build is of the branch.
-func (s *Suite) RanAtStart() bool { return s.ranAtStart }
-
-func (s *Suite) isOnRecord(line string) bool {
-	recorded, found := s.onBranch(line)
-	lacksTests := s.KnownFailures && recorded.failed() && recorded.Tests == nil
-
-	return found && !lacksTests
-}
-
-// onBranch returns a command's latest result for the branch's files.
-func (s *Suite) onBranch(line string) (result, bool) {
-	for _, r := range slices.Backward(s.seen) {
-		if r.Line == line && r.Tree == s.branch {
-			return r, true
+	var usable []string
+	for _, line := range s.Settings.Verify {
+		r, _ := s.Results.Recorded(results.Query{Tree: tree, Line: line})
+		if why := cannotJudge(r); why != "" && s.isInferred(line) {
+			s.drop(line, why)
+			continue
 		}
+		if r.TimedOut {
+			return stage.Stopf(stage.Usage, "before any agent started, %s, so no work could pass", r.Summary).
+				Hintf("raise --check-timeout, or give a command that runs the tests once and does not watch them")
+		}
+
+		usable = append(usable, line)
+		s.start[line] = r
+		s.known[line] = r
+		s.announce(r, slices.Contains(missing, line))
 	}
 
-	return result{}, false
+	s.Settings.Verify = usable
+	return s.Results.Save(tree)
 }
 
+// isOnRecord never trusts a record that would drop a command, since the user may have installed what it lacked.
+func (s *Suite) isOnRecord(line string) bool {
+	r, found := s.Results.Recorded(results.Query{Tree: s.startTree, Line: line, ReadTests: s.excuses(line)})
+	return found && (!s.isInferred(line) || cannotJudge(r) == "")
+}
+
+func (s *Suite) isInferred(line string) bool { return slices.Contains(s.Settings.Inferred, line) }
+
+// excuses reports whether a command's old failures may go on failing.
+func (s *Suite) excuses(line string) bool { return s.KnownFailures || s.isInferred(line) }
+
+// measure runs commands on a tree in the run's own folder, whatever files are there now.
 func (s *Suite) measure(ctx context.Context, tree string, lines []string) error {
 	if len(lines) == 0 {
 		return nil
@@ -122,231 +103,127 @@ func (s *Suite) measure(ctx context.Context, tree string, lines []string) error 
 		}
 
 		for _, line := range lines {
-			verdict, err := s.command(line).Try(ctx, "")
+			q := results.Query{Tree: tree, Line: line, Again: true, Baseline: tree == s.startTree}
+			q.ReadTests = s.excuses(line)
+			q.EndWatching = s.isInferred(line)
+
+			verdict, _, err := s.retry(ctx, q, results.Result{})
 			if err != nil {
 				return err
 			}
-
 			for _, flake := range verdict.Findings {
 				s.Progress.Warn("%s: %s", name, flake.Evidence)
 			}
-
-			s.note(tree)
 		}
-
 		return nil
 	})
 }
 
-// note files the last result under the tree that it was about.
-func (s *Suite) note(tree string) {
-	s.last.Tree = s.Trees.Identify(tree)
-	s.seen = append(s.seen, s.last)
+func (s *Suite) drop(line, why string) {
+	note := text.Line(line, 100) + " " + why
+	s.dropped = append(s.dropped, note)
+	s.Progress.Log(name, note+", so it is left out")
 }
 
-// Follow is told the branch's tree between iterations. It puts that tree's results on record, and forgets the rest.
-func (s *Suite) Follow(tree string) error {
-	if len(s.Lines) == 0 {
+// Dropped says of each inferred command that judges nothing why that is.
+func (s *Suite) Dropped() []string { return s.dropped }
+
+// RanAtStart reports whether Start ran every command, so that whatever they build is of the branch.
+func (s *Suite) RanAtStart() bool { return s.ranAtStart }
+
+// AtStart returns the result of each command from before the first agent.
+func (s *Suite) AtStart() map[string]results.Result { return s.start }
+
+// Follow is told of work that has reached the branch: the tree that was judged, and the tree of its commit.
+func (s *Suite) Follow(judged, branch string) error {
+	if len(s.Settings.Verify) == 0 {
 		return nil
 	}
 
-	s.branch = s.Trees.Identify(tree)
-
-	var current []result
-
-	for _, line := range s.Lines {
-		if r, found := s.onBranch(line); found && !r.TimedOut {
-			current = append(current, r)
+	// Work may land failing under --on-fail commit, and what it breaks is no old failure.
+	for line, known := range s.known {
+		now, found := s.Results.Recorded(results.Query{Tree: judged, Line: line})
+		if found && !IsWorse(known, now) {
+			s.known[line] = now
 		}
 	}
-
-	s.seen = current
-
-	return check.SaveState(s.File, current)
+	return s.Results.Save(s.startTree, branch)
 }
 
-// Commands returns the commands, with their retries and their known failures.
-func (s *Suite) Commands() []check.Command {
-	var commands []check.Command
-	for _, line := range s.Lines {
-		commands = append(commands, s.command(line))
-	}
-
-	return commands
-}
-
-// Checks returns the commands as checks whose results are remembered.
+// Checks returns the commands as checks of the files in the run's own folder.
 func (s *Suite) Checks() []stage.Check {
 	var checks []stage.Check
-
-	for _, command := range s.Commands() {
+	for _, line := range s.Settings.Verify {
 		judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-			verdict, err := command.Run(ctx, "")
-			if err == nil {
-				s.note(change.Tree)
-			}
-
-			return verdict, err
+			return s.judgeHere(ctx, line, change)
 		}
-
-		checks = append(checks, stage.Check{Name: command.Name, Judge: judge})
+		checks = append(checks, stage.Check{Name: check.VerifyName, Command: line, Judge: judge})
 	}
-
 	return checks
 }
 
-func (s *Suite) command(line string) check.Command {
-	run := func(ctx context.Context, dir string) (stage.Verdict, error) {
-		out, tests, err := s.execute(ctx, line, dir)
-		verdict, err := check.Ended(ctx, line, out, err)
+func (s *Suite) judgeHere(ctx context.Context, line string, change stage.Change) (stage.Verdict, error) {
+	known := s.excused(line)
+	isSecondRun := change.Excused != ""
+	if isSecondRun && known.Failed() {
+		known, _ = s.Results.Recorded(results.Query{Tree: change.Excused, Line: line})
+	}
 
-		s.last = result{
-			Line:     line,
-			Exit:     out.Exit,
-			TimedOut: out.TimedOut,
-			Summary:  ui.Safe(verdict.Summary),
-			Output:   text.Clip(ui.Safe(verdict.Output), outputRoom),
-			Tests:    tests,
-		}
+	q := results.Query{Tree: change.Tree, Line: line, Again: true, ReadTests: known.Failed()}
+	verdict, r, err := s.retry(ctx, q, known)
+	switch {
+	case err != nil || verdict.Result == stage.Pass || isSecondRun:
+		return verdict, err
+	case !s.isInferred(line):
+		return verdict, r.NotStarted // No agent can install the user's program, so that ends the run.
+	case !s.SharesBranch || change.Base == "":
+		return verdict, nil
+	}
 
-		if before := s.start[line]; err == nil && s.KnownFailures && before.failed() && s.last.failed() {
-			verdict = excuse(verdict, before, s.last)
-		}
-
+	// A person may have committed or pulled a failure since the baseline, which is no more the agent's than the rest.
+	if _, isMeasured := s.Results.Recorded(results.Query{Tree: change.Base, Line: line}); isMeasured {
+		return verdict, nil
+	}
+	if err := s.measure(ctx, change.Base, []string{line}); err != nil {
 		return verdict, err
 	}
 
-	return check.Command{Name: check.VerifyName, Line: line, Run: run}.Retried(s.Retries)
+	base, _ := s.Results.Recorded(results.Query{Tree: change.Base, Line: line})
+	if !IsWorse(known, base) || cannotJudge(base) != "" {
+		return verdict, nil
+	}
+	s.known[line] = base
+	q.ReadTests = true
+	q.Again = false
+	verdict, _, err = s.retry(ctx, q, base)
+	return verdict, err
 }
 
-// execute runs a command once. Its tests are read only where that matters, since asking for a report changes it.
-func (s *Suite) execute(ctx context.Context, line, dir string) (stage.Output, *testrun.Report, error) {
-	excerpt := check.NewExcerpt()
-	command := stage.Command{Line: line, Dir: dir, Stream: excerpt}
-
-	if !s.KnownFailures {
-		out, err := s.Tools.Shell(ctx, command)
-
-		return excerpt.Shorten(out), nil, err
-	}
-
-	// The reader needs the folder's name, to look for JUnit files there.
-	command.Dir = cmp.Or(dir, s.Dir)
-
-	ran, err := testrun.Run(ctx, s.Tools, command)
-	out := stage.Output{Exit: ran.Exit, TimedOut: ran.TimedOut, Text: ran.Output, Took: ran.Took, Log: ran.Log}
-
-	return excerpt.Shorten(out), &ran.Report, err
+// Judge returns a command's verdict in a clean checkout, where the same failures are excused as in the run's folder.
+func (s *Suite) Judge(ctx context.Context, q results.Query) (stage.Verdict, error) {
+	known := s.excused(q.Line)
+	q.ReadTests = known.Failed()
+	verdict, _, err := s.retry(ctx, q, known)
+	return verdict, err
 }
 
-// outputRoom is how many bytes of old failures a prompt holds.
-const outputRoom = 3 << 10
-
-func (s *Suite) announce(r result, ranNow bool) {
-	summary := r.Summary
-	if !ranNow {
-		summary += ", when it last ran on these files"
+// excused returns the result whose failures a command may repeat. It is a pass if there are none.
+func (s *Suite) excused(line string) results.Result {
+	known := s.known[line]
+	if !s.excuses(line) || (!s.isInferred(line) && hidesTests(known) != "") {
+		return results.Result{}
 	}
-
-	if !r.failed() {
-		s.Progress.Log(name, summary)
-
-		return
-	}
-
-	advice := "No work is kept until it passes; --known-failures keeps work that breaks no other test"
-	if why := unusable(r); s.KnownFailures && why != "" {
-		advice = "--known-failures cannot help, since " + why + ", so no work is kept until it passes"
-	} else if s.KnownFailures {
-		advice = "Work is kept if no other test fails"
-	}
-
-	s.Progress.Warn("before any agent started, %s%s. %s", summary, whatFailed(r), advice)
+	return known
 }
 
-// whatFailed names a result's failures, after a colon.
-func whatFailed(r result) string {
-	what := check.WhatFailed(r.Output)
-	if r.Tests != nil && len(r.Tests.Failures) > 0 {
-		what = text.Line(text.List(testrun.Names(r.Tests.Failures)), 300)
-	}
-
-	if what == "" {
-		return ""
-	}
-
-	return ": " + what
-}
-
-// failedAtStart returns the results that failed before the first agent, in the order of their commands.
-func (s *Suite) failedAtStart() []result {
-	var failed []result
-
-	for _, line := range s.Lines {
-		if s.start[line].failed() {
-			failed = append(failed, s.start[line])
-		}
-	}
-
-	return failed
-}
-
-func (s *Suite) isFixed(line string) bool {
-	now, found := s.onBranch(line)
-
-	return found && !now.failed()
-}
-
-// StillFails reports whether a command that failed at the start has not been seen to pass on the branch since.
-func (s *Suite) StillFails() bool {
-	return slices.ContainsFunc(s.failedAtStart(), func(r result) bool { return !s.isFixed(r.Line) })
-}
-
-// Section is what every work prompt says of the old failures. It is empty if there were none.
-func (s *Suite) Section() string {
-	failed := s.failedAtStart()
-	if len(failed) == 0 {
-		return ""
-	}
-
-	var b strings.Builder
-
-	b.WriteString("\n# What failed before this run began\n\nThe work of this run did not cause these failures.\n")
-
-	for _, r := range failed {
-		if s.isFixed(r.Line) {
-			fmt.Fprintf(&b, "\n%s%s. That has been fixed since.\n", r.Summary, whatFailed(r))
-
-			continue
-		}
-
-		rule := "No work is kept until it passes."
-		if s.KnownFailures && unusable(r) == "" {
-			rule = "Work is kept as long as no other test fails."
-		}
-
-		fmt.Fprintf(&b, "\n%s%s. %s\n", r.Summary, whatFailed(r), rule)
-
-		if strings.TrimSpace(r.Output) != "" {
-			b.WriteString(text.Fence(text.Clip(r.Output, outputRoom/len(failed))) + "\n")
-		}
-	}
-
-	return b.String()
-}
-
-// Closing is what the last screen says of the old failures.
-func (s *Suite) Closing() []string {
-	var lines []string
-
-	for _, r := range s.failedAtStart() {
-		line := fmt.Sprintf("%s failed before the run%s", text.Line(r.Line, 60), whatFailed(r))
-		if s.isFixed(r.Line) {
-			line = text.Line(r.Line, 60) + " failed before the run, and passes now"
-		}
-
-		lines = append(lines, "  "+line)
-	}
-
-	return lines
+// retry answers a query, and runs a command that fails again as often as --retries allows.
+func (s *Suite) retry(
+	ctx context.Context, q results.Query, known results.Result,
+) (verdict stage.Verdict, last results.Result, err error) {
+	verdict, err = check.Retry(q.Line, s.Settings.Retries, func() (stage.Verdict, error) {
+		last, err = s.Results.Result(ctx, q)
+		q.Again = true
+		return excuse(known, last), err
+	})
+	return verdict, last, err
 }

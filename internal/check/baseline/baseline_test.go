@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"loopty/internal/check/results"
+	"loopty/internal/config"
 	"loopty/internal/stage"
 )
 
@@ -17,6 +19,8 @@ type project struct {
 	tree  string
 	runs  int
 	said  strings.Builder
+	// inferred lists the commands that loopty chose.
+	inferred []string
 }
 
 func (p *project) Shell(_ context.Context, c stage.Command) (stage.Output, error) {
@@ -45,7 +49,9 @@ func (p *project) Warn(format string, args ...any) { fmt.Fprintf(&p.said, "warni
 func (p *project) start(t *testing.T, file string, knownFailures bool) *Suite {
 	t.Helper()
 
-	suite := &Suite{Tools: p, Trees: p, Progress: p, Lines: []string{"test"}, KnownFailures: knownFailures, File: file}
+	store := &results.Store{Shell: p, Dir: filepath.Dir(file), Identify: p.Identify, File: file}
+	settings := &config.Checks{Verify: []string{"test"}, Inferred: p.inferred}
+	suite := &Suite{Results: store, Trees: p, Progress: p, Settings: settings, KnownFailures: knownFailures}
 	if err := suite.Start(t.Context(), "start"); err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +105,7 @@ func TestKnownFailuresExcuseOnlyWhatFailedBefore(t *testing.T) {
 		"one for another": {old, goTest("PASS: TestOld", "FAIL: TestGood"), false, "TestGood"},
 		"a new subtest":   {table, goTest("FAIL: TestTable", "FAIL: TestTable/new"), false, "TestTable/new"},
 		"cut short":       {old, goTest("FAIL: TestOld"), false, "did not run"},
-		"no longer built": {old, unbuilt, false, "does not load"},
+		"no longer built": {old, unbuilt, false, "did not fail before the run: m/b"},
 		"never built":     {unbuilt, unbuilt, false, "failed with exit 1"},
 		"now unreadable":  {old, unread, false, "names no failed test"},
 		"never readable":  {unread, unread, false, "failed with exit 1"},
@@ -132,7 +138,7 @@ func TestAFailingStartIsToldToEveryoneAndExcusesNothingByDefault(t *testing.T) {
 
 	p.judge(t, suite, "fixed")
 
-	if err := suite.Follow("fixed"); err != nil || !strings.Contains(suite.Closing()[0], "passes now") {
+	if err := suite.Follow("fixed", "fixed"); err != nil || !strings.Contains(suite.Closing()[0], "passes now") {
 		t.Errorf("got %q, %v", suite.Closing(), err)
 	}
 }
@@ -149,7 +155,6 @@ func TestAResultOnRecordIsNotRunAgain(t *testing.T) {
 		"a failure":                {old, false, false, 1},
 		"a failure with its tests": {old, true, true, 1},
 		"a failure without them":   {old, false, true, 2},
-		"a timeout":                {stage.Output{Exit: 124, TimedOut: true}, false, false, 2},
 	} {
 		p := &project{trees: map[string]stage.Output{"start": c.start}}
 		file := stateFile(t)
@@ -164,5 +169,55 @@ func TestAResultOnRecordIsNotRunAgain(t *testing.T) {
 		if got := p.judge(t, suite, "start"); c.knownThen && got.Result != stage.Pass {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestAnInferredCommandNeverBlocksHonestWork(t *testing.T) {
+	old := goTest("FAIL: TestOld", "PASS: TestGood")
+
+	for name, c := range map[string]struct {
+		start     stage.Output
+		isDropped bool
+	}{
+		"a pass":                    {stage.Output{}, false},
+		"a failed test":             {old, false},
+		"one package of two broken": {stage.Output{Exit: 1, Text: old.Text + "FAIL\tm/b [build failed]\n"}, false},
+		"nothing loads":             {stage.Output{Exit: 1, Text: "FAIL\tm/b [build failed]\n"}, true},
+		"unreadable":                {stage.Output{Exit: 1, Text: "3 problems\n"}, true},
+		"out of time":               {stage.Output{Exit: 124, TimedOut: true}, true},
+	} {
+		p := &project{trees: map[string]stage.Output{"start": c.start, "now": c.start}, inferred: []string{"test"}}
+		suite := p.start(t, stateFile(t), false)
+
+		if (len(suite.Dropped()) == 1) != c.isDropped || (len(suite.Checks()) == 0) != c.isDropped {
+			t.Errorf("%s: dropped %q", name, suite.Dropped())
+		}
+		if !c.isDropped && p.judge(t, suite, "now").Result != stage.Pass {
+			t.Errorf("%s: the same result fails", name)
+		}
+	}
+}
+
+func TestATestThatWasFixedMayNotFailAgain(t *testing.T) {
+	both, one := goTest("FAIL: TestA", "FAIL: TestB"), goTest("PASS: TestA", "FAIL: TestB")
+	p := &project{trees: map[string]stage.Output{"start": both, "better": one, "back": both}, inferred: []string{"test"}}
+	suite := p.start(t, stateFile(t), false)
+
+	if got := p.judge(t, suite, "better"); got.Result != stage.Pass {
+		t.Fatalf("got %+v", got)
+	}
+
+	// With the tests as they were, only what fails with the new ones is excused.
+	p.tree = "back"
+	second, err := suite.Checks()[0].Judge(t.Context(), stage.Change{Tree: "back", Excused: "better"})
+	if err != nil || second.Result != stage.Fail {
+		t.Errorf("the second run gave %+v, %v", second, err)
+	}
+
+	if err := suite.Follow("better", "better"); err != nil {
+		t.Fatal(err)
+	}
+	if got := p.judge(t, suite, "back"); got.Result != stage.Fail || !strings.Contains(got.Summary, "TestA") {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -1,23 +1,25 @@
 package baseline
 
+// This file tells old failures from new ones.
+
 import (
 	"fmt"
 	"regexp"
 
+	"loopty/internal/check/results"
 	"loopty/internal/check/testrun"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// excuse passes a failed verdict if all of its failures were there before. Otherwise it says what is new.
-func excuse(verdict stage.Verdict, before, now result) stage.Verdict {
-	if unusable(before) != "" {
+// excuse returns a result's verdict. A failure passes if all of it was there before, and otherwise says what is new.
+func excuse(before, now results.Result) stage.Verdict {
+	verdict := now.Verdict()
+	if !now.Failed() || !before.Failed() {
 		return verdict
 	}
-
 	if why := objection(before, now); why != "" {
 		verdict.Summary += "; " + why
-
 		return verdict
 	}
 
@@ -33,40 +35,43 @@ func excuse(verdict stage.Verdict, before, now result) stage.Verdict {
 			text.Count(now.Tests.Passed, "test"), before.Tests.Passed)
 		excused.Findings = []stage.Finding{{Severity: stage.Minor, Evidence: evidence}}
 	}
-
 	return excused
 }
 
-// objection says why a failed result is not just the old failures again, or returns "".
-func objection(before, now result) string {
-	if why := unusable(now); why != "" {
-		return why
-	}
-
-	fresh := now.Tests.NewSince(*before.Tests)
-
+// IsWorse reports whether a result is known to fail in a way in which an earlier one did not.
+func IsWorse(before, now results.Result) bool {
 	switch {
-	case len(fresh) > 0:
-		return "these did not fail before the run: " + text.Line(text.List(testrun.Names(fresh)), 300)
-	case now.Tests.Failed > before.Tests.Failed:
-		return fmt.Sprintf("%s failed, where %d did before the run",
-			text.Count(now.Tests.Failed, "test"), before.Tests.Failed)
-	case now.Tests.Passed == 0 && before.Tests.Passed > 0:
-		return "the tests that passed before the run did not run"
-	case now.Exit != before.Exit:
-		return fmt.Sprintf("before the run it exited %d, so something else is wrong", before.Exit)
+	case !now.Failed():
+		return false
+	case !before.Failed():
+		return true
 	}
-
-	return ""
+	return unreadable(before) == "" && objection(before, now) != ""
 }
 
-// unusable says why a failed result does not show which tests are at fault, or returns "".
-func unusable(r result) string {
+// objection says why a failed result is not just the old failures again, or returns "".
+func objection(before, now results.Result) string {
+	if why := unreadable(now); why != "" {
+		return why
+	}
+	return now.TestRun().Objection(before.TestRun())
+}
+
+// unreadable says why a failed result does not show which tests are at fault, or returns "".
+func unreadable(r results.Result) string {
 	switch {
 	case r.TimedOut:
 		return "the tests ran out of time"
 	case r.Tests == nil || len(r.Tests.Failures) == 0:
 		return "its output names no failed test that loopty can read"
+	}
+	return ""
+}
+
+// hidesTests says why a failed result cannot vouch for all of the tests that it does not name, or returns "".
+func hidesTests(r results.Result) string {
+	if why := unreadable(r); why != "" {
+		return why
 	}
 
 	for _, failure := range r.Tests.Of(testrun.Broken) {
@@ -75,9 +80,35 @@ func unusable(r result) string {
 			return text.Line(failure.Name, 100) + " does not load"
 		}
 	}
-
 	return ""
 }
 
 // missingName matches the error of a test that loads, and calls something that has not been written yet.
 var missingName = regexp.MustCompile(`^(Type|Attribute|Name|Reference|NoMethod|Argument)Error\b`)
+
+// cannotJudge says why an inferred command with this result at the start could block honest work, or returns "".
+//
+// A file that does not load is no reason, as long as other tests pass. Projects often have one that needs an optional
+// dependency, and the rest of their tests are better than none.
+func cannotJudge(r results.Result) string {
+	switch {
+	case !r.Failed():
+		return ""
+	case r.NotStarted != nil:
+		return "cannot run (" + text.Line(text.LastLine(r.Output), 100) + ")"
+	case r.Watches:
+		return "watches for changes and never ends"
+	case r.TimedOut:
+		return "takes longer than --check-timeout allows"
+	case unreadable(r) != "" || (r.Tests.Passed == 0 && hidesTests(r) != ""):
+		return "fails already" + inBrackets(whatFailed(r))
+	}
+	return ""
+}
+
+func inBrackets(words string) string {
+	if words == "" {
+		return ""
+	}
+	return " (" + text.Line(words, 100) + ")"
+}

@@ -1,19 +1,19 @@
 // Package clean runs a run's commands in a clean checkout, where no ignored file, untracked file, empty folder or
 // old build can help them.
 //
-// A failure there proves little by itself, since the project may need files that only --setup can supply. So the
-// work is blamed only if the same command passes on the commit that the work started from. If it fails there too,
-// loopty cannot tell, and warns.
+// A failure there proves little by itself, since many projects need files that git ignores. So the commands get a
+// second try, with the files that were there before the run. If they still fail, the work is at fault. It is also at
+// fault if a clean checkout passed before it, and it is not if no checkout but the user's own ever passed.
 package clean
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"loopty/internal/check"
+	"loopty/internal/check/baseline"
+	"loopty/internal/check/results"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -23,66 +23,67 @@ import (
 // Name is the check's name.
 const Name = "clean"
 
-// The values of --clean-check that turn it on.
+// The values of --clean-check, beside the default.
 const (
-	AtEnd      = "end"
 	EachCommit = "each"
+	Off        = "off"
 )
 
 // A Checker judges trees in clean checkouts.
 type Checker struct {
 	Repo     *git.Repo
 	Progress check.Progress
-	// Checkouts supplies the folders.
-	Checkouts *Checkouts
-	// Verify and Until are the commands.
-	Verify []check.Command
-	Until  []check.Command
+	// Suite has the verify commands, and Until is the goal's command, or "".
+	Suite *baseline.Suite
+	Until string
 	// File keeps the state for the next invocation.
 	File string
 
 	state state
-	// atStart says whether each command passes on the starting commit, or on any later tree.
-	atStart map[string]bool
-	// judged holds the verdicts on the last tree, so that no command runs twice on it.
-	judged struct {
-		tree     string
-		verdicts map[string]stage.Verdict
-	}
-	// warned lists the commands about which the user knows that loopty cannot tell.
-	warned []string
+	// cleared is the last tree on which every command passed with no help.
+	cleared string
+	// hasWarned is set once the user knows that a clean checkout cannot tell.
+	hasWarned bool
 }
 
 // state outlasts an invocation until its work has been cleared. Without it, running the same command again would
-// take the faulty commit for the start, and let it through.
+// take the faulty commit for the start, and the agent's ignored files for the user's.
 type state struct {
 	// Start is the commit, or under --no-commit the tree, from before the work.
 	Start string `yaml:"start"`
-	// Since is when the work began.
-	Since time.Time `yaml:"since"`
+	// AtStart is what each verify command said of it in the run's own folder, which also held the Extras.
+	AtStart map[string]results.Result `yaml:"at_start,omitempty"`
+	Extras  results.Extras            `yaml:"extras,omitempty"`
 	// Landed is set while there is work on the branch that has not been cleared.
 	Landed bool `yaml:"landed"`
 	// Fault is what the last check at an ending found, if it blamed the work.
 	Fault string `yaml:"fault,omitempty"`
 }
 
-// Begin notes the commit that the run starts from, unless an earlier invocation left work that is not cleared.
-func (c *Checker) Begin(start string) {
-	c.atStart = map[string]bool{}
-
+// Begin notes how things stand at the start, unless an earlier invocation left work that is not cleared.
+// Present is the tree of the files in the run's folder, and carrying says that it holds such work.
+func (c *Checker) Begin(start, present string, carrying bool) error {
 	err := check.LoadState(c.File, &c.state)
-	if err != nil || !c.state.Landed || !c.leadsTo(start) {
-		// File systems round a file's time down.
-		c.state = state{Start: start, Since: time.Now().Add(-time.Second)}
+	if err == nil && (c.state.Landed || carrying) && c.leadsTo(start) {
+		return nil
 	}
+
+	extras, err := results.ListExtras(c.Repo, present)
+	if err != nil {
+		return err
+	}
+	c.state = state{Start: start, AtStart: c.Suite.AtStart(), Extras: extras}
+	return check.SaveState(c.File, c.state)
 }
 
 // leadsTo reports whether the work on record is still on the way to the given start.
 func (c *Checker) leadsTo(start string) bool {
-	if c.Repo.Resolve(c.state.Start+"^{commit}") == "" {
+	switch {
+	case c.state.Start == "":
+		return false
+	case c.Repo.Resolve(c.state.Start+"^{commit}") == "":
 		return c.Repo.Resolve(c.state.Start+"^{tree}") != ""
 	}
-
 	return c.Repo.IsAncestor(c.state.Start, start)
 }
 
@@ -93,188 +94,188 @@ func (c *Checker) Landed() error {
 	}
 
 	c.state.Landed = true
-
 	return check.SaveState(c.File, c.state)
-}
-
-// Each is the check that holds every commit to the verify commands.
-func (c *Checker) Each() stage.Check {
-	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-		// The start goes first, so that the one checkout only ever moves forward.
-		if err := c.tryStart(ctx, c.Verify); err != nil {
-			return stage.Verdict{}, err
-		}
-
-		return c.judge(ctx, change.Tree, c.Verify)
-	}
-
-	return stage.Check{Name: Name, Judge: judge}
 }
 
 // IsDue reports whether there is work on the branch that has not been cleared.
 func (c *Checker) IsDue() bool { return c.state.Landed }
 
-// End is the check that judges the branch's tree by all of the commands, before the run ends well.
-func (c *Checker) End() stage.Check { return stage.Check{Name: Name, Judge: c.judgeEnd} }
-
-func (c *Checker) judgeEnd(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-	verdict, err := c.judge(ctx, change.Tree, slices.Concat(c.Verify, c.Until))
-	if err != nil {
-		return verdict, err
-	}
-
-	c.state.Landed = false
-	c.state.Fault = ""
-
-	if verdict.Result != stage.Pass {
-		c.state.Landed = true
-		c.state.Fault = text.Clip(ui.Safe(verdict.Summary+"\n"+verdict.Output), 3<<10)
-	}
-
-	return verdict, check.SaveState(c.File, c.state)
-}
+// Passed reports whether every command was seen to pass on the tree in a clean checkout.
+func (c *Checker) Passed(tree string) bool { return c.cleared == tree }
 
 // Section is what a work prompt says of a fault that is not known to be fixed. It is empty if there is none.
 func (c *Checker) Section() string {
 	if c.state.Fault == "" {
 		return ""
 	}
-
 	return "\n# What a clean checkout last showed\n\nThe run cannot end well until this is fixed. " +
 		"It is checked again at the end.\n\n" + text.Fence(c.state.Fault) + "\n"
 }
 
-// Passed reports whether there are commands of that name, and all were seen to pass on the tree in a clean checkout.
-func (c *Checker) Passed(name, tree string) bool {
-	commands := c.Verify
-	if name == check.UntilName {
-		commands = c.Until
+// Verify is the check that holds a tree to the verify commands.
+func (c *Checker) Verify() stage.Check {
+	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+		return c.judge(ctx, change.Tree, c.Suite.Settings.Verify)
 	}
-
-	failed := func(command check.Command) bool { return c.judged.verdicts[command.Line].Result != stage.Pass }
-
-	return len(commands) > 0 && c.judged.tree == tree && !slices.ContainsFunc(commands, failed)
+	return stage.Check{Name: Name, Judge: judge}
 }
 
-func (c *Checker) judge(ctx context.Context, tree string, commands []check.Command) (stage.Verdict, error) {
-	if err := c.tryTree(ctx, tree, commands); err != nil {
-		return stage.Verdict{}, err
+// End is the check that judges the branch's tree by all of the commands, before the run ends well.
+func (c *Checker) End() stage.Check { return stage.Check{Name: Name, Judge: c.judgeEnd} }
+
+func (c *Checker) judgeEnd(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+	lines := c.Suite.Settings.Verify
+	if c.Until != "" && !slices.Contains(lines, c.Until) {
+		lines = append(slices.Clone(lines), c.Until)
 	}
 
-	var passed []string
+	verdict, err := c.judge(ctx, change.Tree, lines)
+	if err != nil {
+		return verdict, err
+	}
 
-	for _, command := range commands {
-		verdict := c.judged.verdicts[command.Line]
-		if verdict.Result == stage.Pass {
-			c.atStart[command.Line] = true
-			passed = append(passed, verdict.Summary)
+	c.state.Landed = verdict.Result != stage.Pass
+	c.state.Fault = ""
+	if c.state.Landed {
+		c.state.Fault = text.Clip(ui.Safe(verdict.Summary+"\n"+verdict.Output), 3<<10)
+	}
+	return verdict, check.SaveState(c.File, c.state)
+}
 
-			continue
+func (c *Checker) judge(ctx context.Context, tree string, lines []string) (stage.Verdict, error) {
+	bare, err := c.try(ctx, tree, results.Clean, lines)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+	if bare.failed == "" {
+		c.cleared = tree
+		return stage.Verdict{Result: stage.Pass, Summary: "in a clean checkout, " + bare.verdict.Summary}, nil
+	}
+
+	// If a fresh clone passed before the work, then whatever it lacks now, a teammate's clone will lack too.
+	before, err := c.atStart(ctx, results.Clean, lines, bare.failed)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+	if !before.Failed() {
+		return c.blame(tree, bare.verdict, "; it passed there before this work")
+	}
+
+	helped := bare
+	if !c.state.Extras.IsEmpty() {
+		helped, err = c.try(ctx, tree, results.CleanWithExtras, lines)
+		if err != nil {
+			return stage.Verdict{}, err
+		}
+		if helped.failed == "" {
+			summary := "in a clean checkout with the files that git leaves out, " + helped.verdict.Summary
+			return stage.Verdict{Result: stage.Pass, Summary: summary}, nil
 		}
 
-		if _, known := c.atStart[command.Line]; !known {
-			if err := c.tryStart(ctx, commands); err != nil {
-				return stage.Verdict{}, err
-			}
-		}
-
-		if c.atStart[command.Line] {
-			return c.blame(verdict, tree)
-		}
-
-		if err := c.cannotTell(command, verdict, tree); err != nil {
+		before, err = c.atStart(ctx, results.CleanWithExtras, lines, helped.failed)
+		if err != nil {
 			return stage.Verdict{}, err
 		}
 	}
 
-	if len(passed) == 0 {
-		return stage.Verdict{Result: stage.Pass, Summary: "a clean checkout could not confirm the work"}, nil
+	// A command that fared worse in a clone before any work needs something else, such as the folder's own path.
+	here, isVerify := c.state.AtStart[helped.failed]
+	wasUnmet := !isVerify && helped.failed == c.Until
+	if before.SetupError == nil && (wasUnmet || !baseline.IsWorse(here, before)) {
+		return c.blame(tree, helped.verdict, "")
 	}
 
-	return stage.Verdict{Result: stage.Pass, Summary: "in a clean checkout, " + strings.Join(passed, "; ")}, nil
+	if !c.hasWarned {
+		c.hasWarned = true
+		c.Progress.Warn("in a clean checkout, %s. It fails there on the starting commit too, so loopty cannot tell "+
+			"whether the work is complete. If a fresh clone needs preparing, pass --setup CMD", helped.verdict.Summary)
+	}
+	return stage.Verdict{Result: stage.Pass, Summary: "a clean checkout could not confirm the work"}, nil
 }
 
-// tryTree runs the commands on a tree, unless all of them have been run there.
-func (c *Checker) tryTree(ctx context.Context, tree string, commands []check.Command) error {
-	isNew := func(command check.Command) bool { return c.judged.verdicts[command.Line].Result == "" }
-	if tree == c.judged.tree && !slices.ContainsFunc(commands, isNew) {
-		return nil
-	}
-
-	verdicts, err := c.Checkouts.run(ctx, tree, commands)
-	if err != nil {
-		return err
-	}
-
-	c.judged.tree = tree
-	c.judged.verdicts = verdicts
-
-	return nil
+// An attempt is a run of some commands in order, up to the first that fails.
+type attempt struct {
+	// failed is that command, or "". The verdict is its own, or else sums up the passes.
+	failed  string
+	verdict stage.Verdict
 }
 
-// tryStart finds out which commands pass on the starting commit, unless that is known.
-func (c *Checker) tryStart(ctx context.Context, commands []check.Command) error {
-	isNew := func(command check.Command) bool {
-		_, known := c.atStart[command.Line]
+// try runs the commands on a tree. A failure beside what --setup built from another tree gets a new checkout.
+func (c *Checker) try(ctx context.Context, tree string, place results.Place, lines []string) (attempt, error) {
+	q := results.Query{Tree: tree, Place: place, Extras: c.state.Extras}
+	store := c.Suite.Results
 
-		return !known
+	// A command may need what the one before it built, so either all of them run or none does.
+	for _, q.Line = range lines {
+		r, found := store.Recorded(q)
+		q.Again = !found
+		if !found || r.Failed() {
+			break
+		}
 	}
 
-	if !slices.ContainsFunc(commands, isNew) {
-		return nil
+	tried, err := c.runInOrder(ctx, q, lines)
+	if err != nil || tried.failed == "" || !q.Again || !store.Checkout.MayBeStale(tree) {
+		return tried, err
 	}
+	store.Checkout.Close()
+	return c.runInOrder(ctx, q, lines)
+}
 
-	verdicts, err := c.Checkouts.run(ctx, c.state.Start, commands)
-	if err != nil {
-		return err
+func (c *Checker) runInOrder(ctx context.Context, q results.Query, lines []string) (attempt, error) {
+	var passed []string
+	for _, q.Line = range lines {
+		verdict, err := c.Suite.Judge(ctx, q)
+		if err != nil {
+			return attempt{}, err
+		}
+
+		// Old failures may be excused as a check of the work, but never as proof that the goal is met.
+		if r, _ := c.Suite.Results.Recorded(q); q.Line == c.Until {
+			verdict = r.Verdict()
+		}
+		if verdict.Result != stage.Pass {
+			return attempt{failed: q.Line, verdict: verdict}, nil
+		}
+		passed = append(passed, verdict.Summary)
 	}
+	return attempt{verdict: stage.Verdict{Result: stage.Pass, Summary: strings.Join(passed, "; ")}}, nil
+}
 
-	for line, verdict := range verdicts {
-		c.atStart[line] = c.atStart[line] || verdict.Result == stage.Pass
+// atStart returns what one of the commands makes of the starting commit, once those before it have run.
+func (c *Checker) atStart(
+	ctx context.Context, place results.Place, lines []string, wanted string,
+) (r results.Result, err error) {
+	q := results.Query{Tree: c.state.Start, Place: place, Extras: c.state.Extras}
+	for _, q.Line = range lines[:slices.Index(lines, wanted)+1] {
+		here := c.state.AtStart[q.Line]
+		q.ReadTests = here.Failed() && here.Tests != nil
+		r, err = c.Suite.Results.Result(ctx, q)
+		if err != nil {
+			break
+		}
 	}
-
-	return nil
+	return r, err
 }
 
 // blame is the verdict on work that passes only in the run's own folder.
-func (c *Checker) blame(failed stage.Verdict, tree string) (stage.Verdict, error) {
-	likely, err := c.suspects(tree, failed.Output)
+func (c *Checker) blame(tree string, failed stage.Verdict, because string) (stage.Verdict, error) {
+	extras, err := results.ListExtras(c.Repo, tree)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
+	likely := extras.NewSince(c.state.Extras)
+	if len(likely) == 0 {
+		likely = extras.NewSince(results.Extras{})
+	}
 
-	summary := "in a clean checkout, " + failed.Summary + "; it passed there before this work"
+	summary := "in a clean checkout, " + failed.Summary + because
 	explanation := "The work leans on something that is not in the commit, such as an ignored or untracked file, " +
 		"an empty folder or an old build. Change the work or .gitignore so that a fresh clone has all that it needs.\n"
-
 	if len(likely) > 0 {
 		summary += ", so it may need " + text.List(likely[:min(len(likely), 3)])
-		explanation += "These are in the working folder and not in the commit:\n  " + strings.Join(likely, "\n  ") + "\n"
+		explanation += "These are in the working folder and not in the commit, newest first:\n  " +
+			strings.Join(likely[:min(len(likely), 20)], "\n  ") + "\n"
 	}
-
 	return stage.Verdict{Result: stage.Fail, Summary: summary, Output: explanation + "\n" + failed.Output}, nil
-}
-
-// cannotTell warns once about a command that fails in a clean checkout with or without the work.
-func (c *Checker) cannotTell(command check.Command, failed stage.Verdict, tree string) error {
-	if slices.Contains(c.warned, command.Line) {
-		return nil
-	}
-
-	c.warned = append(c.warned, command.Line)
-
-	likely, err := c.suspects(tree, failed.Output)
-	if err != nil {
-		return err
-	}
-
-	warning := fmt.Sprintf("in a clean checkout, %s. It fails there on the starting commit too, so loopty cannot tell "+
-		"whether the work is complete. If a fresh clone needs preparing, pass --setup CMD", failed.Summary)
-	if len(likely) > 0 {
-		warning += ". These are not in the commit, and are new or named by the failure: " + text.List(likely)
-	}
-
-	c.Progress.Warn("%s", warning)
-
-	return nil
 }

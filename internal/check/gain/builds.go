@@ -7,19 +7,20 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/check"
 	"loopty/internal/git"
 	"loopty/internal/proc"
+	"loopty/internal/stage"
 )
 
 // Builds is for a metric such as ./bench, whose program is built by a verify command such as make.
 // Switching trees does not change that program, so the verify commands have to run again after each switch.
 type Builds struct {
-	Repo *git.Repo
+	Shell stage.Commander
+	Repo  *git.Repo
 	// Dir is the folder in which the metric runs.
 	Dir string
 	// Commands are the verify commands.
-	Commands []check.Command
+	Commands []string
 	// Since is when the run began. A file that is older, such as an interpreter, is no build of this run's.
 	Since time.Time
 }
@@ -71,8 +72,10 @@ func (b Builds) refresh(ctx context.Context, line, tree string) error {
 
 // run builds the files that are in place. The verdicts do not matter here: the verify check has its own turn.
 func (b Builds) run(ctx context.Context) error {
-	for _, command := range b.Commands {
-		if _, err := command.Try(ctx, ""); err != nil {
+	for _, line := range b.Commands {
+		// A tree may lack the command's program, as one does before an agent has written it.
+		out, err := b.Shell.Shell(ctx, stage.Command{Line: line})
+		if err != nil && (ctx.Err() != nil || !stage.CannotRun(out.Exit)) {
 			return err
 		}
 	}

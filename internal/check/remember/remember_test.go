@@ -14,22 +14,20 @@ type passed = map[string][]string
 
 // A call is one invocation, as a user would describe it.
 type call struct {
-	goal     string
-	flags    passed
-	file     string
-	resume   bool
-	carrying bool
+	goal  string
+	flags passed
+	file  string
 }
 
-// play makes the calls in turn, and returns the last one's settings and outcome.
-func play(t *testing.T, calls ...call) (*config.Loop, *config.Goal, Outcome) {
+// play makes the calls in turn, and returns the last one's settings and what came back.
+func play(t *testing.T, calls ...call) (*config.Loop, *config.Goal, string) {
 	t.Helper()
 
 	dir := t.TempDir()
 	state, file := filepath.Join(dir, "checks.yaml"), filepath.Join(dir, "config.yaml")
 	loop, goal := new(config.Loop), new(config.Goal)
 
-	var outcome Outcome
+	var restored []string
 
 	for _, c := range calls {
 		must(t, os.WriteFile(file, []byte(c.file), 0o600))
@@ -40,12 +38,12 @@ func play(t *testing.T, calls ...call) (*config.Loop, *config.Goal, Outcome) {
 		record, err := Load(state)
 		must(t, err)
 
-		outcome, err = record.Apply(Invocation{Goal: c.goal, Settings: settings, Resume: c.resume, Carrying: c.carrying})
+		record, restored, err = record.Apply(c.goal, settings)
 		must(t, err)
-		must(t, outcome.Record.Save(state))
+		must(t, record.Save(state))
 	}
 
-	return loop, goal, outcome
+	return loop, goal, strings.Join(restored, " ")
 }
 
 func must(t *testing.T, err error) {
@@ -62,33 +60,22 @@ func TestWhichVerifyCommandsJudge(t *testing.T) {
 	other := passed{"verify": {"other"}}
 
 	for name, c := range map[string]struct {
-		calls   []call
-		verify  []string
-		dropped string
+		calls  []call
+		verify []string
 	}{
-		"resumed":              {[]call{night, {resume: true}}, []string{"test"}, ""},
-		"resumed twice":        {[]call{night, {resume: true}, {resume: true}}, []string{"test"}, ""},
-		"carried":              {[]call{night, {carrying: true}}, []string{"test"}, ""},
-		"plain":                {[]call{night, {}}, nil, "--verify test"},
-		"resumed after a slip": {[]call{night, {}, {resume: true}}, []string{"test"}, ""},
-		"its own":              {[]call{night, {carrying: true, flags: other}}, []string{"other"}, "--verify test"},
-		"replaced for good":    {[]call{night, {flags: other}, {resume: true}}, []string{"other"}, ""},
-		"cleared":              {[]call{night, {carrying: true, flags: passed{"verify": {""}}}}, nil, "--verify test"},
-		"resumed with more":    {[]call{night, {resume: true, flags: passed{"until": {"x"}}}}, []string{"test"}, ""},
-		"another goal":         {[]call{night, {goal: "other", resume: true}}, nil, "--verify test"},
-		"dropped only once":    {[]call{night, {}, {}}, nil, ""},
-		"resumed after slips":  {[]call{night, {}, {}, {resume: true}}, []string{"test"}, ""},
-		"carried after a slip": {[]call{night, {}, {carrying: true}}, nil, ""},
-		"beside a file": {
-			[]call{nightWithFile, {carrying: true, file: "verify: lint"}}, []string{"lint", "test"}, "",
-		},
-		"taken out of a file": {[]call{nightWithFile, {resume: true}}, []string{"test"}, "--verify lint"},
+		"plain":               {[]call{night, {}}, []string{"test"}},
+		"plain twice":         {[]call{night, {}, {}}, []string{"test"}},
+		"replaced":            {[]call{night, {flags: other}}, []string{"other"}},
+		"replaced for good":   {[]call{night, {flags: other}, {}}, []string{"other"}},
+		"cleared for good":    {[]call{night, {flags: passed{"verify": {""}}}, {}}, nil},
+		"with another check":  {[]call{night, {flags: passed{"until": {"x"}}}}, []string{"test"}},
+		"another goal":        {[]call{night, {goal: "other"}}, nil},
+		"back from another":   {[]call{night, {goal: "other", flags: other}, {}}, []string{"test"}},
+		"beside a file":       {[]call{nightWithFile, {file: "verify: lint"}}, []string{"lint", "test"}},
+		"taken out of a file": {[]call{nightWithFile, {}}, []string{"test"}},
 	} {
-		loop, _, outcome := play(t, c.calls...)
-
-		warned := strings.Contains(outcome.Warning, c.dropped) && (outcome.Warning == "") == (c.dropped == "")
-		if !slices.Equal(loop.Verify, c.verify) || !warned {
-			t.Errorf("%s: verify is %q, with the warning %q", name, loop.Verify, outcome.Warning)
+		if loop, _, _ := play(t, c.calls...); !slices.Equal(loop.Verify, c.verify) {
+			t.Errorf("%s: verify is %q", name, loop.Verify)
 		}
 	}
 }
@@ -96,18 +83,29 @@ func TestWhichVerifyCommandsJudge(t *testing.T) {
 func TestAMetricComesBackWithItsOptionsUnlessItsOppositeIsPassed(t *testing.T) {
 	night := call{flags: passed{"minimize": {"size"}, "min-gain": {"5%"}, "strict-tests": {"true"}}}
 
-	loop, goal, outcome := play(t, night, call{resume: true})
+	loop, goal, restored := play(t, night, call{})
 	if goal.Minimize != "size" || goal.MinGain.String() != "5%" || !loop.StrictTests {
 		t.Errorf("got %+v", goal)
 	}
-
-	if want := "--strict-tests --minimize size --min-gain '5%'"; !strings.HasSuffix(outcome.Notice, want) {
-		t.Errorf("the notice is %q", outcome.Notice)
+	if want := "--strict-tests --minimize size --min-gain '5%'"; restored != want {
+		t.Errorf("the notice is %q", restored)
 	}
 
-	_, goal, outcome = play(t, night, call{resume: true, flags: passed{"maximize": {"speed"}}})
-	if goal.Minimize != "" || !strings.Contains(outcome.Warning, "--minimize size") {
-		t.Errorf("got %+v, with the warning %q", goal, outcome.Warning)
+	if _, goal, _ = play(t, night, call{flags: passed{"maximize": {"speed"}}}, call{}); goal.Minimize != "" {
+		t.Errorf("got %+v", goal)
+	}
+}
+
+func TestChecksThatHadLapsedInAnEarlierReleaseComeBack(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "checks.yaml")
+	must(t, os.WriteFile(file, []byte("goal: Work.\nactive: {}\nlapsed:\n  verify: [test]\n"), 0o600))
+	record, err := Load(file)
+	must(t, err)
+
+	loop := new(config.Loop)
+	_, _, err = record.Apply("Work.", config.Declare(new(config.Goal), loop))
+	if err != nil || !slices.Equal(loop.Verify, []string{"test"}) {
+		t.Errorf("got %q, %v", loop.Verify, err)
 	}
 }
 

@@ -124,7 +124,7 @@ func (f *flow) noteUsage(_ context.Context, c stage.Change) (stage.Verdict, erro
 }
 
 func (f *flow) nextRound(brief string) (stage.Try, error) {
-	facts := actorFacts{Brief: brief, Verify: f.Verify, Failed: failure(f.last(isRound).Failed())}
+	facts := actorFacts{Brief: brief, Verify: f.runner.Checked().Commands, Failed: failure(f.last(isRound).Failed())}
 	whereToLook := "loopty status"
 	reviewed := f.last(func(e stage.Entry) bool { return critic.VerdictIn(e).Result != "" })
 	if v := critic.VerdictIn(reviewed); v.Result == stage.Fail {
