@@ -3,7 +3,6 @@
 package ui
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -69,22 +68,6 @@ func (p *Printer) Lost() error {
 	defer p.mu.Unlock()
 
 	return p.lost
-}
-
-// JSON prints a value to stdout on one line.
-func (p *Printer) JSON(v any) error {
-	var line strings.Builder
-
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-
-	if err := encoder.Encode(v); err != nil {
-		return err
-	}
-
-	p.write(os.Stdout, line.String())
-
-	return nil
 }
 
 // The terminal's codes for colours.
