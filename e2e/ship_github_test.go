@@ -231,8 +231,8 @@ var githubCases = hubCases{
 		mustContain(t, h.ship(0), "/pull/2", "github:1 is merged into origin/main and closed")
 		h.wantHardShipped()
 		h.wantCalls("work fix fix fix")
-		mustContain(t, h.pull().Body, "Closes #1\n", "## Summary\n\nWrite the code\n", "- Address review comments",
-			"passed on "+h.pull().Head[:7])
+		mustContain(t, h.pull().Body, "Closes #1\n", "## Summary\n\nWrite the code.\n", "- Address review comments",
+			"judged "+h.pull().Head[:7], "Result: in a clean checkout, ")
 		if leaks := h.sh(`grep -rlE 'passer-by|` + forgetest.Token + `' "$HOME" || true`); leaks != "" {
 			t.Errorf("the token or a stranger's comment reached:\n%s", leaks)
 		}

@@ -116,7 +116,7 @@ else echo 'LOOPTY: BLOCKED Keep the old format?'; fi
 
 		h.wantCalls("work fix")
 		mustContain(t, h.Git("show", "main:theirs.txt"), "a teammate's")
-		mustContain(t, p.Body, "A teammate's words.", "- Change theirs.txt", "passed on "+p.Head[:7])
+		mustContain(t, p.Body, "A teammate's words.", "- Change theirs.txt", "judged "+p.Head[:7])
 	},
 	"talk does not resume a run that a person has taken over": func(_ *testing.T, h *hub) {
 		h.ship(1, "--merge=manual", "--no-watch")

@@ -44,6 +44,7 @@ func TestTDDShipsAnIssueAsAPullRequest(t *testing.T) {
 		}
 	})
 	github.Do(func() { mustContain(t, github.Pulls()[0].Body, "Closes #1\n") })
+	mustContain(t, s.sh("cat .loopty/runs/*/report.md"), "The pull request is "+github.URL)
 	if token := s.read("../token"); token != "\n" {
 		t.Errorf("the agent saw %q", token)
 	}

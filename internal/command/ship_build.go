@@ -18,6 +18,7 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/record"
+	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -85,18 +86,22 @@ func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error 
 
 		open := ship.Run{
 			Runner: run,
+			Place:  run.Workspace().Run,
 			Tree:   repo,
 			Safe:   run.Progress().Safe,
 			Steer:  func(note string) error { return inbox.PostNote(run.Workspace().Run, note) },
 		}
-		if err := job.Build(ctx, open, func() (string, error) { return b.build(ctx, run, job, wish) }); err != nil {
-			return err
+		ending := job.Build(ctx, open, func() error { return b.build(ctx, run, job, wish) })
+		if ending == nil {
+			b.settings.loop.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
+			b.adoptGates(run, job)
+			ending = job.Land(ctx)
 		}
 
-		s := &b.settings.loop
-		s.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
-		b.adoptGates(run, job)
-		return job.Land(ctx, s.Verify)
+		if _, err := report.Save(open.Place, ending); err != nil {
+			run.Warn("%v", err)
+		}
+		return ending
 	})
 }
 
@@ -148,18 +153,13 @@ func (b itemBuilder) wishFor(job *ship.Job) (spec.Options, error) {
 	return wish, err
 }
 
-// build returns the flow's description of the work, if it writes one.
-func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish spec.Options) (string, error) {
+// build runs the item's flow.
+func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish spec.Options) (err error) {
 	s := &b.settings.loop
 
-	var description string
-	var err error
 	switch tdd.Kind(job.Flow) {
 	case tdd.Feature, tdd.Bugfix:
-		o := b.tddOptions(job)
-		o.Dir = run.Workspace().Run.RecordDir
-		err = runTDD(ctx, run, job.Request, o)
-		description, _ = text.ReadFile(o.Description(), text.MaxFile) // Without it, the journal serves.
+		err = runTDD(ctx, run, job.Request, b.tddOptions(job))
 	case "spec":
 		err = buildFromSpec(ctx, run, job, wish)
 	default:
@@ -169,7 +169,7 @@ func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish
 	if stage.AsStop(err).Reason == stage.MaxIters {
 		err = stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
 	}
-	return description, err
+	return err
 }
 
 func buildFromSpec(ctx context.Context, run Session, job *ship.Job, wish spec.Options) error {

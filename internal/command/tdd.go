@@ -14,6 +14,7 @@ import (
 	"loopty/internal/forge"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
+	"loopty/internal/report"
 	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -135,7 +136,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 	}
 
 	r := in.Project.Run(s.Branch)
-	o.Dir = r.RecordDir
+	o.Run = r
 	request := Request{
 		Settings:  s,
 		Goal:      asked.text,
@@ -163,7 +164,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 		if err != nil {
 			return err
 		}
-		return deliver(ctx, in, pulls, t.proposal(in, asked), o.Description())
+		return deliver(ctx, in, pulls, t.proposal(in, asked), o)
 	})
 }
 
@@ -224,10 +225,10 @@ func dropForgeTokens() {
 }
 
 // deliver prints a finished branch or, given a host, the address of its pull request.
-func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p ship.Proposal, description string) error {
+func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p ship.Proposal, o tdd.Options) error {
 	result := p.Branch
 	if pulls != nil {
-		body, err := os.ReadFile(description)
+		body, err := os.ReadFile(o.Description())
 		if err != nil {
 			return fmt.Errorf("reading the pull request's description: %w", err)
 		}
@@ -235,6 +236,9 @@ func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p shi
 		p.Description = string(body)
 		result, err = pulls.OpenPull(ctx, p)
 		if err != nil {
+			return err
+		}
+		if err := report.NotePullRequest(o.Run, result); err != nil {
 			return err
 		}
 	}
@@ -247,10 +251,11 @@ func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p shi
 
 func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
 	usual := setup.Infer(in.Project.Dir, in.Subproject)
+	isInferred := func(line string) bool { return slices.Contains(s.Inferred, line) }
 	return tdd.Options{
 		Kind:     kind,
 		Settings: t,
-		Verify:   s.Verify,
+		Verify:   slices.DeleteFunc(slices.Clone(s.Verify), isInferred),
 		Setup:    s.Setup,
 		Usual:    tdd.Commands{Setup: usual.Setup, Test: usual.Lines(setup.Test)},
 		Model:    s.ModelFor,
@@ -260,7 +265,7 @@ func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loo
 // runTDD runs the test-first flow in the run's checkout, with its reports beside the journal.
 func runTDD(ctx context.Context, run Session, request string, o tdd.Options) error {
 	w := run.Workspace()
-	o.Dir = w.Run.RecordDir
+	o.Run = w.Run
 	o.Within = w.Project.Relative(w.Project.Dir)
 	o.Notes = run.Notes
 	o.Carrying = w.Carrying

@@ -3,11 +3,9 @@ package report
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"loopty/internal/memory"
 	"loopty/internal/text"
 )
 
@@ -60,32 +58,68 @@ func code(s string) string {
 	return "`" + strings.NewReplacer("`", "'", "|", `\|`).Replace(text.Line(s, 300)) + "`"
 }
 
-// Markdown is fit for the body of a pull request.
+// Markdown is the whole report, as `loopty report` prints it and report.md holds it.
 func (r Report) Markdown() string {
 	iterations := text.Count(r.Iterations, "iteration")
-	counts := fmt.Sprintf("%s: %d landed, %d rejected.", iterations, len(r.Landed), len(r.Rejected))
+	counts := fmt.Sprintf("%s %s: %d landed, %d rejected.", r.verdict, iterations, len(r.Landed), len(r.Rejected))
 	if r.Metric != nil {
 		counts += fmt.Sprintf(" Metric: %s.", r.Metric)
 	}
 
-	paragraphs := []string{"# " + plain(r.Title()), asParagraph(r.Summary), counts, plain(r.Progress()), r.Sections()}
-	document := strings.Join(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), "\n\n")
-	if len(r.EarlierGoals) > 0 {
-		document += "\n## Earlier goals\n\n" + goalsTable(r.EarlierGoals)
+	pull := ""
+	if r.PullRequest != nil {
+		pull = "The pull request is " + *r.PullRequest
 	}
-	return document
+
+	spend := r.Spend() + "\n"
+	if a := r.account; a.Estimated != "" {
+		spend += fmt.Sprintf("\n- Estimate: %s\n- Measured: %s\n", a.Estimated, a.Measured)
+	}
+
+	// A description may have sections, so it follows the lines that have no heading.
+	return r.page([]string{r.opening(), counts, plain(r.Progress()), pull, r.details()},
+		section("What landed", landedTable(r.Landed, r.Metric != nil)),
+		section("What was rejected", rejectedTable(r.Rejected)),
+		section("Checks", checksTable(r.Checks)),
+		section("Spend", spend),
+		section("Earlier goals", goalsTable(r.EarlierGoals)))
 }
 
-// Sections is the Markdown below the title and summary, for a document that has its own.
-func (r Report) Sections() string { return r.Outcome() + "## Spend\n\n" + r.Spend() + "\n" }
+// ForReviewers is Markdown less what only the run's owner needs, such as rejected tries and the spend.
+func (r Report) ForReviewers() string {
+	return r.page([]string{r.Story()}, section("Checks", checksTable(r.Checks)))
+}
 
-// Outcome is Sections without the spend.
-func (r Report) Outcome() string {
-	return section("For you", noteList(r.ForTheUser)) +
-		section("Open problems", problemList(r.Problems)) +
-		section("What landed", landedTable(r.Landed, r.Metric != nil)) +
-		section("What was rejected", rejectedTable(r.Rejected)) +
-		section("Checks", checksTable(r.Checks))
+// page is the title, the opening paragraphs, the caveats and further sections.
+func (r Report) page(opening []string, sections ...string) string {
+	page := "# " + plain(r.Title()) + "\n\n"
+	for _, paragraph := range opening {
+		if paragraph = strings.TrimSpace(paragraph); paragraph != "" {
+			page += paragraph + "\n\n"
+		}
+	}
+	return strings.TrimSpace(page+r.Caveats(redacted).Markdown()+strings.Join(sections, "")) + "\n"
+}
+
+// Story says in Markdown what was built.
+func (r Report) Story() string { return strings.TrimSpace(r.opening() + "\n\n" + r.details()) }
+
+// opening is the summary, unless that would only repeat the flow's description.
+func (r Report) opening() string {
+	if r.Description != "" {
+		return ""
+	}
+	return asParagraph(r.Summary)
+}
+
+// details is the flow's description with the criteria, or "" if there is none.
+func (r Report) details() string {
+	var rows [][]string
+	for _, c := range r.account.Criteria {
+		rows = append(rows, []string{plain(line(c.Text)), plain(line(c.Commits))})
+	}
+	criteria := section("Criteria", markdownTable([]string{"Criterion", "Commit"}, rows))
+	return strings.TrimSpace(text.Clip(r.Description, budget) + "\n\n" + criteria)
 }
 
 // section puts a heading over a body. An empty body gets no section.
@@ -96,19 +130,6 @@ func section(heading, body string) string {
 	return "## " + heading + "\n\n" + body + "\n"
 }
 
-// noteList keeps to the latest notes that fit.
-func noteList(notes []memory.Note) string {
-	list := ""
-	for i, note := range slices.Backward(notes) {
-		if len(list) > budget/3 {
-			list = fmt.Sprintf("- %s left out; %s.\n", text.Count(i+1, "earlier note"), seeAll) + list
-			break
-		}
-		list = fmt.Sprintf("- Iteration %d: %s\n", note.Iteration, withCode(note.Text)) + list
-	}
-	return list
-}
-
 func goalsTable(goals []EarlierGoal) string {
 	const mostShown = 20
 
@@ -117,27 +138,6 @@ func goalsTable(goals []EarlierGoal) string {
 		rows = append(rows, []string{plain(text.Line(strings.TrimLeft(g.Goal, "# "), 80)), g.Span(), strconv.Itoa(g.Landed)})
 	}
 	return markdownTable([]string{"Goal", "Iterations", "Landed"}, rows)
-}
-
-func problemList(problems []Problem) string {
-	var list strings.Builder
-	for i, p := range problems {
-		if list.Len() > budget {
-			fmt.Fprintf(&list, "- And %d more; %s.\n", len(problems)-i, seeAll)
-			break
-		}
-
-		list.WriteString("- ")
-		if p.Iteration != nil {
-			fmt.Fprintf(&list, "Iteration %d: ", *p.Iteration)
-		}
-		list.WriteString(plain(p.Text) + "\n")
-
-		if p.Output != "" {
-			list.WriteString("\n  " + strings.ReplaceAll(text.Fence(p.Output), "\n", "\n  ") + "\n\n")
-		}
-	}
-	return list.String()
 }
 
 func landedTable(landed []Row, withMetric bool) string {

@@ -32,13 +32,12 @@ func summary(entries []stage.Entry) string {
 		}
 	}
 	if more := len(landed) - len(told); more > 0 {
-		sentences = append(sentences, fmt.Sprintf("The table below has %s.", text.Count(more, "more change")))
+		sentences = append(sentences, fmt.Sprintf("%s landed as well.", text.Count(more, "more change")))
 	}
 	return text.Line(redacted(strings.Join(sentences, " ")), 2*room)
 }
 
-func notesFor(entries []stage.Entry) []memory.Note {
-	notes := []memory.Note{}
+func notesFor(entries []stage.Entry) (notes []memory.Note) {
 	for _, e := range entries {
 		notes = memory.WithNotes(notes, e)
 	}
@@ -63,7 +62,6 @@ type EarlierGoal struct {
 
 // splitByGoal divides a journal into one goal's entries and what the others add up to.
 func splitByGoal(goal record.Goal, entries []stage.Entry) (own []stage.Entry, earlier []EarlierGoal) {
-	earlier = []EarlierGoal{}
 	for _, e := range entries {
 		if goal.Owns(e) {
 			own = append(own, e)

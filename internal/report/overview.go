@@ -37,7 +37,7 @@ type RunRow struct {
 
 // ReadOverview reads every run that has been started, or was refused.
 func ReadOverview(p project.Project, warn func(format string, args ...any)) (Overview, error) {
-	overview := Overview{Runs: []RunRow{}}
+	var overview Overview
 
 	for _, r := range p.Runs() {
 		s, err := ReadStatus(r, func(format string, args ...any) { warn("%s: %s", r.Name, fmt.Sprintf(format, args...)) })

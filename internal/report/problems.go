@@ -1,9 +1,11 @@
 package report
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -21,7 +23,7 @@ type Problem struct {
 
 // problems lists what is still open. A later entry may have fixed a failure or answered a question.
 func problems(ending string, entries []stage.Entry) []Problem {
-	list := []Problem{}
+	var list []Problem
 	if ending != "" {
 		list = append(list, Problem{Text: line(ending)})
 	}
@@ -77,8 +79,8 @@ func passedOver(entries []stage.Entry) []Problem {
 	return list
 }
 
-// reservations lists what the critic's acceptances left open: of work that landed, and at the end of each stage.
-func reservations(entries []stage.Entry) []Problem {
+// acceptances yields the critic's acceptances that still stand: of work that landed, and at the end of each stage.
+func acceptances(entries []stage.Entry) iter.Seq2[stage.Entry, stage.Verdict] {
 	lastReview := map[string]int{}
 	latest := -1
 	for i, e := range entries {
@@ -88,20 +90,44 @@ func reservations(entries []stage.Entry) []Problem {
 		}
 	}
 
-	var list []Problem
-	for i, e := range entries {
-		v := critic.VerdictIn(e)
-		stands := e.Landed() || (i == lastReview[e.Stage] && !wasTakenOut(e))
-		if v.Result != stage.Pass || !stands {
-			continue
-		}
+	return func(yield func(stage.Entry, stage.Verdict) bool) {
+		for i, e := range entries {
+			// The latest review covers every criterion. The critic of a plan or of one try cannot run anything.
+			v := critic.VerdictIn(e)
+			if i != latest || e.Role != stage.Review {
+				v.Criteria = nil
+			}
 
-		// The latest review covers every criterion. The critic of a plan or of one try cannot run anything.
-		if i != latest || e.Role != stage.Review {
-			v.Criteria = nil
+			stands := e.Landed() || (i == lastReview[e.Stage] && !wasTakenOut(e))
+			if v.Result == stage.Pass && stands && !yield(e, v) {
+				return
+			}
 		}
+	}
+}
+
+// reservations lists what the acceptances left open.
+func reservations(entries []stage.Entry) (list []Problem) {
+	for e, v := range acceptances(entries) {
 		for _, reservation := range critic.Reservations(v) {
 			list = append(list, newProblem(e, "accepted, but "+reservation, ""))
+		}
+	}
+	return list
+}
+
+// minorFindings lists what the acceptances only remarked on. Those on a plan are not about the work.
+func minorFindings(entries []stage.Entry) (list []string) {
+	for e, v := range acceptances(entries) {
+		for _, f := range v.Findings {
+			said := check.Locate(f)
+			if f.Fix != "" {
+				said += " (" + f.Fix + ")"
+			}
+
+			if !critic.Serious(f) && e.Role != stage.Plan {
+				list = withNew(list, line(said))
+			}
 		}
 	}
 	return list

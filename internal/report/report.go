@@ -13,7 +13,7 @@ import (
 	"loopty/internal/text"
 )
 
-// A Report is what a run did. All of its text is plain, and a number that is unknown is nil.
+// A Report is what a run did. All of its text but Description is plain, and a number that is unknown is nil.
 type Report struct {
 	// Run is the run's name.
 	Run string `json:"run"`
@@ -21,6 +21,10 @@ type Report struct {
 	Goal string `json:"goal"`
 	// Summary is a few sentences from the journals of the work that landed.
 	Summary string `json:"summary"`
+	// Description is a flow's own Markdown on the finished work, or "".
+	Description string `json:"description"`
+	// PullRequest is the address of the one that loopty opened.
+	PullRequest *string `json:"pull_request"`
 	// ForTheUser is what the agents want a person to look at.
 	ForTheUser []memory.Note `json:"for_the_user"`
 	// Tasks is nil for a goal with no plan, and Task is the one that is under way or comes next.
@@ -28,6 +32,11 @@ type Report struct {
 	Task  *string          `json:"current_task"`
 	// Problems is what still needs a person.
 	Problems []Problem `json:"problems"`
+	// Tests says which tests were changed with a reviewer's consent, which checks were left out, and
+	// where a proof was not the usual one.
+	Tests []string `json:"tests"`
+	// MinorFindings is what reviewers remarked on as they accepted the work.
+	MinorFindings []string `json:"minor_findings"`
 	// Landed is the iterations whose work is on the branch.
 	Landed []Row `json:"landed"`
 	// Rejected is the iterations whose work was kept off it.
@@ -49,6 +58,9 @@ type Report struct {
 	// EarlierGoals is what the run did for other goals. Nothing else here counts that.
 	EarlierGoals []EarlierGoal `json:"earlier_goals"`
 
+	account Account
+	// verdict is "Done." or "Not done.", or "" for a run that ended as it was told to.
+	verdict string
 	// rows has every iteration.
 	rows []Row
 	// unpriced counts the iterations of unknown cost.
@@ -57,18 +69,16 @@ type Report struct {
 
 // New reads a journal, oldest entry first. ending says why the run fell short, if it did.
 func New(run, goal, ending string, entries []stage.Entry) Report {
-	// The lists are empty and not nil, so that the JSON has arrays.
 	r := Report{
-		Run:          run,
-		Goal:         line(goal),
-		Summary:      summary(entries),
-		ForTheUser:   notesFor(entries),
-		EarlierGoals: []EarlierGoal{},
-		Problems:     problems(ending, entries),
-		Landed:       []Row{},
-		Rejected:     []Row{},
-		Checks:       tallies(entries),
-		Iterations:   len(entries),
+		Run:           run,
+		Goal:          line(goal),
+		Summary:       summary(entries),
+		ForTheUser:    notesFor(entries),
+		Problems:      problems(ending, entries),
+		Tests:         testRemarks(entries),
+		MinorFindings: minorFindings(entries),
+		Checks:        tallies(entries),
+		Iterations:    len(entries),
 	}
 
 	lastLanded := lastIndex(entries, stage.Entry.Landed)

@@ -194,3 +194,28 @@ func TestTheOpeningKeepsCodeAndNoOtherMarkup(t *testing.T) {
 		}
 	}
 }
+
+func TestReviewersAreToldWhatTheChecksDidNotShow(t *testing.T) {
+	accepted := func(change string) []stage.Verdict {
+		return []stage.Verdict{{Check: "tests", Result: stage.Pass, TestChanges: []string{change}}}
+	}
+	review := stage.Verdict{Check: "critic", Result: stage.Pass, Findings: []stage.Finding{
+		{Severity: stage.Minor, File: "calc.js", Line: 1, Evidence: "not documented", Fix: "say so"},
+	}}
+	dropped := []string{"npm run lint was not found"}
+
+	r := New("default", "Round up", "", []stage.Entry{
+		{Iteration: 1, Outcome: stage.Reverted, Verdicts: accepted("taken out again"), DroppedChecks: dropped},
+		{Iteration: 2, Outcome: stage.Kept, Commit: "c", Verdicts: accepted("expects 3"), DroppedChecks: dropped},
+		{Iteration: 3, Outcome: stage.Unchanged, Role: stage.Review, Verdicts: []stage.Verdict{review}},
+	})
+
+	const want = "## Tests\n\n- A reviewer accepted this change: expects 3\n" +
+		"- This check was left out: npm run lint was not found\n\n" +
+		"## Minor findings\n\n- calc.js:1: not documented (say so)\n"
+	for _, page := range []string{r.Markdown(), r.ForReviewers()} {
+		if !strings.Contains(page, want) {
+			t.Errorf("no %q in:\n%s", want, page)
+		}
+	}
+}

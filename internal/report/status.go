@@ -60,7 +60,7 @@ func ReadStatus(r project.Run, warn func(format string, args ...any)) (Status, e
 		return Status{}, err
 	}
 
-	s := Status{State: r.ReadLive(), run: r, Entries: make([]record.Digest, 0, len(log.Entries))}
+	s := Status{State: r.ReadLive(), run: r}
 	for _, e := range log.Entries {
 		s.add(e)
 	}
@@ -131,6 +131,13 @@ func (s *Status) Report() Report {
 	r.Tasks = s.Tasks
 	r.Task = s.Task
 	r.EarlierGoals = earlier
+	r.add(readAccount(s.run))
+
+	if reason, _, _ := s.ending(); s.shortfall() != "" {
+		r.verdict = "Not done."
+	} else if reason == stage.Done {
+		r.verdict = "Done."
+	}
 	return r
 }
 

@@ -20,8 +20,7 @@ type Tally struct {
 	Last string `json:"last"`
 }
 
-func tallies(entries []stage.Entry) []Tally {
-	list := []Tally{}
+func tallies(entries []stage.Entry) (list []Tally) {
 	for _, e := range entries {
 		for _, v := range e.Verdicts {
 			// Warnings of weakened tests are among the problems already.

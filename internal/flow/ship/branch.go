@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"loopty/internal/backlog"
 	"loopty/internal/git"
 	"loopty/internal/project"
+	"loopty/internal/report"
 	"loopty/internal/stage"
 )
 
@@ -19,8 +21,9 @@ type branch struct {
 	project *Project
 	claim   *claim
 
-	// runner and tree are the run and its worktree. They are nil until the run is open.
+	// runner, place and tree are the run, its files and its worktree. They are not set until the run is open.
 	runner stage.Runner
+	place  project.Run
 	tree   *git.Repo
 	// safe takes the run's secrets out of a text.
 	safe func(string) string
@@ -47,6 +50,7 @@ var errCatchUp = errors.New("the branch must catch up")
 
 func (b *branch) open(run Run) {
 	b.runner = run.Runner
+	b.place = run.Place
 	b.tree = run.Tree
 	b.safe = run.Safe
 
@@ -278,7 +282,7 @@ func (b *branch) tryNewerBase() error {
 }
 
 // push moves the remote branch to the head, whose proof it records first. It calls before once the push is certain.
-func (b *branch) push(ctx context.Context, proof string, before func(context.Context) error) error {
+func (b *branch) push(ctx context.Context, verified proof, before func(context.Context) error) error {
 	shared := b.project.shared
 	tip, err := shared.Latest(ctx, b.name)
 	if err != nil {
@@ -305,10 +309,21 @@ func (b *branch) push(ctx context.Context, proof string, before func(context.Con
 		return err
 	}
 
+	story, err := report.Current(b.place, nil)
+	if err != nil {
+		return err
+	}
+
+	// The map is copied, since a write that fails must leave the record as it was.
+	caveats := map[string]report.Caveats{}
+	maps.Copy(caveats, r.Caveats)
+	caveats[b.claim.worker] = story.Caveats(func(s string) string { return b.project.login.Redact(b.safe(s)) })
+
 	err = b.claim.note(ctx, func(r *record) {
+		r.Caveats = caveats
 		r.Head = head
 		r.Before = tip
-		r.Verified = proof
+		r.proof = verified
 		r.Since = time.Now()
 		r.Gate = ""
 	})

@@ -1,13 +1,15 @@
 package ship
 
 import (
-	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"loopty/internal/backlog"
+	"loopty/internal/memory"
 	journal "loopty/internal/record"
+	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -22,67 +24,33 @@ type pullFacts struct {
 	// Summary and Decisions are from the run's journal.
 	Summary   string
 	Decisions string
+	// Caveats has the report's sections on notes for the user, open problems, changed tests and minor findings.
+	Caveats string
 	// Replies has what writers have answered, a line for each.
 	Replies []string
 	// Commits has the branch's subjects, oldest first.
 	Commits []string
-	// Head is the commit that passed the commands in Verify.
+	// Head is the commit that the commands in Verify have judged, and Result is what they made of it.
 	Head   string
 	Verify []string
+	Result string
 }
 
-// account returns what a pull request says of the work: the flow's own description, or else the journal's.
-func account(description string, entries []stage.Entry) (summary, decisions string) {
-	const limit = 8 << 10
-
-	var attempts, decided []string
+// decisionsIn gathers what the wrap-ups say was decided.
+func decisionsIn(entries []stage.Entry) string {
+	var decided []string
 	for _, e := range entries {
-		if e.Outcome != stage.Kept && e.Outcome != stage.Carried {
-			continue
-		}
-
-		attempts = append(attempts, agentsSummary(e))
-		if section, _ := journal.Section(e.Body, "Decisions"); !isNone(section) {
+		section, _ := journal.Section(e.Body, "Decisions")
+		if (e.Outcome == stage.Kept || e.Outcome == stage.Carried) && !memory.IsNothing(section) {
 			decided = append(decided, section)
 		}
 	}
-
-	// The pull request has the title already.
-	if strings.HasPrefix(description, "# ") {
-		_, description, _ = strings.Cut(description, "\n")
-	}
-
-	summary = cmp.Or(strings.TrimSpace(description), paragraphs(attempts))
-	return text.Clip(summary, limit), text.Clip(paragraphs(decided), limit)
-}
-
-// agentsSummary is the wrap-up's account of an entry, or else the words that the journal quotes from the agent.
-func agentsSummary(e stage.Entry) string {
-	e.Body = agentsWords(e)
-	summary := journal.SummaryOf(e)
-	if _, wrappedUp := journal.Section(e.Body, "Decisions"); wrappedUp {
-		return summary
-	}
-
-	var quoted strings.Builder
-	for line := range strings.Lines(summary) {
-		if words, isQuoted := strings.CutPrefix(line, "> "); isQuoted {
-			quoted.WriteString(words)
-		}
-	}
-	return cmp.Or(strings.TrimSpace(quoted.String()), summary)
-}
-
-func isNone(section string) bool {
-	return slices.Contains([]string{"", "none", "nothing", "n/a"}, strings.ToLower(strings.Trim(section, " .-*_()\n")))
-}
-
-func paragraphs(texts []string) string {
-	return strings.Join(slices.Compact(slices.DeleteFunc(texts, isNone)), "\n\n")
+	return text.Clip(strings.Join(slices.Compact(decided), "\n\n"), 8<<10)
 }
 
 // closingWords matches what would have the forge close an issue. Its second group is the issue.
-var closingWords = regexp.MustCompile(`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(\S*#\d+|https?://\S+\d)`)
+var closingWords = regexp.MustCompile(
+	`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)([\w./-]*#\d+|https?://\S+\d)`)
 
 // defuse keeps an agent's words from closing an issue, or from hiding what follows them.
 func defuse(words string) string {
@@ -112,13 +80,20 @@ func (l *landing) description() (string, error) {
 	}
 
 	item, r, head := l.ticket.item, l.claim.get(), l.branch.head()
+	var caveats report.Caveats
+	for _, worker := range slices.Sorted(maps.Keys(r.Caveats)) {
+		caveats = caveats.With(r.Caveats[worker])
+	}
+
 	facts := pullFacts{
 		ID:        item.ID(),
 		Title:     titleOf(item),
 		Link:      closingLine(l.project, item),
 		Summary:   defuse(r.Summary),
 		Decisions: defuse(r.Decisions),
+		Caveats:   defuse(caveats.Markdown()),
 		Head:      text.ShortCommit(head),
+		Result:    defuse(text.Cell(l.project.login.Redact(l.proof.Result))),
 	}
 
 	for _, said := range r.Replies {
@@ -127,7 +102,7 @@ func (l *landing) description() (string, error) {
 	for _, subject := range subjects {
 		facts.Commits = append(facts.Commits, defuse(text.Cell(subject)))
 	}
-	for _, command := range l.verifier.commands {
+	for _, command := range l.runner.Checked().Commands {
 		facts.Verify = append(facts.Verify, text.Line(l.project.login.Redact(l.branch.safe(command)), 500))
 	}
 

@@ -187,7 +187,7 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 		Base:    l.project.Into,
 		Cause:   a.Unmet,
 		Queue:   kind == queueRound,
-		Verify:  l.verifier.commands,
+		Verify:  l.runner.Checked().Commands,
 		Files:   l.branch.conflicted,
 	}
 	if found := agentsWords(lastRound(l.runner.Entries())); found != "" {

@@ -16,6 +16,8 @@ import (
 
 	"loopty/internal/backlog"
 	"loopty/internal/git"
+	"loopty/internal/project"
+	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -41,6 +43,8 @@ type Options struct {
 // A Run is the open run in which a job is built and landed.
 type Run struct {
 	Runner stage.Runner
+	// Place is where its journal and reports are.
+	Place project.Run
 	// Tree is its worktree.
 	Tree *git.Repo
 	// Safe takes the run's secrets out of a text.
@@ -154,8 +158,7 @@ func (j *Job) drive(ctx context.Context) error {
 }
 
 // Build calls build, unless the item has been built already.
-// That returns the flow's own description of the work, if it writes one.
-func (j *Job) Build(ctx context.Context, run Run, build func() (description string, err error)) error {
+func (j *Job) Build(ctx context.Context, run Run, build func() error) error {
 	j.branch.open(run)
 	if err := passOnReplies(ctx, j.claim, run.Steer); err != nil {
 		return err
@@ -171,8 +174,7 @@ func (j *Job) Build(ctx context.Context, run Run, build func() (description stri
 		return err
 	}
 
-	description, err := build()
-	if err != nil {
+	if err := build(); err != nil {
 		return err
 	}
 	if !j.branch.hasWork() {
@@ -180,16 +182,19 @@ func (j *Job) Build(ctx context.Context, run Run, build func() (description stri
 			Hintf("close the item if it is done, or make it clearer")
 	}
 
-	summary, decisions := account(description, run.Runner.Entries())
+	story, err := report.Current(run.Place, nil)
+	if err != nil {
+		return err
+	}
 	return j.claim.noteThroughOutage(ctx, func(r *record) {
 		r.Built = j.claim.worker
-		r.Summary = j.project.login.Redact(run.Safe(summary))
-		r.Decisions = j.project.login.Redact(run.Safe(decisions))
+		r.Summary = j.project.login.Redact(run.Safe(story.Story()))
+		r.Decisions = j.project.login.Redact(run.Safe(decisionsIn(run.Runner.Entries())))
 	})
 }
 
-// Land sees the pull request through, after Build. verify has the commands among the runner's checks.
-func (j *Job) Land(ctx context.Context, verify []string) error {
+// Land sees the pull request through, after Build.
+func (j *Job) Land(ctx context.Context) error {
 	j.wait = &waiter{
 		settings: j.options.Settings,
 		queued:   j.options.Queued,
@@ -198,7 +203,7 @@ func (j *Job) Land(ctx context.Context, verify []string) error {
 		pull:     j.pull,
 		tries:    map[string]int{},
 	}
-	l := newLanding(j, verify)
+	l := newLanding(j)
 
 	for {
 		if err := j.branch.catchUp(ctx, j.ticket.item); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"loopty/internal/forge"
+	"loopty/internal/report"
 	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -24,7 +25,9 @@ type landing struct {
 	branch *branch
 	pull   *pullRequest
 
-	verifier *verifier
+	// proof is of the last head that passed the verify commands.
+	proof proof
+
 	ci       *ciWatch
 	reviews  *reviews
 	wait     *waiter
@@ -49,7 +52,7 @@ var passed = stage.Verdict{Result: stage.Pass}
 // A judgment is the body of a check.
 type judgment = func(context.Context, stage.Change) (stage.Verdict, error)
 
-func newLanding(j *Job, verify []string) *landing {
+func newLanding(j *Job) *landing {
 	settings := j.options.Settings
 	runner := j.branch.runner
 	wait := j.wait
@@ -63,7 +66,6 @@ func newLanding(j *Job, verify []string) *landing {
 		claim:    j.claim,
 		branch:   j.branch,
 		pull:     j.pull,
-		verifier: &verifier{commands: verify, runner: runner, claim: j.claim, branch: j.branch},
 		ci:       &ciWatch{settings: settings, runner: runner, claim: j.claim, pull: j.pull, wait: wait},
 		reviews:  &reviews{runner: runner, claim: j.claim, branch: j.branch, pull: j.pull, wait: wait},
 		wait:     wait,
@@ -123,7 +125,7 @@ func (l *landing) judgeHead(ctx context.Context, change stage.Change) (stage.Ver
 	if err := l.reviews.keepAnswers(ctx, change.Reply); err != nil {
 		return passed, err
 	}
-	return l.verifier.judge(ctx, change)
+	return l.verify(ctx)
 }
 
 // poll reads the pull request for the steps that follow.
@@ -170,6 +172,10 @@ func (l *landing) keepCurrent(ctx context.Context) error {
 		return nil
 	}
 
+	if err := report.NotePullRequest(l.branch.place, pull.URL); err != nil {
+		return err
+	}
+
 	var due PullSettings
 	if !r.Labeled {
 		due.Labels = l.settings.Labels
@@ -189,7 +195,7 @@ func (l *landing) keepCurrent(ctx context.Context) error {
 }
 
 func (l *landing) pushAndOpen(ctx context.Context) error {
-	if err := l.branch.push(ctx, l.verifier.proof(l.branch.head()), l.pull.disarm); err != nil {
+	if err := l.branch.push(ctx, l.proof, l.pull.disarm); err != nil {
 		return err
 	}
 	if err := l.pull.poll(ctx); err != nil || l.pull.state.Number != 0 {

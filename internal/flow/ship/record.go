@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"loopty/internal/git"
+	"loopty/internal/report"
 )
 
 // A record is the content of a claim: all that another machine needs to carry the run on.
@@ -56,12 +57,14 @@ type progress struct {
 	// Summary and Decisions are what the pull request says of the work, which only that clone has the journal of.
 	Summary   string `json:"summary,omitempty"`
 	Decisions string `json:"decisions,omitempty"`
+	// Caveats has, for each clone that has pushed, what its journal wants a reader to know.
+	Caveats map[string]report.Caveats `json:"caveats,omitempty"`
 	// Head is recorded before it is pushed, so the remote branch is at Head or Before unless a person moved it.
 	Head string `json:"head,omitempty"`
 	// Before is where the remote branch was when Head was recorded.
 	Before string `json:"before,omitempty"`
-	// Verified is the proof that Head passed the verify commands.
-	Verified string `json:"verified,omitempty"`
+	// The proof is of Head.
+	proof
 	// Pull is the pull request's number.
 	Pull int `json:"pull,omitempty"`
 	// Labeled and Invited say that --pr-label and --pr-reviewer have been seen to.
@@ -131,7 +134,7 @@ func (r *record) gatesWith(s Settings) []string {
 func (r *record) forgetHead(tip string) {
 	r.Head = tip
 	r.Before = ""
-	r.Verified = ""
+	r.proof = proof{}
 }
 
 // unpark gives a resumed run fresh limits.

@@ -4,72 +4,62 @@ import (
 	"context"
 	"strings"
 
+	"loopty/internal/check"
 	"loopty/internal/judge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// The loop's own checks that matter here.
-const (
-	verifyCheck = "verify"
-	hookCheck   = "commit hook"
-)
+// hookCheck is the loop's name for a commit that a hook has refused.
+const hookCheck = "commit hook"
 
-// A verifier sees to it that no commit is pushed before it has passed the verify commands.
-type verifier struct {
-	commands []string
-	runner   stage.Runner
-	claim    *claim
-	branch   *branch
-	// verified is the proof of the last head that passed here.
-	verified string
+// A proof says that a commit may be pushed or merged. It is stored in the claim.
+type proof struct {
+	// Verified names the commit together with the commands that it has passed, so that a new command is run.
+	Verified string `json:"verified,omitempty"`
+	// Result is what those commands made of it.
+	Result string `json:"result,omitempty"`
 }
 
-// proof names a commit together with the commands that it has to pass, so that a new command is run.
-func (v *verifier) proof(commit string) string {
-	return commit + " " + text.Hash(strings.Join(v.commands, "\x00"))
-}
-
-// judge runs the commands on a head that the loop has not judged, such as a merge of the base.
-func (v *verifier) judge(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-	head := v.branch.head()
-	proof := v.proof(head)
-
-	proved := proof == v.verified || proof == v.claim.get().Verified
-	if proved || v.branch.conflict != "" || v.judgedByLoop(head) {
+// verify holds the head to the run's commands in a clean checkout, unless this worker or another has done so.
+func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
+	head := l.branch.head()
+	wanted := head + " clean " + text.Hash(strings.Join(l.runner.Checked().Commands, "\x00"))
+	if known := l.claim.get().proof; known.Verified == wanted {
+		l.proof = known
+	}
+	if l.proof.Verified == wanted || l.branch.conflict != "" {
 		return passed, nil
 	}
 
-	for _, check := range v.runner.Checks() {
-		if check.Name != verifyCheck {
+	tree, err := l.branch.tree.TreeOf(head)
+	if err != nil {
+		return passed, err
+	}
+	change := stage.Standing(head, tree, "")
+
+	clean, err := judge.One(ctx, l.runner.CleanCheck(), change, l.branch.safe)
+	if err != nil {
+		return clean, err
+	}
+
+	// A clean checkout may be unable to tell, so the run's own folder has a say too.
+	for _, c := range l.runner.Checks() {
+		if c.Name != check.VerifyName {
 			continue
 		}
-
-		verdict, err := judge.One(ctx, check, change, v.branch.safe)
-		if err != nil || verdict.Result != stage.Pass {
-			return verdict, err
+		if here, err := judge.One(ctx, c, change, l.branch.safe); err != nil || here.Result != stage.Pass {
+			return here, err
 		}
-		v.runner.Say("%s", verdict.Summary)
 	}
 
-	v.verified = proof
+	if clean.Result != stage.Pass {
+		return clean, nil
+	}
+
+	l.proof = proof{Verified: wanted, Result: clean.Summary}
+	if l.proof.Result != "" {
+		l.runner.Say("%.7s is checked: %s", head, l.proof.Result)
+	}
 	return passed, nil
-}
-
-// judgedByLoop reports whether the loop made the commit, having seen every command pass.
-// Earlier invocations do not count, since they may have had other commands.
-func (v *verifier) judgedByLoop(commit string) bool {
-	for _, entry := range v.branch.recent() {
-		ran := 0
-		for _, verdict := range entry.Verdicts {
-			if verdict.Check == verifyCheck {
-				ran++
-			}
-		}
-
-		if entry.Commit == commit && entry.Failed().Result == "" && ran >= len(v.commands) {
-			return true
-		}
-	}
-	return false
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"loopty/internal/check"
+	"loopty/internal/project"
+	"loopty/internal/report"
 	"loopty/internal/stage"
 )
 
@@ -57,8 +59,8 @@ type Options struct {
 	Usual Commands
 	// PlanOnly ends the run once the plan is written.
 	PlanOnly bool
-	// Dir is the folder for plan.md, report.md, pr.md and postmortem.md.
-	Dir string
+	// Run has the folder for plan.md, report.md, pr.md and postmortem.md.
+	Run project.Run
 	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
 	Model func(stage.Role) string
 	// Notes returns the user's steering notes, as a section of a prompt.
@@ -87,9 +89,9 @@ func (o Options) Description() string {
 func (o Options) PlanFile() string { return o.file("plan.md") }
 
 // ReportFile names the run's report.
-func (o Options) ReportFile() string { return o.file("report.md") }
+func (o Options) ReportFile() string { return report.File(o.Run) }
 
-func (o Options) file(name string) string { return filepath.Join(o.Dir, name) }
+func (o Options) file(name string) string { return filepath.Join(o.Run.RecordDir, name) }
 
 // Gates returns the commands that a finished run's commits passed, given its plan's entry, if that is known.
 func (o Options) Gates(plan stage.Entry) []string {

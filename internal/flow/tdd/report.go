@@ -21,37 +21,23 @@ func save(path, page string) error {
 	return nil
 }
 
-// describe saves the writer's reply, with the commits that meet each criterion.
+// describe keeps the writer's reply for the reports, with the commits that meet each criterion.
 func (f *flow) describe(reply string) error {
-	if f.options.Kind == Product {
-		return nil
-	}
-
-	reply = strings.TrimSuffix(strings.TrimSpace(reply), "LOOPTY: DONE")
-	page := fmt.Sprintf("# %s\n\n%s\n", text.Cell(Title(f.request)), reply)
-	return save(f.options.Description(), page+criteriaTable(f.plan, f.commits)+f.testsSection())
-}
-
-// testsSection tells a reader where the tests did not simply go from failing to passing.
-func (f *flow) testsSection() string {
-	var list strings.Builder
-	for _, remark := range f.exceptions {
-		fmt.Fprintf(&list, "- %s.\n", text.Cell(remark))
-	}
-
-	const most = 100
-	for i, name := range f.failedBefore {
-		if i == most {
-			fmt.Fprintf(&list, "- So did %d more.\n", len(f.failedBefore)-most)
-			break
+	var criteria []report.Criterion
+	for n, criterion := range f.plan.Criteria {
+		var covering []string
+		for i, s := range f.plan.Slices {
+			if slices.Contains(s.Criteria, critic.Number(n+1)) {
+				covering = append(covering, text.ShortCommit(f.commits[i])+" "+s.Title)
+			}
 		}
-		fmt.Fprintf(&list, "- %s failed before the run.\n", text.Cell(text.Line(name, 200)))
+		criteria = append(criteria, report.Criterion{Text: criterion, Commits: strings.Join(covering, "; ")})
 	}
 
-	if list.Len() == 0 {
-		return ""
-	}
-	return "\n## Tests\n\n" + list.String()
+	return report.Amend(f.options.Run, func(a *report.Account) {
+		a.Description = reply
+		a.Criteria = criteria
+	})
 }
 
 // productSpec is where a product keeps its spec, in the project's folder.
@@ -74,46 +60,18 @@ func (f *flow) planPage() string {
 	return fmt.Sprintf("# %s\n\n%s", text.Cell(Title(f.request)), f.plan.markdown())
 }
 
-// criteriaTable names, for each criterion, the commits of the slices that cover it.
-func criteriaTable(plan Plan, commits []string) string {
-	if len(plan.Criteria) == 0 {
-		return ""
-	}
-
-	table := "\n## Criteria\n\n| Criterion | Commit |\n| --- | --- |\n"
-	for n, criterion := range plan.Criteria {
-		var covering []string
-		for i, s := range plan.Slices {
-			if slices.Contains(s.Criteria, critic.Number(n+1)) {
-				covering = append(covering, text.ShortCommit(commits[i])+" "+text.Cell(s.Title))
-			}
-		}
-		table += fmt.Sprintf("| %s | %s |\n", text.Cell(criterion), strings.Join(covering, "; "))
-	}
-	return table
-}
-
-// report writes report.md: open findings, commits, checks, reviews and spend.
+// report writes report.md, and the same for reviewers once the work has been described.
 func (f *flow) report(ending error) error {
 	entries := history(f.runner.Entries())
 	if onlyPlanned := f.options.PlanOnly && ending == nil; onlyPlanned || len(entries) == 0 {
 		return nil
 	}
 
-	result, why := "Done", ""
 	if ending != nil {
-		result = "Not done"
-		why = ending.Error()
 		f.open = append(f.open, unanswered(entries)...)
 	}
 	if len(f.failedBefore) > 0 {
 		f.open = append(f.open, "these tests failed before the run, and did not have to pass: "+text.List(f.failedBefore))
-	}
-
-	_, branch := f.repo.Head()
-	r := report.New(branch, Title(f.request), why, entries)
-	for _, finding := range f.open {
-		r.Problems = append(r.Problems, report.Problem{Text: text.Line(finding, 1000)})
 	}
 
 	var spawns spend
@@ -121,13 +79,22 @@ func (f *flow) report(ending error) error {
 		spawns = append(spawns, e.Spawns...)
 	}
 
-	var page strings.Builder
-	fmt.Fprintf(&page, "# %s\n\n%s. The branch is %s.\n\n", text.Cell(Title(f.request)), result, text.Cell(branch))
-	page.WriteString(r.Outcome())
-	page.WriteString(f.testsSection() + reviewsTable(entries))
-	fmt.Fprintf(&page, "\n## Spend\n\n- Estimate: %s\n", f.options.Estimate(len(f.plan.Slices)))
-	fmt.Fprintf(&page, "- Measured: %s; %s\n", spawns, r.Spend())
-	return save(f.options.ReportFile(), page.String())
+	err := report.Amend(f.options.Run, func(a *report.Account) {
+		a.Tests = f.exceptions
+		a.Open = f.open
+		a.Estimated = f.options.Estimate(len(f.plan.Slices))
+		a.Measured = spawns.String()
+	})
+	if err != nil {
+		return err
+	}
+
+	story, err := report.Save(f.options.Run, ending)
+	wasDescribed := story.Description != "" || ending == nil
+	if err != nil || !wasDescribed || f.options.Kind == Product {
+		return err
+	}
+	return save(f.options.Description(), story.ForReviewers())
 }
 
 // unanswered lists the findings against the step at which a run ended.
@@ -137,16 +104,4 @@ func unanswered(entries history) []string {
 		return nil
 	}
 	return findings(key+": ", entries.rejection(stepOf(key)))
-}
-
-func reviewsTable(entries history) string {
-	table := "\n## Reviews\n\n| Iteration | Step | Verdict |\n| --- | --- | --- |\n"
-	for _, e := range entries {
-		for _, v := range e.Verdicts {
-			if v.Check == critic.Name || (v.Check == consentCheck && v.Summary != "") {
-				table += fmt.Sprintf("| %d | %s | %s |\n", e.Iteration, text.Cell(e.Stage), text.Cell(v.Summary))
-			}
-		}
-	}
-	return table
 }
