@@ -103,6 +103,7 @@ type Standalone struct {
 
 // Shell runs one of the user's commands as a check.
 func (s Standalone) Shell(ctx context.Context, c stage.Command) (stage.Output, error) {
+	s.Dir = cmp.Or(c.Dir, s.Dir)
 	c.Dir = s.Dir
 	s.Env.Mark = s.mark(c.Line) + "=1"
 	return runCheck(ctx, c, s.Env.forCheck(s.Base, 0, time.Now().Add(s.Timeout)), s.Timeout)

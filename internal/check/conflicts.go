@@ -26,23 +26,31 @@ func Conflicts(repo *git.Repo) stage.Check {
 				opened = stage.Finding{}
 			}
 		}
-		if err := change.Added(look); err != nil {
-			return stage.Verdict{}, err
-		}
-
-		// git shows no lines of a file that is marked -diff or binary, as lock files often are.
-		for _, file := range change.Files {
-			if file.Path == "" || !undiffed(file) {
-				continue
-			}
-			if err := newLines(repo, file, look); err != nil {
-				return stage.Verdict{}, fmt.Errorf("looking for conflict markers: %w", err)
-			}
+		if err := EachAdded(repo, change, look); err != nil {
+			return stage.Verdict{}, fmt.Errorf("looking for conflict markers: %w", err)
 		}
 		return veto("conflict markers", findings), nil
 	}
 
 	return stage.Check{Name: "conflicts", Silent: true, Judge: judge}
+}
+
+// EachAdded visits the lines that a change adds to text files. Unlike Change.Added, it takes in the files that are
+// marked -diff or binary, as lock files often are, and whose lines git does not show.
+func EachAdded(repo *git.Repo, change stage.Change, visit func(path string, number int, line string)) error {
+	if err := change.Added(visit); err != nil {
+		return err
+	}
+
+	for _, file := range change.Files {
+		if file.Path == "" || !undiffed(file) {
+			continue
+		}
+		if err := newLines(repo, file, visit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // newLines visits the lines of a text file, less as many of each as its old version had.

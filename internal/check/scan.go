@@ -11,16 +11,16 @@ import (
 )
 
 // Configured returns the model-free checks that the settings ask for, the quick ones first.
-func Configured(tools stage.Commander, repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
-	checks := Scans(repo, s, watched)
+func Configured(tools stage.Commander, repo *git.Repo, s config.Checks) []stage.Check {
+	checks := Scans(repo, s)
 	for _, line := range s.Verify {
 		checks = append(checks, Command(VerifyName, tools, line, s.Retries))
 	}
 	return checks
 }
 
-// Scans returns those of them that only read the change. The verify commands are watched along with those given.
-func Scans(repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
+// Scans returns those of them that only read the change.
+func Scans(repo *git.Repo, s config.Checks) []stage.Check {
 	var checks []stage.Check
 	if len(s.Protect) > 0 {
 		checks = append(checks, Protect(s.Protect))
@@ -29,9 +29,7 @@ func Scans(repo *git.Repo, s config.Checks, watched Watched) []stage.Check {
 	if !s.NoSecretCheck {
 		checks = append(checks, Secrets(repo, s.AllowSecret...))
 	}
-
-	watched.Lines = slices.Concat(s.Verify, watched.Lines)
-	return append(checks, Conflicts(repo), Weakened(repo, s.StrictTests, watched))
+	return append(checks, Conflicts(repo))
 }
 
 // veto is the verdict on findings that must never land.

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,8 +8,11 @@ import (
 
 	"loopty/internal/call"
 	"loopty/internal/check"
+	"loopty/internal/check/results"
+	"loopty/internal/check/weakened"
 	"loopty/internal/cli"
 	"loopty/internal/config"
+	"loopty/internal/git"
 	"loopty/internal/judge"
 	"loopty/internal/progress"
 	"loopty/internal/project"
@@ -29,7 +31,7 @@ type checkSettings struct {
 
 	MinGain config.Margin `flag:"min-gain" arg:"X" help:"the number may be worse by this much, such as 2.5 or 5%"`
 
-	Setup string `flag:"setup" arg:"CMD" help:"prepares the checkout in which REV is measured"`
+	Setup string `flag:"setup" arg:"CMD" help:"prepares the clones in which REV and the old tests run"`
 }
 
 // Check judges a person's changes as it would an agent's.
@@ -69,17 +71,20 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 		return err
 	}
 
+	clones := cloneStore(in.Project, standalone(in, s.Checks, change.Base), s)
+	defer clones.Checkout.Close()
+
 	// Unlike the loop, this goes on past a failure, so that one visit finds them all.
-	results := []checkResult{}
+	judged := []checkResult{}
 	var problems []string
-	for _, c := range checksFor(in, s, change) {
+	for _, c := range checksFor(in, s, change, clones) {
 		v, err := judge.One(ctx, c, change, secrets.Safe)
 		if err != nil {
 			return err
 		}
 
 		findings := append([]stage.Finding{}, v.Findings...)
-		results = append(results,
+		judged = append(judged,
 			checkResult{Check: v.Check, Result: v.Result, Summary: v.Summary, Output: v.Output, Findings: findings})
 		if v.Result != stage.Pass || len(findings) > 0 {
 			problems = append(problems, c.Name)
@@ -90,7 +95,7 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 	}
 
 	if in.WantsJSON() {
-		if err := in.UI.JSON(checkReport{Clean: len(problems) == 0, Checks: results}); err != nil {
+		if err := in.UI.JSON(checkReport{Clean: len(problems) == 0, Checks: judged}); err != nil {
 			return err
 		}
 	}
@@ -128,7 +133,7 @@ func standalone(in *cli.Invocation, s config.Checks, base string) call.Standalon
 	return call.Standalone{Dir: in.Project.Dir, Env: env, Base: base, Timeout: s.CheckTimeout}
 }
 
-func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change) []stage.Check {
+func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change, clones *results.Store) []stage.Check {
 	repo := in.Project.Repo
 	shell := standalone(in, s.Checks, change.Base)
 
@@ -139,18 +144,63 @@ func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change) []stag
 
 	// A command that has itself reached `loopty check` must not be started again.
 	s.Verify = slices.DeleteFunc(s.Verify, shell.StartedUs)
-	watched := check.Watched{Dir: in.Project.Relative(in.Project.Dir), Lines: []string{s.Minimize, s.Maximize}}
-	checks = append(checks, check.Configured(shell, repo, s.Checks, watched)...)
+	checks = append(checks, check.Scans(repo, s.Checks)...)
+	checks = append(checks, changedTests(in, s, clones))
+	for _, line := range s.Verify {
+		checks = append(checks, check.Command(check.VerifyName, shell, line, s.Retries))
+	}
 
 	if metric := s.Minimize + s.Maximize; metric != "" && !shell.StartedUs(metric) && len(change.Files) > 0 {
-		checks = append(checks, noWorse(in.Project, shell, s))
+		checks = append(checks, noWorse(in.Project, shell, s, clones.Checkout))
 	}
 	return checks
 }
 
+// cloneStore runs commands on other trees in a clone, since a person's files are not switched under them.
+func cloneStore(p project.Project, shell call.Standalone, s *checkSettings) *results.Store {
+	clone := func(ctx context.Context, tree string) (string, func(), error) {
+		dir, err := os.MkdirTemp("", "loopty-")
+		if err != nil {
+			return "", nil, err
+		}
+		remove := func() { _ = os.RemoveAll(dir) }
+
+		err = cloneTree(p.Repo, dir, tree)
+		if err == nil && s.Setup != "" {
+			err = setUp(ctx, shell, stage.Command{Line: s.Setup, Dir: p.DirIn(dir)})
+		}
+		if err != nil {
+			remove()
+		}
+		return dir, remove, err
+	}
+
+	return &results.Store{
+		Shell:    shell,
+		Identify: func(tree string) string { return tree },
+		Checkout: &results.Checkout{Make: clone, Repo: p.Repo, Within: p.Relative(p.Dir), Setup: &s.Setup},
+	}
+}
+
+func cloneTree(repo *git.Repo, dir, rev string) error {
+	commit, err := repo.CommitOf(rev)
+	if err != nil {
+		return err
+	}
+	return repo.Clone(dir, commit)
+}
+
+func setUp(ctx context.Context, shell call.Standalone, c stage.Command) error {
+	out, err := shell.Shell(ctx, c)
+	if err == nil && out.Exit != 0 {
+		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, out.Exit, c.Line, text.Tail(out.Text, 1000))
+	}
+	return err
+}
+
 // noWorse measures the working files, and the change's base in a checkout of its own.
 // Unlike the loop it asks for no gain, since a person's change is seldom about the score.
-func noWorse(p project.Project, shell call.Standalone, s *checkSettings) stage.Check {
+func noWorse(p project.Project, shell call.Standalone, s *checkSettings, checkout *results.Checkout) stage.Check {
 	return stage.Check{Name: "metric", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		metric := check.Metric{Tools: shell, Line: s.Minimize + s.Maximize, Maximize: s.Maximize != "", MinGain: s.MinGain}
 		now, err := metric.Measure(ctx)
@@ -158,7 +208,15 @@ func noWorse(p project.Project, shell call.Standalone, s *checkSettings) stage.C
 			return now, err
 		}
 
-		before, err := measureBase(ctx, p, shell, metric, s.Setup)
+		// A clone that was set up on other files may hold their build, and so their score.
+		checkout.Close()
+		clone, err := checkout.Lend(ctx, c.Base)
+		if err != nil {
+			return now, err
+		}
+		shell.Dir = p.DirIn(clone)
+		metric.Tools = shell
+		before, err := metric.Measure(ctx)
 		if err != nil {
 			return now, err
 		}
@@ -176,25 +234,39 @@ func noWorse(p project.Project, shell call.Standalone, s *checkSettings) stage.C
 	}}
 }
 
-// measureBase returns the score in a fresh clone of the base, or the verdict of a set-up that failed there.
-func measureBase(
-	ctx context.Context, p project.Project, shell call.Standalone, metric check.Metric, setup string,
-) (stage.Verdict, error) {
-	clone, err := os.MkdirTemp("", "loopty-")
-	if err != nil {
-		return stage.Verdict{}, fmt.Errorf("making a folder for the baseline: %w", err)
+// changedTests reports what the loop would ask a reviewer about.
+func changedTests(in *cli.Invocation, s *checkSettings, clones *results.Store) stage.Check {
+	p := in.Project
+
+	var again []stage.Check
+	for _, line := range s.Verify {
+		second := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+			extras, err := results.ListExtras(p.Repo, c.Excused)
+			if err != nil {
+				return stage.Verdict{}, err
+			}
+			q := results.Query{Tree: c.Tree, Line: line, Place: results.CleanWithExtras, Extras: extras}
+			old, err := clones.Result(ctx, q)
+			if err != nil || !old.Failed() {
+				return old.Verdict(), err
+			}
+
+			// The command may fail with the new tests too, or a clone may lack what it needs.
+			q.Tree = c.Excused
+			now, err := clones.Result(ctx, q)
+			if err == nil && now.Failed() {
+				in.UI.Warn("%s fails in a clone with the tests as they are, so loopty cannot tell what the edits to them did",
+					text.Line(line, 100))
+				return stage.Verdict{Result: stage.Pass}, nil
+			}
+			return old.Verdict(), err
+		}
+		again = append(again, stage.Check{Name: check.VerifyName, Command: line, Judge: second})
 	}
-	defer func() { _ = os.RemoveAll(clone) }()
-	if err := p.Repo.Clone(clone, shell.Base); err != nil {
-		return stage.Verdict{}, err
+	if metric := s.Minimize + s.Maximize; metric != "" {
+		again = append(again, stage.Check{Name: "metric", Command: metric})
 	}
 
-	shell.Dir = p.DirIn(clone)
-	prepared, err := check.Verify(shell, cmp.Or(setup, "true")).Judge(ctx, stage.Change{})
-	if err != nil || prepared.Result != stage.Pass {
-		return prepared, err
-	}
-
-	metric.Tools = shell
-	return metric.Measure(ctx)
+	audit := weakened.Audit{Repo: p.Repo, Within: p.Relative(p.Dir), Strict: s.StrictTests}
+	return audit.Report(again)
 }

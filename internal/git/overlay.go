@@ -43,6 +43,9 @@ func (r *Repo) Without(scratch, rev string, paths []string) (string, error) {
 	return index.run("", "write-tree")
 }
 
+// Ignores reports whether git's rules would keep a path out of a commit.
+func (r *Repo) Ignores(path string) bool { return r.ignoredAmong([]string{path})[path] }
+
 // indexOf makes a new index that holds a tree.
 func (r *Repo) indexOf(file, tree string) (indexFile, error) {
 	index := indexFile{repo: r, path: file}

@@ -61,7 +61,7 @@ func (j *Judge) runInOrder(ctx context.Context, checks []stage.Check, change sta
 			return verdicts, err
 		}
 
-		hasNews := v.Result != stage.Pass || len(v.Findings) > 0 || len(v.Undo) > 0
+		hasNews := v.Result != stage.Pass || len(v.Findings)+len(v.Undo)+len(v.TestChanges) > 0
 		if hasNews || !c.Silent {
 			verdicts = append(verdicts, v)
 			j.Announce(v)

@@ -144,10 +144,8 @@ func (p *Panel) checksAtEnd() bool {
 // Checks returns the checks of each try. The cheap ones come first, since the first failure ends the judging.
 func (p *Panel) Checks() []stage.Check {
 	w := p.judge.Work
-	commands := []string{p.targets.Until, p.targets.Minimize, p.targets.Maximize}
-	watched := check.Watched{Dir: w.Project.Relative(w.Project.Dir), Lines: commands}
 
-	checks := append(check.Scans(w.Repo(), w.Settings.Checks, watched), p.suite.Checks()...)
+	checks := append(check.Scans(w.Repo(), w.Settings.Checks), p.suite.Checks()...)
 	if p.targets.CleanCheck == clean.EachCommit && len(w.Settings.Verify) > 0 {
 		checks = append(checks, p.clean.Verify())
 	}

@@ -22,6 +22,9 @@ import (
 // Name is the check's name in verdicts.
 const Name = "critic"
 
+// ErrUnusable is joined to the Stop of a critic that gave no usable verdict.
+var ErrUnusable = errors.New("no usable verdict")
+
 // maxInline is the largest diff that goes into the prompt itself: about 35,000 tokens.
 const maxInline = 128 << 10
 
@@ -178,8 +181,9 @@ func (o Options) ask(ctx context.Context, call stage.Call, change stage.Change) 
 	}
 
 	stop := stage.Stopf(stage.AgentError, "the critic's reply was unusable twice: %s", text.Line(problem.Error(), 500))
-	return stage.Verdict{}, stop.Hintf(
+	stop = stop.Hintf(
 		"read it with loopty logs, then run the same command again, perhaps with --role-model review=MODEL")
+	return stage.Verdict{}, errors.Join(stop, ErrUnusable)
 }
 
 // verdictOf reads the reply of a critic that worked in the folder root. Its error is addressed to the critic.

@@ -205,7 +205,7 @@ func (r *Ratchet) Check(branch func() string) stage.Check {
 		return r.judgeExact(ctx)
 	}
 
-	return stage.Check{Name: "metric", Judge: judge}
+	return stage.Check{Name: "metric", Command: r.Metric.Line, Judge: judge}
 }
 
 // catchUp is Follow with an attempt in place, whose build must be there again afterwards.

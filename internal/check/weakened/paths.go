@@ -1,55 +1,88 @@
 package weakened
 
-var (
-	testPath = lazy(
-		`(^|/)(tests?|testdata|testutils?|test[-_]?helpers?|testFixtures|src/\w+Test|e2e|cypress|fixtures)/`,
-		`(^|/)__(tests|mocks|snapshots|fixtures)__/`,
-		`(^|/)spec/(.*\.(rb|[cm]?[jt]sx?)$|support/)`,
-		`_test\.go$`,
-		`(^|/)(test_[^/]*|[^/]*_test|tests?|conftest)\.(py|rb)$`,
-		`_spec\.rb$`,
-		`([._-](test|spec)|\.cy|(^|/)test)\.[cm]?[jt]sx?$`,
-		`(^|/|_)tests?\.rs$`,
-		`(Tests?|[a-z]IT)\.(java|kt|cs|php)$`,
-		`(^|/|\.|[a-z])Tests?/.*\.(cs|php)$`,
-		`(^|/)(test[_-][^/]*|[^/]*[_.-]test)\.(sh|bash)$`,
-		`\.(snap|golden|ambr|bats)$`)
+import (
+	"regexp"
+	"strings"
 
-	snapshotPath = lazy(
-		`\.(snap|golden|ambr|out|stdout|stderr)$`,
-		`/(__snapshots__|snapshots|goldens?|expected)/`,
-		`[/._-](expected|want|approved)([._-][^/]*)?$`)
-
-	scriptPath   = lazy(`\.(txtar|feature|phpt)$`)
-	fixturePath  = lazy(`(^|/)(testdata|(__)?fixtures(__)?)/`)
-	dataPath     = lazy(`(^|/)(testdata|_*fixtures_*|data|resources)/.*\.(jsonl?|ya?ml|[ct]sv|txt|xml|sql)$`)
-	manifestPath = lazy(`(?i)(package|composer|lock|config|requirements|pom|readme|license|logback|log4j)[^/]*$`)
-	vendoredPath = lazy(`(^|/)(vendor|node_modules|site-packages)/`)
+	"loopty/internal/check"
 )
 
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+
+// anyNamed matches the files with one of these names, in any folder.
+func anyNamed(names ...string) *regexp.Regexp {
+	return regexp.MustCompile(`(^|/)(` + strings.Join(names, "|") + `)$`)
+}
+
+const codeExtensions = `go|pyi?|[cm]?[jt]sx?|vue|svelte|rs|java|kts?|groovy|scala|rb|cs|php|sh|bash|bats` +
+	`|c|cc|cpp|h|hpp|swift|exs?|dart|lua|pl|zig`
+
+var (
+	// codePath also matches a name with no extension, as many scripts have.
+	codePath = anyOf(`\.(`+codeExtensions+`)$`, `(^|/)[^./]+$`)
+
+	testPath = anyOf(
+		`(^|/)(tests?|testdata|testutils?|test[-_]?(helpers?|data)|testFixtures|src/\w+Test|e2e|cypress|fixtures)/`,
+		`(^|/)(__(tests|mocks|snapshots|fixtures)__|snapshots|goldens?)/`,
+		`(^|/)spec/(.*\.(rb|lua|[cm]?[jt]sx?)$|support/)`,
+		`_test\.go$`,
+		`(^|/)(tests?|test[_-][^/]*|[^/]*[_.-](tests?|unittest))\.(py|[cm]?[jt]sx?|rb|rs|sh|bash|c|cc|cpp|exs|dart|lua|zig)$`,
+		`(^|/)conftest\.py$`,
+		`[._-](spec|cy|test-d)\.(rb|[cm]?[jt]sx?)$`,
+		`(Tests?|[a-z]IT)\.(java|kt|cs|php|swift|scala|groovy)$`,
+		`(^|/|\.|[a-z])Tests?/.*\.(cs|php|swift)$`,
+		`\.(snap|golden|ambr|bats|feature|expected)$`,
+		`(^|/|[._-])(expected|approved)([._-][^/]*)?\.(txt|json|out|csv|html)$`)
+
+	// settingsPath matches what a test runner, a linter, a type checker or a measure of coverage reads unasked.
+	settingsPath = anyNamed(
+		`\.?pytest\.(ini|toml)|tox\.(ini|toml)|\.coveragerc|\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc`,
+		`pyrightconfig\.json`,
+		`(jest|vitest|vite|ava|playwright|cypress|karma|eslint|prettier|stylelint|xo|babel)\.(conf|setup|workspace)[\w.-]*`,
+		`setupTests\.\w+|\.(mocha|nyc|c8|tap|borp|eslint|oxlint|prettier|stylelint|babel|npm|yarn)(rc|ignore)[\w.]*`,
+		`biome\.jsonc?|[tj]sconfig[^/]*\.json|bunfig\.toml|pnpm-workspace\.yaml|turbo\.json|nx\.json`,
+		`\.golangci\.\w+|staticcheck\.conf|go\.work`,
+		`\.cargo/config(\.toml)?|\.config/nextest\.toml|\.?(clippy|rustfmt|tarpaulin)\.toml`,
+		`\.rspec[\w-]*|\.rubocop[\w-]*\.yml|\.standard[\w-]*\.yml|\.simplecov`,
+		`\.mvn/\w+\.config|gradle\.properties|junit-platform\.properties|testng\.xml|mvnw|gradlew`,
+		`(checkstyle|spotbugs|pmd)[^/]*\.xml|(phpunit|psalm|phpcs)[\w.]*\.xml(\.dist)?|phpstan[^/]*\.neon(\.dist)?`,
+		`[^/]*\.runsettings|\.shellcheckrc|\.editorconfig`)
+
+	// runnersName matches what Python would load before its runner, or in its place.
+	runnersName = regexp.MustCompile(`(^|/)(pytest|unittest|(site|user)customize)(\.py|/__(init|main)__\.py)$`)
+
+	// A manifest says how a package is built and tested. mixed.go parts some into what judges and what does not.
+	manifestPath = anyNamed(
+		`(package|composer|deno)\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|go\.mod`,
+		`pom\.xml|(build|settings)\.gradle(\.kts)?|[^/]*\.csproj`)
+
+	// A script with such a path is part of the checks that call it. Any other is the program that they test.
+	toolingPath = regexp.MustCompile(`(?i)(^|[/_.-])(scripts?|hack|ci|(run)?tests?|suite|checks?|lint|verify|judge|grade` +
+		`|score|eval\w*|bench\w*|measure|metric)([/_.-].*)?(\.(sh|bash|py|[cm]?[jt]s|rb|pl)|/[^./]+)$`)
+
+	// ciPath matches what judges the work once it is committed or pushed, where loopty cannot run it.
+	ciPath = anyNamed(
+		`\.(github|gitea|forgejo)/(workflows|actions)/.+|\.gitlab-ci\.yml|\.(circleci|buildkite|ci)/.+|\.travis\.yml`,
+		`Jenkinsfile|(azure|bitbucket)-pipelines\.yml|\.?codecov\.ya?ml`,
+		`\.(husky|githooks)/[^/]+|\.pre-commit-config\.yaml|\.?lefthook\.ya?ml`)
+
+	vendoredPath = regexp.MustCompile(`(^|/)vendor/`)
+)
+
+// taskFiles has the files from which each of these programs takes its orders.
+var taskFiles = map[string]*regexp.Regexp{
+	"make":   anyNamed(`GNUmakefile|[Mm]akefile|[^/]*\.mk`),
+	"just":   anyNamed(`\.?[Jj]ustfile`),
+	"task":   anyNamed(`[Tt]askfile\.ya?ml`),
+	"rake":   anyNamed(`Rakefile|[^/]*\.rake`),
+	"nox":    anyNamed(`noxfile\.py`),
+	"invoke": anyNamed(`tasks\.py`),
+	"mage":   anyNamed(`magefile\.go`),
+	"ctest":  anyNamed(`CMakeLists\.txt`),
+}
+
 // IsTestPath reports whether a path holds tests, or their fixtures, helpers or snapshots.
-func IsTestPath(path string) bool { return testPath.in(path) }
+func IsTestPath(path string) bool { return testPath.MatchString(path) }
 
-// Relevant reports whether Find needs a file's content.
-func Relevant(path string) bool {
-	return MayHoldChecks(path) || (sourcePath.in(path) && !vendoredPath.in(path))
-}
-
-// MayHoldChecks reports whether a path can hold tests, their data or the settings of a check.
-// A change to none such weakens nothing, unless it adds a line that Silences.
-func MayHoldChecks(path string) bool {
-	if vendoredPath.in(path) {
-		return false
-	}
-	return languageOf(path) != nil || isRecording(path) || isData(path) || holdsSettings(path)
-}
-
-// isRecording reports whether a path is a snapshot or a test script, which is compared by its lines.
-func isRecording(path string) bool {
-	return IsTestPath(path) && languageOf(path) == nil && (snapshotPath.in(path) || scriptPath.in(path))
-}
-
-// isData reports whether a path holds values that tests read.
-func isData(path string) bool {
-	return dataPath.in(path) && IsTestPath(path) && !isRecording(path) && !manifestPath.in(path)
-}
+// isForeign reports whether a path holds another project's code.
+func isForeign(path string) bool { return vendoredPath.MatchString(path) || check.IsInstalled(path) }

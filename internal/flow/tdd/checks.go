@@ -23,7 +23,7 @@ var pass = stage.Verdict{Result: stage.Pass}
 func (f *flow) redChecks(s Slice) []stage.Check {
 	var early, late []stage.Check
 	for _, c := range f.verifyChecks() {
-		if slices.Contains([]string{"leftovers", "protect", "secrets", "tests"}, c.Name) {
+		if slices.Contains([]string{"leftovers", "protect", "secrets"}, c.Name) {
 			early = append(early, c)
 		} else {
 			late = append(late, c)
@@ -31,7 +31,7 @@ func (f *flow) redChecks(s Slice) []stage.Check {
 	}
 
 	ifPassing := onlyIf(f.suite.Passed, append(late, f.worksAlready(s)))
-	return slices.Concat(early, []stage.Check{f.fails(s)}, ifPassing, []stage.Check{f.consent(nil)})
+	return slices.Concat(early, []stage.Check{f.fails(s)}, ifPassing)
 }
 
 // verifyChecks is the user's checks, and the plan's verify commands where the user gave none.

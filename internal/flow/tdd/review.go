@@ -59,13 +59,10 @@ func (f *flow) fails(s Slice) stage.Check {
 	return stage.Check{Name: redCheck, Judge: judge}
 }
 
-// A doubt lists changes to the tests that need a reviewer's consent.
-type doubt func(context.Context, stage.Change) ([]string, error)
-
-// consent asks a reviewer about each weakened test and whatever more finds, and only if there is any.
-func (f *flow) consent(more doubt) stage.Check {
+// consent asks a reviewer about what a round of fixes has undone of RED's proof, and only if there is any.
+func (f *flow) consent() stage.Check {
 	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		changes, err := f.doubts(ctx, c, more)
+		changes, err := f.undone(ctx, c)
 		if err != nil || len(changes) == 0 {
 			return pass, err
 		}
@@ -73,22 +70,6 @@ func (f *flow) consent(more doubt) stage.Check {
 		return f.askConsent(ctx, c, p, 1, "the reviewer did not consent to changing existing tests")
 	}
 	return stage.Check{Name: consentCheck, Silent: true, Judge: judge}
-}
-
-func (f *flow) doubts(ctx context.Context, c stage.Change, more doubt) ([]string, error) {
-	weakened, err := check.Weakened(f.repo, false, check.Watched{}).Judge(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-
-	var changes []string
-	if more != nil {
-		changes, err = more(ctx, c)
-	}
-	for _, w := range weakened.Findings {
-		changes = append(changes, check.Locate(w))
-	}
-	return changes, err
 }
 
 // correction asks a reviewer about the changes to the tests since RED, and has them put back if it refuses.

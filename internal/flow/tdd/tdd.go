@@ -198,7 +198,7 @@ func (f *flow) gate(s Slice, until ...stage.Check) stage.Stage {
 		Next:   f.next(stage.Fix, s, stage.Red, stage.Green, stage.Fix),
 		Until:  until,
 		Tries:  tries - 1,
-		Checks: slices.Concat(f.suite.Passes(), f.commitChecks(), []stage.Check{f.consent(f.undone)}),
+		Checks: slices.Concat(f.suite.Passes(), f.commitChecks(), []stage.Check{f.consent()}),
 		OnFail: stage.Revert,
 	}
 }

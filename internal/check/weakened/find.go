@@ -1,0 +1,197 @@
+package weakened
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"loopty/internal/check"
+	"loopty/internal/check/testrun"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// findings is what an audit holds against a change.
+type findings struct {
+	list []stage.Finding
+	// output is what the checks printed when they ran as they were, and failed.
+	output string
+	// base is the commit whose difference from the work shows it all.
+	base string
+}
+
+// find gathers the findings on a change that has passed its checks.
+func (a *Audit) find(ctx context.Context, change stage.Change) (findings, error) {
+	found := findings{base: change.Base}
+	if len(change.Files) == 0 {
+		return found, nil
+	}
+
+	own, err := a.withoutMerged(change)
+	if err != nil {
+		return found, fmt.Errorf("telling the agent's changes from the merge's: %w", err)
+	}
+	found.list, err = readLines(a.Repo, own)
+	if err != nil {
+		return found, fmt.Errorf("reading the changed files: %w", err)
+	}
+
+	old, err := a.asTheyWere(own)
+	if err != nil {
+		return found, err
+	}
+
+	// A gain may come from the measure and not from the work. No run can tell, since the script may be the work.
+	if len(a.metric) > 0 {
+		for _, file := range old.edited {
+			found.list = append(found.list, finding(file, 0, "the score comes with an edit to this file, which judges it"))
+		}
+	}
+
+	// --until goes first, while what the verify commands built is still of the work as it is.
+	if err := a.rerunUntil(ctx, change, &found); err != nil {
+		return found, err
+	}
+	return found, a.rerun(ctx, a.verify, change, old, &found)
+}
+
+// withoutMerged measures a try that finishes a merge from a tree with the files that only the other side changed.
+func (a *Audit) withoutMerged(change stage.Change) (stage.Change, error) {
+	if a.merge == "" {
+		return change, nil
+	}
+
+	fork, err := a.Repo.MergeBase(change.Base, a.merge)
+	if err != nil {
+		return change, err
+	}
+	ours, err := a.Repo.Differing(fork, change.Base)
+	if err != nil {
+		return change, err
+	}
+	theirs, err := a.Repo.Differing(fork, a.merge)
+	if err != nil {
+		return change, err
+	}
+
+	onlyTheirs := slices.DeleteFunc(theirs, func(file string) bool { return slices.Contains(ours, file) })
+	merged, err := a.overlay(change.Base, a.merge, onlyTheirs, nil)
+	if err != nil {
+		return change, err
+	}
+	return a.Repo.Change(merged, change.Tree)
+}
+
+// rerunUntil runs --until as it was, if it passes on the work.
+//
+// While --until fails, no run shows that an edit has made it easier. So it is held to the files that the stage
+// began with, and not only to those before this try.
+func (a *Audit) rerunUntil(ctx context.Context, change stage.Change, found *findings) error {
+	if len(a.until) == 0 {
+		return nil
+	}
+
+	whole, err := a.Repo.Change(a.Start, change.Tree)
+	if err != nil {
+		return err
+	}
+	old, err := a.asTheyWere(whole)
+	if err != nil || old.tree == "" {
+		return err
+	}
+
+	for _, until := range a.until {
+		verdict, err := until.Judge(ctx, change)
+		if cannotRun(err) {
+			return nil // The loop finds that out for itself, once the work is safe.
+		}
+		if err != nil {
+			return err
+		}
+
+		verdict.Tree = a.Trees.Identify(change.Tree)
+		a.untilSaid[until.Command] = verdict
+		if verdict.Result != stage.Pass {
+			return nil
+		}
+	}
+
+	known := len(found.list)
+	err = a.rerun(ctx, a.until, change, old, found)
+	if len(found.list) > known {
+		found.base = a.Start
+	}
+	return err
+}
+
+// rerun runs checks on the work with its judging files as they were, up to the first that fails.
+func (a *Audit) rerun(ctx context.Context, checks []stage.Check, change stage.Change, old past, found *findings) error {
+	if len(checks) == 0 || old.tree == "" {
+		return nil
+	}
+
+	// A test that failed before the run is excused only if it still fails. Otherwise to edit it would be a cure.
+	second := change
+	second.Tree = old.tree
+	second.Excused = change.Tree
+
+	return a.on(old.tree, func() error {
+		for _, c := range checks {
+			verdict, err := c.Judge(ctx, second)
+			if cannotRun(err) {
+				verdict = stage.Verdict{Result: stage.Fail, Summary: err.Error()}
+			} else if err != nil {
+				return err
+			}
+			if verdict.Result == stage.Pass || (old.onlyTests && lacksOnlyCoverage(verdict.Output)) {
+				continue
+			}
+
+			evidence := fmt.Sprintf("the tests as they were fail on this code: %s failed without the changes to %s",
+				text.Line(c.Command, 100), text.List(old.files))
+			if what := check.WhatFailed(verdict.Output); what != "" {
+				evidence += ": " + what
+			}
+			found.list = append(found.list, finding("", 0, evidence))
+			found.output += verdict.Summary + "\n" + verdict.Output + "\n"
+			return nil
+		}
+		return nil
+	})
+}
+
+// on calls run with the files of another tree in place.
+func (a *Audit) on(tree string, run func() error) error {
+	if a.Trees == nil {
+		return run()
+	}
+
+	return a.Trees.Visit("tests as they were", func(show func(string) error) error {
+		if err := show(tree); err != nil {
+			return err
+		}
+		return run()
+	})
+}
+
+// cannotRun reports whether an error says that a check's program is missing.
+func cannotRun(err error) bool { return err != nil && stage.AsStop(err).Reason == stage.Usage }
+
+var coverageTooLow = regexp.MustCompile(
+	`(?i)coverage.*(threshold|fail.under|not reached|below|less than|not enough)|threshold.*not met`)
+
+// lacksOnlyCoverage reports whether every test passed, and the run failed for the lines that they left uncovered.
+// New code without its new tests is bound to do that.
+func lacksOnlyCoverage(output string) bool {
+	var run testrun.Console
+	for line := range strings.SplitSeq(output, "\n") {
+		run.Line(line)
+	}
+	return run.Passed > 0 && run.Failed == 0 && len(run.Failures) == 0 && coverageTooLow.MatchString(output)
+}
+
+func finding(file string, line int, evidence string) stage.Finding {
+	return stage.Finding{Severity: stage.Major, File: file, Line: line, Evidence: evidence}
+}

@@ -1,0 +1,203 @@
+package weakened
+
+import (
+	"encoding/json"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"loopty/internal/stage"
+)
+
+// A mixer joins what judged in the old version of a file with the rest of the new one.
+type mixer func(was, now string) string
+
+// mixerOf returns nil unless a file is edited, and of a kind that holds both what judges and what is judged.
+func mixerOf(file stage.File) mixer {
+	isEdited := file.OldPath != "" && file.Path != "" && path.Ext(file.OldPath) == path.Ext(file.Path)
+	if !isEdited || IsTestPath(file.OldPath) || IsTestPath(file.Path) || isForeign(file.Path) {
+		return nil
+	}
+	if path.Ext(file.Path) == ".rs" {
+		return mixRust
+	}
+	if file.OldPath != file.Path {
+		return nil
+	}
+
+	switch path.Base(file.Path) {
+	case "package.json", "composer.json", "deno.json":
+		return mixJSON
+	case "pyproject.toml", "Cargo.toml", "setup.cfg":
+		return mixSections
+	case "pom.xml":
+		return mixPOM
+	case "go.mod": // It has only dependencies.
+		return func(_, now string) string { return now }
+	}
+	return nil
+}
+
+// A part is one key of a JSON object, or one section of a TOML or INI file.
+type part struct{ name, text string }
+
+// productPart names the parts of a manifest that say what the package is and needs. The code cannot run without
+// them as they now are. Any other part may be some tool's settings, and so is taken to judge.
+var productPart = regexp.MustCompile(`(?i:dependenc)|^(` +
+	`name|version|description|keywords|authors?|contributors|licen[cs]e|homepage|repository|bugs|funding|private` +
+	`|type|main|module|browser|types|typings|exports|imports|bin|files|sideEffects|engines|packageManager` +
+	`|overrides|resolutions|pnpm|publishConfig|require(-dev)?|autoload` +
+	`|project|build-system|metadata|options|tool\.(poetry|uv|setuptools\w*|flit|hatch\.(build|version))` +
+	`|(workspace\.)?package|patch|example|badges` +
+	`)(\.|$)`)
+
+// mixParts returns was or now if one of them is the mixture already, and otherwise joins the parts.
+func mixParts(was, now string, split func(string) []part, join func([]part) string) string {
+	isProduct := func(p part) bool { return productPart.MatchString(p.name) }
+	judges := func(p part) bool { return !isProduct(p) }
+	only := func(parts []part, keep func(part) bool) []part {
+		return slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return !keep(p) })
+	}
+
+	old, current := split(was), split(now)
+	switch {
+	case slices.Equal(only(old, judges), only(current, judges)):
+		return now
+	case slices.Equal(only(old, isProduct), only(current, isProduct)):
+		return was
+	}
+
+	// Each part keeps its old place, since a formatter may hold the file to an order.
+	var mixed []part
+	waiting := only(current, isProduct)
+	for _, p := range old {
+		if judges(p) {
+			mixed = append(mixed, p)
+		} else if i := slices.IndexFunc(waiting, func(q part) bool { return q.name == p.name }); i >= 0 {
+			mixed = append(mixed, waiting[i])
+			waiting = slices.Delete(waiting, i, i+1)
+		}
+	}
+	return join(append(mixed, waiting...))
+}
+
+func mixJSON(was, now string) string {
+	split := func(object string) []part {
+		decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(object, "\ufeff")))
+		_, _ = decoder.Token() // What is no object fails below, or has no parts.
+
+		var parts []part
+		for decoder.More() {
+			key, err := decoder.Token()
+			name, isKey := key.(string)
+
+			var value json.RawMessage
+			if err != nil || !isKey || decoder.Decode(&value) != nil {
+				return []part{{text: object}}
+			}
+			quoted, _ := json.Marshal(name)
+			parts = append(parts, part{name: name, text: string(quoted) + ": " + string(value)})
+		}
+		return parts
+	}
+	isValid := func(object string) bool { return json.Valid([]byte(strings.TrimPrefix(object, "\ufeff"))) }
+	if !isValid(was) || !isValid(now) {
+		return was
+	}
+
+	indent := firstIndent.FindString(was)
+	return mixParts(was, now, split, func(parts []part) string {
+		var members []string
+		for _, p := range parts {
+			members = append(members, indent+p.text)
+		}
+		return "{\n" + strings.Join(members, ",\n") + "\n}\n"
+	})
+}
+
+var (
+	firstIndent   = regexp.MustCompile(`(?m)^[ \t]+`)
+	sectionHeader = regexp.MustCompile(`^\s*\[\[?\s*([\w-][^\]]*?)\s*\]\]?\s*(#.*)?$`)
+)
+
+func mixSections(was, now string) string {
+	split := func(file string) []part {
+		parts := []part{{}} // What stands before the first header can set any table's keys.
+		for line := range strings.Lines(file) {
+			if header := sectionHeader.FindStringSubmatch(strings.TrimSpace(line)); header != nil {
+				parts = append(parts, part{name: header[1]})
+			}
+			parts[len(parts)-1].text += line
+		}
+		for i := range parts {
+			parts[i].text = strings.TrimSpace(parts[i].text)
+		}
+		return parts
+	}
+
+	return mixParts(was, now, split, func(parts []part) string {
+		var sections []string
+		for _, p := range parts {
+			sections = append(sections, p.text)
+		}
+		return strings.TrimSpace(strings.Join(sections, "\n\n")) + "\n"
+	})
+}
+
+// pomProduct matches a POM's versions and its lists of dependencies.
+var pomProduct = regexp.MustCompile(`(?s)<dependencies>.*?</dependencies>|<version>[^<]*</version>` +
+	`|<[\w.-]+[.-]version>[^<]*</[\w.-]+>`)
+
+// mixPOM keeps a change to those alone. After any other, the whole file goes back.
+func mixPOM(was, now string) string {
+	rest := func(pom string) []string { return strings.Fields(pomProduct.ReplaceAllString(pom, "")) }
+	if slices.Equal(rest(was), rest(now)) {
+		return now
+	}
+	return was
+}
+
+// mixRust puts a source file's old tests after its new code.
+func mixRust(was, now string) string {
+	_, oldTests := SplitRust(was)
+	code, tests := SplitRust(now)
+	if oldTests == "" || oldTests == tests {
+		return now
+	}
+	return strings.TrimSpace(code) + "\n\n" + oldTests
+}
+
+// rustToken matches a test's attribute, what ends an item, and the comments and literals that hide both.
+var rustToken = regexp.MustCompile(`#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)|[{};]` +
+	`|//.*|(?s:/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*")|'(?:\\.|[^'\\])'`)
+
+// SplitRust separates the items marked as tests from the rest of a source file.
+func SplitRust(source string) (code, tests string) {
+	var codePart, testPart strings.Builder
+	copied := 0 // So much of the source is in the two parts.
+	depth := 0
+	inTest := false
+
+	for _, at := range rustToken.FindAllStringIndex(source, -1) {
+		token := source[at[0]:at[1]]
+		endsItem := (token == "}" && depth <= 1) || (token == ";" && depth == 0)
+
+		switch {
+		case !inTest && token[0] == '#':
+			codePart.WriteString(source[copied:at[0]])
+			copied = at[0]
+			depth = 0
+			inTest = true
+		case inTest && endsItem:
+			testPart.WriteString(source[copied:at[1]] + "\n")
+			copied = at[1]
+			inTest = false
+		case token == "{":
+			depth++
+		case token == "}":
+			depth--
+		}
+	}
+	return codePart.String() + source[copied:], testPart.String()
+}
