@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/proc"
 	"loopty/internal/stage"
 )
@@ -88,7 +89,7 @@ func (c Call) spawn(ctx context.Context, cmd proc.Cmd) (proc.Result, error) {
 	cmd.Stdout = io.MultiWriter(cmd.Stdout, c.Log)
 	cmd.Stderr = io.MultiWriter(cmd.Stderr, c.Log)
 
-	result, err := proc.Run(ctx, cmd)
+	result, err := secret.Run(ctx, cmd)
 	if err != nil {
 		cause := cmp.Or(errors.Unwrap(err), err)
 		return result, stage.Stopf(stage.AgentError, "could not start the agent %s in %s: %v", cmd.Args[0], c.Dir, cause).

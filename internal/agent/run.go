@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/proc"
 	"loopty/internal/text"
 )
@@ -19,6 +20,7 @@ func (a *Agent) Run(ctx context.Context, c Call) (Reply, error) {
 	if c.Log == nil {
 		c.Log = io.Discard
 	}
+	c.Prompt = secret.Hide(c.Prompt)
 	c.Env = slices.Concat(OuterVariables(), c.Env, a.token())
 	if a.IsCommand() {
 		return runCommand(ctx, a, c)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/config"
 	"loopty/internal/proc"
 	"loopty/internal/stage"
@@ -22,7 +23,7 @@ func runCheck(ctx context.Context, c stage.Command, env []string, timeout time.D
 	all := &lockedWriter{to: io.MultiWriter(both, cmp.Or(c.Stream, io.Discard))}
 
 	began := time.Now()
-	result, err := proc.Run(ctx, proc.Cmd{
+	result, err := secret.Run(ctx, proc.Cmd{
 		Args:   proc.Shell(c.Line),
 		Dir:    c.Dir,
 		Env:    slices.Concat(env, c.Env),

@@ -3,12 +3,14 @@ package check
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"loopty/internal/check/secret"
 	"loopty/internal/git"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // Conflicts fails a change that adds a merge conflict's markers to a text file.
@@ -55,7 +57,17 @@ func EachAdded(repo *git.Repo, change stage.Change, visit func(path string, numb
 
 // newLines visits the lines of a text file, less as many of each as its old version had.
 func newLines(repo *git.Repo, file stage.File, visit func(path string, number int, line string)) error {
-	texts, err := readTexts(repo, []string{file.OldBlob, file.Blob})
+	texts := map[string]string{}
+	err := repo.EachBlob([]string{file.OldBlob, file.Blob}, func(id string, _ int, blob io.Reader) error {
+		content, isText := text.Sniff(blob)
+		if !isText {
+			return nil
+		}
+
+		data, err := io.ReadAll(content)
+		texts[id] = string(data)
+		return err
+	})
 	if err != nil {
 		return err
 	}

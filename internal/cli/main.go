@@ -9,6 +9,7 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/config"
 	"loopty/internal/progress"
 	"loopty/internal/stage"
@@ -18,6 +19,8 @@ import (
 // Main runs the command that the process's arguments name, and returns the exit code.
 // The first command is the one that runs when none is named.
 func Main(version string, commands []Command) int {
+	secret.LearnEnvironment()
+
 	out := ui.New()
 	ctx := signalContext(out)
 	in := &Invocation{Version: version, UI: out, Events: progress.NewEvents(ctx, out), commands: commands}
@@ -117,6 +120,9 @@ func prepare(in *Invocation, c Command, settings config.Set, parsed *urfave.Cont
 	}
 
 	err := in.load()
+	if c.ReadsFiles && in.Project.Dir != "" {
+		in.GuardSecrets()
+	}
 	in.findNotify()
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/backlog"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
@@ -32,8 +33,27 @@ func openBacklog(ctx context.Context, in *cli.Invocation, at ship.Place, maxWait
 		in.UI.Step(0, "wait", fmt.Sprintf("%s; trying again in %s", why, text.Duration(d)))
 		return rest.Sleep(ctx, d)
 	}
-	login := forge.Login{Tokens: forge.Tokens(), MaxWait: maxWait, Pause: pause}
+	login := forge.Login{Tokens: forge.Tokens(), Named: usersAddresses(in), MaxWait: maxWait, Pause: pause}
 	return ship.Open(ctx, p.Repo, p.Relative(p.Dir), at, login)
+}
+
+// usersAddresses returns the addresses of forges and sources that come from a flag, a variable or an untracked file.
+func usersAddresses(in *cli.Invocation) []string {
+	var place ship.Place
+	set := config.Declare(&place)
+	if set.Load(in.Layers) != nil {
+		return nil // The command reports that mistake itself.
+	}
+
+	set.IgnoreTracked("forge-url")
+	addresses := []string{place.ForgeURL}
+	if set.Source("sources") == config.UntrackedFile {
+		specs, _ := backlog.Specs(&place.Sources)
+		for _, spec := range specs {
+			addresses = append(addresses, spec.URL)
+		}
+	}
+	return addresses
 }
 
 // allowOffline lets a command that only reads go on with what was last fetched.

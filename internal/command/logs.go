@@ -9,10 +9,11 @@ import (
 	"syscall"
 
 	"loopty/internal/agent"
+	"loopty/internal/check"
+	"loopty/internal/check/secret"
 	"loopty/internal/cli"
 	"loopty/internal/git"
 	"loopty/internal/inbox"
-	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/record"
 	"loopty/internal/stage"
@@ -47,6 +48,7 @@ type logView struct {
 }
 
 func printLogs(ctx context.Context, in *cli.Invocation, r project.Run, follow bool) error {
+	in.GuardSecrets()
 	state := r.ReadLive()
 	tailer := &transcript.Tailer{Out: bufio.NewWriter(os.Stdout), JSON: in.WantsJSON(), Redact: ui.Safe}
 	v := &logView{run: r, tailer: tailer}
@@ -91,7 +93,7 @@ func (v *logView) chooseIteration(in *cli.Invocation, state project.Live) error 
 
 	v.journal = e.File
 	v.tailer.Headed = true
-	v.tailer.Redact = rejectedSecrets(in.Project.Repo, log, e).Redact
+	noteRejectedSecrets(in.Project.Repo, log, e)
 
 	wantsRaw := in.Output.Verbose || in.WantsJSON()
 	if !wantsRaw && e.Agent != "" {
@@ -114,9 +116,9 @@ func (v *logView) printAndGoOn(now project.Live) bool {
 	return v.journal == "" || (now.Pending != nil && now.Pending.File == v.journal)
 }
 
-// rejectedSecrets learns what .env files held in an iteration's work, and in the rejected work before it.
+// noteRejectedSecrets learns what .env files held in an iteration's work, and in the rejected work before it.
 // A transcript may repeat that.
-func rejectedSecrets(repo *git.Repo, log *record.Log, e stage.Entry) *progress.Secrets {
+func noteRejectedSecrets(repo *git.Repo, log *record.Log, e stage.Entry) {
 	const mostRead = 20
 
 	attempts := []stage.Entry{e}
@@ -127,7 +129,6 @@ func rejectedSecrets(repo *git.Repo, log *record.Log, e stage.Entry) *progress.S
 		}
 	}
 
-	secrets := new(progress.Secrets)
 	for _, attempt := range attempts {
 		if attempt.Ref == "" || repo == nil {
 			continue
@@ -135,8 +136,7 @@ func rejectedSecrets(repo *git.Repo, log *record.Log, e stage.Entry) *progress.S
 		// An attempt whose ref is gone has nothing to teach.
 		base, _ := repo.TreeOf(attempt.Base)
 		if change, err := repo.Change(base, attempt.Ref); err == nil {
-			_ = secrets.Learn(change)
+			_ = secret.NoteChange(change, check.Allowing(nil))
 		}
 	}
-	return secrets
 }

@@ -21,6 +21,7 @@ func Report() cli.Command {
 }
 
 func writeReport(in *cli.Invocation, r project.Run, format string) error {
+	in.GuardSecrets() // An older loopty may have written the journals.
 	status, err := readStatus(in, r)
 	if err != nil {
 		return err

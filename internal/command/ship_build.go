@@ -88,7 +88,6 @@ func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error 
 			Runner: run,
 			Place:  run.Workspace().Run,
 			Tree:   repo,
-			Safe:   run.Progress().Safe,
 			Steer:  func(note string) error { return inbox.PostNote(run.Workspace().Run, note) },
 		}
 		ending := job.Build(ctx, open, func() error { return b.build(ctx, run, job, wish) })

@@ -11,22 +11,21 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/proc"
 	"loopty/internal/rest"
 	"loopty/internal/stage"
 )
 
 // TokenVariables names every variable that may hold a forge's or Jira's token.
-var TokenVariables = []string{
-	"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
-	"GITEA_TOKEN",
-	"JIRA_TOKEN", "JIRA_API_TOKEN",
-}
+var TokenVariables = secret.ForgeTokens
 
 // A Login makes clients that carry the user's tokens.
 type Login struct {
 	// Tokens holds the values of TokenVariables.
 	Tokens map[string]string
+	// Named holds the addresses that the user chose, and no tracked file. A token may go to their hosts.
+	Named []string
 	// MaxWait bounds the wait for a rate limit or an outage.
 	MaxWait time.Duration
 	// Pause announces a wait and sits it out.
@@ -42,14 +41,6 @@ func Tokens() map[string]string {
 		}
 	}
 	return tokens
-}
-
-// Redact removes every token from s.
-func (l Login) Redact(s string) string {
-	for _, token := range l.Tokens {
-		s = strings.ReplaceAll(s, token, "[token]")
-	}
-	return s
 }
 
 // Locate splits a remote's URL into its web site and its owner/name. Both are empty for a folder.
@@ -107,8 +98,9 @@ func (l Login) Host(ctx context.Context, kind string, site *url.URL, repo string
 	}
 
 	if kind == "gitea" {
-		const hint = "set GITEA_TOKEN to a token that may write issues and repositories and read its user"
-		api := l.client(site.String()+"/api/v1", "token", l.Tokens["GITEA_TOKEN"], hint)
+		api := l.client(giteaService, site, "token", l.Tokens["GITEA_TOKEN"])
+		api.Base = site.String() + "/api/v1"
+		api.LoginHint = "set GITEA_TOKEN to a token that may write issues and repositories and read its user"
 		return &Host{API: api, Repo: repo, Gitea: true}, nil
 	}
 	return &Host{API: l.github(ctx, site), Repo: repo}, nil
@@ -125,7 +117,9 @@ func (l Login) github(ctx context.Context, site *url.URL) *rest.Client {
 		token = tokenOfGH(ctx, site.Host)
 	}
 
-	api := l.client(base, "Bearer", token, "set GH_TOKEN, or run `gh auth login`")
+	api := l.client(gitHubService, site, "Bearer", token)
+	api.Base = base
+	api.LoginHint = "set GH_TOKEN, or run `gh auth login`"
 	api.Header.Set("Accept", "application/vnd.github+json")
 	api.Header.Set("X-GitHub-Api-Version", "2022-11-28")
 	return api
@@ -145,23 +139,29 @@ func tokenOfGH(ctx context.Context, host string) string {
 
 // Jira returns a client for Jira Cloud if there is an email, else for Data Center.
 func (l Login) Jira(site *url.URL, email string) *rest.Client {
-	const hint = "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire"
-	token := cmp.Or(l.Tokens["JIRA_TOKEN"], l.Tokens["JIRA_API_TOKEN"])
-
-	api := l.client(site.String()+"/rest/api/2", "Bearer", token, hint)
-	if email != "" {
-		api.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(email+":"+token)))
+	scheme, token := "Bearer", cmp.Or(l.Tokens["JIRA_TOKEN"], l.Tokens["JIRA_API_TOKEN"])
+	if email != "" && token != "" {
+		scheme, token = "Basic", base64.StdEncoding.EncodeToString([]byte(email+":"+token))
 	}
+
+	api := l.client(jiraService, site, scheme, token)
+	api.Base = site.String() + "/rest/api/2"
+	api.LoginHint = "set JIRA_TOKEN, and for Jira Cloud JIRA_EMAIL; tokens expire"
 	return api
 }
 
-func (l Login) client(base, scheme, token, hint string) *rest.Client {
-	return &rest.Client{
-		Base:      base,
-		Header:    http.Header{"Authorization": {scheme + " " + token}, "Accept": {"application/json"}},
-		Secret:    token,
-		LoginHint: hint,
-		MaxWait:   l.MaxWait,
-		Pause:     l.Pause,
+// client returns a client that carries the token only if that may go to the site.
+func (l Login) client(s service, site *url.URL, scheme, token string) *rest.Client {
+	api := &rest.Client{Header: http.Header{"Accept": {"application/json"}}, MaxWait: l.MaxWait, Pause: l.Pause}
+	if token == "" {
+		return api
 	}
+	secret.LearnToken("your "+s.name+" token", token)
+
+	api.Refusal = l.refusal(s, site)
+	if api.Refusal == nil {
+		api.Secret = token
+		api.Header.Set("Authorization", scheme+" "+token)
+	}
+	return api
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -112,7 +113,7 @@ func (h *Host) graphRefusal(reply graphReply) *graphError {
 		reason = stage.Unavailable
 	}
 
-	stop := stage.Stopf(reason, "GitHub: %s", text.Line(h.API.Redact(message), 400)).
+	stop := stage.Stopf(reason, "GitHub: %s", text.Line(secret.Redact(message), 400)).
 		Hintf("check the token's permissions on %s", h.Repo)
 
 	refusal := &graphError{stop: stop, onlyJobs: true}

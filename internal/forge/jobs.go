@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/rest"
 	"loopty/internal/text"
 )
@@ -218,7 +219,7 @@ func (h *Host) log(ctx context.Context, j Job) string {
 	if err := h.API.Get(ctx, h.Path("/actions/jobs/%d/logs", j.ID), whole); err != nil {
 		return ""
 	}
-	return h.API.Redact(timeStamp.ReplaceAllString(throughFailure(whole.String()), ""))
+	return secret.Redact(timeStamp.ReplaceAllString(throughFailure(whole.String()), ""))
 }
 
 // timeStamp is what the runner puts before each line of a log. The first has a byte order mark before it.

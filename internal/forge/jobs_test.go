@@ -68,6 +68,7 @@ func stub(t *testing.T, kind string, replies map[string]string) (host *Host, pos
 
 	site, _ := Site(server.URL)
 	login := Login{Tokens: map[string]string{"GITEA_TOKEN": "made-up", "GH_TOKEN": "made-up"}}
+	login.Named = []string{"127.0.0.1"}
 	host, err := login.Host(t.Context(), kind, site, "o/r")
 	if err != nil {
 		t.Fatal(err)

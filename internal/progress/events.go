@@ -1,11 +1,12 @@
 package progress
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/proc"
 	"loopty/internal/record"
 	"loopty/internal/stage"
@@ -125,7 +126,7 @@ func (ev *Events) notify(e Event) {
 	result, err := proc.Run(ctx, proc.Cmd{
 		Args:   proc.Shell(ev.Notify),
 		Dir:    ev.Dir,
-		Stdin:  bytes.NewReader(append(line, '\n')),
+		Stdin:  strings.NewReader(secret.Hide(string(line)) + "\n"),
 		Stdout: out,
 		Stderr: out,
 		Budget: notifyTimeout,

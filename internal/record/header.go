@@ -8,12 +8,20 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/text"
 )
 
-// encode writes a file that has a YAML header.
+// encode writes a file that has a YAML header. No field and no body can bring a secret into it.
 func encode(fields any, body string) ([]byte, error) {
-	data, err := yaml.Marshal(fields)
+	var root yaml.Node
+	if err := root.Encode(fields); err != nil {
+		return nil, err
+	}
+	redact(&root)
+	body = secret.Redact(body)
+
+	data, err := yaml.Marshal(&root)
 	if err != nil {
 		return nil, err
 	}
@@ -23,6 +31,15 @@ func encode(fields any, body string) ([]byte, error) {
 		data = []byte(before + "\ntimestamp: \"2" + strings.Replace(after, "\n", "\"\n", 1))
 	}
 	return fmt.Appendf(nil, "---\n%s---\n\n%s\n", data, strings.TrimSpace(body)), nil
+}
+
+func redact(node *yaml.Node) {
+	if node.Tag == "!!str" {
+		node.Value = secret.Redact(node.Value)
+	}
+	for _, child := range node.Content {
+		redact(child)
+	}
 }
 
 // A header is the YAML at the top of a journal or a summary.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -29,8 +30,10 @@ type Client struct {
 	Base string
 	// Header goes with every request to Base's host, and to no other.
 	Header http.Header
-	// Secret is kept out of errors. Without one every request fails.
+	// Secret is the token in Header. Without one every request fails.
 	Secret string
+	// Refusal, if set, says why the user's token may not go to Base.
+	Refusal error
 	// LoginHint says how to get a Secret.
 	LoginHint string
 	// MaxWait bounds the time that one request waits for rate limits to lift.
@@ -88,8 +91,11 @@ func Status(err error) int {
 	return 0
 }
 
-// CheckToken fails if there is none.
+// CheckToken fails if there is none, or none that may be sent.
 func (c *Client) CheckToken() error {
+	if c.Refusal != nil {
+		return c.Refusal
+	}
 	if c.Secret == "" {
 		return stage.Stopf(stage.Usage, "no token for %s", c.Base).Hintf("%s", c.LoginHint)
 	}
@@ -181,13 +187,13 @@ func (c *Client) decode(r Request, got response) error {
 	}
 
 	if got.status >= http.StatusMultipleChoices {
-		stop := stage.Stopf(stage.Usage, "%s: %s", c.name(r), c.explain(got)).
+		stop := stage.Stopf(stage.Usage, "%s: %s", c.name(r), explain(got)).
 			Hintf("`loopty doctor` tests the token, the repository and the sources")
 		return &Error{Status: got.status, Stop: stop}
 	}
 
 	if r.Out != nil && len(got.body) > 0 && json.Unmarshal(got.body, r.Out) != nil {
-		return stage.Stopf(stage.Usage, "%s: not the JSON expected: %s", c.name(r), c.explain(got)).
+		return stage.Stopf(stage.Usage, "%s: not the JSON expected: %s", c.name(r), explain(got)).
 			Hintf("check that this is the address of the API")
 	}
 	return nil
@@ -241,7 +247,7 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 		if err != nil {
 			return nil, err
 		}
-		body = encoded
+		body = []byte(secret.Hide(string(encoded)))
 		header.Set("Content-Type", "application/json")
 	}
 
@@ -283,23 +289,11 @@ func (c *Client) name(r Request) string {
 	return r.Method + " " + c.Base + path
 }
 
-func (c *Client) explain(got response) string {
+func explain(got response) string {
 	if got.fault != nil {
-		return text.Line(c.Redact(got.fault.Error()), 300)
+		return text.Line(secret.Redact(got.fault.Error()), 300)
 	}
 
 	said := cmp.Or(string(got.body), http.StatusText(got.status))
-	return fmt.Sprintf("%d %s", got.status, text.Line(c.Redact(said), 400))
-}
-
-// Redact removes the token from text that the service sent.
-func (c *Client) Redact(s string) string {
-	_, encoded, _ := strings.Cut(c.Header.Get("Authorization"), " ")
-
-	for _, secret := range []string{encoded, c.Secret} {
-		if secret != "" {
-			s = strings.ReplaceAll(s, secret, "[token]")
-		}
-	}
-	return s
+	return fmt.Sprintf("%d %s", got.status, text.Line(secret.Redact(said), 400))
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/stage"
 )
 
@@ -43,10 +44,11 @@ func serve(t *testing.T, replies ...reply) *service {
 	}))
 	t.Cleanup(server.Close)
 
+	secret.LearnToken("the test", "hush-hush")
 	s.client = &Client{
 		Base:    server.URL,
-		Header:  http.Header{"Authorization": {"Bearer hush"}},
-		Secret:  "hush",
+		Header:  http.Header{"Authorization": {"Bearer hush-hush"}},
+		Secret:  "hush-hush",
 		MaxWait: time.Hour,
 		Pause: func(_ context.Context, d time.Duration, _ string) error {
 			s.minutes = append(s.minutes, int(d.Round(time.Minute).Minutes()))
@@ -75,9 +77,9 @@ func TestLimitsAndFaultsAreWaitedOutOrReported(t *testing.T) {
 		"Jira's reset":          {"GET", []reply{jiraLimit, ok}, []int{30}, stage.Done},
 		"a secondary limit":     {"GET", []reply{secondaryLimit, {429, "", ""}, ok}, []int{1, 2}, stage.Done},
 		"past --max-wait":       {"GET", []reply{{429, "Retry-After: 2400", ""}}, []int{40}, stage.UsageLimit},
-		"forbidden is no limit": {"GET", []reply{{403, "", "not for hush"}}, nil, stage.Usage},
+		"forbidden is no limit": {"GET", []reply{{403, "", "not for hush-hush"}}, nil, stage.Usage},
 		"a temporary fault":     {"PUT", []reply{{502, "", ""}, ok}, []int{0}, stage.Done},
-		"a lasting fault":       {"GET", []reply{{500, "", "hush"}}, []int{0, 0, 0}, stage.Unavailable},
+		"a lasting fault":       {"GET", []reply{{500, "", "hush-hush"}}, []int{0, 0, 0}, stage.Unavailable},
 		"a POST is sent once":   {"POST", []reply{{502, "", ""}, ok}, nil, stage.Unavailable},
 		"a POST stays a POST":   {"POST", []reply{{301, "Location: /moved", ""}, ok}, nil, stage.Usage},
 		"a dead Jira token":     {"GET", []reply{deadJiraToken}, nil, stage.Usage},
@@ -92,7 +94,7 @@ func TestLimitsAndFaultsAreWaitedOutOrReported(t *testing.T) {
 			if stop.Reason != c.reason || (stop.Reason == stage.Done && out != 1) {
 				t.Errorf("got %d, %v; want the reason %q", out, stop, c.reason)
 			}
-			if strings.Contains(stop.Message, "hush") {
+			if strings.Contains(stop.Message, "hush-hush") {
 				t.Errorf("the token is in %q", stop.Message)
 			}
 			if !slices.Equal(s.minutes, c.minutes) {

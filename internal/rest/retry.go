@@ -47,7 +47,7 @@ func (c *Client) awaitLimit(ctx context.Context, r Request, got response, tried 
 
 // awaitRecovery pauses after a fault, or fails if the request may not be sent again.
 func (c *Client) awaitRecovery(ctx context.Context, r Request, got response, tried *retries) error {
-	why := c.name(r) + ": " + c.explain(got)
+	why := c.name(r) + ": " + explain(got)
 
 	mayHaveTakenEffect := r.Method == http.MethodPost && !r.Repeatable
 	pause, again := tried.outage.Pause(faultPatience)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"reflect"
 	"strings"
+
+	"loopty/internal/check/secret"
 )
 
 // JSON prints a value to stdout on one line.
@@ -17,7 +19,7 @@ func (p *Printer) JSON(v any) error {
 		return err
 	}
 
-	p.write(os.Stdout, line.String())
+	p.write(os.Stdout, secret.Hide(line.String()))
 	return nil
 }
 

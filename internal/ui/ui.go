@@ -59,7 +59,7 @@ func (p *Printer) CopyTo(copies ...io.Writer) {
 
 // Result prints to stdout.
 func (p *Printer) Result(s string) {
-	p.write(os.Stdout, strings.TrimSuffix(text.Clean(s), "\n")+"\n")
+	p.write(os.Stdout, strings.TrimSuffix(secret.Hide(text.Clean(s)), "\n")+"\n")
 }
 
 // Lost returns the error of a result for which there was no room.

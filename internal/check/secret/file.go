@@ -2,8 +2,8 @@ package secret
 
 import "strings"
 
-// A Hit is a line of a file that holds a secret.
-type Hit struct {
+// A hit is a line of a file that holds a secret.
+type hit struct {
 	Line int    // counted from 1
 	Text string // the line, less the space around it
 	Kind string // such as "GitHub token"
@@ -17,33 +17,33 @@ var (
 	keyField = lazy(`^\W*(?:[A-Z][\w-]+: .*)?$`)
 )
 
-// MayBeKeyBody reports whether a line looks like part of a key. Only its file can tell, through InFile:
+// mayBeKeyBody reports whether a line looks like part of a key. Only its file can tell, through inFile:
 // the same line may belong to a certificate.
-func MayBeKeyBody(line string) bool {
+func mayBeKeyBody(line string) bool {
 	return len(line) >= 40 && len(line) <= 4096 && keyBody().MatchString(line)
 }
 
-// InFile returns the secrets on the lines of a file that isNew selects. Unlike Match, it sees a new
+// inFile returns the secrets on the lines of a file that isNew selects. Unlike matchShape, it sees a new
 // body under an old header. Each private key is one hit.
-func InFile(content string, isNew func(line string) bool) []Hit {
-	var hits []Hit
+func inFile(content string, isNew func(line string) bool) []hit {
+	var hits []hit
 	inKey := false // Under the header of a key that has no hit yet.
 
 	for i, line := range strings.Split(content, "\n") {
 		line = strings.TrimSpace(line)
-		kind, found := Match(line)
+		kind, found := matchShape(line)
 
 		switch {
 		case found && isNew(line):
-			hits = append(hits, Hit{Line: i + 1, Text: line, Kind: kind})
+			hits = append(hits, hit{Line: i + 1, Text: line, Kind: kind})
 			inKey = false
 		case found:
 			inKey = kind == privateKey && !strings.Contains(line, "-----END")
-		case inKey && MayBeKeyBody(line) && isNew(line):
-			hits = append(hits, Hit{Line: i + 1, Text: line, Kind: privateKey})
+		case inKey && mayBeKeyBody(line) && isNew(line):
+			hits = append(hits, hit{Line: i + 1, Text: line, Kind: privateKey})
 			inKey = false
 		case inKey:
-			inKey = MayBeKeyBody(line) || keyField().MatchString(line)
+			inKey = mayBeKeyBody(line) || keyField().MatchString(line)
 		}
 	}
 	return hits

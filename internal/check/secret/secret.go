@@ -1,4 +1,7 @@
-// Package secret recognises private keys and the common providers' tokens by their shape.
+// Package secret keeps secrets out of commits, and out of all that loopty writes or sends.
+//
+// It knows the user's own secrets by value, from the environment and from .env files, and any other private key or
+// common provider's token by its shape. [Redact] takes both out of a text, and [InChange] finds both in a change.
 package secret
 
 import (
@@ -10,7 +13,7 @@ import (
 )
 
 const (
-	// Allow clears the line that it stands on.
+	// Allow clears the line that it stands on, unless that holds one of the user's own secrets.
 	Allow = "loopty:allow"
 
 	redacted   = "[redacted]"
@@ -105,8 +108,14 @@ var (
 	keyTail = lazy(`(?:[A-Za-z0-9+/=]+(?:\r?\n|\\+[nr])+[-+ ]*)?(?:[A-Za-z0-9+/=]{40,}(?s:.{0,120}?))+` + keyEnd)
 )
 
-// Match reports whether a line holds a secret, and of what kind. A line that says loopty:allow holds none.
+// Match reports whether a line holds a secret, and of what kind.
 func Match(line string) (kind string, found bool) {
+	_, tracked := current()
+	return search{base: tracked}.inText(line)
+}
+
+// matchShape reports whether a line holds a key or a token. A line that says loopty:allow holds none.
+func matchShape(line string) (kind string, found bool) {
 	if strings.Contains(line, Allow) {
 		return "", false
 	}
@@ -161,6 +170,7 @@ func isKeyLine(s string) bool {
 
 // Redact replaces every secret in s, whether or not its line is allowed.
 func Redact(s string) string {
+	s = replaceKnown(s, false)
 	if isKeyLine(s) {
 		return redacted
 	}

@@ -179,7 +179,7 @@ func TestANewBodyUnderAnOldHeader(t *testing.T) {
 		"allowed header": {[]string{begin + " # loopty:allow", fresh, end}, 0},
 		"certificate":    {[]string{begin, old, end, "-----BEGIN CERTIFICATE-----", fresh}, 0},
 	} {
-		hits := InFile(strings.Join(c.lines, "\n"), isNew)
+		hits := inFile(strings.Join(c.lines, "\n"), isNew)
 		if len(hits) != min(c.want, 1) || len(hits) == 1 && hits[0].Line != c.want {
 			t.Errorf("%s: got %v, want line %d", name, hits, c.want)
 		}

@@ -13,6 +13,7 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/report"
 	"loopty/internal/stage"
+	"loopty/internal/ui"
 )
 
 // A branch is a job's commits, in this clone and on the remote. It is never forced and never rebased.
@@ -25,8 +26,6 @@ type branch struct {
 	runner stage.Runner
 	place  project.Run
 	tree   *git.Repo
-	// safe takes the run's secrets out of a text.
-	safe func(string) string
 	// earlier is the number of the journal's last entry by then.
 	earlier int
 
@@ -52,7 +51,6 @@ func (b *branch) open(run Run) {
 	b.runner = run.Runner
 	b.place = run.Place
 	b.tree = run.Tree
-	b.safe = run.Safe
 
 	if entries := run.Runner.Entries(); len(entries) > 0 {
 		b.earlier = entries[len(entries)-1].Iteration
@@ -317,7 +315,7 @@ func (b *branch) push(ctx context.Context, verified proof, before func(context.C
 	// The map is copied, since a write that fails must leave the record as it was.
 	caveats := map[string]report.Caveats{}
 	maps.Copy(caveats, r.Caveats)
-	caveats[b.claim.worker] = story.Caveats(func(s string) string { return b.project.login.Redact(b.safe(s)) })
+	caveats[b.claim.worker] = story.Caveats(ui.Safe)
 
 	err = b.claim.note(ctx, func(r *record) {
 		r.Caveats = caveats

@@ -12,6 +12,7 @@ import (
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // A ciWatch follows the CI jobs of the pull request's head.
@@ -241,13 +242,13 @@ func (c *ciWatch) red(ctx context.Context, failed []forge.Job) stage.Verdict {
 	var report strings.Builder
 	for i, job := range failed[:min(len(failed), mostJobs)] {
 		log := cmp.Or(c.pull.hosted().Log(ctx, c.pull.state.Head, job), "No log can be read from here.")
-		excerpt := excerptOf(c.pull.project.login.Redact(log), c.runner.Scratch(fmt.Sprintf("ci-job-%d.log", i+1)))
+		excerpt := excerptOf(ui.Safe(log), c.runner.Scratch(fmt.Sprintf("ci-job-%d.log", i+1)))
 
 		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + excerpt)
 		fmt.Fprintf(&report, "### %s\n\n%s\n\n", text.Cell(job.Name), text.Fence(said))
 	}
 
-	output := c.pull.project.login.Redact(report.String())
+	output := ui.Safe(report.String())
 	return stage.Verdict{Result: stage.Fail, Summary: "CI failed: " + names(failed), Output: output}
 }
 

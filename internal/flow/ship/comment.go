@@ -10,6 +10,7 @@ import (
 	"loopty/internal/backlog"
 	"loopty/internal/forge"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // A marker ends each of loopty's comments, and says which one it is. Comments cannot be told by their author,
@@ -114,5 +115,5 @@ func (c conversation) sayOnce(ctx context.Context, mark, body string) error {
 	if c.find(mark) >= 0 {
 		return nil
 	}
-	return c.post(ctx, text.Clip(c.login.Redact(body), maxPost)+"\n\n"+mark)
+	return c.post(ctx, text.Clip(ui.Safe(body), maxPost)+"\n\n"+mark)
 }

@@ -12,6 +12,7 @@ import (
 	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // pullFacts is the data of the `pull-request` template.
@@ -93,7 +94,7 @@ func (l *landing) description() (string, error) {
 		Decisions: defuse(r.Decisions),
 		Caveats:   defuse(caveats.Markdown()),
 		Head:      text.ShortCommit(head),
-		Result:    defuse(text.Cell(l.project.login.Redact(l.proof.Result))),
+		Result:    defuse(text.Cell(ui.Safe(l.proof.Result))),
 	}
 
 	for _, said := range r.Replies {
@@ -103,7 +104,7 @@ func (l *landing) description() (string, error) {
 		facts.Commits = append(facts.Commits, defuse(text.Cell(subject)))
 	}
 	for _, command := range l.runner.Checked().Commands {
-		facts.Verify = append(facts.Verify, text.Line(l.project.login.Redact(l.branch.safe(command)), 500))
+		facts.Verify = append(facts.Verify, text.Line(ui.Safe(command), 500))
 	}
 
 	description, err := l.runner.Template("pull-request", Prompt("pull-request"), facts)

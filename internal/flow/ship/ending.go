@@ -9,6 +9,7 @@ import (
 
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // finish closes the item and tidies up. Each step finds its work done if an earlier worker did it.
@@ -80,7 +81,7 @@ func (j *Job) park(ctx context.Context, r *record, stop *stage.Stop) error {
 
 	// The note is read on other machines, where this one's paths mean nothing.
 	note.why = strings.ReplaceAll(note.why, j.project.repo.Root+string(os.PathSeparator), "")
-	note.why = text.Clip(j.branch.safe(note.why), 4000)
+	note.why = text.Clip(ui.Safe(note.why), 4000)
 
 	r.Parked = text.Line(note.why, 300)
 	r.Gate = ""

@@ -20,6 +20,7 @@ import (
 	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // Options is how one item is shipped.
@@ -47,8 +48,6 @@ type Run struct {
 	Place project.Run
 	// Tree is its worktree.
 	Tree *git.Repo
-	// Safe takes the run's secrets out of a text.
-	Safe func(string) string
 	// Steer leaves a note for its agents.
 	Steer func(note string) error
 }
@@ -188,8 +187,8 @@ func (j *Job) Build(ctx context.Context, run Run, build func() error) error {
 	}
 	return j.claim.noteThroughOutage(ctx, func(r *record) {
 		r.Built = j.claim.worker
-		r.Summary = j.project.login.Redact(run.Safe(story.Story()))
-		r.Decisions = j.project.login.Redact(run.Safe(decisionsIn(run.Runner.Entries())))
+		r.Summary = strings.TrimSpace(ui.Safe(story.Story()))
+		r.Decisions = strings.TrimSpace(ui.Safe(decisionsIn(run.Runner.Entries())))
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"loopty/internal/backlog"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // A run that needs a person parks, and says so in a note where the team already is. What a writer says below that
@@ -115,7 +116,7 @@ func responseTo(ctx context.Context, p *Project, item *backlog.Item, r record) (
 		found.mark = parkedMarker(r)
 
 		words := strings.TrimSpace(retryPattern.ReplaceAllString(c.Body, ""))
-		words = text.Clip(text.Clean(p.login.Redact(words)), 4000)
+		words = text.Clip(ui.Safe(words), 4000)
 		if words != "" {
 			found.replies = append(found.replies, reply{To: r.Asked, Author: c.Author, Text: words})
 		}

@@ -56,6 +56,7 @@ func Open(ctx context.Context, repo *git.Repo, dir string, place Place, login fo
 	}
 
 	site, name := forge.Locate(address)
+	p.login.Named = append(p.login.Named, site)
 	p.Repo = cmp.Or(p.Repo, name)
 	p.owner, _, _ = strings.Cut(p.Repo, "/")
 
@@ -239,7 +240,7 @@ func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, err
 		options: o,
 		project: p,
 		ticket:  &ticket{item: item, project: p, warn: o.Warn},
-		branch:  &branch{name: p.BranchOf(item.ID()), project: p, safe: p.login.Redact},
+		branch:  &branch{name: p.BranchOf(item.ID()), project: p},
 	}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"loopty/internal/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // A Proposal is a branch that another flow has finished, and wants a pull request for.
@@ -44,7 +45,7 @@ func (p *Project) OpenPull(ctx context.Context, proposal Proposal) (string, erro
 }
 
 func (p *Project) propose(ctx context.Context, proposal Proposal) (forge.Pull, error) {
-	description := defuse(p.login.Redact(proposal.Description))
+	description := defuse(ui.Safe(proposal.Description))
 	if proposal.Item != "" {
 		item, err := p.Find(ctx, proposal.Item)
 		if err != nil {

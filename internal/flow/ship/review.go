@@ -12,6 +12,7 @@ import (
 	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // reviews takes reviewers' comments to the agent, and its answers back once its commit is pushed.
@@ -150,7 +151,7 @@ func (v *reviews) keepAnswers(ctx context.Context, reply string) error {
 	}
 
 	head := v.branch.head()
-	answers := readAnswers(v.pull.project.login.Redact(reply), v.asked, head != v.askedAt)
+	answers := readAnswers(ui.Safe(reply), v.asked, head != v.askedAt)
 	err := v.claim.note(ctx, func(r *record) {
 		r.Answers = answers
 		r.Answered = head

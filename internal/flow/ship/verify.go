@@ -8,6 +8,7 @@ import (
 	"loopty/internal/judge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 // hookCheck is the loop's name for a commit that a hook has refused.
@@ -38,7 +39,7 @@ func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
 	}
 	change := stage.Standing(head, tree, "")
 
-	clean, err := judge.One(ctx, l.runner.CleanCheck(), change, l.branch.safe)
+	clean, err := judge.One(ctx, l.runner.CleanCheck(), change, ui.Safe)
 	if err != nil {
 		return clean, err
 	}
@@ -48,7 +49,7 @@ func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
 		if c.Name != check.VerifyName {
 			continue
 		}
-		if here, err := judge.One(ctx, c, change, l.branch.safe); err != nil || here.Result != stage.Pass {
+		if here, err := judge.One(ctx, c, change, ui.Safe); err != nil || here.Result != stage.Pass {
 			return here, err
 		}
 	}

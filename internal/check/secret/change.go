@@ -1,0 +1,190 @@
+package secret
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"loopty/internal/git"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// mostFindings bounds the memory that a file full of tokens can take.
+const mostFindings = 1000
+
+// The agent reads these, so they do not tell it how to clear a finding itself.
+const (
+	newEnvFile = "a new .env file"
+	fixEnvFile = "delete it, or list it in .gitignore; if it holds no secret, the user can pass --allow-secret for it"
+	fixShape   = "take it out, or use a placeholder with x in place of its characters; " +
+		"if a test key must stay, the user can pass --allow-secret"
+	fixValue = "take it out, and have the code read it from the environment; in an example, use a placeholder"
+)
+
+// A search looks for the secrets that were added since a commit or a tree.
+type search struct {
+	repo    *git.Repo
+	allowed Allowed
+	// base says which of the user's values were there before.
+	base *tracked
+}
+
+func newSearch(repo *git.Repo, base string, allowed Allowed) search {
+	return search{repo: repo, allowed: allowed, base: &tracked{repo: repo, commit: base}}
+}
+
+// inLine reports whether a line of a file holds a secret, of what kind, and what to do about it.
+// An allowed path may hold test keys, but not the user's own secrets.
+func (s search) inLine(path, line string) (kind, fix string, found bool) {
+	if value, found := ownIn(line, s.base); found {
+		return value.kind(), fixValue, true
+	}
+
+	kind, found = matchShape(line)
+	return kind, fixShape, found && !s.allowed(path)
+}
+
+// inText is inLine for a line that is in no file, and so in no allowed path.
+func (s search) inText(line string) (kind string, found bool) {
+	s.allowed = func(string) bool { return false }
+	kind, _, found = s.inLine("", line)
+	return kind, found
+}
+
+func finding(file string, line int, kind, fix string) stage.Finding {
+	return stage.Finding{Severity: stage.Blocker, File: file, Line: line, Evidence: kind, Fix: fix}
+}
+
+// InChange finds the secrets and the .env files that a change adds. It names the place, never the value.
+func InChange(repo *git.Repo, change stage.Change, allowed Allowed) ([]stage.Finding, error) {
+	s := newSearch(repo, change.Base, allowed)
+
+	var findings []stage.Finding
+	hasFinding, mayHoldKey := map[string]bool{}, map[string]bool{}
+	err := change.Added(func(path string, number int, line string) {
+		kind, fix, found := s.inLine(path, line)
+		if found && len(findings) < mostFindings {
+			findings = append(findings, finding(path, number, kind, fix))
+			hasFinding[path] = true
+		}
+		if !mayHoldKey[path] && mayBeKeyBody(line) {
+			mayHoldKey[path] = true
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("looking for secrets: %w", err)
+	}
+
+	// The added lines do not tell the whole story of every file.
+	var whole []stage.File
+	for _, file := range change.Files {
+		if file.Path == "" {
+			continue
+		}
+		if file.Path != file.OldPath {
+			findings = append(findings, s.inNewPath(file.Path)...)
+		}
+
+		// git shows no lines for a file that is binary, in UTF-16, or marked -diff.
+		undiffed := file.Insertions+file.Deletions == 0 && file.Blob != file.OldBlob
+		leftAllowedPath := file.OldPath != "" && allowed(file.OldPath)
+		if leftAllowedPath {
+			file.OldBlob = ""
+		}
+		if !hasFinding[file.Path] && (undiffed || leftAllowedPath || mayHoldKey[file.Path]) {
+			whole = append(whole, file)
+		}
+	}
+
+	// A few at a time, since a change may bring any number of large files.
+	for batch := range slices.Chunk(whole, 16) {
+		more, err := s.inWholeFiles(batch)
+		if err != nil {
+			return nil, fmt.Errorf("looking for secrets: %w", err)
+		}
+		findings = append(findings, more...)
+	}
+	return findings, nil
+}
+
+func (s search) inNewPath(path string) []stage.Finding {
+	if value, found := ownIn(path, s.base); found {
+		return []stage.Finding{finding(path, 0, value.kind()+", in the file's name", "rename the file")}
+	}
+	if IsEnvFile(path) && !s.allowed(path) {
+		return []stage.Finding{finding(path, 0, newEnvFile, fixEnvFile)}
+	}
+	return nil
+}
+
+// inWholeFiles reads both versions of each file, and finds the secrets that only the new one has.
+func (s search) inWholeFiles(files []stage.File) ([]stage.Finding, error) {
+	var ids []string
+	for _, file := range files {
+		ids = append(ids, file.OldBlob, file.Blob)
+	}
+
+	blobs := map[string]blob{}
+	err := s.repo.EachBlob(ids, func(id string, _ int, content io.Reader) (err error) {
+		blobs[id], err = s.read(content)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var findings []stage.Finding
+	for _, file := range files {
+		before, now := blobs[file.OldBlob], blobs[file.Blob]
+		if now.own.value != "" && now.own.value != before.own.value {
+			findings = append(findings, finding(file.Path, 0, now.own.kind(), fixValue))
+			continue
+		}
+		if s.allowed(file.Path) {
+			continue
+		}
+
+		had := map[string]bool{}
+		for line := range strings.Lines(before.text) {
+			had[strings.TrimSpace(line)] = true
+		}
+		hits := inFile(now.text, func(line string) bool { return !had[line] })
+		for _, hit := range hits[:min(len(hits), mostFindings)] {
+			findings = append(findings, finding(file.Path, hit.Line, hit.Kind, fixShape))
+		}
+	}
+	return findings, nil
+}
+
+// A blob is what matters of one version of a file.
+type blob struct {
+	// text is "" for a binary file.
+	text string
+	// own is the first of the user's secrets in it, if there is one.
+	own spelling
+}
+
+// read keeps all of a text, whatever its size. A binary file, such as a database, is searched a piece at a time.
+func (s search) read(content io.Reader) (blob, error) {
+	const piece = 1 << 20
+
+	decoded, isText := text.Sniff(content)
+	if isText {
+		data, err := io.ReadAll(decoded)
+		own, _ := ownIn(string(data), s.base)
+		return blob{text: string(data), own: own}, err
+	}
+
+	for held := ""; ; {
+		data, err := io.ReadAll(io.LimitReader(decoded, piece))
+		joined := held + string(data)
+
+		own, found := ownIn(joined, s.base)
+		if found || err != nil || len(data) < piece {
+			return blob{own: own}, err
+		}
+		held = joined[unfinished(joined):]
+	}
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"slices"
+
+	"loopty/internal/check"
+	"loopty/internal/check/secret"
+	"loopty/internal/config"
+)
+
+// commandSettings are the settings that hold command lines, which reports and pull requests quote.
+var commandSettings = []string{"verify", "review", "setup", "until", "minimize", "maximize", "agent", "agent-arg"}
+
+// secretSettings shares its names with the loop's, so that every command follows them, whether or not it has the flags.
+type secretSettings struct {
+	AllowSecret []string `flag:"allow-secret" adds:"yes"`
+}
+
+// GuardSecrets learns the secrets of the user's checkout and settings, which nothing that loopty writes then repeats.
+func (in *Invocation) GuardSecrets() {
+	var s secretSettings
+	_ = config.Declare(&s).Load(in.Layers) // A mistake in the settings is the command's to report.
+
+	in.Project.Anchor(s.AllowSecret)
+	secret.LearnCheckout(in.Project.Git(), check.Allowing(s.AllowSecret))
+
+	for _, setting := range in.Settings {
+		if slices.Contains(commandSettings, setting.Name) {
+			secret.NoteCommands(setting.Values())
+		}
+	}
+}
