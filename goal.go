@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"loopty/internal/call"
+	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/check/remember"
 	"loopty/internal/cli"
@@ -75,9 +77,13 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 	if err := applyMetric(in, s, targets); err != nil {
 		return err
 	}
+	targets.TrustsClaim = in.Settings.Given("critic") && !s.Critic
 
 	// The checks are on record before they first run, since that may take long enough to be interrupted.
+	hasWorked := func() bool { return true }
 	r.OnStart = func(run command.Session) error {
+		before := run.Progress().State.Iteration
+		hasWorked = func() bool { return run.Progress().State.Iteration > before }
 		if len(restored) > 0 {
 			run.Progress().Log("checks", "this goal keeps its checks: "+strings.Join(restored, " "))
 		}
@@ -87,13 +93,19 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 		return nil
 	}
 
-	return host(ctx, in, r, func(ctx context.Context, run command.Session) error {
+	ending := host(ctx, in, r, func(ctx context.Context, run command.Session) error {
 		proof, err := run.RunGoal(ctx)
 		if err != nil {
 			return err
 		}
 		return stage.Stopf(stage.Done, "done: %s", proof)
 	})
+
+	// A check that was mistyped would otherwise refuse every later start too.
+	if stage.AsStop(ending).Reason == stage.Usage && !hasWorked() {
+		_ = checks.Revert(in.Project.Run(s.Branch).ChecksFile()) // The mistake is what the user needs to hear of.
+	}
+	return ending
 }
 
 // recallChecks gives the settings the checks that the goal has had. It returns the record to save, and what came back.
@@ -188,7 +200,7 @@ func readNewGoal(ctx context.Context, in *cli.Invocation, given string) (goal st
 // refuseOldUntil keeps a command that was written for one goal from ending another.
 func refuseOldUntil(in *cli.Invocation, file config.Prompt) error {
 	old := in.Layers.Prompt
-	isAnother := old.Title() != "" && old.Title() != file.Title()
+	isAnother := old.Title() != "" && !record.SameGoal(old.Goal, file.Goal)
 	if !isAnother || !in.Settings.InHeader("until") {
 		return nil
 	}
@@ -253,6 +265,10 @@ type goal struct {
 
 	// standing is what the checks know of the branch. It is empty under --dry-run, which runs none.
 	standing judge.Standing
+	excused  []string
+	// reviewsDone is set if a reviewer judges a claim, and reviewed says how that went, as the end of a sentence.
+	reviewsDone bool
+	reviewed    string
 }
 
 // RunGoal runs the plain loop. If the goal is met, it returns what shows that.
@@ -266,10 +282,15 @@ func (l *loop) RunGoal(ctx context.Context) (proof string, err error) {
 		inbox:    l.inbox,
 	}
 
+	// A command given as --agent may be no model, so it reviews only on request.
+	canReview := l.settings.Critic || !l.agent.Roster.First(stage.Review).CLI.IsCommand()
+	g.reviewsDone = canReview && !g.targets.TrustsClaim && g.targets.Until == ""
+
 	if err := g.takeOver(l); err != nil {
 		return "", err
 	}
-	if err := l.panel.StartMetric(ctx, g.past.log.Latest()); err != nil {
+	lastTry := g.past.log.Last(func(e *stage.Entry) bool { return e.Role != stage.Review })
+	if err := l.panel.StartMetric(ctx, lastTry); err != nil {
 		return "", err
 	}
 
@@ -279,13 +300,85 @@ func (l *loop) RunGoal(ctx context.Context) (proof string, err error) {
 		err = g.tasks.Conclude(err)
 		claim = cmp.Or(g.tasks.Claim(), claim)
 	}
-	if err == nil && l.journal.tally.keptNothing() {
-		err = stage.Stopf(stage.Partial, "%s, but no attempt was kept", l.panel.Proof(claim)).
-			Hintf("see loopty status%s for what was rejected", l.work.Run.Flag())
+
+	switch why, hint := g.shortfall(l, err == nil); {
+	case why == "":
+	case err == nil:
+		err = stage.Stopf(stage.Partial, "%s, but %s", claim, why).Hintf("%s", hint)
+	case stage.AsStop(err).Code == stage.ExitOK:
+		err = stage.AsStop(err).FellShort(why).Hintf("%s", hint)
 	}
 
 	err = l.panel.Conclude(ctx, err)
-	return l.panel.Proof(claim), err
+	return l.panel.Proof(claim) + g.reviewed, err
+}
+
+// shortfall says why the run may not end with exit 0, and what to do about it. Why is "" if it may.
+func (g *goal) shortfall(l *loop, claimStands bool) (why, hint string) {
+	tally := &l.journal.tally
+	achievedNothing := tally.tries > 0 && tally.kept == 0
+	hint = "see what the agents wrote with loopty status" + l.work.Run.Flag()
+
+	switch {
+	case !claimStands && g.objection().Result != "":
+		return "the reviewer found that the goal is not met", "run the same command again to go on"
+	case tally.keptNothing():
+		return "no attempt was kept", hint
+	case achievedNothing && !claimStands && tally.timedOut == tally.tries:
+		return "every agent ran out of time", "give each one longer with --interval"
+	case achievedNothing && l.panel.StillFails():
+		return "nothing was kept, and the checks still fail", hint
+	case achievedNothing && !claimStands && g.tasks != nil && !g.tasks.AllowsEnd(false):
+		return "nothing was kept, and tasks are open", hint
+	}
+	return "", ""
+}
+
+// objection returns the verdict of the latest review of done, if that found the goal unmet.
+func (g *goal) objection() stage.Verdict {
+	if !g.reviewsDone {
+		return stage.Verdict{}
+	}
+	return g.past.doneReview.Failed()
+}
+
+// confirm has the last word before the goal is called met. The clean checkout comes first, since it costs no call.
+func (g *goal) confirm(ctx context.Context, l *loop) (stage.Verdict, error) {
+	fault, err := l.panel.Confirm(ctx)
+	if err != nil || fault.Result != "" || !g.reviewsDone {
+		return fault, err
+	}
+
+	g.reviewed = "; a fresh reviewer agrees"
+	last := g.past.doneReview
+	isLatest := last.File != "" && last.File == g.past.log.Latest().File && last.Goal == g.past.goal.Hash
+	if isLatest && record.WorkOf(last) == l.work.State().Work && len(g.inbox.Notes()) == 0 {
+		return last.Failed(), nil
+	}
+
+	claim := critic.Claim{Goal: g.text, Notes: l.Notes()}
+	review, err := l.review(ctx, goalKey, func() ([]stage.Verdict, error) {
+		whole := stage.Standing(g.start(l.work), l.work.Base(), "")
+		return l.judge.Run(ctx, []stage.Check{critic.Done(l, l.work.Repo(), claim)}, whole)
+	})
+
+	// The work has passed all that loopty can run, so a reviewer who cannot answer does not hold it up.
+	if stop, gaveNoVerdict := errors.AsType[*stage.Stop](err); gaveNoVerdict && ctx.Err() == nil {
+		g.reviewed = "; the claim was not reviewed (" + text.Line(stop.Message, 200) + ")"
+		return stage.Verdict{}, nil
+	}
+	return review.Failed(), err
+}
+
+// start returns the commit or tree on which the work on the goal began.
+func (g *goal) start(w *workspace.Workspace) string {
+	first := g.past.first
+	if first.File == "" {
+		return w.BaseRev()
+	}
+
+	// A new repository had no commit then, and a rebase may have taken it away since. "" stands for no files.
+	return w.Repo().Resolve(first.Base + "^{commit}")
 }
 
 // takeOver clears away what another goal left unfinished, and takes up this one's plan.
@@ -318,7 +411,7 @@ func (g *goal) stage(ctx context.Context, l *loop) stage.Stage {
 		Wrapup:     true,
 		OnFail:     g.settings.OnFail,
 		Checks:     append(l.panel.Checks(), g.reviews(l)...),
-		Confirm:    l.panel.Confirm,
+		Confirm:    func(ctx context.Context) (stage.Verdict, error) { return g.confirm(ctx, l) },
 		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(ctx, l, a) },
 	}
 	if g.tasks != nil {
@@ -339,6 +432,7 @@ func (g *goal) next(ctx context.Context, l *loop, a stage.Attempt) (stage.Try, e
 		return stage.Try{}, err
 	}
 	g.standing = standing
+	g.excused = l.panel.Excused()
 
 	words, err := g.prompt(a, l.meter.Budget(), l.work.Carrying())
 	try := stage.Try{Call: stage.Call{Role: stage.Work, Prompt: words}}
@@ -376,14 +470,19 @@ func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (str
 		Iteration:     a.Iteration,
 		Budget:        budget,
 		Goal:          g.text,
-		Checks:        g.settings.Checks,
+		Settings:      g.settings,
 		Targets:       *g.targets,
+		Excused:       g.excused,
 		Best:          g.standing.Best,
 		Standing:      g.standing.Sections,
 		ClaimCounts:   g.targets.Until == "",
 		WritesJournal: g.settings.NoWrapup,
 		Memory:        g.past.memory,
 		Now:           g.past.situation(a, g.project.Repo, g.inbox.Notes(), carrying),
+	}
+	if objection := g.objection(); objection.Result != "" && a.Unmet.Check != objection.Check {
+		brief.Standing += "\n# What the reviewer found missing, when the goal was last called met\n\n" +
+			text.Clip(check.Describe(objection), 8<<10)
 	}
 	if g.tasks != nil {
 		brief.Goal = g.tasks.Ticked(g.text)

@@ -325,6 +325,7 @@ func (it *iteration) wrapUp(ctx context.Context) error {
 	account := prompt.Account{
 		Goal:        it.goal,
 		Entry:       *e,
+		Fate:        it.decide(it.wasJudged(ctx)),
 		Transcript:  it.reply.Transcript,
 		Closing:     it.reply.Text,
 		Memory:      it.journal.past.memory,

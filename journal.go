@@ -40,6 +40,9 @@ type history struct {
 	tries map[string]int
 	// failingSince holds, for the stage whose latest commits landed failing, the commit before the first of them.
 	failingSince map[string]string
+	// first is the plain loop's first try at the goal, and doneReview its latest review that gave a verdict.
+	first      stage.Entry
+	doneReview stage.Entry
 }
 
 func readHistory(r project.Run, goal string, warn func(format string, args ...any)) (*history, error) {
@@ -61,6 +64,14 @@ func (h *history) add(e stage.Entry) {
 	h.spin.recall(e)
 	if !e.Void && e.Role != stage.Review {
 		h.tries[e.Stage]++
+	}
+
+	isOfGoal := e.Stage == goalKey && h.goal.Owns(e)
+	if isOfGoal && h.first.File == "" {
+		h.first = e
+	}
+	if isOfGoal && e.Role == stage.Review && !e.Void {
+		h.doneReview = e
 	}
 	if e.Outcome != stage.Kept {
 		return

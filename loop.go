@@ -177,8 +177,10 @@ func (l *loop) until(ctx context.Context, st stage.Stage, last result, unmet sta
 func (l *loop) judgeHead(ctx context.Context, st stage.Stage, reply string) (stage.Entry, error) {
 	log := l.journal.past.log
 	reviewed := log.Last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Role == stage.Review && !e.Void })
-	stillHolds := len(reviewed.Verdicts) > 0 && reviewed.Question == "" && record.WorkOf(reviewed) == l.work.State().Work
-	if stillHolds {
+	askedUntil := slices.ContainsFunc(st.Until, func(c stage.Check) bool {
+		return len(reviewed.Verdicts) > 0 && reviewed.Verdicts[0].Check == c.Name
+	})
+	if stillHolds := askedUntil && reviewed.Question == "" && record.WorkOf(reviewed) == l.work.State().Work; stillHolds {
 		return log.Reload(reviewed)
 	}
 

@@ -155,6 +155,9 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 
 	stop := closeRun(ctx, l, stage.AsStop(err))
 	in.Closing = slices.Concat(lastScreen(l, r, firstHead, stop), l.panel.Closing(), in.Closing)
+	if isPlainLoop := r.Targets != nil; isPlainLoop && l.journal.tally.kept > 0 {
+		in.Closing = append(in.Closing, l.panel.Unchecked()...)
+	}
 	return stop
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"loopty/internal/config"
+	"loopty/internal/proc"
 	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -95,6 +96,8 @@ type tally struct {
 	// rejected counts the tries whose work did not land, and errored those in which the agent only failed.
 	rejected int
 	errored  int
+	// timedOut counts the tries whose agent was stopped when its time ran out.
+	timedOut int
 
 	// These count the latest tries in a row.
 	unlanded int
@@ -117,6 +120,10 @@ func (t *tally) add(e stage.Entry) {
 		t.rejected++
 	case e.Outcome == stage.Errored:
 		t.errored++
+	}
+
+	if e.Exit != nil && *e.Exit == proc.ExitTimeout {
+		t.timedOut++
 	}
 
 	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })

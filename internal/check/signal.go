@@ -13,14 +13,16 @@ const (
 	blockedLine = "LOOPTY: BLOCKED"
 	// closingLines is how far from the end of a reply a question may start, or a near claim be found.
 	closingLines = 30
+	// signOffLines is how much a model may add after its question, as in "I changed nothing."
+	signOffLines = 3
 )
 
 // emphasis is the Markdown that a model puts around the marker, or around the whole line.
 // A done line in backticks may be a quotation, and is no claim.
 var emphasis = regexp.MustCompile("^(?:\\*\\*(LOOPTY: .*?)\\*\\*|`(LOOPTY: BLOCKED.*?)`)")
 
-// Signal reads the end of a reply. The done line counts only as the last line. The blocked line
-// counts there too, and also where the lines after it are its question.
+// Signal reads the end of a reply. The done line counts only as the last line. The blocked line counts there too,
+// and also where the lines after it are its question or a short closing.
 func Signal(reply string) (done bool, question string) {
 	lines := closing(reply)
 	if len(lines) == 0 {
@@ -44,11 +46,12 @@ func Signal(reply string) (done bool, question string) {
 			return false, opening
 		}
 
-		// An agent that quotes the line, or goes on to other things, asks nothing.
+		// An agent that quotes the line, or goes on to other things at length, asks nothing.
 		following := strings.TrimSpace(reply[line.Start+len(line.Text):])
 		goesOn := opening == "" || strings.HasSuffix(opening, ":") || strings.Contains(following, "?") ||
 			(strings.HasSuffix(opening, "?") && listStart.MatchString(following))
-		if line.Code || !goesOn {
+		closesSoon := len(lines)-1-i <= signOffLines
+		if line.Code || (!goesOn && !closesSoon) {
 			return false, ""
 		}
 		return false, strings.TrimSpace(opening + "\n" + following)

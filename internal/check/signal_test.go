@@ -17,13 +17,14 @@ func TestSignal(t *testing.T) {
 		"I would say LOOPTY: DONE":        {},
 		"LOOPTY: DONE\nNot quite.":        {},
 
-		"LOOPTY: BLOCKED\n1. Which db?\n\n2. Which port?\n":   {question: "1. Which db?\n\n2. Which port?"},
-		"LOOPTY: BLOCKED I need:\n- a key":                    {question: "I need:\n- a key"},
-		"LOOPTY: BLOCKED Which db?\na) one\nb) two":           {question: "Which db?\na) one\nb) two"},
-		"LOOPTY: BLOCKED":                                     {question: "(no question was given)"},
-		"LOOPTY: BLOCKED Which db?\nI found it, and went on.": {},
-		"```\nLOOPTY: BLOCKED\n```\nIs that the form?":        {},
-		"LOOPTY: BLOCKED\nWhich db?\nLOOPTY: DONE":            {done: true},
+		"LOOPTY: BLOCKED\n1. Which db?\n\n2. Which port?\n":     {question: "1. Which db?\n\n2. Which port?"},
+		"LOOPTY: BLOCKED I need:\n- a key":                      {question: "I need:\n- a key"},
+		"LOOPTY: BLOCKED Which db?\na) one\nb) two":             {question: "Which db?\na) one\nb) two"},
+		"LOOPTY: BLOCKED":                                       {question: "(no question was given)"},
+		"LOOPTY: BLOCKED Which db?\n\nI changed nothing.":       {question: "Which db?\nI changed nothing."},
+		"LOOPTY: BLOCKED Which db?\nFound.\nNext.\nMore.\nEnd.": {},
+		"```\nLOOPTY: BLOCKED\n```\nIs that the form?":          {},
+		"LOOPTY: BLOCKED\nWhich db?\nLOOPTY: DONE":              {done: true},
 	} {
 		if done, question := Signal(reply); (signal{done, question}) != want {
 			t.Errorf("%q: got %v and %q", reply, done, question)

@@ -57,7 +57,7 @@ type Basics struct {
 
 	NoSpinCheck bool `flag:"no-spin-check" basic:"yes" help:"go on when iterations make no progress"`
 
-	Resume bool `flag:"resume" basic:"yes" help:"go on, with the checks that the goal last had"`
+	Resume bool `flag:"resume" basic:"yes" help:"go on with the goal or plan that was last run"`
 
 	DryRun bool `flag:"dry-run" basic:"yes" file:"no" help:"dry run: show the first prompt; -g still writes the goal"`
 }
@@ -71,6 +71,9 @@ type Goal struct {
 	Tasks string `flag:"tasks" basic:"yes" arg:"FILE" help:"a checklist apart from the goal, which may grow"`
 
 	Target `group:"Checks"`
+
+	// TrustsClaim is set by --critic=false: the goal may then be called met with no review.
+	TrustsClaim bool
 }
 
 // Target is the settings that say when a goal is met, or what counts as progress toward it.
@@ -136,7 +139,7 @@ type Agent struct {
 type Reviews struct {
 	Review []string `flag:"review" arg:"CMD" adds:"yes" help:"gets the diff on stdin after verify; exit 0 accepts"`
 
-	Critic bool `flag:"critic" help:"have a fresh model review each change"`
+	Critic bool `flag:"critic" help:"have a fresh model review each change; =false skips even the review of done"`
 
 	OnFail stage.Policy `flag:"on-fail" default:"carry" oneof:"carry|revert|commit" help:"what becomes of failing work"`
 }

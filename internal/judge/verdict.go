@@ -28,6 +28,7 @@ func Bound(v stage.Verdict, safe func(string) string) stage.Verdict {
 	brief := func(s string) string { return text.Clip(safe(s), 1000) }
 	v.Summary = brief(v.Summary)
 	v.Output = text.Clip(safe(v.Output), 12<<10)
+	v.Opening = text.Clip(safe(v.Opening), 2<<10)
 
 	v.Findings = firstFew(v.Findings)
 	for i := range v.Findings {

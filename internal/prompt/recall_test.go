@@ -42,7 +42,7 @@ func TestWorkPromptIsBounded(t *testing.T) {
 
 		huge := stage.Verdict{Check: "verify", Result: stage.Fail, Output: long.Draw(t, "output")}
 		words, err := templates.Work(Brief{
-			Checks:        config.Checks{Verify: []string{huge.Output}},
+			Settings:      &config.Loop{Checks: config.Checks{Verify: []string{huge.Output}}},
 			Task:          strings.Repeat("ö", 600),
 			Standing:      strings.Repeat("x", 8<<10),
 			ClaimCounts:   true,

@@ -3,6 +3,7 @@ package prompt
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type workFields struct {
 	Context   string
 	// Task says which task of the plan is the agent's. Context starts with it.
 	Task string
+	// HasChecks is set if a command or a reviewer judges the work before it is kept.
+	HasChecks bool
 	// ClaimCounts is set if the done line would end the run.
 	ClaimCounts bool
 	// WritesJournal is set if the agent's reply is the journal.
@@ -36,9 +39,11 @@ type Brief struct {
 	Iteration int
 	Budget    time.Duration
 	Goal      string
-	// Checks and Targets say what the work must pass.
-	Checks  config.Checks
-	Targets config.Goal
+	// Settings and Targets say what the work must pass.
+	Settings *config.Loop
+	Targets  config.Goal
+	// Excused lists the verify commands whose old failures may go on failing.
+	Excused []string
 	// Best is the score to beat, where there is one.
 	Best *float64
 	// Standing holds the sections on what failed before the run, and on what a clean checkout showed.
@@ -69,6 +74,7 @@ func (t Templates) Work(b Brief) (string, error) {
 		Goal:          b.Goal,
 		Context:       before + recall + after,
 		Task:          b.Task,
+		HasChecks:     len(gates(b)) > 0,
 		ClaimCounts:   b.ClaimCounts,
 		WritesJournal: b.WritesJournal,
 	})
@@ -87,36 +93,63 @@ func howToClaim(b Brief) string {
 
 // describeChecks tells the agent what its work will have to pass.
 func describeChecks(b Brief) string {
-	var rules []string
-	for _, line := range b.Checks.Verify {
-		rules = append(rules, "This must pass: "+line)
+	rules := gates(b)
+	if len(b.Settings.Protect) > 0 {
+		rules = append(rules, "These may not change: "+strings.Join(b.Settings.Protect, ", "))
 	}
-	if len(b.Checks.Protect) > 0 {
-		rules = append(rules, "These may not change: "+strings.Join(b.Checks.Protect, ", "))
-	}
-	if b.Checks.StrictTests {
+	if b.Settings.StrictTests {
 		rules = append(rules, "--strict-tests is on: work that deletes, skips or loosens a test is rejected.")
 	}
-
-	score := ""
-	if b.Best != nil {
-		score = " than " + check.Number(*b.Best)
-	}
-	const metricRule = "Work is kept only if this prints a %s number%s: %s"
-	if b.Targets.Minimize != "" {
-		rules = append(rules, fmt.Sprintf(metricRule, "lower", score, b.Targets.Minimize))
-	}
-	if b.Targets.Maximize != "" {
-		rules = append(rules, fmt.Sprintf(metricRule, "higher", score, b.Targets.Maximize))
-	}
-
 	if b.Targets.Until != "" {
 		rules = append(rules, "The goal is met when this passes: "+b.Targets.Until)
 	}
+
 	if took := b.Memory.checkSeconds; took != nil && len(rules) > 0 {
 		rules = append(rules, "The checks run after you finish, and last took "+roughly(*took)+".")
 	}
 	return listing("Checks", rules, 2<<10)
+}
+
+// gates describes the commands and reviewers that decide whether the work is kept.
+func gates(b Brief) []string {
+	var rules []string
+	for _, line := range b.Settings.Verify {
+		rule := "This must pass: "
+		if slices.Contains(b.Excused, line) {
+			rule = "This may show no new failure: "
+		}
+		rules = append(rules, rule+line)
+	}
+
+	const metricRule = "Work is kept only if this prints a %s number%s: %s"
+	if b.Targets.Minimize != "" {
+		rules = append(rules, fmt.Sprintf(metricRule, "lower", scoreToBeat(b, -1), b.Targets.Minimize))
+	}
+	if b.Targets.Maximize != "" {
+		rules = append(rules, fmt.Sprintf(metricRule, "higher", scoreToBeat(b, +1), b.Targets.Maximize))
+	}
+
+	for _, line := range b.Settings.Review {
+		rules = append(rules, "This is given your diff, and must accept it: "+line)
+	}
+	if b.Settings.Critic {
+		rules = append(rules, "A fresh reviewer reads your diff, and must accept it.")
+	}
+	return rules
+}
+
+// scoreToBeat ends the words "a lower number". Direction is the sign of a gain.
+func scoreToBeat(b Brief, direction float64) string {
+	if b.Best == nil {
+		return ""
+	}
+
+	margin := b.Targets.MinGain.Of(*b.Best)
+	words := " than " + check.Number(*b.Best+direction*margin)
+	if margin > 0 {
+		words += fmt.Sprintf(" (the branch scores %s, and a gain must exceed %s)", check.Number(*b.Best), b.Targets.MinGain)
+	}
+	return words
 }
 
 func roughly(seconds int) string {

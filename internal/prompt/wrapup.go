@@ -32,6 +32,8 @@ type wrapupFields struct {
 type Account struct {
 	Goal  string
 	Entry stage.Entry
+	// Fate is what will become of the work, unless git refuses the commit.
+	Fate stage.Outcome
 	// Transcript is what the worker did and said, and Closing is its last message.
 	Transcript string
 	Closing    string
@@ -53,12 +55,18 @@ const (
 	wrapupRoom = 6300
 )
 
+// fates keeps a journal from telling the next agent of work that it will not find, or that is not finished.
+var fates = map[stage.Outcome]string{
+	stage.Reverted: "This work was rejected, and will be taken out of the files. The next agent starts without it.\n",
+	stage.Carried:  "This work is not committed. It stays in the files, for the next agent to repair.\n",
+}
+
 // Wrapup returns the wrap-up's prompt. It stays small, since it is paid for in every iteration.
 func (t Templates) Wrapup(a Account) (string, error) {
 	closing := text.Clip(a.Safe(a.Closing), closingRoom)
 	fields := wrapupFields{
 		Task:     a.Entry.Task,
-		Verdicts: text.Clip(record.Facts(a.Entry, true), 1500) + warnings(a.Entry),
+		Verdicts: text.Clip(record.Facts(a.Entry, true), 1500) + warnings(a.Entry) + fates[a.Fate],
 		Diff:     text.Fence(cmp.Or(safeDiff(a), "(no change)")),
 	}
 

@@ -18,6 +18,8 @@ type Totals struct {
 	Seconds      int      `json:"duration_seconds"`
 	Cost         *float64 `json:"cost_usd"`
 
+	// reviews counts the entries among Iterations in which no agent worked on the files.
+	reviews int
 	// carried is the part of the size that is still waiting for a commit.
 	carried size
 }
@@ -31,6 +33,9 @@ type size struct {
 // Add takes entries oldest first.
 func (t *Totals) Add(e stage.Entry) {
 	t.Iterations++
+	if e.Role == stage.Review {
+		t.reviews++
+	}
 	if e.Landed() {
 		t.Kept++
 	}
@@ -59,8 +64,13 @@ func (t *Totals) Add(e stage.Entry) {
 }
 
 func (t Totals) String() string {
+	calls := text.Count(t.Iterations-t.reviews, "iteration")
+	if t.reviews > 0 {
+		calls += " and " + text.Count(t.reviews, "review")
+	}
+
 	s := fmt.Sprintf("%s, %d kept, %s +%d -%d",
-		text.Count(t.Iterations, "iteration"), t.Kept, text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
+		calls, t.Kept, text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
 	if t.Cost != nil {
 		s += ", " + text.Dollars(*t.Cost)
 	}

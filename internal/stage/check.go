@@ -72,6 +72,8 @@ type Verdict struct {
 	Summary string `yaml:"summary,omitempty"`
 	// Output is the detail for the next agent.
 	Output string `yaml:"output,omitempty"`
+	// Opening is what the reviewer of done has to tell the user. It opens the report.
+	Opening string `yaml:"opening,omitempty"`
 	// Findings beside a Pass are warnings.
 	Findings  []Finding   `yaml:"findings,omitempty"`
 	Criteria  []Criterion `yaml:"criteria,omitempty"`

@@ -78,6 +78,11 @@ func (s *Suite) StillFails() bool {
 	return slices.ContainsFunc(s.Settings.Verify, func(line string) bool { return s.known[line].Failed() })
 }
 
+// Excused lists the commands that fail on the branch, and whose failures do not keep work off it.
+func (s *Suite) Excused() []string {
+	return slices.DeleteFunc(slices.Clone(s.Settings.Verify), func(line string) bool { return !s.excused(line).Failed() })
+}
+
 // Section is what every prompt says of the old failures. It is empty if there were none.
 func (s *Suite) Section() string {
 	failed := s.failedAtStart()

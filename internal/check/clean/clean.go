@@ -264,9 +264,9 @@ func (c *Checker) blame(tree string, failed stage.Verdict, because string) (stag
 	if err != nil {
 		return stage.Verdict{}, err
 	}
-	likely := extras.NewSince(c.state.Extras)
+	likely := slices.DeleteFunc(extras.NewSince(c.state.Extras), git.IsOurs)
 	if len(likely) == 0 {
-		likely = extras.NewSince(results.Extras{})
+		likely = slices.DeleteFunc(extras.NewSince(results.Extras{}), git.IsOurs)
 	}
 
 	summary := "in a clean checkout, " + failed.Summary + because

@@ -21,6 +21,7 @@ const (
 // A review is the critic's reply, as the agent protocol has it.
 type review struct {
 	Verdict   string
+	Summary   prose
 	Criteria  []criterion
 	Findings  []finding
 	Questions List
@@ -53,7 +54,6 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 	}
 
 	nothingToFix := count(v, Met) == len(v.Criteria) && len(v.Findings) == 0
-	hasBlocker := slices.ContainsFunc(v.Findings, func(f stage.Finding) bool { return f.Severity == stage.Blocker })
 
 	switch {
 	case r.Verdict == "unclear" && len(v.Questions) == 0:
@@ -66,7 +66,7 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 	case r.Verdict == "reject":
 		v.Result = stage.Fail
 		v.Summary = "rejected: " + tally(v)
-	case Failing(v) > 0 || hasBlocker:
+	case standsInTheWay(v):
 		v.Result = stage.Fail
 		v.Summary = `rejected, since "accept" stood beside a failed criterion or a blocker: ` + tally(v)
 	case len(v.Criteria) < criteria:
@@ -94,7 +94,7 @@ func tally(v stage.Verdict) string {
 
 // normalize forgives case and padding, and refuses any word that the protocol does not have.
 func (r *review) normalize() (stage.Verdict, error) {
-	var v stage.Verdict
+	v := stage.Verdict{Opening: strings.TrimSpace(string(r.Summary))}
 	problems := []error{oneOf(&r.Verdict, "the verdict", "accept", "reject", "unclear")}
 
 	for i, given := range r.Criteria {

@@ -16,10 +16,10 @@ import (
 )
 
 // kept names the settings that can reject work or hold a run open, and then those that say how they are applied.
+// --on-fail and --allow-secret are left out: they can let through what a check has refused, which is for one command.
 var kept = []string{
 	"verify", "review", "protect", "strict-tests", "critic", "until", "minimize", "maximize",
-	"min-gain", "samples", "known-failures", "retries", "clean-check", "check-timeout", "allow-secret", "on-fail",
-	"setup",
+	"min-gain", "samples", "known-failures", "retries", "clean-check", "check-timeout", "setup",
 }
 
 // given holds the values of settings, by name.
@@ -34,6 +34,9 @@ type Record struct {
 	Others map[string]given `yaml:"others,omitempty"`
 	// Lapsed holds more checks of the latest goal, in a record that 0.3 wrote.
 	Lapsed given `yaml:"lapsed,omitempty"`
+
+	// previous is the record that Apply made this one from.
+	previous *Record
 }
 
 // Load reads a record. A run that has none gives the zero Record.
@@ -56,6 +59,9 @@ func FromVerify(goal string, verify []string, settings config.Set) Record {
 // Save replaces the record in a file.
 func (r Record) Save(file string) error { return check.SaveState(file, r) }
 
+// Revert puts back the record that this one was made from.
+func (r Record) Revert(file string) error { return r.previous.Save(file) }
+
 // Apply gives the settings the checks that a goal had, where they bring none of their own. It returns the record
 // to save once the run has started, and what came back as the user would type it.
 func (r Record) Apply(goal string, settings config.Set) (next Record, restored []string, err error) {
@@ -66,7 +72,7 @@ func (r Record) Apply(goal string, settings config.Set) (next Record, restored [
 	byGoal := map[string]given{r.Goal: latest}
 	maps.Copy(byGoal, r.Others)
 
-	next = Record{Goal: goal, Passed: given{}, Others: byGoal}
+	next = Record{Goal: goal, Passed: given{}, Others: byGoal, previous: &r}
 	for _, name := range kept {
 		values := byGoal[goal][name]
 		cameBack, err := settings.Restore(name, "remembered", values)
