@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 
 	"loopty/internal/check"
 	"loopty/internal/check/critic"
+	"loopty/internal/check/secret"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -53,8 +57,8 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 		Key:     "build/" + text.Hash(f.Base+brief),
 		Open:    true,
 		OnFail:  f.OnFail,
-		Next:    func(stage.Attempt) (stage.Try, error) { return f.nextRound(brief) },
-		Checks:  append(f.runner.Checks(), stage.Check{Name: "usage", Silent: true, Judge: f.noteUsage}),
+		Next:    func(a stage.Attempt) (stage.Try, error) { return f.nextRound(brief, a.Unmet) },
+		Checks:  append([]stage.Check{{Name: "reply", Silent: true, Judge: f.noteReply}}, f.runner.Checks()...),
 		Guarded: []string{f.abs(f.Files.Spec), f.abs(f.Files.Decisions)},
 	}
 
@@ -68,7 +72,8 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 		return f.criticize(ctx, c, brief, criteria(spec))
 	}
-	s.Until = []stage.Check{{Name: critic.Name, Judge: judge}}
+	// No critic is paid for work that passes only in this folder.
+	s.Until = []stage.Check{f.runner.CleanCheck(), {Name: critic.Name, Judge: judge}}
 	return f.runner.Run(ctx, s)
 }
 
@@ -110,21 +115,43 @@ func (f *flow) criticize(ctx context.Context, c stage.Change, brief string, crit
 		return v, err
 	}
 
+	if err := f.log("the critic", critic.Text(v)); err != nil {
+		return v, err
+	}
 	return v, f.saveReview(v)
 }
 
-// noteUsage judges nothing. It keeps the actor's words for the end, which may come in another invocation.
-func (f *flow) noteUsage(_ context.Context, c stage.Change) (stage.Verdict, error) {
+// noteReply judges nothing. It logs the actor's reply, and keeps its words on how to use the work for the end,
+// which may come in another invocation.
+func (f *flow) noteReply(_ context.Context, c stage.Change) (stage.Verdict, error) {
 	if how := usage(c.Reply); how != "" {
 		if err := text.WritePrivate(f.runner.Scratch(usageFile), []byte(how)); err != nil {
 			return stage.Verdict{}, fmt.Errorf("saving how to use the work: %w", err)
 		}
 	}
-	return stage.Verdict{Result: stage.Pass}, nil
+	return stage.Verdict{Result: stage.Pass}, f.log("the actor", c.Reply)
 }
 
-func (f *flow) nextRound(brief string) (stage.Try, error) {
+// log adds what an agent said to the spec's log, among the lines of progress.
+func (f *flow) log(who, words string) error {
+	file, err := os.OpenFile(f.abs(f.Files.Log), os.O_WRONLY|os.O_APPEND, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // ship keeps no such log.
+	}
+	if err != nil {
+		return fmt.Errorf("opening the log: %w", err)
+	}
+
+	_, err = fmt.Fprintf(file, "\n%s said:\n%s\n\n", who, indented(secret.Redact(text.Clean(words))))
+	return errors.Join(err, file.Close())
+}
+
+func (f *flow) nextRound(brief string, unmet stage.Verdict) (stage.Try, error) {
 	facts := actorFacts{Brief: brief, Verify: f.runner.Checked().Commands, Failed: failure(f.last(isRound).Failed())}
+	if facts.Failed == "" && unmet.Check != critic.Name {
+		facts.Failed = failure(unmet)
+	}
+
 	whereToLook := "loopty status"
 	reviewed := f.last(func(e stage.Entry) bool { return critic.VerdictIn(e).Result != "" })
 	if v := critic.VerdictIn(reviewed); v.Result == stage.Fail {
