@@ -138,10 +138,11 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 	r := in.Project.Run(s.Branch)
 	o.Run = r
 	request := Request{
-		Settings:  s,
-		Goal:      asked.text,
-		MaxSpawns: t.own.MaxSpawns,
-		Prepare:   func() error { return text.WriteFile(r.RequestFile(), []byte(asked.id(t.kind))) },
+		Settings:     s,
+		Goal:         asked.text,
+		MaxSpawns:    t.own.MaxSpawns,
+		RunsOwnTests: true,
+		Prepare:      func() error { return text.WriteFile(r.RequestFile(), []byte(asked.id(t.kind))) },
 	}
 
 	// A detached run still needs the tokens, and hides them itself.
@@ -253,12 +254,13 @@ func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loo
 	usual := setup.Infer(in.Project.Dir, in.Subproject)
 	isInferred := func(line string) bool { return slices.Contains(s.Inferred, line) }
 	return tdd.Options{
-		Kind:     kind,
-		Settings: t,
-		Verify:   slices.DeleteFunc(slices.Clone(s.Verify), isInferred),
-		Setup:    s.Setup,
-		Usual:    tdd.Commands{Setup: usual.Setup, Test: usual.Lines(setup.Test)},
-		Model:    s.ModelFor,
+		Kind:       kind,
+		Settings:   t,
+		Verify:     slices.DeleteFunc(slices.Clone(s.Verify), isInferred),
+		Setup:      s.Setup,
+		Usual:      tdd.Commands{Setup: usual.Setup, Test: usual.Lines(setup.Test)},
+		UsualBuild: usual.Lines(setup.Build),
+		Model:      s.ModelFor,
 	}
 }
 
@@ -269,5 +271,11 @@ func runTDD(ctx context.Context, run Session, request string, o tdd.Options) err
 	o.Within = w.Project.Relative(w.Project.Dir)
 	o.Notes = run.Notes
 	o.Carrying = w.Carrying
+	o.Results = run.Panel().Results
+	o.UsersRepo = w.Project.Repo
+	o.Use = func(setup string, verify []string) {
+		w.Settings.Setup = setup
+		w.Settings.Verify = verify
+	}
 	return tdd.Run(ctx, run, w.Repo(), request, o)
 }

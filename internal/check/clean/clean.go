@@ -178,6 +178,11 @@ func (c *Checker) judge(ctx context.Context, tree string, lines []string) (stage
 		}
 	}
 
+	// A command that a plan added to the run has no past to excuse it.
+	if _, wasThere := c.Suite.AtStart()[helped.failed]; !wasThere && helped.failed != c.Until {
+		return c.blame(tree, helped.verdict, "")
+	}
+
 	// A command that fared worse in a clone before any work needs something else, such as the folder's own path.
 	here, isVerify := c.state.AtStart[helped.failed]
 	wasUnmet := !isVerify && helped.failed == c.Until

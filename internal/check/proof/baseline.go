@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/check/results"
 	"loopty/internal/check/testrun"
 	"loopty/internal/check/weakened"
 	"loopty/internal/stage"
@@ -28,16 +29,30 @@ type Baseline struct {
 
 // Baseline runs the suite on a commit, and notes what fails. A command that gives no result is left out from then on.
 func (s *Suite) Baseline(ctx context.Context, commit string) (Baseline, error) {
-	all, err := s.each(ctx, commit, s.runInClone)
-	if err != nil {
-		return Baseline{}, err
-	}
 	hasTests, err := s.hasTests(commit)
 	if err != nil {
 		return Baseline{}, err
 	}
+	all, err := s.each(ctx, commit, recalled)
+	if err != nil {
+		return Baseline{}, err
+	}
+	if err := all[0].setupError; err != nil {
+		return Baseline{}, err
+	}
 
-	b := Baseline{Failing: testrun.Names(all.total().Failures)}
+	var b Baseline
+	if hasTests && slices.ContainsFunc(all, run.mayLackFiles) {
+		all, err = s.findHelp(ctx, commit, all)
+		if err != nil {
+			return Baseline{}, err
+		}
+	}
+	if s.help.remark != "" {
+		b.Remarks = append(b.Remarks, s.help.remark)
+	}
+
+	b.Failing = testrun.Names(all.total().Failures)
 	s.before = map[string]testrun.Result{}
 	var refusals []*stage.Stop
 
@@ -64,14 +79,50 @@ func (s *Suite) Baseline(ctx context.Context, commit string) (Baseline, error) {
 	return b, nil
 }
 
-// Try runs one command in a ready clone of HEAD. It returns why nothing could be proved with it, or nil.
-func (s *Suite) Try(ctx context.Context, line, clone string) (*stage.Stop, error) {
-	r, err := s.runIn(ctx, clone, line)
+// A help is something that a clean checkout needs, beside the set-up, before its tests load.
+type help struct {
+	build  []string
+	extras results.Extras
+	remark string
+}
+
+// mayLackFiles reports whether a run failed before it reached some of its tests.
+func (r run) mayLackFiles() bool {
+	if r.Passes() || r.trouble != "" {
+		return false
+	}
+	return !r.testsAccountForFailure() || len(r.Of(testrun.Broken)) > 0
+}
+
+// findHelp runs the suite after the project's build, and then with the generated source files of the user's
+// checkout, such as the one in which many Python packages keep their version.
+// It keeps the first of these with which more tests pass, and returns the runs as they are then.
+func (s *Suite) findHelp(ctx context.Context, commit string, bare runs) (runs, error) {
+	extras, err := results.ListExtras(s.UsersRepo, "HEAD")
 	if err != nil {
 		return nil, err
 	}
-	hasTests, err := s.hasTests("HEAD")
-	return r.refusal(hasTests), err
+	extras.Folders = nil
+	extras.Files = slices.DeleteFunc(extras.Files, func(file string) bool { return !sourceFile.MatchString(file) })
+
+	var helps []help
+	if len(s.Build) > 0 {
+		remark := "the tests need a build, so loopty first runs " + strings.Join(s.Build, " and ")
+		helps = append(helps, help{build: s.Build, remark: remark})
+	}
+	if !extras.IsEmpty() {
+		const remark = "the tests need files that are not committed, so loopty adds these to each clean checkout, from %s: %s"
+		helps = append(helps, help{extras: extras, remark: fmt.Sprintf(remark, extras.Root, text.List(extras.Files))})
+	}
+
+	for _, s.help = range helps {
+		helped, err := s.each(ctx, commit, recalled)
+		if err != nil || helped.pass() || helped.total().Passed > bare.total().Passed {
+			return helped, err
+		}
+	}
+	s.help = help{}
+	return bare, nil
 }
 
 // oldFailure says what a command that fails before any change is still good for.
@@ -110,7 +161,7 @@ func (r run) refusal(hasTests bool) *stage.Stop {
 		return refuse("ran out of time before any change").
 			Hintf("raise --check-timeout, or pass a --test CMD that runs the tests once and does not watch them")
 	case r.trouble != "":
-		return refuse("cannot run in a clean checkout").Hintf("install what it needs, %s", cure)
+		return refuse(r.trouble+" in a clean checkout").Hintf("install what it needs, %s", cure)
 	case r.Passes() || !hasTests: // Most runners fail where there are no tests yet.
 		return nil
 	case nothingLoads:
@@ -124,7 +175,7 @@ func (r run) refusal(hasTests bool) *stage.Stop {
 }
 
 var (
-	testSource = regexp.MustCompile(`\.(go|py|[cm]?[jt]sx?|rs|rb|java|kt|php|cs|swift|exs|sh|bats|c|cc|cpp)$`)
+	sourceFile = regexp.MustCompile(`\.(go|py|[cm]?[jt]sx?|rs|rb|java|kt|php|cs|swift|exs|sh|bats|[ch]|cc|cpp)$`)
 	notATest   = regexp.MustCompile(`(^|/)((__init__|conftest)\.py$|(testdata|(__)?fixtures(__)?|vendor|node_modules)/)`)
 )
 
@@ -139,6 +190,6 @@ func (s *Suite) hasTests(commit string) (bool, error) {
 	within := path.Clean(s.Within)
 	return slices.ContainsFunc(files, func(file string) bool {
 		inProject := within == "." || strings.HasPrefix(file, within+"/")
-		return inProject && weakened.IsTestPath(file) && testSource.MatchString(file) && !notATest.MatchString(file)
+		return inProject && weakened.IsTestPath(file) && sourceFile.MatchString(file) && !notATest.MatchString(file)
 	}), err
 }

@@ -15,8 +15,12 @@ import (
 // Tests that have changed since then go back to RED: they must fail on that entry's code, and the proofs are made
 // with them. Whether the change is a fair one is for a reviewer to say.
 func (s *Suite) Green(red stage.Entry) []stage.Check {
-	corrected := func(ctx context.Context, c stage.Change) (stage.Verdict, error) { return s.redAgain(ctx, c, red) }
-	takenOut := func(ctx context.Context, c stage.Change) (stage.Verdict, error) { return s.takenOut(ctx, c, red) }
+	corrected := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		return s.withoutOldBuild(func() (stage.Verdict, error) { return s.redAgain(ctx, c, red) })
+	}
+	takenOut := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		return s.withoutOldBuild(func() (stage.Verdict, error) { return s.takenOut(ctx, c, red) })
+	}
 
 	checks := append([]stage.Check{{Name: "frozen", Silent: true, Judge: corrected}}, s.Passes()...)
 	return append(checks, stage.Check{Name: "taken-out", Judge: takenOut})
@@ -45,11 +49,10 @@ func (s *Suite) Passes() []stage.Check {
 	var checks []stage.Check
 	for _, line := range s.Commands {
 		judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-			if r, known := s.latest[[2]string{c.Tree, line}]; known && r.passes() {
-				return r.verdict(), nil
-			}
-			r, err := s.run(ctx, c.Tree, line)
-			return r.verdict(), err
+			return s.withoutOldBuild(func() (stage.Verdict, error) {
+				r, err := s.run(ctx, c.Tree, line, rerun(!s.passed(c.Tree, line)))
+				return r.verdict(), err
+			})
 		}
 		checks = append(checks, stage.Check{Name: "suite", Command: line, Judge: judge})
 	}
@@ -84,7 +87,7 @@ func (s *Suite) Corrected(ctx context.Context, red stage.Entry, later string) (s
 		return stage.Verdict{}, nil, err
 	}
 
-	all, err := s.each(ctx, corrected, s.recall)
+	all, err := s.each(ctx, corrected, recalled)
 	if err != nil {
 		return stage.Verdict{}, nil, err
 	}
@@ -127,11 +130,11 @@ func (s *Suite) withTestsOf(red, later string) (tree string, tests []string, err
 
 // Dropped returns how many fewer tests run on a change than ran on the tree red.
 func (s *Suite) Dropped(ctx context.Context, c stage.Change, red string) (int, error) {
-	before, err := s.each(ctx, red, s.recall)
+	before, err := s.each(ctx, red, recalled)
 	if err != nil {
 		return 0, err
 	}
-	after, err := s.each(ctx, c.Tree, s.recall)
+	after, err := s.each(ctx, c.Tree, recalled)
 	return max(before.total().Ran()-after.total().Ran(), 0), err
 }
 
@@ -142,11 +145,11 @@ func (s *Suite) takenOut(ctx context.Context, c stage.Change, red stage.Entry) (
 	if err != nil {
 		return stage.Verdict{}, err
 	}
-	without, err := s.each(ctx, redTree, s.run)
+	without, err := s.each(ctx, redTree, again)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
-	with, err := s.each(ctx, c.Tree, s.recall)
+	with, err := s.each(ctx, c.Tree, recalled)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
@@ -218,7 +221,7 @@ func (s *Suite) failsOnOriginal(ctx context.Context, c stage.Change, red string)
 		return stage.Verdict{}, err
 	}
 
-	all, err := s.each(ctx, original, s.recall)
+	all, err := s.each(ctx, original, recalled)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
@@ -229,7 +232,7 @@ func (s *Suite) failsOnOriginal(ctx context.Context, c stage.Change, red string)
 }
 
 func (s *Suite) overlay(tree, source string, paths []string, contents map[string]string) (string, error) {
-	mixed, err := s.Repo.Overlay(s.Tools.Scratch("overlay.index"), tree, source, paths, contents)
+	mixed, err := s.Repo.Overlay(s.Index, tree, source, paths, contents)
 	if err != nil {
 		return "", fmt.Errorf("putting the tests beside the old code: %w", err)
 	}

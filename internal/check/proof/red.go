@@ -16,6 +16,10 @@ import (
 // to build. A failure that cannot be read, and for a bug a failure that was there before, give a verdict with
 // a Proof and the output, and a reviewer must still say that the failure is the right one.
 func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+	return s.withoutOldBuild(func() (stage.Verdict, error) { return s.red(ctx, c) })
+}
+
+func (s *Suite) red(ctx context.Context, c stage.Change) (stage.Verdict, error) {
 	tests, code, err := s.Changed(c.Base, c.Tree)
 	if err != nil {
 		return stage.Verdict{}, err
@@ -23,14 +27,14 @@ func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) 
 
 	noTest := fail("no test was added or changed (--test-path names test files in unusual places)")
 	if len(tests)+len(code) == 0 {
-		all, err := s.each(ctx, c.Tree, s.recall)
+		all, err := s.each(ctx, c.Tree, recalled)
 		if v := all.redAlready(); err != nil || (s.Bug && v.Result == stage.Pass) {
 			return v, err
 		}
 		return noTest, nil
 	}
 
-	all, err := s.each(ctx, c.Tree, s.run)
+	all, err := s.each(ctx, c.Tree, again)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
@@ -51,7 +55,7 @@ func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) 
 
 // worksAlready judges new tests that pass on the code as it is.
 func (s *Suite) worksAlready(ctx context.Context, c stage.Change, now testrun.Report) (stage.Verdict, error) {
-	before, err := s.each(ctx, c.Base, s.recall)
+	before, err := s.each(ctx, c.Base, recalled)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
@@ -66,10 +70,7 @@ func (s *Suite) worksAlready(ctx context.Context, c stage.Change, now testrun.Re
 
 // Passed reports whether the suite has been seen to pass on a change.
 func (s *Suite) Passed(c stage.Change) bool {
-	return !slices.ContainsFunc(s.Commands, func(line string) bool {
-		r, known := s.latest[[2]string{c.Tree, line}]
-		return !known || !r.passes()
-	})
+	return !slices.ContainsFunc(s.Commands, func(line string) bool { return !s.passed(c.Tree, line) })
 }
 
 // redAlready passes runs that fail with no new test, since one of those failures may be the bug's.

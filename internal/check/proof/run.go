@@ -2,10 +2,10 @@ package proof
 
 import (
 	"context"
-	"errors"
-	"path/filepath"
 	"slices"
+	"strings"
 
+	"loopty/internal/check/results"
 	"loopty/internal/check/testrun"
 	"loopty/internal/stage"
 )
@@ -18,6 +18,8 @@ type run struct {
 	before testrun.Result
 	// trouble says why the command could not judge the tree.
 	trouble string
+	// setupError is the trouble in full, where --setup failed.
+	setupError error
 }
 
 // passes reports whether the command succeeded, or failed only as it did before any change.
@@ -46,11 +48,16 @@ func (all runs) total() testrun.Report {
 	return total
 }
 
-// A runner gives a command's run on a tree. It is Suite.run or Suite.recall.
-type runner func(ctx context.Context, tree, line string) (run, error)
+// A rerun says whether a command runs even if its result on a tree is on record.
+type rerun bool
+
+const (
+	again    rerun = true
+	recalled rerun = false
+)
 
 // each gives the runs of all commands on a tree or a commit.
-func (s *Suite) each(ctx context.Context, rev string, one runner) (runs, error) {
+func (s *Suite) each(ctx context.Context, rev string, how rerun) (runs, error) {
 	tree, err := s.Repo.TreeOf(rev)
 	if err != nil {
 		return nil, err
@@ -58,7 +65,7 @@ func (s *Suite) each(ctx context.Context, rev string, one runner) (runs, error) 
 
 	var all runs
 	for _, line := range s.Commands {
-		r, err := one(ctx, tree, line)
+		r, err := s.run(ctx, tree, line, how)
 		if err != nil {
 			return nil, err
 		}
@@ -67,59 +74,48 @@ func (s *Suite) each(ctx context.Context, rev string, one runner) (runs, error) 
 	return all, nil
 }
 
-// run runs a command on a tree, even if it has run there before.
-func (s *Suite) run(ctx context.Context, tree, line string) (run, error) {
-	r, err := s.runInClone(ctx, tree, line)
+func (s *Suite) run(ctx context.Context, tree, line string, how rerun) (run, error) {
+	q := s.query(tree, line)
+	q.Again = how == again
 
-	// The builder may have broken the set-up, and can then mend it.
-	if errors.Is(err, stage.ErrSetup) {
-		r = run{line: line, trouble: "could not run, since the set-up command failed"}
-		r.Output = err.Error()
-		return r, nil
-	}
-	return r, err
+	result, err := s.Results.Result(ctx, q)
+	s.sawOldBuild = s.sawOldBuild || result.MayBeStale
+	return s.read(line, result), err
 }
 
-// recall is run where the latest result will do.
-func (s *Suite) recall(ctx context.Context, tree, line string) (run, error) {
-	if r, known := s.latest[[2]string{tree, line}]; known {
-		r.before = s.before[line]
-		return r, nil
-	}
-	return s.run(ctx, tree, line)
+// passed reports whether a command has been seen to pass on a tree.
+func (s *Suite) passed(tree, line string) bool {
+	result, found := s.Results.Recorded(s.query(tree, line))
+	return found && s.read(line, result).passes()
 }
 
-func (s *Suite) runInClone(ctx context.Context, tree, line string) (run, error) {
-	dir, remove, err := s.Tools.Checkout(ctx, tree)
-	if err != nil {
-		return run{}, err
+func (s *Suite) query(tree, line string) results.Query {
+	q := results.Query{
+		Tree:        tree,
+		Line:        strings.Join(append(slices.Clone(s.help.build), line), " && "),
+		Place:       results.Clean,
+		Extras:      s.help.extras,
+		ReadTests:   true,
+		Fresh:       s.setupBuilds,
+		EndWatching: true,
 	}
-	defer remove()
-
-	r, err := s.runIn(ctx, dir, line)
-	if err != nil {
-		return run{}, err
+	if !q.Extras.IsEmpty() {
+		q.Place = results.CleanWithExtras
 	}
-
-	if s.latest == nil {
-		s.latest = map[[2]string]run{}
-	}
-	s.latest[[2]string{tree, line}] = r
-	return r, nil
+	return q
 }
 
-func (s *Suite) runIn(ctx context.Context, root, line string) (run, error) {
-	command := stage.Command{Line: line, Dir: filepath.Join(root, s.Within)}
-	result, err := testrun.Run(ctx, s.Tools, command, root)
+// read makes a run of a result. A command or a set-up that cannot run is no error, since the builder may have
+// broken it, and can then mend it.
+func (s *Suite) read(line string, result results.Result) run {
+	r := run{Result: result.TestRun(), line: line, before: s.before[line], setupError: result.SetupError}
 
-	// A command that cannot run is a result too: the builder may have broken it, and can then fix it.
-	if err != nil && (ctx.Err() != nil || !stage.CannotRun(result.Exit)) {
-		return run{}, err
-	}
-
-	r := run{Result: result, line: line, before: s.before[line]}
 	ranTests := r.before.Passed > 0 || (r.before.Known && r.before.Passes())
 	switch {
+	case r.setupError != nil:
+		r.trouble = "could not run, since the set-up command failed"
+	case result.Watches:
+		r.trouble = "watches for changes and never ends"
 	case r.TimedOut:
 		r.trouble = "ran out of time"
 	case stage.CannotRun(r.Exit) && !r.Known:
@@ -127,21 +123,38 @@ func (s *Suite) runIn(ctx context.Context, root, line string) (run, error) {
 	case r.Exit == 0 && ranTests && !r.Known:
 		r.trouble = "no longer runs any test"
 	}
-	return r, nil
+	return r
+}
+
+// withoutOldBuild keeps a check from failing work because of what --setup built from an earlier tree.
+//
+// The checkout is not set up again for each tree, since most set-ups only install. So a failure beside something
+// that may be a build is judged once more with a new set-up. If that helps, each tree gets its own from then on.
+func (s *Suite) withoutOldBuild(judge func() (stage.Verdict, error)) (stage.Verdict, error) {
+	s.sawOldBuild = false
+	v, err := judge()
+	if err != nil || v.Result != stage.Fail || !s.sawOldBuild {
+		return v, err
+	}
+
+	s.setupBuilds = true
+	v, err = judge()
+	s.setupBuilds = v.Result != stage.Fail
+	return v, err
 }
 
 // Lost returns how many fewer tests pass on one tree or commit than on an earlier one.
 func (s *Suite) Lost(ctx context.Context, earlier, later string) (int, error) {
-	before, err := s.each(ctx, earlier, s.recall)
+	before, err := s.each(ctx, earlier, recalled)
 	if err != nil {
 		return 0, err
 	}
-	after, err := s.each(ctx, later, s.recall)
+	after, err := s.each(ctx, later, recalled)
 	return max(before.total().Passed-after.total().Passed, 0), err
 }
 
 // Failing names the tests that fail on a tree or a commit.
 func (s *Suite) Failing(ctx context.Context, rev string) ([]string, error) {
-	all, err := s.each(ctx, rev, s.recall)
+	all, err := s.each(ctx, rev, recalled)
 	return testrun.Names(all.total().Failures), err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"loopty/internal/check"
+	"loopty/internal/check/results"
 	"loopty/internal/check/testrun"
 	"loopty/internal/check/weakened"
 	"loopty/internal/git"
@@ -17,12 +18,18 @@ import (
 
 // A Suite is a project's tests.
 type Suite struct {
-	Tools stage.Tools
-	Repo  *git.Repo
+	Results *results.Store
+	Repo    *git.Repo
+	// Index is a private file in which git can put trees together.
+	Index string
 	// Commands run in the folder Within, from the root of each checkout. Each is judged by itself, so that an
 	// old failure in one language hides no new one in another.
 	Commands []string
 	Within   string
+	// Build is the project's build commands, and UsersRepo is the user's own checkout.
+	// Tests that do not load in a clean checkout may need something from either.
+	Build     []string
+	UsersRepo *git.Repo
 	// Globs adds test paths to the usual ones.
 	Globs []string
 	// Bug is set where the tests reproduce a bug. A crash then counts as a failure, and tests that pass show nothing.
@@ -30,8 +37,12 @@ type Suite struct {
 
 	// before has each command's result before any change. Its failures do not count against GREEN.
 	before map[string]testrun.Result
-	// latest is the latest run of each command on each tree.
-	latest map[[2]string]run
+	// help is what the tests were found to need.
+	help help
+	// setupBuilds is set once --setup is known to build the project, so that it must run again for each tree.
+	// Until then, sawOldBuild says whether a verdict rests on a checkout that was set up for another tree.
+	setupBuilds bool
+	sawOldBuild bool
 }
 
 var (

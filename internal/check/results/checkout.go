@@ -40,7 +40,7 @@ type Checkout struct {
 
 // manifest matches the names of the files that say what to install.
 var manifest = regexp.MustCompile(`^(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-.*\.yaml|.*\.lockb?|` +
-	`requirements.*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile|Gemfile|composer\.json|\.gitmodules)$`)
+	`requirements.*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile|Gemfile|composer\.json|\.gitmodules|.*\.patch)$`)
 
 // Lend gives the checkout of a tree to a caller that may do anything with it, such as a reviewer.
 // It is the caller's until the store is next asked for something.
@@ -138,10 +138,18 @@ func (c *Checkout) move(tree string) error {
 
 func isWithin(file, folder string) bool { return strings.HasPrefix(file+"/", folder+"/") }
 
-// MayBeStale reports whether --setup made something from other files than a tree's. If it builds the project,
-// and does not only install, a failure may be that old build's. After Close, the next checkout is new.
+// MayBeStale reports whether --setup ran on other files than a tree's, and may have done more than fetch dependencies.
+// If it builds the project, a failure may be that old build's. After Close, the next checkout is new.
 func (c *Checkout) MayBeStale(tree string) bool {
-	return c.dir != "" && len(c.installed) > 0 && c.preparedOn != tree
+	if c.dir == "" || c.preparedOn == tree {
+		return false
+	}
+
+	// A set-up that left nothing here may have installed the project elsewhere, as pip does.
+	if len(c.installed) == 0 {
+		return c.preparedBy != ""
+	}
+	return slices.ContainsFunc(c.installed, func(name string) bool { return path.Base(name) != "node_modules" })
 }
 
 // Close deletes the checkout, if there is one.

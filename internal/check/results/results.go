@@ -42,6 +42,8 @@ type Query struct {
 	ReadTests bool
 	// Again runs the command even if its result is on record.
 	Again bool
+	// Fresh wants a checkout in which --setup ran on this very tree, for a set-up that builds the project.
+	Fresh bool
 	// EndWatching ends a command that has finished its work and waits for files to change.
 	EndWatching bool
 	// Baseline says that no agent has touched the tree, so that a failure is none of theirs.
@@ -61,6 +63,10 @@ type Result struct {
 	Tests *testrun.Report `yaml:"tests,omitempty"`
 	// Confined is set if the command ran in the sandbox.
 	Confined bool `yaml:"confined,omitempty"`
+	// MayBeStale is set if the checkout held what --setup may have built from another tree.
+	MayBeStale bool `yaml:"-"`
+	// setup is the --setup that prepared the checkout.
+	setup string
 
 	// The rest say why a command gave no answer. Such a result is not saved, since the machine may be at fault.
 	TimedOut bool `yaml:"-"`
@@ -148,11 +154,15 @@ func (s *Store) Recorded(q Query) (Result, bool) {
 
 	r := s.seen[at]
 	lacksTests := q.ReadTests && r.Tests == nil && r.Failed()
-	return r, !lacksTests
+	isStale := q.Fresh && r.MayBeStale
+	return r, !lacksTests && !isStale
 }
 
 func (s *Store) find(line, tree string, place Place) int {
-	return slices.IndexFunc(s.seen, func(r Result) bool { return r.Line == line && r.Tree == tree && r.Place == place })
+	return slices.IndexFunc(s.seen, func(r Result) bool {
+		samePlace := r.Place == place && (place == Here || r.setup == *s.Checkout.Setup)
+		return r.Line == line && r.Tree == tree && samePlace
+	})
 }
 
 // Result answers a query, from the record if it can. A command that cannot start is a result, and no error.
@@ -169,6 +179,10 @@ func (s *Store) Result(ctx context.Context, q Query) (Result, error) {
 	r.Tree = s.Identify(q.Tree)
 	r.Place = q.Place
 	r.Confined = proc.Confining()
+	if q.Place != Here {
+		r.MayBeStale = s.Checkout.MayBeStale(q.Tree)
+		r.setup = *s.Checkout.Setup
+	}
 
 	if at := s.find(r.Line, r.Tree, r.Place); at >= 0 {
 		s.seen = slices.Delete(s.seen, at, at+1)
@@ -196,6 +210,9 @@ func (s *Store) run(ctx context.Context, q Query) (Result, error) {
 		}
 	}
 
+	if q.Fresh && s.Checkout.MayBeStale(q.Tree) {
+		s.Checkout.Close()
+	}
 	root, dir, err := s.Checkout.open(ctx, q)
 	if errors.Is(err, stage.ErrSetup) {
 		return Result{Summary: "--setup failed", Output: err.Error(), SetupError: err}, nil
@@ -241,10 +258,14 @@ func (s *Store) runIn(outer context.Context, q Query, root, dir string) (Result,
 		return Result{}, err
 	}
 
-	verdict := check.Exited(q.Line, excerpt.Shorten(out))
+	out = excerpt.Shorten(out)
 	r.Exit = out.Exit
 	r.TimedOut = out.TimedOut
-	r.Summary = ui.Safe(verdict.Summary)
-	r.Output = ui.Safe(verdict.Output)
+	r.Summary = ui.Safe(check.Exited(q.Line, out).Summary)
+
+	// A pipe can hide a runner's exit status, so tests may have failed though the command did not.
+	if r.Failed() || !r.TestRun().Passes() {
+		r.Output = ui.Safe(out.Text)
+	}
 	return r, nil
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check"
 	"loopty/internal/check/coverage"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -34,32 +33,9 @@ func (f *flow) redChecks(s Slice) []stage.Check {
 	return slices.Concat(early, []stage.Check{f.fails(s)}, ifPassing)
 }
 
-// verifyChecks is the user's checks, and the plan's verify commands where the user gave none.
+// verifyChecks is the run's checks, which include the plan's verify commands.
 func (f *flow) verifyChecks() []stage.Check {
-	checks := []stage.Check{{Name: "leftovers", Silent: true, Judge: f.leftovers}}
-	var reviews []stage.Check
-	for _, c := range f.runner.Checks() {
-		switch c.Name {
-		case "verify": // The plan's commands include the user's.
-		case "review":
-			reviews = append(reviews, c)
-		default:
-			checks = append(checks, c)
-		}
-	}
-
-	for _, line := range f.verifyLines() {
-		checks = append(checks, check.Verify(f.runner, line))
-	}
-	return append(checks, reviews...)
-}
-
-// verifyLines leaves out a command that only repeats the tests.
-func (f *flow) verifyLines() []string {
-	commands := f.plan.Commands
-	return slices.DeleteFunc(slices.Clone(commands.Verify), func(line string) bool {
-		return slices.Contains(commands.Test, line)
-	})
+	return append([]stage.Check{{Name: "leftovers", Silent: true, Judge: f.leftovers}}, f.runner.Checks()...)
 }
 
 // commitChecks is what code must pass, beyond its tests, to be committed.
@@ -123,34 +99,6 @@ func (f *flow) covered(ctx context.Context, c stage.Change) (stage.Verdict, erro
 
 	stop := stage.Stopf(stage.Usage, "neither the test command nor a verify command wrote %s", f.options.Coverage)
 	return stage.Verdict{}, stop.Hintf("run the same command again with a --test CMD that writes it")
-}
-
-// verifyClean runs the verify commands in a fresh clone.
-func (f *flow) verifyClean() stage.Check {
-	lines := f.verifyLines()
-
-	judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		if len(lines) == 0 {
-			return pass, nil
-		}
-		dir, remove, err := f.runner.Checkout(ctx, c.Tree)
-		if err != nil {
-			return stage.Verdict{}, err
-		}
-		defer remove()
-
-		for _, line := range lines {
-			out, err := f.runner.Shell(ctx, stage.Command{Line: line, Dir: filepath.Join(dir, f.options.Within)})
-			if err != nil {
-				return stage.Verdict{}, err
-			}
-			if out.Exit != 0 {
-				return stage.Verdict{Result: stage.Fail, Summary: line + " failed in a fresh clone", Output: out.Text}, nil
-			}
-		}
-		return stage.Verdict{Result: stage.Pass, Summary: strings.Join(lines, "; ") + " passed in a fresh clone"}, nil
-	}
-	return stage.Check{Name: "verify", Silent: len(lines) == 0, Judge: judge}
 }
 
 var (

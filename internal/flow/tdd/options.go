@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"loopty/internal/check"
+	"loopty/internal/check/results"
+	"loopty/internal/git"
 	"loopty/internal/project"
 	"loopty/internal/report"
 	"loopty/internal/stage"
@@ -57,6 +59,8 @@ type Options struct {
 	Within string
 	// Usual is the commands that the project's files suggest. loopty runs that set-up unless there is another.
 	Usual Commands
+	// UsualBuild is the build that they suggest, for tests that need one.
+	UsualBuild Lines
 	// PlanOnly ends the run once the plan is written.
 	PlanOnly bool
 	// Run has the folder for plan.md, report.md, pr.md and postmortem.md.
@@ -67,6 +71,12 @@ type Options struct {
 	Notes func() string
 	// Carrying reports whether the checkout holds uncommitted work.
 	Carrying func() bool
+	// Use sets the run's set-up and verify commands.
+	Use func(setup string, verify []string)
+	// Results runs commands in the run's clean checkout.
+	Results *results.Store
+	// UsersRepo is the user's own checkout.
+	UsersRepo *git.Repo
 }
 
 // BugsTests returns a bug's test commands, which no plan supplies.

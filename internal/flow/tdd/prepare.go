@@ -11,6 +11,7 @@ import (
 
 	"loopty/internal/check/critic"
 	"loopty/internal/check/proof"
+	"loopty/internal/check/results"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -23,60 +24,69 @@ func (f *flow) prepare(ctx context.Context) error {
 	if err := f.settlePlan(ctx); err != nil || f.options.PlanOnly {
 		return err
 	}
-	f.runner.SetSetup(f.plan.Commands.Setup)
+	f.adoptCommands()
 
 	// A product has nothing to set up or test yet.
+	f.suite = f.newSuite(f.plan.Commands.Test)
 	if f.options.Kind == Product {
-		f.suite = f.newSuite()
 		return nil
 	}
 
+	// A slice that is built shows the commands to work by now, so it does not matter if they cannot run on the
+	// commit that the run began with.
 	if first := f.plan.Slices[0]; f.earlier.built(first) {
-		return f.recallBaseline(ctx, f.earlier.lastOf(first.step("red")).Base)
-	}
-	if err := f.setUp(ctx); err != nil {
+		baseline, err := f.takeBaseline(ctx, f.suite, f.earlier.lastOf(first.step("red")).Base)
+		if errors.Is(err, stage.ErrSetup) {
+			return nil
+		}
+		f.failedBefore = baseline.Failing
+		f.remarks = baseline.Remarks
 		return err
 	}
 
-	// The user's own command has been tried before the plan, unless the plan adds a set-up.
-	if f.suite != nil && f.plan.Commands.Setup == f.options.Setup {
-		return nil
+	if err := f.setUp(ctx); err != nil {
+		return err
 	}
-	baseline, err := f.takeBaseline(ctx, "HEAD")
+	baseline, err := f.takeBaseline(ctx, f.suite, "HEAD")
 	if err != nil {
 		return err
 	}
 	return f.adopt(baseline)
 }
 
-func (f *flow) newSuite() *proof.Suite {
+// adoptCommands adds the plan's verify commands to the run's own, which are the user's or the inferred ones.
+// One that only repeats the tests is left out.
+func (f *flow) adoptCommands() {
+	commands := &f.plan.Commands
+
+	var verify Lines
+	for _, line := range slices.Concat(f.runner.Checked().Commands, commands.Verify) {
+		if !slices.Contains(verify, line) && !slices.Contains(commands.Test, line) {
+			verify = append(verify, line)
+		}
+	}
+	commands.Verify = verify
+	f.options.Use(commands.Setup, verify)
+}
+
+func (f *flow) newSuite(commands Lines) *proof.Suite {
 	return &proof.Suite{
-		Tools:    f.runner,
-		Repo:     f.repo,
-		Commands: f.plan.Commands.Test,
-		Within:   f.options.Within,
-		Globs:    f.options.TestPaths,
-		Bug:      f.options.Kind == Bugfix,
+		Results:   f.options.Results,
+		Repo:      f.repo,
+		Index:     f.runner.Scratch("overlay.index"),
+		Commands:  commands,
+		Within:    f.options.Within,
+		Build:     f.options.UsualBuild,
+		UsersRepo: f.options.UsersRepo,
+		Globs:     f.options.TestPaths,
+		Bug:       f.options.Kind == Bugfix,
 	}
 }
 
-// takeBaseline runs the suite on the commit that the first slice starts from.
-func (f *flow) takeBaseline(ctx context.Context, start string) (proof.Baseline, error) {
-	f.runner.Say("running %s in a clean checkout, to see how the suite stands", f.plan.Commands.Test)
-	f.suite = f.newSuite()
-	return f.suite.Baseline(ctx, f.repo.Resolve(start))
-}
-
-// recallBaseline takes the baseline again for a run that has built a slice. That shows its commands to work by now,
-// so it does not matter if they cannot run on the commit that it began with.
-func (f *flow) recallBaseline(ctx context.Context, start string) error {
-	baseline, err := f.takeBaseline(ctx, start)
-	if errors.Is(err, stage.ErrSetup) {
-		return nil
-	}
-	f.failedBefore = baseline.Failing
-	f.remarks = baseline.Remarks
-	return err
+// takeBaseline runs a suite on the commit that the first slice starts from. Asking again runs nothing.
+func (f *flow) takeBaseline(ctx context.Context, suite *proof.Suite, start string) (proof.Baseline, error) {
+	f.runner.Say("finding how %s stands in a clean checkout", Lines(suite.Commands))
+	return suite.Baseline(ctx, f.repo.Resolve(start))
 }
 
 // adopt refuses a suite with which nothing could be proved, and otherwise notes what fails already.
@@ -99,21 +109,16 @@ func (f *flow) adopt(b proof.Baseline) error {
 
 // tryUsersTest refuses the user's test command before a planner is paid, unless a set-up in the plan could help it.
 func (f *flow) tryUsersTest(ctx context.Context) error {
-	if f.options.Kind == Product || f.options.Test == "" || settled(f.earlier.lastOf("plan")) {
-		return nil
-	}
-
-	baseline, err := f.takeBaseline(ctx, "HEAD")
-	if err != nil {
-		return err
-	}
-
 	hasSetup := f.options.Setup != "" || f.options.Usual.Setup != ""
-	if baseline.Refusal != nil && !hasSetup {
-		f.suite = nil
+	if f.options.Kind == Product || f.options.Test == "" || !hasSetup || settled(f.earlier.lastOf("plan")) {
 		return nil
 	}
-	return f.adopt(baseline)
+
+	baseline, err := f.takeBaseline(ctx, f.newSuite(Lines{f.options.Test}), "HEAD")
+	if baseline.Refusal != nil {
+		return baseline.Refusal
+	}
+	return err
 }
 
 // setUp runs the plan's set-up command in the run's checkout, which has had the user's already.
@@ -183,6 +188,9 @@ func (f *flow) judgePlan(ctx context.Context, c stage.Change) (stage.Verdict, er
 	}
 
 	f.plan = plan
+	if f.options.Kind == Product {
+		return f.findPrograms(ctx)
+	}
 	return f.tryCommands(ctx, c.Tree)
 }
 
@@ -191,84 +199,72 @@ func (f *flow) judgePlan(ctx context.Context, c stage.Change) (stage.Verdict, er
 //
 // A linter or a build that runs and fails is dropped instead. No slice is planned to mend it, so it would fail them all.
 func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, error) {
-	planned, users := f.plan.Commands, f.options.commands()
-	given := slices.Concat([]string{"", users.Setup}, users.Test, users.Verify)
-	lines := slices.DeleteFunc(slices.Concat([]string{planned.Setup}, planned.Test, planned.Verify),
-		func(line string) bool { return slices.Contains(given, line) })
-	if len(lines) == 0 {
-		return pass, nil
-	}
+	planned, known := f.plan.Commands, f.runner.Checked().Commands
+	f.options.Use(planned.Setup, known)
 
-	dir, remove, err := f.runner.Checkout(ctx, tree)
-	if err != nil {
-		return stage.Verdict{}, err
+	for _, line := range planned.Test {
+		baseline, err := f.newSuite(Lines{line}).Baseline(ctx, tree)
+		switch {
+		case errors.Is(err, stage.ErrSetup) && f.options.Setup == "":
+			return cannotRun(planned.Setup, err.Error()), nil
+		case err != nil:
+			return stage.Verdict{}, err
+		case baseline.Refusal != nil && line != f.options.Test:
+			summary, output, _ := strings.Cut(baseline.Refusal.Message, "\n")
+			return stage.Verdict{Result: stage.Fail, Summary: summary + ": " + chooseAnother, Output: output}, nil
+		}
 	}
-	defer remove()
 
 	verdict := pass
-	for _, line := range lines {
-		try := f.tryCommand
-		if slices.Contains(planned.Test, line) && f.options.Kind != Product {
-			try = f.tryTest
+	for _, line := range planned.Verify {
+		if slices.Contains(known, line) || slices.Contains(planned.Test, line) {
+			continue
 		}
 
-		v, err := try(ctx, line, dir)
-		if err != nil || v.Result != stage.Pass {
-			return v, err
+		r, err := f.options.Results.Result(ctx, results.Query{Tree: tree, Line: line, Place: results.Clean})
+		switch {
+		case err != nil:
+			return stage.Verdict{}, err
+		case r.NotStarted != nil:
+			return cannotRun(line, r.Output), nil
+		case r.Failed():
+			warning := stage.Finding{Severity: stage.Minor, Evidence: line + " fails before any change, so it is dropped"}
+			verdict.Dropped = append(verdict.Dropped, line)
+			verdict.Findings = append(verdict.Findings, warning)
 		}
-		verdict.Dropped = append(verdict.Dropped, v.Dropped...)
-		verdict.Findings = append(verdict.Findings, v.Findings...)
 	}
 
 	f.plan.drop(verdict.Dropped)
 	return verdict, nil
 }
 
-// tryTest also sends back a test command with which nothing could be proved.
-func (f *flow) tryTest(ctx context.Context, line, clone string) (stage.Verdict, error) {
-	refusal, err := f.newSuite().Try(ctx, line, clone)
-	if err != nil || refusal == nil {
-		return pass, err
-	}
-
-	summary, output, _ := strings.Cut(refusal.Message, "\n")
-	return stage.Verdict{Result: stage.Fail, Summary: summary + ": " + chooseAnother, Output: output}, nil
-}
-
 const chooseAnother = "choose another command, or have the set-up provide what it needs"
 
-func (f *flow) tryCommand(ctx context.Context, line, clone string) (stage.Verdict, error) {
-	dir := filepath.Join(clone, f.options.Within)
-	out, err := f.runner.Shell(ctx, stage.Command{Line: f.trial(line), Dir: dir})
-	if err != nil && !stage.CannotRun(out.Exit) {
-		return stage.Verdict{}, err
-	}
-
-	setupFailed := line == f.plan.Commands.Setup && out.Exit != 0
-	if stage.CannotRun(out.Exit) || setupFailed {
-		summary := fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: %s", line, chooseAnother)
-		return stage.Verdict{Result: stage.Fail, Summary: summary, Output: out.Text}, nil
-	}
-	if out.Exit != 0 {
-		warning := stage.Finding{Severity: stage.Minor, Evidence: line + " fails before any change, so it is dropped"}
-		return stage.Verdict{Result: stage.Pass, Dropped: []string{line}, Findings: []stage.Finding{warning}}, nil
-	}
-	return pass, nil
+func cannotRun(line, output string) stage.Verdict {
+	summary := fmt.Sprintf("`%s` cannot run in a fresh clone on this machine: %s", line, chooseAnother)
+	return stage.Verdict{Result: stage.Fail, Summary: summary, Output: output}
 }
 
 var program = regexp.MustCompile(`^([\w-]+)(\s|$)`)
 
-// trial returns the line that shows whether a command can run. A product has no files yet, so all that can
-// be asked is whether the program is installed, and not even that if the set-up might install it.
-func (f *flow) trial(line string) string {
-	if f.options.Kind != Product {
-		return line
+// findPrograms is tryCommands for a product. It has no files yet, so all that can be asked is whether a command's
+// program is installed, and not even that if the set-up might install it.
+func (f *flow) findPrograms(ctx context.Context) (stage.Verdict, error) {
+	planned, users := f.plan.Commands, f.options.commands()
+	lines := slices.Concat(planned.Test, planned.Verify)
+	if planned.Setup != "" {
+		lines = Lines{planned.Setup}
 	}
 
-	m := program.FindStringSubmatch(line)
-	setup := f.plan.Commands.Setup
-	if m == nil || (setup != "" && line != setup) {
-		return "true"
+	for _, line := range lines {
+		m := program.FindStringSubmatch(line)
+		if m == nil || line == users.Setup || slices.Contains(slices.Concat(users.Test, users.Verify), line) {
+			continue
+		}
+		out, err := f.runner.Shell(ctx, stage.Command{Line: "command -v " + m[1] + " || exit 1"})
+		if err != nil || out.Exit != 0 {
+			return cannotRun(line, m[1]+" is not installed"), err
+		}
 	}
-	return fmt.Sprintf("command -v %s || { echo %[1]s is not installed; exit 127; }", m[1])
+	return pass, nil
 }

@@ -115,6 +115,7 @@ func (f *flow) render(name string, p prompt) (string, error) {
 	// Nothing in a plan that was sent back is fixed.
 	if name == string(stage.Plan) {
 		p.Plan = Plan{Commands: f.options.commands()}
+		p.Plan.Commands.Verify = f.runner.Checked().Commands
 	}
 	return p.page(f.runner.Template, name)
 }

@@ -225,7 +225,7 @@ func (f *flow) finish(ctx context.Context) error {
 
 	reviewer := f.critic(prompt{Gate: "last", Open: bounded(f.open), step: Slice{}.step("review")},
 		critic.Options{Base: f.base, Criteria: len(f.plan.Criteria), Model: f.options.lastReviewer()})
-	_, err := f.must(ctx, f.gate(Slice{}, append(f.suite.Passes(), f.verifyClean(), reviewer)...))
+	_, err := f.must(ctx, f.gate(Slice{}, append(f.suite.Passes(), f.runner.CleanCheck(), reviewer)...))
 	return err
 }
 
