@@ -61,7 +61,7 @@ func anchors(page string) []string {
 func TestDocsLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
 
-	for _, page := range append(docPages(t), "README.md") {
+	for _, page := range append(docPages(t), "README.md", "CHANGELOG.md") {
 		for _, link := range localLink.FindAllStringSubmatch(readDoc(t, page), -1) {
 			file, anchor := link[1], link[2]
 

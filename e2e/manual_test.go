@@ -9,18 +9,26 @@ import (
 	"testing"
 )
 
-func TestFlagsPageIsCurrent(t *testing.T) {
+// writtenFlags matches the part of the reference that `loopty manual flags` prints, up to the next section.
+var writtenFlags = regexp.MustCompile(`(?s)<!-- Written by [^\n]*\n(.*?)\n## `)
+
+func TestReferenceHasEveryFlag(t *testing.T) {
 	t.Parallel()
-	page := newSandbox(t).loopty(0, "manual", "flags")
+	const file = "docs/reference.md"
+	page := readDoc(t, file)
+
+	at := writtenFlags.FindStringSubmatchIndex(page)
+	if at == nil {
+		t.Fatalf("%s has no place for the flags", file)
+	}
+	current := page[:at[2]] + newSandbox(t).loopty(0, "manual", "flags") + page[at[3]:]
 
 	if os.Getenv("UPDATE") != "" {
-		if err := os.WriteFile(inSource("docs/flags.md"), []byte(page), 0o666); err != nil {
+		if err := os.WriteFile(inSource(file), []byte(current), 0o666); err != nil {
 			t.Fatal(err)
 		}
-	}
-
-	if readDoc(t, "docs/flags.md") != page {
-		t.Error("docs/flags.md is out of date: go run . manual flags >docs/flags.md")
+	} else if page != current {
+		t.Errorf("%s is out of date: UPDATE=1 go test ./e2e -run %s", file, t.Name())
 	}
 }
 

@@ -42,10 +42,10 @@ func TestLongReadmeCommandsInstallAndRun(t *testing.T) {
 	blocks := captures(shellBlock, 1, readDoc(t, "README.md"))
 
 	// The test command is the one running now.
-	install := strings.Replace(blocks[0], "./test.sh", "test -x test.sh", 1)
+	install := strings.Replace(blocks[1], "./test.sh", "test -x test.sh", 1)
 	out := s.sh("set -e; cd '" + inSource(".") + "'\n" + install)
 	mustContain(t, out, "No model is involved", "3 iterations, 3 kept", "loopty: done")
 
-	out = s.sh("set -e; PATH=$HOME/.local/bin:$PATH; command -v loopty\n" + blocks[1])
+	out = s.sh("set -e; PATH=$HOME/.local/bin:$PATH; command -v loopty\n" + blocks[0])
 	mustContain(t, out, ".local/bin/loopty", "go test ./... passed", "5 iterations, 5 kept")
 }

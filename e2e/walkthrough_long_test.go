@@ -28,10 +28,10 @@ func steadyLines(output string) []string {
 	return lines
 }
 
-// A machine may print more than the page shows, as when init finds a sandbox there.
+// The page leaves lines out, so those that it shows need only come in the same order.
 func TestLongWalkThroughShowsWhatIsReallyPrinted(t *testing.T) {
 	t.Parallel()
-	page := readDoc(t, "docs/first-run.md")
+	page := readDoc(t, "docs/start.md")
 	s := newSandbox(t)
 	shareGoCaches(s)
 

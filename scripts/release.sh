@@ -18,7 +18,7 @@ version=$("$work/loopty" --version)
 version=${version##* }
 common=$work/common
 mkdir -p "$common/completions"
-cp -R README.md install.sh docs examples plugin .claude-plugin "$common"
+cp -R README.md CHANGELOG.md install.sh docs examples plugin .claude-plugin "$common"
 "$work/loopty" manual man >"$common/loopty.1"
 "$work/loopty" manual bash >"$common/completions/loopty.bash"
 "$work/loopty" manual zsh >"$common/completions/_loopty"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for a model in docs/first-run.md. Its edits and its words are fixed, and it makes one mistake on purpose.
+# Stands in for a model in docs/start.md. Its edits and its words are fixed, and it makes one mistake on purpose.
 set -eu
 
 # edit FILE SCRIPT changes a file with sed, whose -i differs between systems.

@@ -17,7 +17,7 @@ func Manual() Command {
 	return Command{
 		Name:     "manual",
 		Operands: "man|bash|zsh|fish|flags",
-		Summary:  "print the man page, a shell's completions or docs/flags.md",
+		Summary:  "print the man page, a shell's completions or the flags of the reference",
 		Action:   printManual,
 	}
 }
@@ -48,9 +48,9 @@ const aboutSettings = "A setting is a flag, a variable (`--max-iters` is `LOOPTY
 	"and a key in `.loopty/config.yaml`, which win in that order. Checks and protected paths add up across them.\n" +
 	"Times are `90s`, `10m`, `1h30m` or bare seconds. `-C DIR` runs as if started there.\n"
 
+// flagsPage is a section of docs/reference.md, so its headings go one level down.
 func flagsPage(commands []Command) string {
-	const heading = "# Commands and flags\n\n<!-- Written by `go run . manual flags >docs/flags.md`. -->\n\n"
-	return heading + aboutSettings + reference(commands)
+	return strings.ReplaceAll(reference(commands), "\n## ", "\n### ")
 }
 
 func manPage(version string, commands []Command) string {
