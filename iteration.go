@@ -616,5 +616,5 @@ func (it *iteration) finish(ctx context.Context) error {
 
 func blocked(r project.Run, question string) *stage.Stop {
 	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).
-		Hintf(`answer with loopty steer%s "...", then run the same command again`, r.Flag())
+		Hintf(`answer with loopty steer%s "..."`, r.Flag()).Again()
 }

@@ -156,7 +156,7 @@ func (b Backlog) List(ctx context.Context, closed bool) ([]*Item, error) {
 
 // locate turns a reference into a source and a name. The source of the item that refers is asked first.
 func (b Backlog) locate(ref string, from Source) (Source, string, error) {
-	if source, rest := b.named(ref); source != nil {
+	if source, rest := b.Named(ref); source != nil {
 		for _, spelling := range []string{rest, "#" + rest} {
 			if name := source.Match(spelling); name != "" {
 				return source, name, nil
@@ -196,8 +196,8 @@ func (b Backlog) whyNot(ref string) error {
 	return errUnknown
 }
 
-// named returns the source that a reference such as github:12 starts with, or nil, and the rest.
-func (b Backlog) named(ref string) (Source, string) {
+// Named returns the source that a reference such as github:12 starts with, or nil, and the rest.
+func (b Backlog) Named(ref string) (Source, string) {
 	prefix, rest, hasPrefix := strings.Cut(ref, ":")
 
 	for _, source := range b {

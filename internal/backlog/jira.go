@@ -1,14 +1,18 @@
 package backlog
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
+	"loopty/internal/forge"
 	"loopty/internal/rest"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // Jira is the tickets that a query selects. It speaks version 2 of the API, whose text is plain strings.
@@ -235,4 +239,219 @@ func (j *Jira) Label(ctx context.Context, item *Item, label string, on bool) err
 		edit.Update.Labels = []change{{Add: label}}
 	}
 	return j.API.Call(ctx, http.MethodPut, "/issue/"+item.Name, edit, nil)
+}
+
+// A transition is one of the moves that a ticket's workflow offers from its present status.
+type transition struct {
+	ID   string
+	Name string
+	To   jiraStatus
+	// Fields is the form that it asks to have filled in.
+	Fields struct {
+		Resolution struct{ AllowedValues []jiraChoice }
+	}
+}
+
+// A jiraChoice is one of a list that Jira offers.
+type jiraChoice struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
+}
+
+// isCalled reports whether the move or the status that it leads to has a name.
+func (t transition) isCalled(name string) bool {
+	return strings.EqualFold(t.Name, name) || strings.EqualFold(t.To.Name, name)
+}
+
+// A move into the done category may be one that gives the work up, so its words must say which it is.
+var (
+	saysDone    = lazy(`(?i)\b(?:done|close|resolve|complete|finish|fix|ship|release|merge)(?:d|ed|ped)?\b`)
+	saysDropped = lazy(`(?i)won.?t|\bnot\b|can.?t|cannot|cancel|reject|declin|duplicate|abandon|obsolete|invalid`)
+)
+
+func meansFinished(words string) bool {
+	return saysDone().MatchString(words) && !saysDropped().MatchString(words)
+}
+
+func (t transition) finishes() bool {
+	return t.To.StatusCategory.Key == "done" && meansFinished(t.Name+" "+t.To.Name)
+}
+
+// Close takes a ticket through In Progress, if its workflow has no other way to finish it.
+func (j *Jira) Close(ctx context.Context, item *Item) error {
+	offered, err := j.transitions(ctx, item)
+	if err != nil {
+		return err
+	}
+
+	start := slices.IndexFunc(offered, func(t transition) bool { return t.isCalled("In Progress") })
+	if _, ok := j.closing(offered); !ok && start >= 0 {
+		if err := j.move(ctx, item, offered[start]); err != nil {
+			return err
+		}
+
+		offered, err = j.transitions(ctx, item)
+		if err != nil {
+			return err
+		}
+	}
+
+	if closing, ok := j.closing(offered); ok {
+		return j.move(ctx, item, closing)
+	}
+
+	var names []string
+	for _, t := range offered {
+		names = append(names, t.Name)
+	}
+	return stage.Stopf(stage.Blocked, "it is merged, but no one transition closes it; Jira offers: %s",
+		cmp.Or(text.List(names), "none")).
+		Hintf("close it yourself or set `done:` on source %s", j.Title).Again()
+}
+
+// closing picks the transition that the user named, or the one called Done, or the only one that says as much.
+func (j *Jira) closing(offered []transition) (transition, bool) {
+	var finishing []transition
+	for _, t := range offered {
+		if t.isCalled(cmp.Or(j.Done, "Done")) && (j.Done != "" || !saysDropped().MatchString(t.Name)) {
+			return t, true
+		}
+		if j.Done == "" && t.finishes() {
+			finishing = append(finishing, t)
+		}
+	}
+
+	if len(finishing) != 1 {
+		return transition{}, false
+	}
+	return finishing[0], true
+}
+
+func (j *Jira) transitions(ctx context.Context, item *Item) ([]transition, error) {
+	var reply struct{ Transitions []transition }
+	err := j.API.Get(ctx, "/issue/"+item.Name+"/transitions?expand=transitions.fields", &reply)
+	return reply.Transitions, err
+}
+
+// move makes a transition. Jira refuses one without a resolution if its form has that field, and with one if it
+// has not. The form's own default is not trusted, since it may be one that gives the work up.
+func (j *Jira) move(ctx context.Context, item *Item, t transition) error {
+	var move struct {
+		Transition jiraChoice `json:"transition"`
+		Fields     struct {
+			Resolution jiraChoice `json:"resolution"`
+		} `json:"fields,omitzero"`
+	}
+	move.Transition.ID = t.ID
+
+	resolutions := t.Fields.Resolution.AllowedValues
+	if i := slices.IndexFunc(resolutions, func(r jiraChoice) bool { return meansFinished(r.Name) }); i >= 0 {
+		move.Fields.Resolution.ID = resolutions[i].ID
+	}
+	return j.API.Call(ctx, http.MethodPost, "/issue/"+item.Name+"/transitions", move, nil)
+}
+
+// Jira's markup has no hidden comments and takes two hyphens for a dash, so loopty's marker stands in brackets there.
+var (
+	hiddenMarker = lazy(`<!-- (loopty .*) -->\z`)
+	shownMarker  = lazy(`(?m)^\((loopty .*)\)\s*\z`)
+	fenceLine    = lazy("(?m)^```+$")
+	codeSpan     = lazy("`([^`\n]+)`")
+)
+
+// A jiraUser has an AccountID on Cloud, and a Name on Data Center.
+type jiraUser struct {
+	AccountID   string
+	Name        string
+	DisplayName string
+}
+
+func (u jiraUser) id() string { return cmp.Or(u.AccountID, u.Name) }
+
+type jiraComment struct {
+	ID     string
+	Body   string
+	Author jiraUser
+}
+
+// latestComments returns them oldest first.
+func (j *Jira) latestComments(ctx context.Context, item *Item) ([]jiraComment, error) {
+	var reply struct{ Comments []jiraComment }
+	err := j.API.Get(ctx, "/issue/"+item.Name+"/comment?orderBy=-created&maxResults=100", &reply)
+
+	slices.Reverse(reply.Comments)
+	return reply.Comments, err
+}
+
+// Discussion returns the latest comments, if the source is set to pass them on.
+func (j *Jira) Discussion(ctx context.Context, item *Item) (said []string, err error) {
+	if !j.PassComments {
+		return nil, nil
+	}
+
+	comments, err := j.latestComments(ctx, item)
+	for _, c := range comments {
+		said = append(said, c.Author.DisplayName+": "+c.Body)
+	}
+	return said, err
+}
+
+// Comments counts as a writer anyone who could be assigned the ticket, which a customer or a visitor cannot.
+func (j *Jira) Comments(ctx context.Context, item *Item) ([]forge.Comment, error) {
+	latest, err := j.latestComments(ctx, item)
+	if err != nil || len(latest) == 0 {
+		return nil, err
+	}
+
+	var self jiraUser
+	if err := j.API.Get(ctx, "/myself", &self); err != nil {
+		return nil, err
+	}
+
+	var comments []forge.Comment
+	writers := map[string]bool{"": false} // An anonymous author has no id.
+	for _, c := range latest {
+		author := c.Author.id()
+		if _, asked := writers[author]; !asked {
+			writers[author], err = j.assignable(ctx, item, c.Author)
+			if err != nil {
+				return nil, err
+			}
+		}
+
+		comments = append(comments, forge.Comment{
+			ID:      c.ID,
+			Author:  c.Author.DisplayName,
+			Body:    shownMarker().ReplaceAllString(c.Body, "<!-- $1 -->"),
+			Writer:  writers[author],
+			Trusted: writers[author] || (author != "" && author == self.id()),
+		})
+	}
+	return comments, nil
+}
+
+func (j *Jira) assignable(ctx context.Context, item *Item, u jiraUser) (bool, error) {
+	query := url.Values{"issueKey": {item.Name}, "username": {u.Name}}
+	if u.AccountID != "" {
+		query = url.Values{"issueKey": {item.Name}, "accountId": {u.AccountID}}
+	}
+
+	var found []jiraUser
+	err := j.API.Get(ctx, "/user/assignable/search?"+query.Encode(), &found)
+	if isRefusal(err) {
+		return false, nil
+	}
+	return slices.ContainsFunc(found, func(other jiraUser) bool { return other.id() == u.id() }), err
+}
+
+// Comment turns the little Markdown that loopty writes into Jira's markup.
+func (j *Jira) Comment(ctx context.Context, item *Item, body string) error {
+	body = hiddenMarker().ReplaceAllString(body, "($1)")
+	body = fenceLine().ReplaceAllString(body, "{noformat}")
+	body = codeSpan().ReplaceAllString(body, "{{$1}}")
+
+	comment := struct {
+		Body string `json:"body"`
+	}{body}
+	return j.API.Call(ctx, http.MethodPost, "/issue/"+item.Name+"/comment", comment, nil)
 }

@@ -158,6 +158,5 @@ func (m *Meter) spawnCap() *stage.Stop {
 	if m.maxSpawns == 0 || m.spawns < m.maxSpawns {
 		return nil
 	}
-	return stage.Stopf(stage.Partial, "started %s, which reaches --max-spawns", text.Count(m.spawns, "agent")).
-		Hintf("run the same command again to go on")
+	return stage.Stopf(stage.Partial, "started %s, which reaches --max-spawns", text.Count(m.spawns, "agent")).Again()
 }

@@ -158,7 +158,7 @@ func finish(in *Invocation, stop *stage.Stop) {
 	case stop.Code == stage.ExitOK:
 		in.UI.Say("loopty: %s", stop.Message)
 	default:
-		in.UI.Error(stop.Message, stop.Hint)
+		in.UI.Error(stop.Message, stop.Advice())
 	}
 
 	for _, line := range in.Closing {

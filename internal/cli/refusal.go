@@ -34,6 +34,6 @@ func recordRefusal(in *Invocation, stop *stage.Stop) {
 		Reason:  stop.Reason,
 		Code:    stop.Code,
 		Message: text.Clip(ui.Safe(stop.Message), 2000),
-		Hint:    ui.Safe(stop.Hint),
+		Hint:    ui.Safe(stop.Advice()),
 	})
 }

@@ -106,7 +106,7 @@ func (d *doctor) note(status, name, detail, hint string) {
 func (d *doctor) expect(name, detail string, err error) bool {
 	if err != nil {
 		stop := stage.AsStop(err)
-		d.note("fail", name, stop.Message, stop.Hint)
+		d.note("fail", name, stop.Message, stop.Advice())
 		return false
 	}
 	d.note("ok", name, detail, "")
@@ -154,7 +154,7 @@ func (d *doctor) settings() bool {
 	goal := d.in.Layers.Prompt
 	if goal.Missing {
 		stop := stage.AsStop(goal.Check())
-		d.note("warn", "goal", stop.Message, stop.Hint)
+		d.note("warn", "goal", stop.Message, stop.Advice())
 	} else {
 		d.expect("goal", text.Line(goal.Title(), 80), goal.Check())
 	}

@@ -19,7 +19,7 @@ func (d *doctor) sandbox(ctx context.Context) (lift func()) {
 	if !d.loop.Sandbox {
 		if err := sandbox.Test(ctx); err != nil {
 			stop := stage.AsStop(err)
-			d.note("warn", "sandbox", "off, and not available: "+stop.Message, stop.Hint)
+			d.note("warn", "sandbox", "off, and not available: "+stop.Message, stop.Advice())
 		} else {
 			d.note("ok", "sandbox", "off, but it works here; --sandbox turns it on", "")
 		}

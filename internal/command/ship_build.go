@@ -14,7 +14,6 @@ import (
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
-	"loopty/internal/inbox"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/record"
@@ -88,7 +87,6 @@ func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error 
 			Runner: run,
 			Place:  run.Workspace().Run,
 			Tree:   repo,
-			Steer:  func(note string) error { return inbox.PostNote(run.Workspace().Run, note) },
 		}
 		ending := job.Build(ctx, open, func() error { return b.build(ctx, run, job, wish) })
 		if ending == nil {

@@ -174,7 +174,7 @@ func (l *lane) runItem(ctx context.Context, out *ui.Printer, id string, limits [
 }
 
 func (l *lane) useOf(id string) (used call.Use) {
-	log, err := record.Read(l.project.Run(l.queue.BranchOf(id)).JournalDir(), record.Quietly)
+	log, err := record.Read(l.project.Run(l.queue.Project.BranchOf(id)).JournalDir(), record.Quietly)
 	if err != nil {
 		return used
 	}

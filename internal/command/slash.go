@@ -81,7 +81,7 @@ func answerSaved(ctx context.Context, in *cli.Invocation) error {
 func answerSlash(ctx context.Context, words string) string {
 	slash, err := setup.ParseSlash(words)
 	if err != nil {
-		return "loopty: " + err.Error() + "\nhint: " + stage.AsStop(err).Hint
+		return "loopty: " + err.Error() + "\nhint: " + stage.AsStop(err).Advice()
 	}
 	if slash.Args == nil {
 		return setup.SlashHelp

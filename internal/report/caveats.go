@@ -18,28 +18,28 @@ type Caveats struct {
 	Minor    []string `json:"minor,omitempty"`
 }
 
-// Caveats gathers them from the report, each as edit returns it.
-func (r Report) Caveats(edit func(string) string) (c Caveats) {
+// Caveats gathers them from the report.
+func (r Report) Caveats() (c Caveats) {
 	for _, note := range r.ForTheUser {
-		c.Notes = append(c.Notes, fmt.Sprintf("Iteration %d: %s", note.Iteration, withCode(edit(note.Text))))
+		c.Notes = append(c.Notes, fmt.Sprintf("Iteration %d: %s", note.Iteration, withCode(note.Text)))
 	}
 
 	for _, p := range r.Problems {
-		item := plain(edit(p.Text))
+		item := plain(p.Text)
 		if p.Iteration != nil {
 			item = fmt.Sprintf("Iteration %d: %s", *p.Iteration, item)
 		}
 		if p.Output != "" {
-			item += "\n\n" + text.Fence(edit(p.Output)) + "\n"
+			item += "\n\n" + text.Fence(p.Output) + "\n"
 		}
 		c.Problems = append(c.Problems, item)
 	}
 
 	for _, remark := range r.Tests {
-		c.Tests = append(c.Tests, withCode(edit(remark)))
+		c.Tests = append(c.Tests, withCode(remark))
 	}
 	for _, finding := range r.MinorFindings {
-		c.Minor = append(c.Minor, withCode(edit(finding)))
+		c.Minor = append(c.Minor, withCode(finding))
 	}
 	return c
 }

@@ -98,7 +98,7 @@ func (r Report) page(opening []string, sections ...string) string {
 			page += paragraph + "\n\n"
 		}
 	}
-	return strings.TrimSpace(page+r.Caveats(redacted).Markdown()+strings.Join(sections, "")) + "\n"
+	return strings.TrimSpace(page+r.Caveats().Markdown()+strings.Join(sections, "")) + "\n"
 }
 
 // Story says in Markdown what was built.

@@ -68,6 +68,8 @@ type Stop struct {
 	Message string
 	// Hint says what to do about it.
 	Hint string
+	// Resume, if set, is the command that goes on afterwards.
+	Resume string
 }
 
 func (s *Stop) Error() string { return s.Message }
@@ -83,6 +85,23 @@ func (s *Stop) Hintf(format string, args ...any) *Stop {
 	return s
 }
 
+// Again says that the same command goes on, once the hint has been followed.
+func (s *Stop) Again() *Stop {
+	s.Resume = "the same command again"
+	return s
+}
+
+// Advice is the hint and the way to go on, as a user reads them.
+func (s *Stop) Advice() string {
+	switch {
+	case s.Resume == "":
+		return s.Hint
+	case s.Hint == "":
+		return "to go on, run " + s.Resume
+	}
+	return s.Hint + "; to go on, run " + s.Resume
+}
+
 // FellShort is how a cap or a request to stop becomes exit 2, when the job is not finished.
 // It returns a copy whose message gives the reason, if there is one. Any other ending stays as it is.
 func (s *Stop) FellShort(why string) *Stop {
@@ -94,7 +113,8 @@ func (s *Stop) FellShort(why string) *Stop {
 	short.Code = ExitShort
 	if why != "" {
 		short.Message += ", but " + why
-		short.Hint = "run the same command again to go on"
+		short.Hint = ""
+		short.Again()
 	}
 	return &short
 }

@@ -198,7 +198,7 @@ func (l *List) Stuck() *stage.Stop {
 		return nil
 	}
 	return stage.Stopf(stage.Partial, "%s tasks are done, and %s", l.Count(), l.passedOver()).
-		Hintf(`reword or split what is left, or give a nudge with loopty steer "...", and run the same command again`)
+		Hintf(`reword or split what is left, or give a nudge with loopty steer "..."`).Again()
 }
 
 // Conclude completes the ending of the run's stage, which is nil if the goal is met.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/report"
 	"loopty/internal/stage"
-	"loopty/internal/ui"
 )
 
 // A branch is a job's commits, in this clone and on the remote. It is never forced and never rebased.
@@ -312,13 +310,8 @@ func (b *branch) push(ctx context.Context, verified proof, before func(context.C
 		return err
 	}
 
-	// The map is copied, since a write that fails must leave the record as it was.
-	caveats := map[string]report.Caveats{}
-	maps.Copy(caveats, r.Caveats)
-	caveats[b.claim.worker] = story.Caveats(ui.Safe)
-
 	err = b.claim.note(ctx, func(r *record) {
-		r.Caveats = caveats
+		r.Caveats = withEntry(r.Caveats, b.claim.worker, story.Caveats())
 		r.Head = head
 		r.Before = tip
 		r.proof = verified

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -117,6 +118,14 @@ func (c *claim) update(ctx context.Context, change func(*record) error) error {
 			return err
 		}
 	}
+}
+
+// withEntry sets a key in a copy of one of a record's maps, since a write that fails must leave the record as it was.
+func withEntry[V any](m map[string]V, key string, value V) map[string]V {
+	changed := map[string]V{}
+	maps.Copy(changed, m)
+	changed[key] = value
+	return changed
 }
 
 // commitOf stores a record. One with no Item has no commit, which deletes the ref.

@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -66,34 +67,33 @@ type conversation struct {
 
 // ticketConversation is where people answer while there is no pull request to talk on. It may be nil.
 func ticketConversation(ctx context.Context, p *Project, item *backlog.Item, r record) (*conversation, error) {
-	tracker, isTicket := item.Source.(backlog.Tracker)
-	talk := &conversation{login: p.login}
-
-	var err error
-	switch {
-	case r.Pull != 0 && p.hosted():
-		return nil, nil
-	case isTicket:
-		talk.comments, err = tracker.Comments(ctx, item)
-		talk.post = func(ctx context.Context, body string) error { return tracker.Comment(ctx, item, body) }
-	case r.Issue != 0 && p.hosted():
-		talk.comments, err = p.host.Comments(ctx, r.Issue)
-		talk.post = func(ctx context.Context, body string) error { return p.host.Comment(ctx, r.Issue, body) }
-	default:
+	if r.Pull != 0 && p.hosted() {
 		return nil, nil
 	}
-	return talk, err
+	return conversationOf(ctx, p, item, r)
 }
 
 // conversationOf reads the place where people talk about a run: its pull request, or else its ticket. It may be nil.
 func conversationOf(ctx context.Context, p *Project, item *backlog.Item, r record) (*conversation, error) {
-	if r.Pull == 0 || !p.hosted() {
-		return ticketConversation(ctx, p, item, r)
+	hasPull := r.Pull != 0 && p.hosted()
+	if tracker, isTicket := item.Source.(backlog.Tracker); isTicket && !hasPull {
+		comments, err := tracker.Comments(ctx, item)
+		post := func(ctx context.Context, body string) error { return tracker.Comment(ctx, item, body) }
+		return &conversation{comments: comments, post: post, login: p.login}, err
 	}
 
-	comments, err := p.host.Comments(ctx, r.Pull)
-	post := func(ctx context.Context, body string) error { return p.host.Comment(ctx, r.Pull, body) }
-	return &conversation{comments: comments, post: post, login: p.login}, err
+	number := cmp.Or(r.Pull, r.Issue)
+	if number == 0 || !p.hosted() {
+		return nil, nil
+	}
+	comments, err := p.host.Comments(ctx, number)
+	return new(conversationOn(p, number, comments)), err
+}
+
+// conversationOn is the comments on one of the forge's issues or pull requests.
+func conversationOn(p *Project, number int, comments []forge.Comment) conversation {
+	post := func(ctx context.Context, body string) error { return p.host.Comment(ctx, number, body) }
+	return conversation{comments: comments, post: post, login: p.login}
 }
 
 // find returns the place of loopty's comment with this marker, or -1.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -164,13 +163,8 @@ func (l *landing) countRound(ctx context.Context, kind, merging string, a stage.
 		return err
 	}
 
-	// The map is copied, since a write that fails must leave the record as it was.
-	rounds := map[string]int{}
-	maps.Copy(rounds, r.Rounds)
-	rounds[kind]++
-
 	return l.claim.noteThroughOutage(ctx, func(r *record) {
-		r.Rounds = rounds
+		r.Rounds = withEntry(r.Rounds, kind, r.Rounds[kind]+1)
 		r.Round = kind
 		r.Try = place
 		r.Merging = merging
@@ -183,7 +177,7 @@ func (l *landing) countRound(ctx context.Context, kind, merging string, a stage.
 func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stage.Try, err error) {
 	facts := fixFacts{
 		ID:      l.claim.id,
-		Request: l.request,
+		Request: l.Request,
 		Base:    l.project.Into,
 		Cause:   a.Unmet,
 		Queue:   kind == queueRound,

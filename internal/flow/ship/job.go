@@ -48,8 +48,6 @@ type Run struct {
 	Place project.Run
 	// Tree is its worktree.
 	Tree *git.Repo
-	// Steer leaves a note for its agents.
-	Steer func(note string) error
 }
 
 // A Job is one item on its way. It is also the data of the `item` prompt.
@@ -159,7 +157,7 @@ func (j *Job) drive(ctx context.Context) error {
 // Build calls build, unless the item has been built already.
 func (j *Job) Build(ctx context.Context, run Run, build func() error) error {
 	j.branch.open(run)
-	if err := passOnReplies(ctx, j.claim, run.Steer); err != nil {
+	if err := passOnReplies(ctx, j.claim, run.Place); err != nil {
 		return err
 	}
 

@@ -14,23 +14,15 @@ import (
 // A landing is the life of a pull request, as one stage of the loop. Its Until checks are the steps to a merge.
 // One that fails starts a fix round, and one that waits has the loop ask them all again.
 type landing struct {
+	*Job
 	settings Settings
-	// request is the item as an agent is given it.
-	request string
-	project *Project
-	runner  stage.Runner
-
-	ticket *ticket
-	claim  *claim
-	branch *branch
-	pull   *pullRequest
+	runner   stage.Runner
 
 	// proof is of the last head that passed the verify commands.
 	proof proof
 
 	ci       *ciWatch
 	reviews  *reviews
-	wait     *waiter
 	outage   rest.Outage
 	optional optionalCalls
 }
@@ -58,17 +50,11 @@ func newLanding(j *Job) *landing {
 	wait := j.wait
 
 	return &landing{
+		Job:      j,
 		settings: settings,
-		request:  j.Request,
-		project:  j.project,
 		runner:   runner,
-		ticket:   j.ticket,
-		claim:    j.claim,
-		branch:   j.branch,
-		pull:     j.pull,
 		ci:       &ciWatch{settings: settings, runner: runner, claim: j.claim, pull: j.pull, wait: wait},
 		reviews:  &reviews{runner: runner, claim: j.claim, branch: j.branch, pull: j.pull, wait: wait},
-		wait:     wait,
 		optional: newOptionalCalls(j.project, runner.Warn),
 	}
 }

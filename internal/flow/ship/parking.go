@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"loopty/internal/backlog"
+	"loopty/internal/inbox"
+	"loopty/internal/project"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -125,14 +127,14 @@ func responseTo(ctx context.Context, p *Project, item *backlog.Item, r record) (
 }
 
 // passOnReplies gives the run's agents the replies that this clone has not had yet.
-func passOnReplies(ctx context.Context, c *claim, steer func(note string) error) error {
+func passOnReplies(ctx context.Context, c *claim, run project.Run) error {
 	r := c.get()
 	if r.Heard >= len(r.Replies) {
 		return nil
 	}
 
 	for _, said := range r.Replies[r.Heard:] {
-		if err := steer(said.note()); err != nil {
+		if err := inbox.PostNote(run, said.note()); err != nil {
 			return fmt.Errorf("passing on %s's answer: %w", said.Author, err)
 		}
 	}

@@ -3,12 +3,13 @@ package ship
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"loopty/internal/backlog"
 	"loopty/internal/forge"
+	"loopty/internal/project"
 )
 
 // A Queue chooses the items to start in one project, for `ship --all` and `watch`.
@@ -44,9 +45,6 @@ const (
 // Pace is the time to leave between plans.
 func (q *Queue) Pace() time.Duration { return q.Project.pace(q.Settings) }
 
-// BranchOf names an item's branch, and so its run.
-func (q *Queue) BranchOf(id string) string { return branchName(id) }
-
 // Ended records that an item's worker has returned, so that it is not started again at once.
 func (q *Queue) Ended(id string) {
 	if q.ended == nil {
@@ -54,11 +52,9 @@ func (q *Queue) Ended(id string) {
 	}
 	q.ended[id] = time.Now()
 
-	sourceName, name, _ := strings.Cut(id, ":")
-	for _, source := range q.Project.Backlog {
-		if jira, ok := source.(*backlog.Jira); ok && jira.Name() == sourceName {
-			jira.Changed(name)
-		}
+	source, name := q.Project.Backlog.Named(id)
+	if jira, isJira := source.(*backlog.Jira); isJira {
+		jira.Changed(name)
 	}
 }
 
@@ -201,4 +197,128 @@ func (q *Queue) poll(ctx context.Context, r record) (forge.Pull, error) {
 	proposal := q.Project.proposal(r.Item)
 	proposal.Base = cmp.Or(r.Into, proposal.Base)
 	return q.Project.forge("").Poll(ctx, proposal, r.Pull)
+}
+
+// A Status is where an item stands.
+type Status string
+
+// The statuses.
+const (
+	Ready   Status = "ready"
+	Blocked Status = "blocked"
+	Claimed Status = "claimed"
+	Parked  Status = "parked"
+	Closed  Status = "closed"
+)
+
+// A Row is one line of `loopty list`.
+type Row struct {
+	ID        string   `json:"id"`
+	Title     string   `json:"title"`
+	Status    Status   `json:"status"`
+	DependsOn []string `json:"depends_on"`
+	// Note says why an item is blocked or parked, or what its run is doing.
+	Note string `json:"note,omitempty"`
+
+	item  *backlog.Item
+	claim record
+}
+
+// NeedsPerson reports whether the item's run waits for one, or the item itself is at fault.
+func (r Row) NeedsPerson() bool {
+	return r.claim.Seen != "" || (r.Status == Blocked && len(r.item.Problems) > 0)
+}
+
+// Settled reports whether the item's last worker left it parked or waiting, rather than failing.
+func (r Row) Settled() bool { return r.Status == Parked || r.claim.Waiting != "" || r.claim.live() }
+
+// WaitsForItsOneDependency reports whether Note says no more than DependsOn does.
+func (r Row) WaitsForItsOneDependency() bool {
+	return r.Status == Blocked && len(r.DependsOn) == 1 && len(r.item.Problems) == 0 && r.item.Held == ""
+}
+
+// Board returns every item in the order of work, and then the claimed ones that no source lists any more.
+func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
+	if err := p.refresh(ctx); err != nil {
+		return nil, err
+	}
+
+	items, err := p.Backlog.List(ctx, closed)
+	if err != nil {
+		return nil, err
+	}
+
+	records, err := p.records()
+	if err != nil {
+		return nil, err
+	}
+
+	rows := make([]Row, 0, len(items))
+	for _, item := range items {
+		rows = append(rows, newRow(item, records[item.ID()]))
+		delete(records, item.ID())
+	}
+
+	for _, id := range slices.Sorted(maps.Keys(records)) {
+		source, name := p.Backlog.Named(id)
+		if source == nil {
+			continue
+		}
+
+		item, err := source.Get(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if item != nil {
+			rows = append(rows, newRow(item, records[id]))
+		}
+	}
+	return rows, nil
+}
+
+// records returns the claims as last fetched, by the ids of their items.
+func (p *Project) records() (map[string]record, error) {
+	notes, err := p.shared.Notes(project.ClaimRefs)
+	if err != nil {
+		return nil, err
+	}
+
+	records := map[string]record{}
+	for _, note := range notes {
+		r := parseRecord(note)
+		records[r.Item] = r
+	}
+	return records, nil
+}
+
+func newRow(item *backlog.Item, r record) Row {
+	status, note := standing(item, r)
+
+	return Row{
+		ID:        item.ID(),
+		Title:     item.Title,
+		Status:    status,
+		DependsOn: item.DependsOn,
+		Note:      note,
+		item:      item,
+		claim:     r,
+	}
+}
+
+func standing(item *backlog.Item, r record) (status Status, note string) {
+	switch {
+	case item.Closed:
+		return Closed, ""
+	case r.Parked != "":
+		return Parked, r.Parked
+	case r.live() && r.atGate():
+		return Claimed, "waiting at the gate " + r.Gate
+	case r.live():
+		return Claimed, "by worker " + r.Worker
+	case r.Item != "":
+		return Claimed, cmp.Or(r.Waiting, "no worker has it")
+	case item.Blocked() != "":
+		return Blocked, item.Blocked()
+	}
+	return Ready, ""
 }

@@ -108,7 +108,7 @@ func (f *flow) confirm(ctx context.Context) error {
 		return nil
 	case slices.Contains([]string{"", "n", "no"}, word):
 		return stage.Stopf(stage.Stopped, "stopped before building; the spec is in %s", text.Relative(f.abs(f.Files.Spec))).
-			Hintf("edit and commit it if you wish, then run the same command again to build it").
+			Hintf("edit and commit it if you wish").Again().
 			FellShort("")
 	}
 

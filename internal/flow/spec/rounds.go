@@ -48,7 +48,7 @@ func (t tally) limitReached(limits Settings, whereToLook string) *stage.Stop {
 	case t.stalls() >= limits.StallLimit:
 		rounds := text.Count(t.stalls(), "round")
 		return stage.Stopf(stage.Stalled, "stalled: the failing criteria did not get fewer in %s in a row", rounds).
-			Hintf("see %s; fix and commit the spec or the code, then run the same command again", whereToLook)
+			Hintf("see %s; fix and commit the spec or the code", whereToLook).Again()
 	case t.rounds() >= limits.Max:
 		return stage.Stopf(stage.MaxIters, "not accepted after %s", text.Count(t.rounds(), "round")).
 			Hintf("see %s; the same command goes on for up to %d more", whereToLook, limits.Max).

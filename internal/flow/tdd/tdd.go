@@ -259,8 +259,7 @@ func (f *flow) gaveUp(step string, tries int, e stage.Entry) error {
 
 	why := cmp.Or(e.Failed().Summary, "see loopty logs")
 	return stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", step, tries, why).
-		Hintf("read %s, then run the same command again for more tries (loopty steer adds advice); %s",
-			text.Relative(f.options.ReportFile()), retreat)
+		Hintf("read %s (loopty steer adds advice); %s", text.Relative(f.options.ReportFile()), retreat).Again()
 }
 
 // keyOf gives a new key, and so new tries, to a step that ended an earlier invocation or whose result is stale.
