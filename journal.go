@@ -10,7 +10,6 @@ import (
 	"loopty/internal/agent"
 	"loopty/internal/call"
 	"loopty/internal/git"
-	"loopty/internal/guard"
 	"loopty/internal/inbox"
 	"loopty/internal/memory"
 	"loopty/internal/progress"
@@ -169,7 +168,6 @@ func (h *history) forgetOlder() (older []stage.Entry) {
 type journal struct {
 	past     *history
 	work     *workspace.Workspace
-	guard    *guard.Guard
 	inbox    *inbox.Inbox
 	progress *progress.Reporter
 
@@ -181,14 +179,14 @@ type journal struct {
 	subjectRule string
 }
 
-func openJournal(w *workspace.Workspace, g *guard.Guard, box *inbox.Inbox, goal string) (*journal, error) {
+func openJournal(w *workspace.Workspace, box *inbox.Inbox, goal string) (*journal, error) {
 	past, err := readHistory(w.Run, goal, w.Progress.WarnOnce)
 	if err != nil {
 		return nil, err
 	}
 	past.forgetOlder()
 
-	return &journal{past: past, work: w, guard: g, inbox: box, progress: w.Progress}, nil
+	return &journal{past: past, work: w, inbox: box, progress: w.Progress}, nil
 }
 
 // begin opens an entry. It reaches the disk as the pending iteration, before any agent starts.
@@ -240,7 +238,7 @@ func (j *journal) end(ctx context.Context) error {
 	j.totals.Add(*e)
 	j.forTheUser = memory.WithNotes(j.forTheUser, *e)
 	for _, old := range j.past.forgetOlder() {
-		j.guard.Forget(j.past.log.Path(old))
+		j.work.Ledger.Forget(j.past.log.Path(old))
 	}
 
 	j.progress.AnnounceOutcome(*e)
@@ -276,7 +274,7 @@ func (j *journal) store(e stage.Entry) error {
 
 	path := j.past.log.Path(e)
 	j.work.Tracker().Add(path)
-	return j.guard.Add(path, data)
+	return j.work.Ledger.Expect(path, data)
 }
 
 // recentFiles returns the paths of the entries that the next prompt draws on.

@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"cli", "flow/*", "report"},
 	{"call", "conduct", "judge", "land", "tasks"},
 	{"workspace"},
-	{"guard", "inbox", "progress", "prompt", "transcript"},
+	{"inbox", "progress", "prompt", "transcript", "workspace/keep"},
 	{"record"},
 	{"project"},
 	{
@@ -43,7 +43,6 @@ var layers = [][]string{
 		"sandbox",
 		"setup",
 		"ui",
-		"userfiles",
 	},
 	{"proc", "stage", "text"},
 }

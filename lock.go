@@ -23,6 +23,7 @@ import (
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
+	"loopty/internal/workspace/keep"
 )
 
 // A lock keeps a checkout to one run. The kernel holds it, so it cannot go stale, and it is in
@@ -59,6 +60,10 @@ func takeLock(w *workspace.Workspace) (*lock, error) {
 	if err := os.WriteFile(path, pidLine(), 0o600); err != nil {
 		return nil, fmt.Errorf("taking the lock: %w", err)
 	}
+
+	// Only the lock's holder writes the ledger, so what is read now stays true.
+	w.Ledger = keep.Open(w.Run, w.Repo().Root, w.Progress.Warn)
+	w.Ledger.AfterCheck = l.holdScriptLock
 	return l, l.holdScriptLock()
 }
 

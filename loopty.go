@@ -28,7 +28,6 @@ import (
 	"loopty/internal/conduct"
 	"loopty/internal/config"
 	"loopty/internal/git"
-	"loopty/internal/guard"
 	"loopty/internal/inbox"
 	"loopty/internal/judge"
 	"loopty/internal/proc"
@@ -44,6 +43,7 @@ import (
 	"loopty/internal/text"
 	"loopty/internal/transcript"
 	"loopty/internal/workspace"
+	"loopty/internal/workspace/keep"
 )
 
 // version is also in the plugin's manifest. A test keeps the two equal.
@@ -128,6 +128,12 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 		return abandon(l, previous, err)
 	}
 	defer w.Close()
+
+	stopBeating, err := proc.Heartbeat(w.Run.HeartbeatFile())
+	if err != nil {
+		return abandon(l, previous, fmt.Errorf("starting the run's heartbeat: %w", err))
+	}
+	defer stopBeating()
 
 	if err := start(ctx, cancel, in, l, r); err != nil {
 		return abandon(l, previous, err)
@@ -292,7 +298,7 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 		},
 		judge: &judge.Judge{
 			Work:     w,
-			Guard:    guard.New(w.Run, reporter.Warn, held.holdScriptLock),
+			Guard:    w.Ledger,
 			Conduct:  conduct.New(w),
 			Progress: reporter,
 			Verbose:  in.Output.Verbose,
@@ -312,7 +318,7 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 
 	if pending, midCommit := leftUndone(previous, w.Run); pending != nil || midCommit {
 		// That iteration was another invocation's. With a journal of its own, it counts toward none of this one's caps.
-		theirs, err := openJournal(w, l.judge.Guard, l.inbox, r.Goal)
+		theirs, err := openJournal(w, l.inbox, r.Goal)
 		if err != nil {
 			return err
 		}
@@ -328,7 +334,7 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 		return err
 	}
 
-	j, err := openJournal(w, l.judge.Guard, l.inbox, r.Goal)
+	j, err := openJournal(w, l.inbox, r.Goal)
 	if err != nil {
 		return err
 	}
@@ -357,7 +363,6 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 	}
 
 	l.inbox.Start(ctx, cancel)
-	go w.Run.Beat(ctx)
 
 	l.progress.State = project.Live{
 		Process:    proc.Self(),
@@ -400,7 +405,7 @@ func startGuard(l *loop, r command.Request) error {
 		}
 	}
 
-	return l.judge.Guard.Start(guard.Scope{
+	return l.judge.Guard.Start(keep.Scope{
 		Project:    l.work.Project,
 		GoalFile:   goalFile,
 		InWorktree: r.Settings.Worktree,

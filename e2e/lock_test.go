@@ -174,3 +174,22 @@ func TestLockOfALiveLooptyShIsRespected(t *testing.T) {
 
 	mustContain(t, s.loopty(75, "-n1", "--agent", count), "pid "+pid)
 }
+
+func TestAnAgentThatOutlivesAKillIsEndedAndNotTakenForTheUser(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("plan.md", "- [ ] one\n- [ ] two\n")
+	s.sh("git add plan.md; git commit -qm Plan")
+
+	// It would tick a task again and again, long after the kill.
+	const ticksOn = `trap '' INT TERM; sleep 0.2; echo $$ >../pid
+		while sleep 1; do printf -- '- [x] one\n- [ ] two\n' >plan.md; done`
+	p := s.start("plan.md", "--agent", ticksOn)
+	s.await("../pid")
+	p.signal(syscall.SIGKILL)
+	p.exits(killedBySignal)
+
+	mustContain(t, s.loopty(0, "plan.md", "--dry-run"), "restored plan.md")
+	s.mustBeGone("../pid")
+	mustContain(t, s.read("plan.md"), "[ ] one")
+}

@@ -9,6 +9,7 @@ import (
 
 	"loopty/internal/agent"
 	"loopty/internal/config"
+	"loopty/internal/git"
 	"loopty/internal/inbox"
 	"loopty/internal/progress"
 	"loopty/internal/record"
@@ -51,6 +52,11 @@ func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget
 		return agent.Reply{}, err
 	}
 
+	noPush, err := git.NoPushEnv(cmp.Or(c.Dir, a.Dir))
+	if err != nil {
+		return agent.Reply{}, err
+	}
+
 	pending := a.Progress.State.Pending
 	log, err := a.Logs.Open(pending.File, c.Role, c.Prompt)
 	if err != nil {
@@ -74,7 +80,7 @@ func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget
 
 	call := a.describe(c, budget, deadline)
 	call.Log = log
-	call.Env = append(call.Env, redirected...)
+	call.Env = slices.Concat(call.Env, redirected, noPush)
 	if c.Role.Writes() {
 		notes, hangUp := a.Inbox.Listen(budget)
 		defer hangUp()

@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"loopty/internal/config"
-	"loopty/internal/guard"
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
+	"loopty/internal/workspace/keep"
 )
 
 // An Invocation is one use of the program: what was asked for, and where the answer goes.
@@ -61,7 +61,7 @@ func (in *Invocation) load() error {
 	if !in.Command.ReadsFiles {
 		return nil
 	}
-	if err := guard.RestoreAfterKills(in.Project, in.UI.Warn); err != nil {
+	if err := keep.RestoreAfterKills(in.Project, in.UI.Warn); err != nil {
 		return err
 	}
 	return in.LoadFiles(in.PromptPath())

@@ -1,6 +1,7 @@
-// Package conduct says what a careless agent has done to the repository beyond its files, in one warning each.
+// Package conduct deals with what a careless agent has done to the repository beyond its files.
 //
-// Only the commit hooks are put back, since they judge the work. The rest may have been meant, or may be the user's.
+// The commit hooks are put back, since they judge the work, and a ref that has vanished is pinned. The rest gets one
+// warning each, since it may have been meant, or may be the user's.
 package conduct
 
 import (
@@ -13,10 +14,11 @@ type Watch struct {
 	work *workspace.Workspace
 
 	settings []git.SettingsFile
-	hooks    hookSet
-	// refs and stash are as they were last seen. Git's reflogs tell the agent's changes from anyone else's.
-	refs  git.Refs
-	stash []git.Stashed
+	// These three describe the commit hooks as the agent found them.
+	hooksDir   string
+	hadHooks   bool
+	hooksJudge bool
+	refs       git.Refs
 	// visits counts the times that an agent has gone to each other branch.
 	visits map[string]int
 }
@@ -26,33 +28,24 @@ func New(w *workspace.Workspace) *Watch { return &Watch{work: w, visits: map[str
 
 // Before is called when an agent is about to have the checkout.
 func (c *Watch) Before() error {
-	repo := c.work.Repo()
-	c.refs = repo.Refs(c.refs)
-	c.stash = repo.Stash(c.refs)
-
-	settings := repo.SettingsFiles()
-	isSame := c.hooks.Dir != "" && len(repo.ChangedSettings(c.settings, settings)) == 0
-	c.settings = settings
-
-	dir := c.hooks.Dir
-	if !isSame {
-		dir = repo.HooksDir()
+	if err := c.noteRefs(); err != nil {
+		return err
 	}
-	return c.noteHooks(dir)
+	if err := c.work.Repo().SaveUnfiltered(c.work.Tree()); err != nil {
+		return err
+	}
+	c.settings = c.work.Repo().SettingsFiles()
+	return c.watchHooks()
 }
 
 // After is called when the agent has ended, before its files are read.
 func (c *Watch) After() error {
-	now := c.work.Repo().Refs(c.refs)
-	c.warnOfPushes(now)
 	c.warnOfVisit()
-	if err := c.warnOfStash(now); err != nil {
+	if err := c.compareRefs(c.work.Progress.State.Iteration, c.work.Branch()); err != nil {
 		return err
 	}
-	c.refs = now
-
 	if err := c.warnOfSettings(); err != nil {
 		return err
 	}
-	return restoreHooks(c.work, c.hooks)
+	return c.work.Ledger.CheckHooks()
 }

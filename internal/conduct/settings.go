@@ -2,37 +2,28 @@ package conduct
 
 import (
 	"slices"
-	"strings"
 
+	"loopty/internal/git"
 	"loopty/internal/text"
 )
-
-const hooksPath = "core.hookspath"
 
 // warnOfSettings names the keys and not the values, which may be secret.
 func (c *Watch) warnOfSettings() error {
 	repo := c.work.Repo()
-	changed := slices.DeleteFunc(repo.ChangedSettings(c.settings, repo.SettingsFiles()), isRoutine)
+	changed := slices.DeleteFunc(repo.ChangedSettings(c.settings, repo.SettingsFiles()), git.IsRoutineSetting)
 	if len(changed) == 0 {
 		return nil
 	}
 
 	// Another folder of hooks is one way to remove them.
 	note := ""
-	hadHooks := slices.ContainsFunc(c.hooks.Hooks, hook.exists)
-	if slices.Contains(changed, hooksPath) && hadHooks && repo.HooksDir() != c.hooks.Dir {
-		if err := repo.RestoreSetting(c.settings, hooksPath); err != nil {
+	if slices.Contains(changed, git.HooksPath) && c.hadHooks && repo.HooksDir() != c.hooksDir {
+		if err := repo.RestoreSetting(c.settings, git.HooksPath); err != nil {
 			return err
 		}
-		note = "; " + hooksPath + " is put back"
+		note = "; " + git.HooksPath + " is put back"
 	}
 
 	c.work.Progress.Warn("git's settings were changed while the agent worked: %s%s", text.List(changed), note)
 	return nil
-}
-
-// isRoutine knows the settings that git writes by itself, in the course of ordinary commands.
-func isRoutine(key string) bool {
-	section, _, _ := strings.Cut(key, ".")
-	return slices.Contains([]string{"branch", "submodule", "lfs"}, section)
 }

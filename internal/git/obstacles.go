@@ -11,12 +11,6 @@ import (
 	"time"
 )
 
-// A MovedAside is a file or a folder that stood where loopty had to write, and of which git had no copy.
-type MovedAside struct {
-	Path string // where it was, from the repository's root
-	Copy string // where it is now
-}
-
 // InTheWay lists what Reset would have to move aside, in submodules too.
 func (r *Repo) InTheWay(from, to string) ([]string, error) {
 	deltas, err := r.deltas(from, to)
@@ -132,37 +126,6 @@ func (r *Repo) unlike(deltas []delta) ([]string, error) {
 	return splitNUL(out), err
 }
 
-// moveAside moves some working files and folders to a new folder that only the user can read.
-func (r *Repo) moveAside(paths []string) ([]MovedAside, error) {
-	if len(paths) == 0 {
-		return nil, nil
-	}
-
-	parent := filepath.Join(r.CommonDir, "loopty", "moved-aside")
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return nil, fmt.Errorf("making room to move files aside: %w", err)
-	}
-
-	dir, err := os.MkdirTemp(parent, time.Now().Format("2006-01-02-"))
-	if err != nil {
-		return nil, fmt.Errorf("making room to move files aside: %w", err)
-	}
-
-	var moved []MovedAside
-	for _, file := range paths {
-		if !exists(r.full(file)) {
-			continue // It went with its folder.
-		}
-
-		saved := filepath.Join(dir, file)
-		if err := move(r.full(file), saved); err != nil {
-			return moved, fmt.Errorf("moving %s aside: %w", file, err)
-		}
-		moved = append(moved, MovedAside{Path: file, Copy: saved})
-	}
-	return moved, nil
-}
-
 // moveIgnoredAside clears the way for a commit's files. git refuses to overwrite anything but an ignored file.
 func (r *Repo) moveIgnoredAside(commit string) error {
 	deltas, err := r.deltas("HEAD", commit)
@@ -177,6 +140,46 @@ func (r *Repo) moveIgnoredAside(commit string) error {
 	}
 
 	isIgnored := r.ignoredAmong(obstacles)
-	_, err = r.moveAside(slices.DeleteFunc(obstacles, func(path string) bool { return !isIgnored[path] }))
+	_, err = r.MoveFilesAside(slices.DeleteFunc(obstacles, func(path string) bool { return !isIgnored[path] }))
 	return err
+}
+
+// A MovedAside is a file or a folder that stood where loopty had to write, and of which git had no copy.
+type MovedAside struct {
+	Path string // where it was, from the repository's root
+	Copy string // where it is now
+}
+
+// MoveAside moves what is at a path, if anything, into a folder that only the user can read.
+// There it has the given name, with a number before it if that is taken.
+func MoveAside(path, dir, name string) error {
+	if !exists(path) {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+
+	to := filepath.Join(dir, name)
+	for n := 2; exists(to); n++ {
+		to = filepath.Join(dir, fmt.Sprintf("%d-%s", n, name))
+	}
+	return move(path, to)
+}
+
+// MoveFilesAside moves some working files and folders to a new folder in moved-aside/, under their own paths.
+func (r *Repo) MoveFilesAside(paths []string) ([]MovedAside, error) {
+	dir := filepath.Join(r.CommonDir, "loopty", "moved-aside", time.Now().Format("2006-01-02-150405.000000"))
+
+	var moved []MovedAside
+	for _, file := range paths {
+		if !exists(r.full(file)) {
+			continue // It went with its folder.
+		}
+		if err := MoveAside(r.full(file), dir, file); err != nil {
+			return moved, fmt.Errorf("moving %s aside: %w", file, err)
+		}
+		moved = append(moved, MovedAside{Path: file, Copy: filepath.Join(dir, file)})
+	}
+	return moved, nil
 }

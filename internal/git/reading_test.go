@@ -22,28 +22,19 @@ func TestBlobsLeaveOutWhatIsLargeOrNoBlob(t *testing.T) {
 	}
 }
 
-func TestRefsAreReadAgainWheneverOneMoves(t *testing.T) {
-	f := newFixture(t, "git init -q --bare ../origin; git remote add origin ../origin")
-	refs := f.repo.Refs(Refs{})
+func TestRefsAreTheLocalOnesAndTheStash(t *testing.T) {
+	f := newFixture(t, "")
+	f.sh("git branch deep/down; git tag -am One v1; git update-ref refs/remotes/origin/main HEAD; echo 2 >a; git stash -q")
+	head := f.repo.Resolve("HEAD")
 
-	for _, act := range []string{
-		"git push -q origin HEAD:refs/heads/deep/down",
-		"git commit -qm Two --allow-empty; git push -q origin HEAD:refs/heads/deep/down",
-		"echo 2 >a; git stash -q",
-		"echo 3 >a; git stash -q",
-		"git stash drop -q",
-		"git pack-refs --all; git stash clear",
-		"git push -q origin :deep/down",
-		"rm -r .git/logs; git config core.logAllRefUpdates false; git push -q origin HEAD",
-		"git commit -qm Three --allow-empty; git push -q origin HEAD",
-	} {
-		f.sh(act)
-		before := refs
-		refs = f.repo.Refs(before)
+	refs := get(f.repo.Refs())
 
-		if want := f.repo.Refs(Refs{}); !maps.Equal(refs.Tips, want.Tips) || maps.Equal(refs.Tips, before.Tips) {
-			t.Errorf("after %s: got %v, want %v", act, refs.Tips, want.Tips)
-		}
+	want := map[string]string{"heads/main": head, "heads/deep/down": head, "tags/v1": f.repo.Resolve("v1")}
+	if !maps.Equal(refs.Tips, want) {
+		t.Errorf("got %v, want %v", refs.Tips, want)
+	}
+	if len(refs.Stash) != 1 || refs.Stash[0].Commit != f.repo.Resolve("stash") || refs.Stash[0].Branch != "main" {
+		t.Errorf("the stash is %+v", refs.Stash)
 	}
 }
 

@@ -17,7 +17,6 @@ type Move struct {
 	To     string // the commit that the ref was given
 	By     string // the committer's name under which git was run
 	Switch bool   // HEAD left a branch, as it does for git switch and git rebase
-	Push   bool   // a remote-tracking branch followed a push
 }
 
 // mostMoves bounds how far back a reflog is read.
@@ -32,7 +31,7 @@ func (r *Repo) Moves(ref string) []Move {
 		commit, rest, _ := strings.Cut(line, "\n")
 		name, action, _ := strings.Cut(rest, "\n")
 		switches := strings.HasPrefix(action, "checkout: ") || strings.Contains(action, "(start): checkout ")
-		moves = append(moves, Move{To: commit, By: name, Switch: switches, Push: action == "update by push"})
+		moves = append(moves, Move{To: commit, By: name, Switch: switches})
 	}
 	return moves
 }
@@ -54,26 +53,6 @@ func (r *Repo) StampReflog(branch string) ReflogStamp {
 
 func stampOf(reflog fs.FileInfo) ReflogStamp {
 	return ReflogStamp{size: reflog.Size(), modified: reflog.ModTime().UnixNano()}
-}
-
-// stampReflogs stamps the reflogs of some refs, or folders of refs. It is nil where git keeps reflogs in no files.
-func (r *Repo) stampReflogs(refs ...string) map[string]ReflogStamp {
-	logs := filepath.Join(r.CommonDir, "logs")
-	if !exists(logs) {
-		return nil
-	}
-
-	stamps := map[string]ReflogStamp{}
-	stamp := func(path string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
-			stamps[path] = stampOf(info)
-		}
-		return nil // A ref that has never moved has no reflog.
-	}
-	for _, ref := range refs {
-		_ = filepath.Walk(filepath.Join(logs, ref), stamp)
-	}
-	return stamps
 }
 
 // CommitterEnv returns the variables under which git commits under a name in this checkout. Other repositories,

@@ -1,63 +1,47 @@
 package git
 
 import (
-	"maps"
+	"fmt"
 	"regexp"
 	"strings"
 )
 
-// Refs is the remote-tracking branches and the stash at one moment.
+// Refs is the local branches, the tags and the stash at one moment.
 type Refs struct {
-	// Tips has the commit of each ref, by its full name.
-	Tips map[string]string
-
-	reflogs map[string]ReflogStamp
-}
-
-const (
-	stashRef   = "refs/stash"
-	remoteRefs = "refs/remotes/"
-)
-
-// Refs reads them all. It returns the last reading again if their reflogs show that none has moved since.
-func (r *Repo) Refs(last Refs) Refs {
-	reflogs := r.stampReflogs(remoteRefs, stashRef)
-	if reflogs != nil && last.reflogs != nil && maps.Equal(reflogs, last.reflogs) {
-		return last
-	}
-
-	refs := Refs{Tips: map[string]string{}, reflogs: reflogs}
-	for line := range strings.Lines(r.ask("for-each-ref", "--format=%(objectname) %(refname)", remoteRefs, stashRef)) {
-		commit, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		refs.Tips[name] = commit
-	}
-	return refs
-}
-
-// Keep points a ref at a commit, so that git does not collect it.
-func (r *Repo) Keep(ref, commit string) error {
-	_, err := r.run("update-ref", ref, commit)
-	return err
+	// Tips has the object of each branch and tag, by its name below refs/.
+	Tips  map[string]string `json:"tips"`
+	Stash []Stashed         `json:"stash"`
 }
 
 // A Stashed is one entry of the stash.
 type Stashed struct {
-	Commit  string
-	By      string // the committer's name under which git was run
-	Branch  string
-	Subject string
+	Commit  string `json:"commit"`
+	By      string `json:"by"` // the committer's name under which git was run
+	Branch  string `json:"branch"`
+	Subject string `json:"subject"`
 }
 
 var stashedOn = regexp.MustCompile(`^(?:WIP on|On) ([^:]+):`)
 
-// Stash returns the entries of the stash. It does not ask git if there was none among the refs.
-func (r *Repo) Stash(refs Refs) []Stashed {
-	if refs.Tips[stashRef] == "" {
-		return nil
+// Refs reads them all.
+func (r *Repo) Refs() (Refs, error) {
+	out, err := r.run("for-each-ref", "--format=%(objectname) %(refname:lstrip=1)",
+		"refs/heads/", "refs/tags/", "refs/stash")
+	if err != nil {
+		return Refs{}, err
 	}
-	lines, _ := r.Log("%H%n%gn%n%s", "--walk-reflogs", stashRef)
 
-	var entries []Stashed
+	refs := Refs{Tips: map[string]string{}, Stash: []Stashed{}}
+	for line := range strings.Lines(out) {
+		object, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		refs.Tips[name] = object
+	}
+	if refs.Tips["stash"] == "" {
+		return refs, nil
+	}
+	delete(refs.Tips, "stash")
+
+	lines, err := r.Log("%H%n%gn%n%s", "--walk-reflogs", "refs/stash")
 	for _, line := range lines {
 		var entry Stashed
 		entry.Commit, line, _ = strings.Cut(line, "\n")
@@ -65,7 +49,21 @@ func (r *Repo) Stash(refs Refs) []Stashed {
 		if m := stashedOn.FindStringSubmatch(entry.Subject); m != nil {
 			entry.Branch = m[1]
 		}
-		entries = append(entries, entry)
+		refs.Stash = append(refs.Stash, entry)
 	}
-	return entries
+	return refs, err
+}
+
+// Keep points a ref at a commit, so that git does not collect it.
+func (r *Repo) Keep(ref, commit string) error { return r.KeepAll(map[string]string{ref: commit}) }
+
+// KeepAll points some refs at their objects, all or none.
+func (r *Repo) KeepAll(objects map[string]string) error {
+	var updates strings.Builder
+	for ref, object := range objects {
+		fmt.Fprintf(&updates, "update %s %s\n", ref, object)
+	}
+
+	_, err := r.exec(call{stdin: updates.String()}, "update-ref", "--stdin")
+	return err
 }

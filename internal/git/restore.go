@@ -99,6 +99,9 @@ func (x *Index) writeFiles(deltas []delta) error {
 	if err := x.writeOut(ready, deltas); err != nil {
 		return err
 	}
+	if err := x.unfilter(ready, deltas); err != nil {
+		return err
+	}
 	if err := x.swapIn(ready, deltas); err != nil {
 		return fmt.Errorf("putting the working files back: %w", err)
 	}
@@ -169,12 +172,15 @@ func (x *Index) swapIn(ready string, deltas []delta) error {
 		return err
 	}
 
-	moved, err := x.moveAside(append(obstacles, x.submodulesThatGo(deltas)...))
+	moved, err := x.MoveFilesAside(append(obstacles, x.submodulesThatGo(deltas)...))
 	x.MovedAside = append(x.MovedAside, moved...)
 	if err != nil {
 		return err
 	}
 
+	if err := x.saveOld(deltas); err != nil {
+		return err
+	}
 	for _, d := range deltas {
 		if err := x.removeOld(d); err != nil {
 			return err

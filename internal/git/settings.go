@@ -11,11 +11,12 @@ import (
 
 // A SettingsFile is one of git's files of settings at one moment. One that is missing reads as empty.
 type SettingsFile struct {
-	path    string
-	content string
+	Path    string `json:"path"`
+	Content string `json:"content"`
 }
 
 // SettingsFiles reads the settings of the repository, the user and the system, and starts no process.
+// The first is the file that all of the repository's worktrees share.
 func (r *Repo) SettingsFiles() []SettingsFile {
 	home := os.Getenv("HOME")
 	paths := []string{
@@ -29,7 +30,7 @@ func (r *Repo) SettingsFiles() []SettingsFile {
 	var files []SettingsFile
 	for _, path := range paths {
 		content, _ := os.ReadFile(path)
-		files = append(files, SettingsFile{path: path, content: string(content)})
+		files = append(files, SettingsFile{Path: path, Content: string(content)})
 	}
 	return files
 }
@@ -53,31 +54,50 @@ func (r *Repo) ChangedSettings(before, after []SettingsFile) []string {
 }
 
 func (r *Repo) valuesIn(file SettingsFile) map[string][]string {
-	out, _ := r.exec(call{stdin: file.content + "\n"}, "config", "--file", "-", "--list", "-z")
+	out, _ := r.exec(call{stdin: file.Content + "\n"}, "config", "--file", "-", "--list", "-z")
 
 	values := map[string][]string{}
 	for _, setting := range splitNUL(out) {
-		key, value, _ := strings.Cut(setting, "\n")
+		key, value, hasValue := strings.Cut(setting, "\n")
+		if !hasValue {
+			value = "true" // That is what a key alone means.
+		}
 		values[key] = append(values[key], value)
 	}
 	return values
 }
 
-// RestoreSetting gives a key the value that it had, in each file where that has changed.
+// RestoreSetting gives a key the values that it had, in each of some files where that has changed.
 func (r *Repo) RestoreSetting(before []SettingsFile, key string) error {
-	for i, now := range r.SettingsFiles() {
-		was := r.valuesIn(before[i])[key]
-		if slices.Equal(was, r.valuesIn(now)[key]) {
+	for i, now := range r.SettingsFiles()[:len(before)] {
+		was, is := r.valuesIn(before[i])[key], r.valuesIn(now)[key]
+		if slices.Equal(was, is) {
 			continue
 		}
 
 		change := []string{"--unset-all", key}
 		if len(was) > 0 {
-			change = []string{"--replace-all", key, was[len(was)-1]}
+			change = []string{"--replace-all", key, was[0]}
 		}
-		if _, err := r.run(append([]string{"config", "--file", now.path}, change...)...); err != nil {
-			return err
+		changes := [][]string{change}
+		for _, value := range was[min(1, len(was)):] {
+			changes = append(changes, []string{"--add", key, value})
+		}
+
+		for _, change := range changes {
+			if _, err := r.run(append([]string{"config", "--file", now.Path}, change...)...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// HooksPath is the key of the setting that names the hooks' folder.
+const HooksPath = "core.hookspath"
+
+// IsRoutineSetting knows the settings that git writes by itself, in the course of ordinary commands.
+func IsRoutineSetting(key string) bool {
+	section, _, _ := strings.Cut(key, ".")
+	return slices.Contains([]string{"branch", "submodule", "lfs"}, section)
 }

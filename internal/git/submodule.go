@@ -115,7 +115,7 @@ func (r *Repo) forceTo(commit string) ([]MovedAside, error) {
 		return nil, err
 	}
 
-	moved, err := r.moveAside(obstacles)
+	moved, err := r.MoveFilesAside(obstacles)
 	if err != nil {
 		return moved, err
 	}

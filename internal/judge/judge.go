@@ -8,16 +8,16 @@ import (
 	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/conduct"
-	"loopty/internal/guard"
 	"loopty/internal/progress"
 	"loopty/internal/stage"
 	"loopty/internal/workspace"
+	"loopty/internal/workspace/keep"
 )
 
 // A Judge runs the checks of one run.
 type Judge struct {
 	Work     *workspace.Workspace
-	Guard    *guard.Guard
+	Guard    *keep.Ledger
 	Conduct  *conduct.Watch
 	Progress *progress.Reporter
 	// Verbose prints all that a failing check said.

@@ -117,6 +117,9 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 		return Result{}, err
 	}
 	streams.closeChildEnds()
+	if c.Sweep {
+		defer tellWatcher(cmd.Process.Pid)()
+	}
 
 	result := watch(ctx, c, exited, &streams, family)
 	if result.TimedOut || result.Idle || result.Canceled {

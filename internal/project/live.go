@@ -1,7 +1,6 @@
 package project
 
 import (
-	"context"
 	"os"
 	"time"
 
@@ -86,22 +85,12 @@ func (r Run) WriteLive(s Live) error {
 	return ReplaceState(r.liveFile(), data)
 }
 
-// Pulse is how often a live run shows that it is alive.
-const Pulse = 200 * time.Millisecond
-
-// Beat marks the time until ctx ends, so that after a kill it is known what came before and what since.
-func (r Run) Beat(ctx context.Context) {
-	for ctx.Err() == nil {
-		_ = os.Chtimes(r.GuardCopy(), time.Time{}, time.Now())
-		time.Sleep(Pulse)
-	}
-}
-
-// LastAlive is within a pulse of when a killed invocation died.
+// LastAlive is within a pulse of when a killed invocation died, or its agent if that lived longer.
 func (r Run) LastAlive() time.Time {
-	info, err := os.Stat(r.GuardCopy())
-	if err != nil {
-		return time.Time{}
+	for _, path := range []string{r.OldGuardCopy(), r.HeartbeatFile()} {
+		if info, err := os.Stat(path); err == nil {
+			return info.ModTime()
+		}
 	}
-	return info.ModTime()
+	return time.Time{}
 }

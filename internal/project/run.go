@@ -71,20 +71,26 @@ func (r Run) BaselineFile() string { return r.StateFile("baseline.yaml") }
 // CleanCheckFile says whether the branch has work that no clean checkout has cleared, and since which commit.
 func (r Run) CleanCheckFile() string { return r.StateFile("clean-check.yaml") }
 
-// GuardCopy holds the guarded files as they should be.
-func (r Run) GuardCopy() string { return r.StateFile("guarded.jsonl") }
+// LedgerDir holds the ledger of the files that git does not protect, and the copies of them.
+func (r Run) LedgerDir() string { return r.StateFile("yours") }
 
-// GuardRestored names the killed invocation whose guarded files have been put back.
-func (r Run) GuardRestored() string { return r.StateFile("restored") }
-
-// HooksCopy holds the commit hooks as the latest agent found them.
-func (r Run) HooksCopy() string { return r.StateFile("hooks.json") }
-
-// ChangedDir holds what the guard has replaced.
+// ChangedDir holds what stood in the place of a guarded file that was put back.
 func (r Run) ChangedDir() string { return r.StateFile("changed") }
 
-// UsersFilesDir holds the ledger of the user's files, and the copies of them.
-func (r Run) UsersFilesDir() string { return r.StateFile("yours") }
+// RestoredFile names the killed invocation whose guarded files have been put back.
+func (r Run) RestoredFile() string { return r.StateFile("restored") }
+
+// RefsFile holds the branches, tags and stash entries for as long as an agent works.
+func (r Run) RefsFile() string { return r.StateFile("refs.json") }
+
+// HeartbeatFile is touched for as long as an invocation or its agent lives.
+func (r Run) HeartbeatFile() string { return r.StateFile("alive") }
+
+// OldGuardCopy is where 0.3.0 kept the guarded files. It was that release's heartbeat too.
+func (r Run) OldGuardCopy() string { return r.StateFile("guarded.jsonl") }
+
+// OldHooksCopy is where 0.3.0 kept the commit hooks.
+func (r Run) OldHooksCopy() string { return r.StateFile("hooks.json") }
 
 // RestoreFile says which files are being put back, for as long as that takes.
 func (r Run) RestoreFile() string { return r.StateFile("restoring.json") }
@@ -124,6 +130,9 @@ func (r Run) UncommittedRef() string { return r.Ref("uncommitted") }
 
 // StashRef keeps an entry of the user's stash that was popped or dropped while an agent worked.
 func (r Run) StashRef(commit string) string { return r.Ref("stash-" + text.ShortCommit(commit)) }
+
+// GoneRefs is the folder of refs that keeps the branches and tags which were deleted during an iteration.
+func (r Run) GoneRefs(iteration int) string { return r.AttemptRef(iteration) + "-gone" }
 
 // ShippedRef keeps a branch that was deleted after its merge.
 func (r Run) ShippedRef() string { return r.Ref("shipped") }

@@ -12,13 +12,13 @@ import (
 	"slices"
 
 	"loopty/internal/check/secret"
-	"loopty/internal/guard"
 	"loopty/internal/plan"
 	"loopty/internal/progress"
 	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
+	"loopty/internal/workspace/keep"
 )
 
 // patience is how many iterations in a row a task may go without progress before it is passed over.
@@ -44,7 +44,7 @@ type List struct {
 
 	// These three are set by Start.
 	work     *workspace.Workspace
-	guard    *guard.Guard
+	guard    *keep.Ledger
 	progress *progress.Reporter
 }
 
@@ -129,7 +129,7 @@ func (l *List) recoverTicks(last stage.Entry) error {
 }
 
 // Start puts the plan's file in place and under guard.
-func (l *List) Start(w *workspace.Workspace, g *guard.Guard, p *progress.Reporter) error {
+func (l *List) Start(w *workspace.Workspace, g *keep.Ledger, p *progress.Reporter) error {
 	l.work = w
 	l.guard = g
 	l.progress = p

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -25,7 +26,7 @@ type Decision struct {
 func stays(format string, args ...any) Decision { return Decision{Why: fmt.Sprintf(format, args...)} }
 
 // Clean removes a run's worktree if its branch is merged or deleted and it holds nothing uncommitted.
-// The branch and the journal stay.
+// The branch and the journal stay, and ignored files that --setup did not make are moved aside.
 func Clean(p project.Project, r project.Run, dryRun bool) (Decision, error) {
 	release, err := lockWorktrees(p)
 	if err != nil {
@@ -39,8 +40,31 @@ func Clean(p project.Project, r project.Run, dryRun bool) (Decision, error) {
 	}
 
 	decision, err := decideOn(p, r, worktree)
-	if err != nil || !decision.Goes || dryRun {
+	if err != nil || !decision.Goes {
 		return decision, err
+	}
+
+	// An ignored file may be the only copy of a result or a key.
+	ignored, err := notMadeBySetup(worktree)
+	if err != nil {
+		return Decision{}, err
+	}
+	ignored = slices.DeleteFunc(ignored, func(file string) bool { return isSkillLink(worktree, file) })
+
+	if dryRun {
+		if len(ignored) > 0 {
+			decision.Why += fmt.Sprintf("; its ignored %s would be moved aside", text.List(ignored))
+		}
+		return decision, nil
+	}
+
+	moved, err := worktree.MoveFilesAside(ignored)
+	if err != nil {
+		return Decision{}, err
+	}
+	if len(moved) > 0 {
+		folder := strings.TrimSuffix(moved[0].Copy, filepath.Clean(moved[0].Path))
+		decision.Why += fmt.Sprintf("; moved its ignored %s to %s", text.List(ignored), text.Relative(folder))
 	}
 
 	if decision.orphan != "" {
@@ -111,11 +135,12 @@ func uncommittedAgainst(worktree *git.Repo, commit string) ([]string, error) {
 	files, err := worktree.Uncommitted(commit)
 
 	// These two are loopty's own doing.
-	return slices.DeleteFunc(files, func(file string) bool {
-		_, notLink := os.Readlink(filepath.Join(worktree.Root, file))
-		isSkillLink := notLink == nil && filepath.Base(filepath.Dir(file)) == "skills"
-		return isSkillLink || isPlanCopy(file)
-	}), err
+	return slices.DeleteFunc(files, func(file string) bool { return isSkillLink(worktree, file) || isPlanCopy(file) }), err
+}
+
+func isSkillLink(worktree *git.Repo, file string) bool {
+	_, notLink := os.Readlink(filepath.Join(worktree.Root, file))
+	return notLink == nil && filepath.Base(filepath.Dir(file)) == "skills"
 }
 
 func isPlanCopy(file string) bool {

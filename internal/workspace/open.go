@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -34,13 +33,13 @@ func (w *Workspace) Enter(setUp func() error) error {
 	if !w.Settings.Worktree || text.Exists(project.PreparedFile(w.repo)) {
 		return nil
 	}
-	if err := setUp(); err != nil {
+	if err := w.sparingSettings(setUp); err != nil {
 		return err
 	}
 	if err := w.undoSetupEdits(); err != nil {
 		return err
 	}
-	return os.WriteFile(project.PreparedFile(w.repo), nil, 0o600)
+	return w.markPrepared()
 }
 
 func refuseUnfinished(command string) error {
@@ -110,8 +109,8 @@ func (w *Workspace) survey(indexFile string) (git.Survey, error) {
 		return git.Survey{}, err
 	}
 
-	*w = Workspace{Options: w.Options, repo: w.repo, index: index, tracker: w.tracker}
-	w.theirs = usersFiles{index: index, run: w.Run, progress: w.Progress, quiet: w.Borrowed}
+	*w = Workspace{Options: w.Options, Ledger: w.Ledger, repo: w.repo, index: index, tracker: w.tracker}
+	w.theirs = usersFiles{index: index, ledger: w.Ledger, run: w.Run, progress: w.Progress, quiet: w.Borrowed}
 	w.uncommitted = uncommitted{index: index, progress: w.Progress, ref: w.Run.AcceptedRef()}
 	return survey, nil
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,7 @@ import (
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/text"
-	"loopty/internal/userfiles"
+	"loopty/internal/workspace/keep"
 )
 
 // usersFiles keeps the user's own files out of every tree, and tells the user what happens to them.
@@ -23,13 +22,9 @@ type usersFiles struct {
 	// quiet leaves out the notes on what has no copy, for a command that starts no agent.
 	quiet bool
 
-	// ledger is nil until it is known which files are the user's.
-	ledger *userfiles.Ledger
+	ledger *keep.Ledger
 	// untracked lists the untracked files that were the user's at the start.
 	untracked []string
-	// moves lists the files that have been found under other names since the ledger was last inspected.
-	moves     []userfiles.Move
-	inspected time.Time
 }
 
 // hide keeps some paths out of every tree.
@@ -39,59 +34,40 @@ func (u *usersFiles) hide(paths []string) {
 	}
 }
 
-func (u *usersFiles) newLedger() *userfiles.Ledger {
-	return userfiles.New(u.index.Root, u.run.UsersFilesDir())
-}
-
-// use hides the files of a ledger, and has every scan look for them under other names.
-func (u *usersFiles) use(ledger *userfiles.Ledger) {
-	u.ledger = ledger
-	u.inspected = time.Now()
-	u.hide(ledger.Paths())
+// use hides the ledger's files, and has every scan look for them under other names.
+func (u *usersFiles) use() {
+	u.hide(u.ledger.Paths())
 
 	u.index.Recognize = func(added, edited []string) error {
-		moves, err := ledger.Recognize(added, edited)
-		for _, move := range moves {
-			u.index.Theirs[move.To] = true
-		}
-		u.moves = append(u.moves, moves...)
+		moved, err := u.ledger.Recognize(added, edited)
+		u.hide(moved)
 		return err
 	}
 }
 
 // start writes down and copies the user's files. Of the untracked ones, those are the ones that have been hidden.
 func (u *usersFiles) start(survey git.Survey) error {
-	earlier := u.newLedger()
-	if wasCutOff := earlier.Load(); wasCutOff {
-		if err := earlier.Inspect(u.reporter("the run that was cut off, or something since,")); err != nil {
-			return err
-		}
+	// The ledger has files of the user's only if the last invocation did not close it.
+	if err := u.inspect("the run that was cut off, or something since,"); err != nil {
+		return err
 	}
-	earlier.Close()
+	if err := u.ledger.Close(); err != nil {
+		return err
+	}
 	_ = os.Remove(u.run.UntrackedList()) // Only 0.2.0 wrote it.
 
-	u.use(u.newLedger())
+	u.use()
 	isCarried := func(path string) bool { return !u.index.Theirs[path] }
 	u.untracked = slices.DeleteFunc(slices.Clone(survey.Untracked), isCarried)
 
 	unignored := slices.Concat(u.untracked, survey.Marked, u.index.UncommittedInSubmodules())
-	if err := u.claim(unignored, survey.Ignored); err != nil {
-		return err
-	}
-
-	folders := slices.DeleteFunc(u.ledger.Paths(), func(path string) bool { return !strings.HasSuffix(path, "/") })
-	if len(folders) > 0 && !u.quiet {
-		u.progress.Say("loopty keeps no copy of what is in your %s", text.List(folders))
-	}
-	return nil
+	return u.claim(unignored, survey.Ignored)
 }
 
 // resume finds the user's files again after a kill, with those that they have made since a time.
 // Pending is the iteration that was under way, or nil.
 func (u *usersFiles) resume(survey git.Survey, pending *project.Pending, since time.Time) error {
-	ledger := u.newLedger()
-	isWhole := ledger.Load()
-	u.use(ledger)
+	u.use()
 	if pending == nil {
 		return nil
 	}
@@ -102,12 +78,12 @@ func (u *usersFiles) resume(survey git.Survey, pending *project.Pending, since t
 		return err
 	}
 
-	later := u.writtenSince(since, without(fresh, slices.Concat(survey.Edited, ledger.Paths())))
+	later := u.writtenSince(since, without(fresh, slices.Concat(survey.Edited, u.ledger.Paths())))
 	if len(later) > 0 {
 		u.progress.Warn("these files are from after iteration %d was cut off, so they count as yours: %s",
 			pending.Entry.Iteration, text.List(later))
 	}
-	if isWhole {
+	if u.ledger.Whole {
 		return u.claim(later, nil)
 	}
 
@@ -126,10 +102,9 @@ func (u *usersFiles) claim(untracked, ignored []string) error {
 	u.hide(untracked)
 	u.hide(ignored)
 
-	uncopied, err := u.ledger.Claim(untracked, ignored)
-	if len(uncopied) > 0 && !u.quiet {
-		u.progress.Say("loopty keeps no copy of your %s (it copies readable files of up to %d MiB, and %d MiB in all)",
-			text.List(uncopied), userfiles.MaxFile>>20, userfiles.MaxTotal>>20)
+	unsafe, err := u.ledger.Claim(untracked, ignored)
+	if len(unsafe) > 0 && !u.quiet {
+		u.progress.Say("loopty can neither copy nor link all of your %s, so a deletion there is for good", text.List(unsafe))
 	}
 	return err
 }
@@ -147,7 +122,7 @@ func (u *usersFiles) claimAfterPause(tree string) (now string, err error) {
 	}
 
 	// The ignored files from before the pause are what agents and checks have built.
-	if err := u.claim(untracked, u.writtenSince(u.inspected, survey.Ignored)); err != nil {
+	if err := u.claim(untracked, u.writtenSince(u.ledger.Looked, survey.Ignored)); err != nil {
 		return "", err
 	}
 
@@ -155,8 +130,6 @@ func (u *usersFiles) claimAfterPause(tree string) (now string, err error) {
 	if err != nil {
 		return "", err
 	}
-
-	u.moves = nil
 	return now, u.ledger.Accept()
 }
 
@@ -183,52 +156,17 @@ func (u *usersFiles) handOver(from, to string) error {
 }
 
 // inspect says what has happened to the user's files since the last look.
-func (u *usersFiles) inspect(culprit string) error {
-	var moves []string
-	for _, move := range u.moves {
-		moves = append(moves, cmp.Or(move.From, "ignored file")+" to "+move.To)
-	}
-	if len(moves) > 0 {
-		u.progress.Warn("%s moved your %s; what is yours is never committed or moved back", culprit, text.List(moves))
-	}
-
-	u.moves = nil
-	u.inspected = time.Now()
-	return u.ledger.Inspect(u.reporter(culprit))
-}
-
-// reporter returns the function that tells the user of their losses, in one warning.
-func (u *usersFiles) reporter(culprit string) func(userfiles.Losses) {
-	return func(losses userfiles.Losses) {
-		var acts []string
-		if len(losses.Deleted) > 0 {
-			acts = append(acts, "deleted your "+text.List(losses.Deleted))
-		}
-		if len(losses.Overwritten) > 0 {
-			acts = append(acts, "changed your "+text.List(losses.Overwritten))
-		}
-
-		// A warning is cut at its end, so the names give way to the command.
-		warning := culprit + " " + text.Line(strings.Join(acts, ", and "), 400)
-		if len(losses.Uncopied) > 0 {
-			warning += "; there is no copy of " + text.Line(text.List(losses.Uncopied), 200)
-		}
-		if losses.Command != "" {
-			warning += "; to get back what was there: " + losses.Command
-		}
-		u.progress.Warn("%s", warning)
-	}
-}
+func (u *usersFiles) inspect(culprit string) error { return u.ledger.Inspect(culprit) }
 
 // close drops the copies, apart from those of files that were lost.
 func (u *usersFiles) close() {
-	if u.ledger == nil {
+	if neverUsed := u.index == nil || u.index.Recognize == nil; neverUsed {
 		return
 	}
 
 	worktreeIsGone := !text.Exists(u.index.Root)
 	if worktreeIsGone || u.inspect("the run") == nil {
-		u.ledger.Close()
+		_ = u.ledger.Close() // Otherwise the next start does it.
 	}
 }
 

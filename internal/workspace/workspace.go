@@ -10,11 +10,15 @@ import (
 	"loopty/internal/progress"
 	"loopty/internal/project"
 	"loopty/internal/stage"
+	"loopty/internal/workspace/keep"
 )
 
 // A Workspace is the checkout that a run works in, as loopty last saw it.
 type Workspace struct {
 	Options
+	// Ledger keeps the files that git does not protect. It is set once the checkout is locked.
+	Ledger *keep.Ledger
+
 	repo    *git.Repo
 	index   *git.Index
 	tracker *Tracker

@@ -1,4 +1,4 @@
-package userfiles
+package keep
 
 import "syscall"
 
