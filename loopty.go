@@ -14,7 +14,7 @@ package main
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -47,10 +47,13 @@ import (
 )
 
 // version is also in the plugin's manifest. A test keeps the two equal.
-var version = "0.3.0"
+var version = "0.4.0"
 
 //go:embed prompt.md.example
 var exampleGoal string
+
+//go:embed internal/prompt/*.md internal/check/*/*.md internal/flow/*/*.md internal/flow/*/prompts
+var prompts embed.FS
 
 // main lists the commands in the order of the help. Those that need the loop are handed run.
 func main() {
@@ -73,6 +76,7 @@ func main() {
 		command.Watch(),
 		command.Approve(),
 		command.Slash(),
+		cli.Help(prompts),
 		cli.Manual(),
 		command.Spec(run),
 		command.Feature(run),

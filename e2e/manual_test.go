@@ -112,7 +112,7 @@ func TestManPageDescribesEachFlagUnderItsCommand(t *testing.T) {
 	}
 
 	for command, section := range sections {
-		taken := captures(helpFlag, 2, s.loopty(0, command, "--help"))
+		taken := captures(helpFlag, 2, s.loopty(0, "help", command, "all"))
 		promised := slices.Concat(common, section.flags)
 
 		for _, flag := range promised {

@@ -237,7 +237,7 @@ func flagsInHelp(help string) []string {
 func upgradeKeepsFlags(s *sandbox, old release) {
 	for _, command := range commandsInHelp(old.start(s, "--help").exits(0)) {
 		had := flagsInHelp(old.start(s, command, "--help").exits(0))
-		has := flagsInHelp(s.loopty(0, command, "--help"))
+		has := flagsInHelp(s.loopty(0, "help", command, "all"))
 		if len(had) == 0 {
 			s.t.Errorf("found no flags in the old help of %s", command)
 		}

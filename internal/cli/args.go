@@ -1,25 +1,24 @@
 package cli
 
 import (
-	"cmp"
+	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"loopty/internal/config"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// A commandLine is the arguments, sorted out. The command-line library would take a flag after an
-// operand for an operand, and knows neither -n5 nor what to suggest.
+// A commandLine is the arguments, with the flags parted from the operands.
+//
+// People put flags anywhere, and the command-line library wants the command's name, then the flags, then the operands.
 type commandLine struct {
 	command Command
 	// named is whether the command's name was typed.
 	named bool
-	// flags are each in the form --name=value, or --name for a switch.
+	// flags are as they were typed, each followed by its value, except that -qn5 is taken apart.
 	flags    []string
 	operands []string
 
@@ -36,153 +35,84 @@ func (l *commandLine) sorted(more ...string) []string {
 	return slices.Concat([]string{l.command.Name}, l.flags, more, []string{"--"}, l.operands)
 }
 
-func sortArgs(args []string, commands table) (commandLine, error) {
-	line := commandLine{command: commands[0]}
-	args = line.takeCommand(args, commands)
+func sortArgs(args []string, commands table) (line commandLine, err error) {
+	line.command = commands[0]
 
-	settings := line.command.declare(new(config.Output))
+	// Flags may stand before the command's name, so until it is seen they may be any command's.
+	settings := commands.settings()
+
 	for len(args) > 0 {
-		rest, err := line.take(args, settings)
-		if err != nil {
-			return line, err
-		}
-		args = rest
-	}
-
-	if line.help || line.version {
-		return line, nil
-	}
-	return line, checkOperands(line, commands)
-}
-
-// takeCommand finds the command's name, which flags may stand before, and returns the other arguments.
-func (l *commandLine) takeCommand(args []string, commands table) []string {
-	settings := sync.OnceValue(commands.settings)
-
-	var before []string
-	for len(args) > 0 && !l.named && args[0] != "--" {
 		word := args[0]
+		args = args[1:]
 		command, isCommand := commands.find(word)
+		isListItem := strings.HasPrefix(word, "- ")
 
-		taken := 1
 		switch {
-		case isCommand:
-			l.command = command
-			l.named = true
-		case word == "help":
-			l.help = true
-		case strings.HasPrefix(word, "-"):
-			taken = min(wordsOf(word, settings), len(args))
-			before = append(before, args[:taken]...)
+		case isCommand && !line.named && len(line.operands) == 0:
+			line.command = command
+			line.named = true
+			settings = command.declare(new(config.Output))
+		case word == "--":
+			line.operands = append(line.operands, args...)
+			args = nil
+		case word == "-" || isListItem || !strings.HasPrefix(word, "-"):
+			line.operands = append(line.operands, word)
+		case word == "-h" || word == "--help":
+			line.help = true
+		case word == "-v" || word == "--version":
+			line.version = true
 		default:
-			return append(before, args...)
+			if args, err = line.takeFlag(slices.Concat(unpack(word, settings), args), settings); err != nil {
+				return line, err
+			}
 		}
-		args = args[taken:]
 	}
-	return append(before, args...)
+	return line, nil
 }
 
-// wordsOf returns how many arguments a flag takes up, itself included.
-func wordsOf(flag string, settings func() config.Set) int {
-	name := strings.TrimLeft(flag, "-")
-	if slices.Contains([]string{"v", "version", "h", "help"}, name) {
-		return 1
-	}
-
-	s := settings().Find(name)
-	if flag == "-C" || (s != nil && !s.IsSwitch()) {
-		return 2
-	}
-	return 1
-}
-
-// take reads one flag or operand, and returns the arguments that are left.
-func (l *commandLine) take(args []string, settings config.Set) ([]string, error) {
-	word, rest := args[0], args[1:]
-	isListItem := strings.HasPrefix(word, "- ")
+// unpack parts a flag's letter from what follows it in the same word: -n5 is -n=5, and -qn5 is -q and -n5.
+func unpack(word string, settings config.Set) []string {
+	name, _, _ := strings.Cut(word[1:], "=")
+	letter, rest := word[:2], word[2:]
+	s := settings.Find(letter[1:])
 
 	switch {
-	case word == "--":
-		l.operands = append(l.operands, rest...)
-		return nil, nil
-	case word == "-" || isListItem || !strings.HasPrefix(word, "-"):
-		l.operands = append(l.operands, word)
-	case word == "-h" || word == "--help":
-		l.help = true
-	case word == "-v" || word == "--version":
-		l.version = true
-	default:
-		return l.takeFlag(word, rest, settings)
+	case len(name) <= 1 || settings.Find(name) != nil:
+		return []string{word}
+	case s != nil && s.IsSwitch():
+		return []string{letter, "-" + rest}
+	case s != nil || letter == "-C":
+		return []string{letter + "=" + rest}
 	}
-	return rest, nil
+	return []string{word}
 }
 
-// A flag is one word that starts with a dash, taken apart.
-type flag struct {
-	name  string
-	value string
-	// hasValue is set if the value was in the same word.
-	hasValue bool
-	// packed is set where more follows a letter with no equals sign, as in -n5 or -qV.
-	packed bool
-}
+// takeFlag takes the flag that args starts with, and its value, and returns the arguments that are left.
+// A flag that no setting has is left for the library to refuse.
+func (l *commandLine) takeFlag(args []string, settings config.Set) ([]string, error) {
+	name, value, hasValue := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+	s := settings.Find(name)
+	takesValue := name == "C" || (s != nil && !s.IsSwitch())
 
-func splitFlag(word string) flag {
-	if long, isLong := strings.CutPrefix(word, "--"); isLong {
-		name, value, hasValue := strings.Cut(long, "=")
-		return flag{name: name, value: value, hasValue: hasValue}
-	}
-
-	tail := word[2:]
-	value, hasEquals := strings.CutPrefix(tail, "=")
-	return flag{name: word[1:2], value: value, hasValue: tail != "", packed: tail != "" && !hasEquals}
-}
-
-func (l *commandLine) takeFlag(word string, rest []string, settings config.Set) ([]string, error) {
-	if err := checkDashes(word, settings); err != nil {
-		return nil, err
-	}
-	f := splitFlag(word)
-	s := settings.Find(f.name)
-	if f.name != "C" && (s == nil || !s.IsFlag()) {
-		return nil, unknownFlag(*l, word, f.name, settings)
-	}
-	if s != nil && s.IsSwitch() {
-		return l.takeSwitch(f, s, rest)
-	}
-
-	if !f.hasValue {
+	taken := 1
+	if takesValue && !hasValue {
 		// Only an agent's own argument may look like one of loopty's flags.
-		if len(rest) == 0 || (f.name != "agent-arg" && isFlag(rest[0], settings)) {
-			return nil, stage.Stopf(stage.Usage, "%s needs a value", word).Hintf("see loopty help %s", l.command.Name)
+		if len(args) == 1 || (name != "agent-arg" && isFlag(args[1], settings)) {
+			return nil, stage.Stopf(stage.Usage, "%s needs a value", args[0]).Hintf("see loopty help %s", l.command.Name)
 		}
-		f.value = rest[0]
-		rest = rest[1:]
+		value = args[1]
+		taken = 2
 	}
 
-	if s == nil {
-		l.dirs = append(l.dirs, f.value)
-		return rest, nil
+	switch name {
+	case "C":
+		l.dirs = append(l.dirs, value)
+		return args[taken:], nil
+	case "format":
+		l.format = value
 	}
-	if s.Name == "format" {
-		l.format = f.value
-	}
-	l.flags = append(l.flags, "--"+s.Name+"="+f.value)
-	return rest, nil
-}
-
-func (l *commandLine) takeSwitch(f flag, s *config.Setting, rest []string) ([]string, error) {
-	if f.packed {
-		l.flags = append(l.flags, "--"+s.Name)
-		return append([]string{"-" + f.value}, rest...), nil
-	}
-
-	on, err := text.Bool(cmp.Or(f.value, "yes"))
-	if err != nil {
-		return nil, stage.Stopf(stage.Usage, "--%s: %v", s.Name, err).Hintf("--%s needs no value", s.Name)
-	}
-	l.flags = append(l.flags, "--"+s.Name+"="+strconv.FormatBool(on))
-	return rest, nil
+	l.flags = append(l.flags, args[:taken]...)
+	return args[taken:], nil
 }
 
 var flagWord = regexp.MustCompile(`^(?:--([\w-]+)(?:=\S*)?|-(\w)(?:=?\d\w*)?)$`)
@@ -191,4 +121,75 @@ var flagWord = regexp.MustCompile(`^(?:--([\w-]+)(?:=\S*)?|-(\w)(?:=?\d\w*)?)$`)
 func isFlag(word string, settings config.Set) bool {
 	m := flagWord.FindStringSubmatch(word)
 	return m != nil && settings.Find(m[1]+m[2]) != nil
+}
+
+// explain turns the library's complaint about the flags into one with a hint.
+func (l *commandLine) explain(err error) error {
+	name, isUnknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !isUnknown {
+		return stage.Stopf(stage.Usage, "%s", text.Line(err.Error(), 200)).Hintf("see loopty help %s", l.command.Name)
+	}
+
+	typed := "-" + name
+	if len(name) > 1 {
+		typed = "--" + name
+	}
+	stop := stage.Stopf(stage.Usage, "unknown flag %s", text.Line(typed, 60))
+
+	names := append(l.command.flags().Names(), "help", "version")
+	if near := text.Nearest(text.Key(name), names); near != "" {
+		return stop.Hintf("did you mean --%s?", near)
+	}
+	longer := slices.IndexFunc(names, func(known string) bool { return strings.HasPrefix(known, name) })
+	if longer >= 0 && len(name) > 2 {
+		return stop.Hintf("did you mean --%s?", names[longer])
+	}
+
+	if takesText := strings.Contains(l.command.Operands, "..."); takesText && len(l.operands) > 0 {
+		return stop.Hintf("if it is part of the text, put all of that in quotes")
+	}
+	return stop.Hintf("see loopty help %s", l.command.Name)
+}
+
+// checkOperands refuses too many operands or too few, and a first word that is neither a command nor a file.
+func (l *commandLine) checkOperands(commands table) error {
+	if !l.named && len(l.operands) > 0 && !mayBeFile(l.operands[0]) {
+		return unknownCommand(l.operands[0], commands)
+	}
+
+	c := l.command
+	wanted := strings.Fields(c.Operands)
+	required := slices.DeleteFunc(slices.Clone(wanted), func(operand string) bool { return operand[0] == '[' })
+	usage := strings.TrimSpace("usage: loopty " + c.Name + " " + c.Operands)
+
+	given := len(l.operands)
+	if given < len(required) {
+		return stage.Stopf(stage.Usage, "%s needs %s", c.Name, wanted[given]).Hintf("%s", usage)
+	}
+	if takesMany := strings.Contains(c.Operands, "..."); given > len(wanted) && !takesMany {
+		extra := l.operands[len(wanted)]
+		return stage.Stopf(stage.Usage, "unexpected argument %q", text.Line(extra, 60)).Hintf("%s", usage)
+	}
+	return nil
+}
+
+// mayBeFile reports whether a word names a file, or looks like a path.
+func mayBeFile(word string) bool {
+	if info, err := os.Stat(word); err == nil && !info.IsDir() {
+		return true
+	}
+	return strings.ContainsAny(word, "./") && !strings.Contains(word, " ")
+}
+
+func unknownCommand(word string, commands table) error {
+	names := []string{"--version"}
+	for _, c := range commands {
+		names = append(names, c.Name)
+	}
+
+	stop := stage.Stopf(stage.Usage, "%q is neither a command nor a prompt file", text.Line(word, 60))
+	if near := text.Nearest(strings.ToLower(word), names); near != "" {
+		return stop.Hintf("did you mean loopty %s?", near)
+	}
+	return stop.Hintf(`give a goal with -g "...", or see loopty --help`)
 }

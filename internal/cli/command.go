@@ -36,6 +36,9 @@ type Command struct {
 	// It names the run in events until the real name is known.
 	RunName string
 	Action  func(context.Context, *Invocation) error
+
+	// onlyPrints is set for a command that needs neither settings nor a project, and so works without git.
+	onlyPrints bool
 }
 
 // The groups of commands.
@@ -51,9 +54,9 @@ func (c Command) declare(output *config.Output) config.Set {
 	return config.Declare(append(slices.Clone(c.Settings), output)...)
 }
 
-// shown returns the settings for the help, the manual and completions.
-func (c Command) shown(settings config.Set) config.Set {
-	return slices.DeleteFunc(settings, func(s *config.Setting) bool {
+// flags returns the settings for the help, the manual and completions.
+func (c Command) flags() config.Set {
+	return slices.DeleteFunc(c.declare(new(config.Output)), func(s *config.Setting) bool {
 		return !s.IsFlag() || slices.Contains(c.Unused, s.Name)
 	})
 }
@@ -67,6 +70,14 @@ func (t table) find(name string) (Command, bool) {
 		return Command{}, false
 	}
 	return t[i], true
+}
+
+// inGroups returns the commands in the order of the help.
+func (t table) inGroups() table {
+	groups := []string{GroupLoop, GroupControl, GroupSetup, GroupFlows}
+	return slices.SortedStableFunc(slices.Values(t), func(a, b Command) int {
+		return slices.Index(groups, a.Group) - slices.Index(groups, b.Group)
+	})
 }
 
 // settings returns the settings of all the commands.

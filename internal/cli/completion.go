@@ -4,20 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"loopty/internal/config"
 )
-
-func allFlags(c Command) config.Set {
-	return append(ownFlags(c), config.Declare(new(config.Output))...)
-}
 
 // shellCases returns the commands' names, and the arms of a case that sets $flags.
 // They are in words that bash and zsh share.
 func shellCases(commands []Command) (names, arms string) {
 	for i, c := range slices.Backward(commands) {
 		flags := []string{"--help"}
-		for _, s := range allFlags(c) {
+		for _, s := range c.flags() {
 			flags = append(flags, "--"+s.Name)
 		}
 
@@ -71,7 +65,7 @@ func fishCompletion(commands []Command) string {
 		if i == 0 {
 			when = "not __fish_seen_subcommand_from " + strings.Join(others, " ")
 		}
-		for _, s := range allFlags(c) {
+		for _, s := range c.flags() {
 			fmt.Fprintf(&b, "complete -c loopty -n '%s' -l %s -d '%s'\n", when, s.Name, quote(s.Help))
 		}
 	}

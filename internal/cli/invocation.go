@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	urfave "github.com/urfave/cli/v2"
+
 	"loopty/internal/config"
 	"loopty/internal/progress"
 	"loopty/internal/project"
@@ -39,6 +41,7 @@ type Invocation struct {
 
 	commands table
 	line     commandLine
+	parsed   *urfave.Context
 }
 
 // load finds the project and fills in the command's settings.

@@ -3,14 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"io"
 	"os"
+	"slices"
 	"strings"
 
 	urfave "github.com/urfave/cli/v2"
 
 	"loopty/internal/check/secret"
-	"loopty/internal/config"
 	"loopty/internal/progress"
 	"loopty/internal/stage"
 	"loopty/internal/ui"
@@ -36,8 +35,10 @@ func Main(version string, commands []Command) int {
 	return stop.Code
 }
 
+// dispatch puts the arguments in order, and hands them to the command-line library.
 func dispatch(ctx context.Context, in *Invocation, args []string) error {
 	line, err := sortArgs(args, in.commands)
+	in.line = line
 
 	// A script that asked for JSON hears how a run ended, even if its command line is wrong.
 	in.Events.JSON = strings.EqualFold(cmp.Or(line.format, os.Getenv("LOOPTY_FORMAT")), "json")
@@ -45,76 +46,49 @@ func dispatch(ctx context.Context, in *Invocation, args []string) error {
 		in.Events.Begin(line.command.RunName)
 	}
 
-	in.line = line
-
+	// The library would take an operand after --help for the name of a topic.
 	switch {
 	case err != nil:
 		return err
 	case line.version:
 		in.UI.Result("loopty " + in.Version)
 		return nil
+	case line.help && line.named:
+		args = slices.Concat([]string{line.command.Name}, line.flags, []string{"--help"})
 	case line.help:
-		in.UI.Result(help(line, in.commands))
-		return nil
+		args = append(line.flags, "--help")
+	default:
+		args = line.sorted()
+	}
+	return newApp(in).RunContext(ctx, append([]string{"loopty"}, args...))
+}
+
+// run runs the command that the library has picked.
+func (in *Invocation) run(c Command, parsed *urfave.Context) error {
+	in.Command = c
+	in.Operands = parsed.Args().Slice()
+	in.parsed = parsed
+	if err := in.line.checkOperands(in.commands); err != nil {
+		return err
 	}
 
-	for _, dir := range line.dirs {
+	if !c.onlyPrints {
+		if err := in.prepare(c); err != nil {
+			return err
+		}
+	}
+	return c.Action(parsed.Context, in)
+}
+
+// prepare goes to the project, and fills in a command's settings.
+func (in *Invocation) prepare(c Command) error {
+	for _, dir := range in.line.dirs {
 		if err := os.Chdir(dir); err != nil {
 			return stage.Stopf(stage.Usage, "-C: %v", err).Hintf("name a folder that exists")
 		}
 	}
-	return newApp(in, line.command).RunContext(ctx, append([]string{"loopty"}, line.sorted()...))
-}
 
-// newApp describes the command that was named to the command-line library, which reads its flags.
-func newApp(in *Invocation, c Command) *urfave.App {
-	settings := c.declare(&in.Output)
-	command := &urfave.Command{
-		Name:     c.Name,
-		Flags:    flagsOf(settings),
-		HideHelp: true,
-		Before:   func(parsed *urfave.Context) error { return prepare(in, c, settings, parsed) },
-		Action:   func(parsed *urfave.Context) error { return c.Action(parsed.Context, in) },
-		OnUsageError: func(_ *urfave.Context, err error, _ bool) error {
-			return stage.Stopf(stage.Usage, "%v", err).Hintf("see loopty help %s", c.Name)
-		},
-	}
-
-	return &urfave.App{
-		Name:                      "loopty",
-		Commands:                  []*urfave.Command{command},
-		HideHelp:                  true,
-		HideVersion:               true,
-		Writer:                    io.Discard,
-		DisableSliceFlagSeparator: true,
-		// Left to itself, the library would end the process.
-		ExitErrHandler: func(*urfave.Context, error) {},
-	}
-}
-
-// flagsOf takes numbers and times as text, since the library would read -n 010 as octal.
-func flagsOf(settings config.Set) []urfave.Flag {
-	var flags []urfave.Flag
-	for _, s := range settings {
-		switch {
-		case !s.IsFlag():
-		case s.IsSwitch():
-			flags = append(flags, &urfave.BoolFlag{Name: s.Name})
-		case s.IsList():
-			flags = append(flags, &urfave.StringSliceFlag{Name: s.Name, KeepSpace: true})
-		default:
-			flags = append(flags, &urfave.StringFlag{Name: s.Name})
-		}
-	}
-	return flags
-}
-
-// prepare fills in the invocation for the command that was picked.
-func prepare(in *Invocation, c Command, settings config.Set, parsed *urfave.Context) error {
-	in.Command = c
-	in.Settings = settings
-	in.Operands = parsed.Args().Slice()
-	in.Layers.Flags = givenFlags(parsed, settings)
+	in.Settings = c.declare(&in.Output)
 	if c.OperandSets != "" && len(in.Operands) > 0 {
 		in.Layers.Flags[c.OperandSets] = in.Operands
 	}
@@ -130,25 +104,11 @@ func prepare(in *Invocation, c Command, settings config.Set, parsed *urfave.Cont
 
 	for _, name := range c.Unused {
 		// The switches among them ask for what the flow does anyway.
-		if in.Layers.Flags[name] != nil && !settings.Find(name).IsSwitch() {
+		if in.Layers.Flags[name] != nil && !in.Settings.Find(name).IsSwitch() {
 			in.UI.Warn("--%s has no effect on %s", name, c.Name)
 		}
 	}
 	return nil
-}
-
-func givenFlags(parsed *urfave.Context, settings config.Set) map[string][]string {
-	given := map[string][]string{}
-	for _, s := range settings {
-		switch {
-		case !s.IsFlag() || !parsed.IsSet(s.Name):
-		case s.IsList():
-			given[s.Name] = parsed.StringSlice(s.Name)
-		default:
-			given[s.Name] = []string{parsed.String(s.Name)}
-		}
-	}
-	return given
 }
 
 // finish says why the command ended, and what to type next.

@@ -3,10 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/cpuguy83/go-md2man/v2/md2man"
 
 	"loopty/internal/config"
 	"loopty/internal/stage"
@@ -15,10 +14,11 @@ import (
 // Manual is the hidden command that prints the reference in its several forms.
 func Manual() Command {
 	return Command{
-		Name:     "manual",
-		Operands: "man|bash|zsh|fish|flags",
-		Summary:  "print the man page, a shell's completions or the flags of the reference",
-		Action:   printManual,
+		Name:       "manual",
+		Operands:   "man|bash|zsh|fish|flags",
+		Summary:    "print the man page, a shell's completions or the flags of the reference",
+		Action:     printManual,
+		onlyPrints: true,
 	}
 }
 
@@ -53,30 +53,43 @@ func flagsPage(commands []Command) string {
 	return strings.ReplaceAll(reference(commands), "\n## ", "\n### ")
 }
 
+// manPage is written in roff, around the same reference.
 func manPage(version string, commands []Command) string {
-	return string(md2man.Render([]byte(`% LOOPTY 1 "" "loopty ` + version + `"
-
-# NAME
-loopty - ` + tagline + `
-
-# SYNOPSIS
-**loopty** [*COMMAND*] [*FLAGS*] [*OPERANDS*]
-
-# DESCRIPTION
-Write a goal in .loopty/prompt.md and run **loopty -n 5**. Five times over, a fresh agent works on it,
-loopty runs your checks, and work that passes is committed. By default the agent may edit any file
-and run any command as you.
-
-` + aboutSettings + "\n# COMMANDS\n" + strings.ReplaceAll(reference(commands), "\n## ", "\n### ") + `
-# EXIT STATUS
+	return `.TH LOOPTY 1 "" "loopty ` + version + `"
+.nh
+.SH NAME
+loopty \- ` + tagline + `
+.SH SYNOPSIS
+\fBloopty\fR [\fICOMMAND\fR] [\fIFLAGS\fR] [\fIOPERANDS\fR]
+.SH DESCRIPTION
+In a project, run \fBloopty -g "your goal" -n 5\fR. Five times over, a fresh agent works on the goal,
+loopty runs the project's checks, and work that passes is committed.
+Outside the sandbox, the agent may edit any file and run any command as you.
+.PP
+` + roff(aboutSettings) + ".SH COMMANDS" + roff(reference(commands)) + `.SH EXIT STATUS
 0: done, or ran as long as asked. 1: needs a person. 2: fell short. 70: a fault in loopty or its disk.
 75: try later. 130: interrupted.
-`)))
+`
+}
+
+var (
+	codeSpan        = regexp.MustCompile("`([^`]*)`")
+	markdownHeading = regexp.MustCompile(`\n+#+ `)
+)
+
+// roff translates the little Markdown that the reference uses: headings, paragraphs, items and code.
+func roff(markdown string) string {
+	page := codeSpan.ReplaceAllString(markdown, `\fB$1\fR`)
+	page = markdownHeading.ReplaceAllString(page, "\n.SS ")
+
+	const item = "\n.IP \\(bu 2\n"
+	return strings.NewReplacer("\n\n- ", item, "\n- ", item, "\n\n", "\n.PP\n", `\*`, "*").Replace(page)
 }
 
 // ownFlags returns a command's flags, less those of every command.
 func ownFlags(c Command) config.Set {
-	return c.shown(config.Declare(c.Settings...))
+	common := config.Declare(new(config.Output))
+	return slices.DeleteFunc(c.flags(), func(s *config.Setting) bool { return common.Find(s.Name) != nil })
 }
 
 // reference describes each flag under the first command that has it.
@@ -115,7 +128,7 @@ func flagList(flags config.Set, described map[string]bool) string {
 		list = "\n" + strings.Join(items, "\n") + "\n"
 	}
 	if len(repeated) > mostNamed {
-		list += "\nIt also takes most flags of the commands above; its `--help` lists them.\n"
+		list += "\nIt also takes most flags of the commands above; `loopty help COMMAND all` lists them.\n"
 	} else if repeated != nil {
 		list += "\nAs above: " + strings.Join(repeated, ", ") + ".\n"
 	}
@@ -123,9 +136,5 @@ func flagList(flags config.Set, described map[string]bool) string {
 }
 
 func flagItem(s *config.Setting) string {
-	spelling := strings.TrimSpace("--" + s.Name + " " + s.Arg)
-	if s.Short != "" {
-		spelling = "-" + s.Short + ", " + spelling
-	}
-	return fmt.Sprintf("- `%s`: %s%s", spelling, strings.ReplaceAll(s.Help, "*", `\*`), aside(s, "default "))
+	return fmt.Sprintf("- `%s`: %s%s", spelling(s), strings.ReplaceAll(s.Help, "*", `\*`), aside(s, "default "))
 }

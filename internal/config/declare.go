@@ -36,8 +36,8 @@ type Setting struct {
 	Default string
 	// Group is the heading under which the help lists the setting.
 	Group string
-	// Basic puts the setting in the short help.
-	Basic bool
+	// Basic is "yes" for a flag that most people need, and "loop" for one that they need only in the plain loop.
+	Basic string
 	// Origin tells the user where the value came from.
 	Origin string
 	// Passed holds the values that came from a flag or a variable, and so from no file.
@@ -91,7 +91,7 @@ func newSetting(tag reflect.StructTag, value reflect.Value, group string) *Setti
 		Help:    tag.Get("help"),
 		Default: tag.Get("default"),
 		Group:   group,
-		Basic:   tag.Get("basic") != "",
+		Basic:   tag.Get("basic"),
 		Origin:  defaultOrigin,
 		tag:     tag,
 		value:   value,

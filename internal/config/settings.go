@@ -14,9 +14,9 @@ import (
 type Output struct {
 	Format string `flag:"format" basic:"yes" default:"text" oneof:"text|json" file:"no" help:"the form of results"`
 
-	Quiet bool `flag:"quiet,q" basic:"yes" help:"print only warnings, errors and results"`
+	Quiet bool `flag:"quiet,q" basic:"loop" help:"print only warnings, errors and results"`
 
-	Verbose bool `flag:"verbose,V" basic:"yes" help:"print more detail"`
+	Verbose bool `flag:"verbose,V" basic:"loop" help:"print more detail"`
 }
 
 // Selection is the setting of the commands that look at a run.
@@ -41,34 +41,34 @@ type Basics struct {
 
 	Model string `flag:"model,m" basic:"yes" arg:"MODEL" help:"the model for every role but the wrap-up"`
 
-	WorkTurns int `flag:"work-turns,w" basic:"yes" help:"the work agent's turn limit; 0 is none"`
+	WorkTurns int `flag:"work-turns,w" help:"the work agent's turn limit; 0 is none"`
 
-	MaxTurns int `flag:"max-turns,t" basic:"yes" default:"5" min:"1" help:"the wrap-up's turn limit"`
+	MaxTurns int `flag:"max-turns,t" default:"5" min:"1" help:"the wrap-up's turn limit"`
 
-	WrapupTimeout time.Duration `flag:"wrapup-timeout" basic:"yes" default:"120s" bare:"30" help:"time for the wrap-up"`
+	WrapupTimeout time.Duration `flag:"wrapup-timeout" default:"120s" bare:"30" help:"time for the wrap-up"`
 
 	NoWrapup bool `flag:"no-wrapup" help:"use the work agent's last reply as the journal"`
 
-	Cooldown time.Duration `flag:"cooldown" basic:"yes" default:"0s" help:"pause between iterations"`
+	Cooldown time.Duration `flag:"cooldown" default:"0s" help:"pause between iterations"`
 
-	NoCooldown bool `flag:"no-cooldown" basic:"yes" rival:"cooldown" help:"ignore a configured cooldown"`
+	NoCooldown bool `flag:"no-cooldown" rival:"cooldown" help:"ignore a configured cooldown"`
 
-	NoCommit bool `flag:"no-commit" basic:"yes" help:"leave the work uncommitted"`
+	NoCommit bool `flag:"no-commit" basic:"loop" help:"leave the work uncommitted"`
 
-	NoSpinCheck bool `flag:"no-spin-check" basic:"yes" help:"go on when iterations make no progress"`
+	NoSpinCheck bool `flag:"no-spin-check" help:"go on when iterations make no progress"`
 
-	Resume bool `flag:"resume" basic:"yes" help:"go on with the goal or plan that was last run"`
+	Resume bool `flag:"resume" basic:"loop" help:"go on with the goal or plan that was last run"`
 
 	DryRun bool `flag:"dry-run" basic:"yes" file:"no" help:"dry run: show the first prompt; -g still writes the goal"`
 }
 
 // Goal is the settings of the plain loop alone.
 type Goal struct {
-	Goal string `flag:"goal,g" basic:"yes" arg:"TEXT" file:"no" help:"write the goal to the prompt file; - reads stdin"`
+	Goal string `flag:"goal,g" basic:"loop" arg:"TEXT" file:"no" help:"write the goal to the prompt file; - reads stdin"`
 
 	Prompt string `flag:"prompt" arg:"FILE" file:"no" help:"the prompt file, in place of .loopty/prompt.md"`
 
-	Tasks string `flag:"tasks" basic:"yes" arg:"FILE" help:"a checklist apart from the goal, which may grow"`
+	Tasks string `flag:"tasks" basic:"loop" arg:"FILE" help:"a checklist apart from the goal, which may grow"`
 
 	Target `group:"Checks"`
 
@@ -78,7 +78,7 @@ type Goal struct {
 
 // Target is the settings that say when a goal is met, or what counts as progress toward it.
 type Target struct {
-	Until string `flag:"until" arg:"CMD" help:"the goal is met when this exits 0"`
+	Until string `flag:"until" basic:"loop" arg:"CMD" help:"the goal is met when this exits 0"`
 
 	Minimize string `flag:"minimize" rival:"maximize" arg:"CMD" help:"keep only work that lowers the last number printed"`
 
@@ -101,7 +101,7 @@ type Checks struct {
 
 	Retries int `flag:"retries" help:"run a verify command that fails again, up to N times"`
 
-	Protect []string `flag:"protect" arg:"GLOB" adds:"yes" help:"paths that the agent may not change"`
+	Protect []string `flag:"protect" basic:"loop" arg:"GLOB" adds:"yes" help:"paths that the agent may not change"`
 
 	StrictTests bool `flag:"strict-tests" help:"reject weakened tests instead of warning"`
 
@@ -114,7 +114,8 @@ type Checks struct {
 
 // Agent is the settings of the workers and the reviewers.
 type Agent struct {
-	Name string `flag:"agent" arg:"NAME|CMD" default:"claude" help:"claude, codex, gemini, opencode, cursor or a command"`
+	//nolint:lll // A tag cannot be split.
+	Name string `flag:"agent" basic:"yes" arg:"NAME|CMD" default:"claude" help:"claude, codex, gemini, opencode, cursor or a command"`
 
 	Path string `flag:"agent-path" arg:"FILE" help:"another binary for the agent"`
 
@@ -148,13 +149,13 @@ type Reviews struct {
 type Limits struct {
 	StallLimit int `flag:"stall-limit" default:"5" min:"1" help:"stop after N tries without progress; 20 with a metric"`
 
-	MaxCost float64 `flag:"max-cost" arg:"USD" help:"stop when this invocation has spent this much"`
+	MaxCost float64 `flag:"max-cost" basic:"yes" arg:"USD" help:"stop when this invocation has spent this much"`
 
 	MaxTokens int `flag:"max-tokens" help:"stop when this invocation has used this many tokens"`
 
 	MaxUsage float64 `flag:"max-usage" arg:"PERCENT" help:"wait at this share of a plan's allowance; 100 pays no extra"`
 
-	MaxTime time.Duration `flag:"max-time" default:"0s" help:"stop when this invocation has worked this long"`
+	MaxTime time.Duration `flag:"max-time" basic:"yes" default:"0s" help:"stop when this invocation has worked this long"`
 
 	MaxWait time.Duration `flag:"max-wait" default:"6h" min:"0" help:"the longest wait for a usage limit or an outage"`
 
@@ -165,7 +166,7 @@ type Limits struct {
 type Place struct {
 	Branch string `flag:"branch" arg:"NAME" help:"work on this branch, which is made if need be"`
 
-	Worktree bool `flag:"worktree" help:"work in a checkout of its own, by default under .loopty/worktrees/"`
+	Worktree bool `flag:"worktree" basic:"loop" help:"work in a checkout of its own, by default under .loopty/worktrees/"`
 
 	WorktreeDir string `flag:"worktree-dir" arg:"DIR" help:"where new worktrees go, from the project's folder or ~"`
 
@@ -177,5 +178,5 @@ type Place struct {
 
 	Notify string `flag:"notify" arg:"CMD" help:"gets the JSON event when the run ends, waits or needs a person"`
 
-	Detach bool `flag:"detach" file:"no" help:"run in the background"`
+	Detach bool `flag:"detach" basic:"yes" file:"no" help:"run in the background"`
 }

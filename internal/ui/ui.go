@@ -62,6 +62,12 @@ func (p *Printer) Result(s string) {
 	p.write(os.Stdout, strings.TrimSuffix(secret.Hide(text.Clean(s)), "\n")+"\n")
 }
 
+// Write prints to stdout for a library that wants an io.Writer. It is only for loopty's own words, and cleans nothing.
+func (p *Printer) Write(words []byte) (int, error) {
+	p.write(os.Stdout, string(words))
+	return len(words), nil
+}
+
 // Lost returns the error of a result for which there was no room.
 func (p *Printer) Lost() error {
 	p.mu.Lock()
