@@ -48,6 +48,9 @@ func runCommand(host command.Host) cli.Command {
 }
 
 func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *config.Loop, targets *config.Goal) error {
+	if err := command.FindResumed(in, s, targets); err != nil {
+		return err
+	}
 	file, err := chooseGoal(ctx, in, s, targets.Goal)
 	if err != nil {
 		return err
@@ -154,7 +157,7 @@ func chooseGoal(ctx context.Context, in *cli.Invocation, s *config.Loop, given s
 	}
 
 	// Goals that run side by side cannot share one prompt file.
-	branch := cmp.Or(s.Branch, "loop/"+text.Slug(file.Title()))
+	branch := cmp.Or(s.Branch, project.BranchFor(file.Title()))
 	own := in.Project.Run(branch).GoalFile()
 	switch isShared := file.Path == in.Project.GoalFile(); {
 	case isShared && text.Exists(own):
@@ -356,7 +359,7 @@ func (g *goal) confirm(ctx context.Context, l *loop) (stage.Verdict, error) {
 		return last.Failed(), nil
 	}
 
-	claim := critic.Claim{Goal: g.text, Notes: l.Notes()}
+	claim := critic.Claim{Goal: g.text, Criteria: g.tasks.Criteria(), Notes: l.Notes()}
 	review, err := l.review(ctx, goalKey, func() ([]stage.Verdict, error) {
 		whole := stage.Standing(g.start(l.work), l.work.Base(), "")
 		return l.judge.Run(ctx, []stage.Check{critic.Done(l, l.work.Repo(), claim)}, whole)
@@ -487,21 +490,22 @@ func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (str
 	if g.tasks != nil {
 		brief.Goal = g.tasks.Ticked(g.text)
 		brief.Task = g.tasks.Instructions()
+		brief.Now.OpenTasks = g.tasks.OpenTitles()
 		brief.ClaimCounts = g.tasks.HangsOnClaim()
 	}
 	return prompt.Of(g.project).Work(brief)
 }
 
-// firstPrompt returns what the next worker would be told. It runs no command and changes nothing.
-func firstPrompt(in *cli.Invocation, r command.Request) (string, error) {
+// firstPrompt returns what the next worker would be told, and the plan's outline. It runs and changes nothing.
+func firstPrompt(in *cli.Invocation, r command.Request) (words string, outline []string, err error) {
 	run := in.Project.Run(r.Settings.Branch)
 	past, err := readHistory(run, r.Goal, in.UI.Warn)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	checkout, err := workspace.Peek(r.Place(in.Project), past.lastInTree())
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 
 	r.Settings.Verify = slices.Concat(r.Settings.Verify, r.Settings.Inferred)
@@ -516,10 +520,11 @@ func firstPrompt(in *cli.Invocation, r command.Request) (string, error) {
 	plan := tasks.SourceOf(r.Place(in.Project), r.Goal, r.Targets.Tasks)
 	plan.IsUnwritten = r.Prepare != nil
 	if err := g.readPlan(plan); err != nil {
-		return "", err
+		return "", nil, err
 	}
 
 	checkout.Carrying = checkout.Carrying && !past.carriesForAnother()
 	attempt, _ := past.standing(goalKey, checkout)
-	return g.prompt(attempt, call.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
+	words, err = g.prompt(attempt, call.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
+	return words, g.tasks.Outline(), err
 }

@@ -244,7 +244,7 @@ func (it *iteration) needsChecks(ctx context.Context, failing bool) bool {
 
 	// Nothing has changed, so the checks matter only if a tick or the stage's end hangs on them.
 	endsOnClaim := it.saidDone && len(it.stage.Until) == 0
-	return !it.stage.NeedsClaim || failing || endsOnClaim || len(it.entry.Ticked) > 0
+	return !it.stage.NeedsClaim || failing || endsOnClaim || len(it.entry.BoxesTicked()) > 0
 }
 
 func (it *iteration) measureFrom(commit string) error {

@@ -133,7 +133,7 @@ func (h *history) situation(a stage.Attempt, repo *git.Repo, notes []inbox.Note,
 	now := prompt.Situation{
 		Attempt:    a,
 		Recent:     h.log.Tail(prompt.Recalled),
-		Notes:      inbox.Texts(notes),
+		Notes:      notes,
 		Carrying:   carrying,
 		JournalDir: h.log.Dir,
 		Stalls:     h.spin.worthTelling(),
@@ -258,7 +258,7 @@ func (j *journal) complete(e *stage.Entry, notes []inbox.Note) {
 		e.Accepted = j.work.Base()
 	}
 
-	e.Steering = inbox.Texts(notes)
+	inbox.Record(e, notes)
 	e.Stalls = j.past.spin.stallsAfter(*e)
 	if nearsStall(*e, s) {
 		j.progress.Warn("no progress in %d iterations; the run stops at %d", e.Stalls, s.StallLimit)

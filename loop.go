@@ -413,7 +413,7 @@ func (l *loop) Template(name, builtin string, data any) (string, error) {
 	return prompt.Of(l.work.Project).Render(name, builtin, data)
 }
 
-func (l *loop) Notes() string                   { return l.journal.past.memory.Steering(inbox.Texts(l.inbox.Notes())) }
+func (l *loop) Notes() string                   { return l.journal.past.memory.Steering(l.inbox.Notes()) }
 func (l *loop) Entries() []stage.Entry          { return slices.Clone(l.journal.past.log.Entries) }
 func (l *loop) Scratch(name string) string      { return filepath.Join(l.work.Run.ScratchDir(), name) }
 func (l *loop) SetSetup(line string)            { l.settings.Setup = cmp.Or(l.settings.Setup, line) }

@@ -147,7 +147,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	runtime.GOMAXPROCS(1)
 	defer runtime.SetDefaultGOMAXPROCS()
 
-	firstHead := w.Head()
+	firstHead, firstBase := w.Head(), w.Base()
 	l.panel = judge.NewPanel(l.judge, l, l.shell.Checkout, l.targets)
 	defer l.panel.Close()
 
@@ -164,7 +164,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	}
 
 	stop := closeRun(ctx, l, stage.AsStop(err))
-	in.Closing = slices.Concat(lastScreen(l, r, firstHead, stop), l.panel.Closing(), in.Closing)
+	in.Closing = slices.Concat(lastScreen(l, r, firstHead, firstBase, stop), l.panel.Closing(), in.Closing)
 	if isPlainLoop := r.Targets != nil; isPlainLoop && l.journal.tally.kept > 0 {
 		in.Closing = append(in.Closing, l.panel.Unchecked()...)
 	}
@@ -190,7 +190,7 @@ func dryRun(in *cli.Invocation, r command.Request) error {
 	if err := validate(in.Project, r.Settings); err != nil {
 		return err
 	}
-	words, err := firstPrompt(in, r)
+	words, outline, err := firstPrompt(in, r)
 	if err != nil {
 		return err
 	}
@@ -203,7 +203,7 @@ func dryRun(in *cli.Invocation, r command.Request) error {
 			return err
 		}
 	}
-	return in.PrintDryRun(words)
+	return in.PrintDryRun(words, outline...)
 }
 
 func validate(p project.Project, s *config.Loop) error {
@@ -453,6 +453,9 @@ func abandon(l *loop, previous project.Live, failure error) error {
 	}
 
 	previous.Pending = nil
+	if undoOpenedATask := state.Tasks != nil; undoOpenedATask {
+		previous.Tasks, previous.Task = state.Tasks, state.Task
+	}
 	if previous.Reason == "" {
 		previous.Reason = stage.Signalled
 		previous.Code = stage.ExitInterrupted
@@ -482,17 +485,18 @@ func closeRun(ctx context.Context, l *loop, stop *stage.Stop) *stage.Stop {
 }
 
 // lastScreen says what the invocation did, and what to type next.
-func lastScreen(l *loop, r command.Request, firstHead string, stop *stage.Stop) []string {
+func lastScreen(l *loop, r command.Request, firstHead, firstBase string, stop *stage.Stop) []string {
 	screen := report.LastScreen{
-		Run:      l.work.Run,
-		Totals:   l.journal.totals,
-		Elapsed:  l.meter.Elapsed(),
-		From:     firstHead,
-		To:       l.work.Head(),
-		Latest:   l.journal.past.log.Latest(),
-		Notes:    l.journal.forTheUser,
-		Tasks:    l.progress.State.Tasks,
-		Finished: stop.Reason == stage.Done,
+		Run:     l.work.Run,
+		Totals:  l.journal.totals,
+		Elapsed: l.meter.Elapsed(),
+		From:    firstHead,
+		To:      l.work.Head(),
+		Latest:  l.journal.past.log.Latest(),
+		Notes:   l.journal.forTheUser,
+		Tasks:   l.progress.State.Tasks,
+		Changed: workspace.KeptSince(l.work, firstHead, firstBase),
+		Ending:  *stop,
 	}
 	if l.settings.Worktree && !r.MergesItself {
 		screen.ToMerge = l.work.Branch()

@@ -98,6 +98,8 @@ type tally struct {
 	errored  int
 	// timedOut counts the tries whose agent was stopped when its time ran out.
 	timedOut int
+	// switches counts the tries in which the agent went to another branch.
+	switches int
 
 	// These count the latest tries in a row.
 	unlanded int
@@ -125,6 +127,9 @@ func (t *tally) add(e stage.Entry) {
 	if e.Exit != nil && *e.Exit == proc.ExitTimeout {
 		t.timedOut++
 	}
+	if e.SwitchedTo != "" {
+		t.switches++
+	}
 
 	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })
 	t.unlanded = streak(t.unlanded, !wasKept)
@@ -139,7 +144,8 @@ func streak(length int, goesOn bool) int {
 	return 0
 }
 
-// broken returns the ending of a run whose agent or commit hook keeps failing, or nil.
+// broken returns the ending of a run whose agent or commit hook keeps failing, or whose agent keeps losing its work
+// on another branch. Otherwise it returns nil.
 func (t *tally) broken(last stage.Entry, lastWords string) *stage.Stop {
 	switch {
 	case t.errors >= patience:
@@ -150,6 +156,9 @@ func (t *tally) broken(last stage.Entry, lastWords string) *stage.Stop {
 		return stage.Stopf(stage.Git, "a commit hook refused %d commits in a row:\n%s",
 			patience, text.Tail(last.Failed().Output, 2000)).
 			Hintf("fix what the hook asks for, or the hook; the work is pinned at %s", last.Ref)
+	case t.switches >= 2 && last.SwitchedTo != "" && last.Outcome == stage.Reverted:
+		return stage.Stopf(stage.Git, "the agent left for the branch %s again, where its work is not kept", last.SwitchedTo).
+			Hintf("if the goal asks for that branch, run with --branch %s", text.Quote(last.SwitchedTo))
 	}
 	return nil
 }

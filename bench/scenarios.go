@@ -48,6 +48,24 @@ func eightTasks() string {
 	return plan
 }
 
+// fourTasks is a plan of the usual kind: each task is a heading, and its steps start with a test that fails.
+func fourTasks() string {
+	plan := "# Export\n\n## Success criteria\n\n- [ ] Every part has a test\n"
+	for task := 1; task <= 4; task++ {
+		plan += fmt.Sprintf("\n### Task %d: Part %[1]d\n\n- [ ] Write a failing test in test-%[1]d\n"+
+			"- [ ] See test-%[1]d fail\n- [ ] Make it pass in code-%[1]d\n- [ ] See test-%[1]d pass\n"+
+			"- [ ] Commit the work (part %[1]d)\n", task)
+	}
+
+	return plan
+}
+
+// doTheNamedSteps does and ticks the steps that the prompt quotes as its task, and no others.
+const doTheNamedSteps = `sed -n 's/^> \(- \[ \] \)\{0,1\}//p' ~/prompt | grep . | while read -r step; do
+	case $step in Write*|Make*) touch "${step##* }" ;; esac
+	sed "s/\[ \] $step/[x] $step/" plan.md >~/ticked && cp ~/ticked plan.md
+done`
+
 var scenarios = []scenario{
 	{
 		name:  "A plan of eight tasks, by an agent that ticks each and never says that it is done",
@@ -59,6 +77,17 @@ var scenarios = []scenario{
 			sed "/$part/s/\[ \]/[x]/" .loopty/prompt.md >~/ticked && cp ~/ticked .loopty/prompt.md`,
 		args:    "-n 20 --verify true",
 		reached: `test "$(git ls-files 'part-*' | wc -l)" -eq 8`,
+	},
+	{
+		name:  "A plan of four tasks with five steps each, by an agent that does only what its prompt names",
+		least: 8,
+		files: map[string]string{
+			"plan.md": fourTasks(),
+			"suite":   "#!/bin/sh\nfor n in 1 2 3 4; do test ! -e test-$n || test -e code-$n || exit 1; done\n",
+		},
+		work:    doTheNamedSteps,
+		args:    "plan.md -n 40 --verify ./suite",
+		reached: `test "$(git ls-files 'test-*' 'code-*' | wc -l)" -eq 8`,
 	},
 	{
 		name:  "A pre-commit hook that fixes files and exits 1",

@@ -47,7 +47,7 @@ func TestRealClaudeFinishesAPlan(t *testing.T) {
 	s.await("../asleep")
 	_ = killed.Process.Kill()
 	killed.exits(-1)
-	mustContain(t, s.loopty(0, args...), "8/8 tasks done")
+	mustContain(t, s.loopty(0, args...), "every task is ticked")
 
 	var outcomes []string
 	for _, e := range s.journal() {

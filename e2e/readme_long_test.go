@@ -47,5 +47,5 @@ func TestLongReadmeCommandsInstallAndRun(t *testing.T) {
 	mustContain(t, out, "No model is involved", "3 iterations, 3 kept", "loopty: done")
 
 	out = s.sh("set -e; PATH=$HOME/.local/bin:$PATH; command -v loopty\n" + blocks[0])
-	mustContain(t, out, ".local/bin/loopty", "go test ./... passed", "5 iterations, 5 kept")
+	mustContain(t, out, ".local/bin/loopty", "go test ./... passed", "ran 5 iterations", "5 kept")
 }

@@ -51,7 +51,7 @@ func TestLiveLineAndJoin(t *testing.T) {
 
 	s.sh("rm ../hold")
 	out := p.ends(0)
-	mustContain(t, out, "2 iterations, 2 kept", "$0.50")
+	mustContain(t, out, "ran 2 iterations", "2 kept", "$0.50")
 
 	for _, drawn := range anyLiveLine.FindAllStringSubmatch(out, -1) {
 		line, eraser := drawn[1], drawn[2]

@@ -55,7 +55,11 @@ func closeText(data []byte, others func() []string) ([]byte, error) {
 	if !after.item.Closed || !sameText || !slices.Equal(after.item.Needs, before.item.Needs) {
 		return nil, errors.New("its status cannot be changed on one line")
 	}
-	return encodeLike(data, source)
+
+	if asSaved, _ := text.Decode(data); strings.Contains(asSaved, "\r\n") {
+		source = strings.ReplaceAll(source, "\n", "\r\n")
+	}
+	return text.EncodeLike(data, source)
 }
 
 // withStatus sets the status, and adds the key or the whole header if need be.
@@ -88,21 +92,4 @@ func withStatus(source, status string) (string, error) {
 		lines = slices.Insert(lines, closingRule, strings.Repeat(" ", indent)+"status: "+status)
 	}
 	return strings.Join(lines, "\n"), nil
-}
-
-// encodeLike gives a text the encoding, the byte order mark and the line ends of a file.
-func encodeLike(original []byte, s string) ([]byte, error) {
-	encoding := text.Encoding(original)
-	decoded, err := encoding.NewDecoder().String(string(original))
-	if err != nil {
-		return nil, err
-	}
-
-	if strings.Contains(decoded, "\r\n") {
-		s = strings.ReplaceAll(s, "\n", "\r\n")
-	}
-	if strings.HasPrefix(decoded, "\ufeff") {
-		s = "\ufeff" + s
-	}
-	return encoding.NewEncoder().Bytes([]byte(s))
 }

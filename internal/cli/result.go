@@ -26,6 +26,7 @@ func (in *Invocation) Tell(run, format string, args ...any) error {
 type dryRun struct {
 	Settings []shownSetting `json:"settings"`
 	Prompt   string         `json:"prompt"`
+	Tasks    []string       `json:"tasks"`
 }
 
 type shownSetting struct {
@@ -34,11 +35,11 @@ type shownSetting struct {
 	Origin string   `json:"origin"`
 }
 
-// PrintDryRun prints every setting with its origin, and the first prompt if there is one.
-func (in *Invocation) PrintDryRun(prompt string) error {
+// PrintDryRun prints the lines that list a plan's tasks, the first prompt, and every setting with its origin.
+func (in *Invocation) PrintDryRun(prompt string, tasks ...string) error {
 	in.UI.Say("loopty: this is a dry run: no agent or check is started, but -g still writes the goal")
 
-	result := dryRun{Prompt: prompt}
+	result := dryRun{Prompt: prompt, Tasks: tasks}
 	for _, s := range in.Settings {
 		values := append([]string{}, s.Values()...)
 		result.Settings = append(result.Settings, shownSetting{Name: s.Name, Values: values, Origin: s.Origin})
@@ -48,12 +49,15 @@ func (in *Invocation) PrintDryRun(prompt string) error {
 	}
 
 	var b strings.Builder
+	if len(tasks) > 0 {
+		b.WriteString("--- the tasks ---\n" + strings.Join(tasks, "\n") + "\n\n")
+	}
+	if prompt != "" {
+		b.WriteString("--- the first prompt ---\n" + strings.TrimRight(prompt, "\n") + "\n\n--- the settings ---\n")
+	}
 	for _, s := range result.Settings {
 		value := cmp.Or(text.Line(strings.Join(s.Values, " | "), 400), "-")
 		fmt.Fprintf(&b, "%-16s %-24s (%s)\n", s.Name, value, s.Origin)
-	}
-	if prompt != "" {
-		b.WriteString("\n--- the first prompt ---\n" + prompt)
 	}
 	in.UI.Result(b.String())
 	return nil

@@ -15,6 +15,7 @@ import (
 	"loopty/internal/project"
 	"loopty/internal/record"
 	"loopty/internal/stage"
+	"loopty/internal/tasks"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
 )
@@ -40,13 +41,20 @@ func Undo(host Host) cli.Command {
 			return err
 		}
 
+		ticks := tasks.NewReopening(in.Project, r, s.Worktree, e)
+		request := Request{Settings: s, Outside: ticks.Outside(), BorrowOnly: true}
+
 		in.Events.TellSteps()
-		return host(ctx, in, Request{Settings: s, BorrowOnly: true}, func(ctx context.Context, run Session) error {
-			if err := undo(ctx, run, e, strings.Join(in.Operands[1:], " ")); err != nil {
+		return host(ctx, in, request, func(ctx context.Context, run Session) error {
+			if err := undo(ctx, run, e, ticks, strings.Join(in.Operands[1:], " ")); err != nil {
 				return err
 			}
-			return in.Tell(r.Name, "Undid iteration %d in %s. Later agents are told not to make that change again.",
-				e.Iteration, text.ShortCommit(run.Workspace().Head()))
+
+			effect := "Later agents are told not to make that change again."
+			if ticks.Opens() {
+				effect = "Its task is open again, and the next agent is told why."
+			}
+			return in.Tell(r.Name, "Undid iteration %d in %s. %s", e.Iteration, text.ShortCommit(run.Workspace().Head()), effect)
 		})
 	})
 }
@@ -101,7 +109,7 @@ func undoSettings(p project.Project, r project.Run, checks config.Checks, e stag
 	return s, nil
 }
 
-func undo(ctx context.Context, run Session, e stage.Entry, reason string) error {
+func undo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening, reason string) error {
 	w := run.Workspace()
 	if w.Carrying() {
 		return stage.Stopf(stage.Usage, "the tree holds work that has not passed its checks; nothing was changed").
@@ -120,19 +128,29 @@ func undo(ctx context.Context, run Session, e stage.Entry, reason string) error 
 
 	e.Outcome = stage.Undone
 	e.UndoneBecause = cmp.Or(text.Line(run.Progress().Safe(reason), 2000), "no reason was given")
-	if err := w.TryOut(tree, func() error { return commitUndo(ctx, run, e) }); err != nil {
+	if err := w.TryOut(tree, func() error { return commitUndo(ctx, run, e, ticks) }); err != nil {
+		return err
+	}
+	if err := ticks.Write(run.Judge().Guard, &run.Progress().State); err != nil {
 		return err
 	}
 	return run.Revise(ctx, e, fmt.Sprintf("Record the undoing of iteration %d", e.Iteration))
 }
 
-func commitUndo(ctx context.Context, run Session, e stage.Entry) error {
+func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening) error {
 	w := run.Workspace()
+	if w.Carrying() {
+		if err := judgeUndo(ctx, run, e); err != nil {
+			return err
+		}
+	}
+
+	defer workspace.Exclude(w)
+	if err := ticks.Include(w); err != nil {
+		return err
+	}
 	if !w.Carrying() {
 		return nil // Later work has taken it out already.
-	}
-	if err := judgeUndo(ctx, run, e); err != nil {
-		return err
 	}
 
 	message := fmt.Sprintf("Revert \"%s\"\n\nThis reverts commit %s.\nReason: %s\n\nLoopty-Undo: %d\n",

@@ -38,8 +38,49 @@ type Inbox struct {
 
 // A Note is one use of `loopty steer`. It stays in the inbox until a journal holds it.
 type Note struct {
-	file string
-	text string
+	Text  string
+	Given time.Time
+	// Iteration is the first that had the note, or 0 while it is in the inbox.
+	Iteration int
+	// File holds the note: its own in the inbox, or else that iteration's journal.
+	File string
+}
+
+// When says when the note was given.
+func (n Note) When() string {
+	when := "given"
+	if !n.Given.IsZero() {
+		when += " " + n.Given.Format("2006-01-02 15:04")
+	}
+	if n.Iteration == 0 {
+		return when + ", and new"
+	}
+	return fmt.Sprintf("%s, for iteration %d on", when, n.Iteration)
+}
+
+// Record puts notes into an entry.
+func Record(e *stage.Entry, notes []Note) {
+	e.Steering = Texts(notes)
+	e.SteeredAt = nil
+	for _, n := range notes {
+		e.SteeredAt = append(e.SteeredAt, n.Given.Format(project.TimeLayout))
+	}
+}
+
+// Recorded returns the notes that an entry holds. Where it lacks their times, or the user has added or deleted a note
+// since, they get the entry's time.
+func Recorded(e stage.Entry) []Note {
+	var notes []Note
+	for i, words := range e.Steering {
+		stamp := e.Timestamp
+		if len(e.SteeredAt) == len(e.Steering) {
+			stamp = e.SteeredAt[i]
+		}
+
+		given, _ := time.ParseInLocation(project.TimeLayout, stamp, time.Local) // A note does without a bad time.
+		notes = append(notes, Note{Text: words, Given: given, Iteration: e.Iteration, File: e.File})
+	}
+	return notes
 }
 
 // New returns a run's inbox.
@@ -96,8 +137,9 @@ func (in *Inbox) Pause(ctx context.Context, d time.Duration) error {
 func (in *Inbox) Notes() []Note {
 	var notes []Note
 	for _, path := range project.MarkdownIn(in.dir) {
-		if words, err := text.ReadFile(path, text.MaxFile); err == nil {
-			notes = append(notes, Note{file: path, text: strings.TrimSpace(ui.Safe(words))})
+		words, unreadable := text.ReadFile(path, text.MaxFile)
+		if info, err := os.Stat(path); err == nil && unreadable == nil {
+			notes = append(notes, Note{Text: strings.TrimSpace(ui.Safe(words)), Given: info.ModTime(), File: path})
 		}
 	}
 	return notes
@@ -107,7 +149,7 @@ func (in *Inbox) Notes() []Note {
 func Texts(notes []Note) []string {
 	var texts []string
 	for _, n := range notes {
-		texts = append(texts, n.text)
+		texts = append(texts, n.Text)
 	}
 	return texts
 }
@@ -115,7 +157,7 @@ func Texts(notes []Note) []string {
 // Forget removes notes that a journal now holds.
 func (in *Inbox) Forget(notes []Note) {
 	for _, n := range notes {
-		_ = os.Remove(n.file)
+		_ = os.Remove(n.File)
 	}
 }
 
@@ -153,7 +195,7 @@ func (in *Inbox) forward() {
 	for _, n := range in.Notes() {
 		if in.listener != nil && !slices.Contains(in.told, n) {
 			in.told = append(in.told, n)
-			offer(in.listener, "A note from the user, which outranks your earlier instructions: "+n.text)
+			offer(in.listener, "A note from the user, which outranks your earlier instructions: "+n.Text)
 		}
 	}
 }

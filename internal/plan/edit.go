@@ -14,117 +14,141 @@ type Edit struct {
 	Allowed []byte
 	// Unticked is the file as it should be if the work is not kept. It lacks the new ticks.
 	Unticked []byte
-	// Ticked names the tasks that the agent ticked.
-	Ticked []string
+	// Ticked holds the boxes that are newly ticked in Allowed, and Finished the tasks that are thereby done.
+	Ticked   []Box
+	Finished []Task
 	// Refused says what was put back, or is "" if the whole change may stay.
 	Refused string
 }
 
 // Review compares a plan's file before and after an agent's call. Ticks may always stay. In a goal nothing
 // else may. A plan that is apart from the goal may change in any way that keeps its open tasks as they are worded.
-func Review(before, after []byte, apart bool) (Edit, error) {
+//
+// Claimed holds boxes of the file as it was before, which the agent has ticked in its reply.
+func Review(before, after []byte, apart bool, claimed []Box) (Edit, error) {
 	old, now := ParseFile(before), ParseFile(after)
-	found := matchOpen(old, now)
+	twins := pair(old, now)
 
-	if apart && len(found.lost) == 0 {
-		unticked, err := encodeLike(after, now.marked(found.doneAfter, false))
-		if err != nil {
-			return Edit{}, err
-		}
-		return Edit{Allowed: after, Unticked: unticked, Ticked: titles(found.doneAfter)}, nil
-	}
+	// Each box that is newly ticked, as it stands in the old document.
+	inFile := slices.DeleteFunc(old.Boxes(), func(b Box) bool {
+		twin, found := twins[b.markAt]
+		return b.Done || (found && !twin.Done) || (!found && !now.ticksWithRemark(b, old))
+	})
+	edit := old.finish(slices.Concat(inFile, claimed))
+	edit.Unticked = before
+	allowed := old.ticking(edit.Ticked)
 
-	ticked := old.marked(found.doneBefore, true)
-	allowed, err := encodeLike(before, ticked)
-	if err != nil {
-		return Edit{}, err
-	}
-
-	edit := Edit{Allowed: allowed, Unticked: before, Ticked: titles(found.doneBefore)}
-	switch {
-	case apart:
-		edit.Refused = fmt.Sprintf("the open task %q was deleted or reworded", text.Line(found.lost[0].Title, 80))
-	case !readsTheSame(ticked, now.source):
-		edit.Refused = "only ticks may be added to a goal"
-	}
-	return edit, nil
-}
-
-// A match says what became of the tasks that were open.
-type match struct {
-	// lost are gone or reworded.
-	lost []Task
-	// doneBefore are now ticked, as they stand in the old document.
-	doneBefore []Task
-	// doneAfter are the same tasks as they stand in the new one.
-	doneAfter []Task
-}
-
-func matchOpen(old, now Plan) match {
-	// Tasks with one title are paired in their order.
-	unpaired := map[string][]Task{}
-	for _, task := range now.Tasks {
-		unpaired[task.Title] = append(unpaired[task.Title], task)
-	}
-	isNew := func(task Task) bool {
-		return !slices.ContainsFunc(old.Tasks, func(o Task) bool { return o.Title == task.Title })
-	}
-
-	var m match
-	for _, task := range old.Tasks {
-		twins := unpaired[task.Title]
-		if len(twins) > 0 {
-			unpaired[task.Title] = twins[1:]
-		}
-
-		switch {
-		case task.Done:
-		case len(twins) > 0:
-			m.pair(task, twins[0])
-		default:
-			m.lost = append(m.lost, task)
-			// Agents often add a remark to the task that they tick. The tick counts, though the remark goes.
-			if slices.ContainsFunc(now.Tasks, func(n Task) bool { return ticksWithRemark(n, task) && isNew(n) }) {
-				m.doneBefore = append(m.doneBefore, task)
+	var err error
+	switch lost := old.lostIn(now, twins); {
+	case apart && lost == "":
+		var ticked []Box
+		was := map[int]string{}
+		for _, b := range edit.Ticked {
+			if twin, found := twins[b.markAt]; found {
+				ticked = append(ticked, twin)
+				was[twin.markAt] = b.mark
 			}
 		}
+
+		unticked := now.rewritten(func(b Box) string {
+			if mark, isNew := was[b.markAt]; isNew {
+				return mark
+			}
+			return b.mark
+		})
+		if edit.Unticked, err = text.EncodeLike(after, unticked); err != nil {
+			return Edit{}, err
+		}
+		edit.Allowed, err = text.EncodeLike(after, now.ticking(ticked))
+		return edit, err
+	case apart:
+		edit.Refused = fmt.Sprintf("the open task %q was deleted or reworded", text.Line(lost, 80))
+	case Parse(old.ticking(inFile)).essence() != now.essence():
+		edit.Refused = "only ticks may be added to a goal"
 	}
 
-	slices.SortFunc(m.doneAfter, func(a, b Task) int { return a.markAt - b.markAt })
-	return m
+	edit.Allowed, err = text.EncodeLike(before, allowed)
+	return edit, err
 }
 
-func (m *match) pair(open, twin Task) {
-	isMissing := func(line string) bool { return !slices.Contains(twin.detail, line) }
-	if slices.ContainsFunc(open.detail, isMissing) {
-		m.lost = append(m.lost, open)
+// finish adds to an agent's ticks those that follow from them, so that no agent is paid just to tick a box.
+func (p Plan) finish(ticks []Box) Edit {
+	isTicked := map[int]bool{}
+	for _, b := range ticks {
+		isTicked[b.markAt] = true
+	}
+	isDone := func(b Box) bool { return b.Done || isTicked[b.markAt] }
+	isLeft := func(b Box) bool { return !isDone(b) && !b.IsCommit }
+
+	var edit Edit
+	for _, task := range p.Open() {
+		if !slices.ContainsFunc(task.Boxes, func(b Box) bool { return isTicked[b.markAt] }) {
+			continue
+		}
+
+		// A box is done when the steps nested in it are.
+		for i, b := range slices.Backward(task.Boxes) {
+			nested := task.Boxes[i+1:]
+			if end := slices.IndexFunc(nested, func(n Box) bool { return n.depth <= b.depth }); end >= 0 {
+				nested = nested[:end]
+			}
+			if slices.ContainsFunc(nested, func(n Box) bool { return !n.IsCommit }) && !slices.ContainsFunc(nested, isLeft) {
+				isTicked[b.markAt] = true
+			}
+		}
+
+		// A step that says to commit is done by the commit that takes these ticks.
+		if !task.isDoneIf(isDone) {
+			continue
+		}
+		edit.Finished = append(edit.Finished, task)
+		for _, b := range task.Boxes {
+			isTicked[b.markAt] = isTicked[b.markAt] || b.IsCommit
+		}
 	}
 
-	if twin.Done {
-		m.doneBefore = append(m.doneBefore, open)
-		m.doneAfter = append(m.doneAfter, twin)
-	}
+	edit.Ticked = slices.DeleteFunc(p.Boxes(), func(b Box) bool { return b.Done || !isTicked[b.markAt] })
+	return edit
 }
 
-func ticksWithRemark(task, open Task) bool {
-	title := strings.ReplaceAll(task.Title, "~~", "")
-	return task.Done && (title == open.Title || strings.HasPrefix(title, open.Title+" "))
+// lostIn names an open task or criterion that a later version lacks or words otherwise, or returns "".
+func (p Plan) lostIn(now Plan, twins map[int]Box) string {
+	isGone := func(b Box) bool { return !b.Done && twins[b.markAt].Title == "" }
+
+	for _, task := range p.Open() {
+		keepsWording := func(twin Task) bool {
+			isMissing := func(line string) bool { return !slices.Contains(twin.wording, line) }
+			return twin.Title == task.Title && !slices.ContainsFunc(task.wording, isMissing)
+		}
+		if slices.ContainsFunc(task.Boxes, isGone) || !slices.ContainsFunc(now.Tasks, keepsWording) {
+			return task.Title
+		}
+	}
+
+	if i := slices.IndexFunc(p.Criteria, isGone); i >= 0 {
+		return p.Criteria[i].Title
+	}
+	return ""
 }
 
-// readsTheSame ignores the spacing and the case of a tick, which an agent's tools change without meaning to.
-func readsTheSame(a, b string) bool {
-	plain := func(s string) string {
-		s = strings.ReplaceAll(strings.TrimPrefix(s, "\ufeff"), "[X]", "[x]")
-		return strings.Join(strings.Fields(s), "")
+// ticksWithRemark reports whether an open box of an older version is ticked here, with a remark added to it or to
+// its task, as agents often do. The tick counts, though the remark goes.
+func (p Plan) ticksWithRemark(open Box, old Plan) bool {
+	extends := func(longer, title string) bool {
+		longer = strings.ReplaceAll(longer, "~~", "")
+		return longer == title || strings.HasPrefix(longer, title+" ")
 	}
-	return plain(a) == plain(b)
+	known := old.Boxes()
+
+	return slices.ContainsFunc(p.Boxes(), func(b Box) bool {
+		isKnown := func(o Box) bool { return o.Title == b.Title && o.Of == b.Of }
+		return b.Done && extends(b.Title, open.Title) && extends(b.Of, open.Of) && !slices.ContainsFunc(known, isKnown)
+	})
 }
 
-// encodeLike encodes a document as the original file is encoded.
-func encodeLike(original []byte, document string) ([]byte, error) {
-	data, err := text.Encoding(original).NewEncoder().Bytes([]byte(document))
-	if err != nil {
-		return nil, fmt.Errorf("encoding the plan: %w", err)
-	}
-	return data, nil
+// essence is the document without what an agent's tools change without meaning to: the spacing, and how a tick or
+// an open box is spelled.
+func (p Plan) essence() string {
+	document := p.rewritten(func(b Box) string { return fmt.Sprint(b.Done) })
+	return strings.Join(strings.Fields(strings.TrimPrefix(document, "\ufeff")), "")
 }

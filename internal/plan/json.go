@@ -1,166 +1,311 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/tailscale/hujson"
 )
 
 var (
 	// jsonStart matches what may stand before a JSON document: a byte order mark, a header of settings and a fence.
 	jsonStart = regexp.MustCompile(
 		`(?s)^\x{feff}?\s*(?:---\s*\n.*?\n---\s*\n\s*)?(?:` + "```" + `\w*\s*)?(?://[^\n]*\s*)*[{\[]`)
+	// jsonEnd matches the bracket that closes a document, which a fence or prose may follow.
+	jsonEnd = regexp.MustCompile("(?m)^[}\\]]|[}\\]]\\s*(?:```|\\z)")
 
-	// Each of these also matches a string, so as to find nothing inside one.
-	comment       = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
-	trailingComma = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|,\s*[}\]]`)
+	// jsonOpening tells the start of JSON from that of prose such as "[BUG] ..." or "[ ] Footer".
+	jsonOpening = regexp.MustCompile(`^[{\[]\s*["'{/]`)
 
-	openStory = regexp.MustCompile(`"passes"\s*:\s*false`)
+	hasMarks = regexp.MustCompile(`"(?:passes|status)"\s*:`)
+	// listKey matches the name of a list that can only be meant as the plan.
+	listKey = regexp.MustCompile(`(?i)^(?:tasks|(?:user_?)?stories)$`)
+	// agentsKey matches what an agent, or the tool that it ticks with, writes as it works.
+	agentsKey = regexp.MustCompile(`^(?:passes|status|\w*[nN]otes|(?:updated|completed)_?[aA]t)$`)
 )
 
-// strictly blanks out the comments and trailing commas that people write in JSON. Every offset stays as it is.
-func strictly(source string) string {
-	source = comment.ReplaceAllStringFunc(source, func(match string) string {
-		if match[0] == '"' {
-			return match
-		}
-		return strings.Repeat(" ", len(match))
-	})
+// The values of "status" that are not open.
+var (
+	doneWords    = []string{"done", "complete", "completed", "closed", "finished", "passed", "passing", "resolved"}
+	droppedWords = []string{"cancelled", "canceled", "deferred", "skipped", "wontfix"}
+)
 
-	return trailingComma.ReplaceAllStringFunc(source, func(match string) string {
-		if match[0] == '"' {
-			return match
-		}
-		return " " + match[1:]
-	})
-}
-
-// Unreadable returns why a document that seems to have open stories is not JSON, or nil.
-func Unreadable(document string) error {
+// readStories reads a document that is JSON, and reports whether it is.
+func readStories(document string) (p Plan, isJSON bool) {
 	opening := jsonStart.FindString(document)
-	if opening == "" || !openStory.MatchString(document) {
-		return nil
+	if opening == "" {
+		return Plan{}, false
 	}
 
-	_, err := rootOf(document, len(opening)-1)
-	return err
+	root, err := parseFrom(document, len(opening)-1)
+	if err != nil {
+		isMeantAsPlan := jsonOpening.MatchString(document[len(opening)-1:]) && hasMarks.MatchString(document)
+		return Plan{Form: Stories, Err: fmt.Errorf("it is not valid JSON: %w", err)}, isMeantAsPlan
+	}
+
+	r := storyReader{document: document, plan: Plan{Form: Stories}, doneWord: "done"}
+	if passesOf(root) != nil {
+		r.addStories([]hujson.Value{root})
+	} else {
+		r.search("", root, 0)
+	}
+
+	// A story is ticked with the word that the document's other stories use.
+	for _, task := range r.plan.Tasks {
+		for i, b := range task.Boxes {
+			if b.ticked == "" {
+				task.Boxes[i].ticked = strconv.Quote(r.doneWord)
+			}
+		}
+	}
+
+	if r.sawUnmarked && len(r.plan.Tasks) == 0 {
+		r.plan.Err = errors.New(`its tasks have neither "passes" as true or false, nor a "status"`)
+	}
+	return r.plan, true
 }
 
-func rootOf(document string, start int) (member, error) {
-	root := member{at: start}
-	err := json.NewDecoder(strings.NewReader(strictly(document[start:]))).Decode(&root.value)
+// parseFrom parses the JSON that starts at an offset. Offsets and line numbers stay those of the document.
+func parseFrom(document string, start int) (hujson.Value, error) {
+	data := []byte(document)
+	for i := range start {
+		if data[i] != '\n' {
+			data[i] = ' '
+		}
+	}
+
+	root, err := hujson.Parse(data)
+	if end := jsonEnd.FindIndex(data); err != nil && end != nil {
+		if shorter, err := hujson.Parse(data[:end[0]+1]); err == nil {
+			return shorter, nil
+		}
+	}
 	return root, err
 }
 
-// A member is one key of an object or one item of an array, with its place in the document.
-type member struct {
-	// key is "" for an item of an array.
-	key string
-	// value is the JSON as written.
-	value json.RawMessage
-	// at is the offset of the value.
-	at int
+// A storyReader finds the stories of one document.
+type storyReader struct {
+	document string
+	plan     Plan
+	// doneWord is how this document says that a story is done.
+	doneWord string
+	// sawUnmarked is set if a list of tasks has an item that cannot be ticked.
+	sawUnmarked bool
 }
 
-// readStories finds the objects, at any depth, whose "passes" is true or false.
-func readStories(document string) []Task {
-	opening := jsonStart.FindString(document)
-	if opening == "" {
-		return nil
+// maxDepth is far more than any plan is nested.
+const maxDepth = 20
+
+// search finds the stories at any depth of a value, which has the given key.
+func (r *storyReader) search(key string, v hujson.Value, depth int) {
+	if depth > maxDepth {
+		return
 	}
 
-	root, err := rootOf(document, len(opening)-1)
-	if err != nil {
-		return nil
-	}
-
-	stories := storiesIn(root, 0)
-	slices.SortFunc(stories, func(a, b Task) int { return a.markAt - b.markAt })
-	return stories
-}
-
-func storiesIn(parent member, depth int) []Task {
-	const maxDepth = 20
-	if depth > maxDepth || !bytes.Contains(parent.value, []byte(`"passes"`)) {
-		return nil
-	}
-
-	var stories []Task
-	members := membersOf(parent)
-	for _, m := range members {
-		mark := string(m.value)
-		if m.key == "passes" && (mark == "true" || mark == "false") {
-			stories = append(stories, newStory(members, m))
+	// The items of a list are an array's, or the values of an object such as "tasks": {"1": ...}.
+	items := elementsOf(v)
+	for _, m := range membersOf(v) {
+		if listKey.MatchString(key) || passesOf(m.Value) != nil {
+			items = append(items, m.Value)
+		} else {
+			r.search(wordsOf(m.Name), m.Value, depth+1)
 		}
-		stories = append(stories, storiesIn(m, depth+1)...)
-	}
-	return stories
-}
-
-// membersOf takes valid JSON apart by one level. A string, a number or a constant has no members.
-func membersOf(parent member) []member {
-	decoder := json.NewDecoder(bytes.NewReader(parent.value))
-	opening, err := decoder.Token()
-	if _, nests := opening.(json.Delim); err != nil || !nests {
-		return nil
 	}
 
-	var members []member
-	for decoder.More() {
-		var m member
-		if opening == json.Delim('{') {
-			key, err := decoder.Token()
-			if err != nil {
-				return nil
-			}
-			m.key, _ = key.(string)
-		}
-
-		if err := decoder.Decode(&m.value); err != nil {
-			return nil
-		}
-		m.at = parent.at + int(decoder.InputOffset()) - len(m.value)
-		members = append(members, m)
-	}
-	return members
-}
-
-func newStory(members []member, passes member) Task {
-	story := Task{Done: string(passes.value) == "true", markAt: passes.at, mark: string(passes.value)}
-	words := map[string]string{}
-
-	for _, m := range members {
-		// Notes are the agent's to write, and stories inside this one are tasks of their own.
-		if m.key == "notes" || m.key == "passes" || bytes.Contains(m.value, []byte(`"passes"`)) {
+	var stories, unmarked []hujson.Value
+	for _, item := range items {
+		if isStory(item) {
+			stories = append(stories, item)
 			continue
 		}
-		words[m.key] = wordsOf(m)
-		story.detail = append(story.detail, m.key+": "+words[m.key])
+
+		before := len(r.plan.Tasks)
+		r.search("", item, depth+1)
+		if len(r.plan.Tasks) == before {
+			unmarked = append(unmarked, item)
+		}
 	}
 
-	name := cmp.Or(words["title"], words["name"], words["description"], words["task"], words["story"])
-	story.Title = cmp.Or(oneLine(words["id"]+" "+name), strings.Join(story.detail, ", "), "a story with no title")
-	return story
+	if len(stories) > 0 || listKey.MatchString(key) {
+		for _, item := range unmarked {
+			r.sawUnmarked = true
+			r.plan.Uncounted = append(r.plan.Uncounted, Uncounted{Text: titleOf(item), Why: `it has no "passes" or "status"`})
+		}
+	}
+	r.addStories(stories)
+}
+
+// isStory reports whether an item has a mark. Many things have a "status", so that counts only for one that has a
+// name, and does not itself hold the tasks as a phase does.
+func isStory(item hujson.Value) bool {
+	holdsTasks := slices.ContainsFunc(membersOf(item), func(m hujson.ObjectMember) bool {
+		return listKey.MatchString(wordsOf(m.Name)) && slices.ContainsFunc(elementsOf(m.Value), isStory)
+	})
+	hasStatus := member(item, "status").Value.Kind() == '"' && nameOf(item) != ""
+	return passesOf(item) != nil || (hasStatus && !holdsTasks)
+}
+
+// passesOf returns a story's "passes" if that is true or false, and otherwise nil.
+func passesOf(story hujson.Value) *hujson.Value {
+	if passes := member(story, "passes"); passes.Value.Kind() == 't' || passes.Value.Kind() == 'f' {
+		return &passes
+	}
+	return nil
+}
+
+// addStories adds the stories of one list, the most urgent first. Their ids hold only within it.
+func (r *storyReader) addStories(stories []hujson.Value) {
+	slices.SortStableFunc(stories, func(a, b hujson.Value) int { return cmp.Compare(rankOf(a), rankOf(b)) })
+
+	titles := map[string]string{}
+	for _, story := range stories {
+		titles[wordsOf(member(story, "id"))] = titleOf(story)
+	}
+
+	for _, story := range stories {
+		task := Task{Title: titleOf(story), Text: r.textOf(story)}
+		r.addBoxes(&task, story, 0)
+
+		needs := slices.Concat(elementsOf(member(story, "dependsOn")), elementsOf(member(story, "dependencies")))
+		for _, id := range needs {
+			if title, known := titles[wordsOf(id)]; known && title != task.Title {
+				task.Needs = append(task.Needs, title)
+			}
+		}
+		if len(task.Boxes) > 0 {
+			r.plan.Tasks = append(r.plan.Tasks, task)
+		}
+	}
+}
+
+// addBoxes adds a story's box to a task, and then those of the stories in it.
+func (r *storyReader) addBoxes(task *Task, story hujson.Value, depth int) {
+	b := Box{Title: titleOf(story), depth: depth, ticked: "true", open: "false"}
+	mark := member(story, "passes")
+	b.Done = mark.Value.Kind() == 't'
+
+	if passesOf(story) == nil {
+		mark = member(story, "status")
+		status := wordsOf(mark)
+		if slices.Contains(droppedWords, strings.ToLower(status)) {
+			r.plan.Uncounted = append(r.plan.Uncounted, Uncounted{Text: b.Title, Why: "it is " + status})
+			return
+		}
+
+		b.ticked, b.open = "", `"pending"`
+		b.isOptional = depth > 0
+		if slices.Contains(doneWords, strings.ToLower(status)) {
+			b.Done = true
+			r.doneWord = status
+		}
+	}
+
+	b.markAt, b.mark = mark.StartOffset, r.document[mark.StartOffset:mark.EndOffset]
+	if depth > 0 {
+		b.Of = task.Title
+	}
+	task.Boxes = append(task.Boxes, b)
+
+	for _, m := range membersOf(story) {
+		key := wordsOf(m.Name)
+		steps := slices.DeleteFunc(elementsOf(m.Value), func(v hujson.Value) bool { return !isStory(v) })
+		for _, step := range steps {
+			r.addBoxes(task, step, depth+1)
+		}
+		if len(steps) == 0 && !agentsKey.MatchString(key) {
+			task.wording = append(task.wording, key+": "+wordsOf(m.Value))
+		}
+	}
+}
+
+// textOf returns a story as it is written, less the indentation of its place in the document.
+func (r *storyReader) textOf(story hujson.Value) string {
+	written := r.document[story.StartOffset:story.EndOffset]
+	lastLine := written[strings.LastIndex(written, "\n")+1:]
+	indent := lastLine[:len(lastLine)-len(strings.TrimLeft(lastLine, " \t"))]
+	return strings.ReplaceAll(written, "\n"+indent, "\n")
+}
+
+// rankOf places a story by its priority, which is a number such as 2 or P2, or a word. Lower comes first.
+func rankOf(story hujson.Value) float64 {
+	priority := strings.ToLower(wordsOf(member(story, "priority")))
+	if number, err := strconv.ParseFloat(strings.TrimPrefix(priority, "p"), 64); err == nil {
+		return number
+	}
+
+	// A story with no priority comes after every number, and counts as medium among words.
+	const medium = 1e9
+	return medium + map[string]float64{"critical": -2, "urgent": -2, "high": -1, "low": 1}[priority]
+}
+
+func titleOf(story hujson.Value) string {
+	if title := oneLine(wordsOf(member(story, "id")) + " " + nameOf(story)); title != "" {
+		return title
+	}
+
+	// Its other keys have to serve, less those that change as it is worked on.
+	var parts []string
+	for _, m := range membersOf(story) {
+		if key := wordsOf(m.Name); !agentsKey.MatchString(key) && !hasMarks.MatchString(m.Value.String()) {
+			parts = append(parts, key+": "+wordsOf(m.Value))
+		}
+	}
+	if story.Value.Kind() != '{' {
+		parts = []string{wordsOf(story)}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "a story with no title")
+}
+
+func nameOf(story hujson.Value) string {
+	for _, key := range []string{"title", "name", "description", "task", "story", "content"} {
+		if name := wordsOf(member(story, key)); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// member returns the value of an object's key, or null.
+func member(v hujson.Value, key string) hujson.Value {
+	for _, m := range membersOf(v) {
+		if wordsOf(m.Name) == key {
+			return m.Value
+		}
+	}
+	return hujson.Value{Value: hujson.Literal("null")}
+}
+
+func membersOf(v hujson.Value) []hujson.ObjectMember {
+	if object, ok := v.Value.(*hujson.Object); ok {
+		return object.Members
+	}
+	return nil
+}
+
+func elementsOf(v hujson.Value) []hujson.Value {
+	if array, ok := v.Value.(*hujson.Array); ok {
+		return slices.Clone(array.Elements)
+	}
+	return nil
 }
 
 // wordsOf gives a value's text, which is the same however the JSON is laid out and escaped.
-func wordsOf(m member) string {
-	var s string
-	if err := json.Unmarshal(m.value, &s); err == nil {
-		return oneLine(s)
-	}
-
-	members := membersOf(m)
-	if len(members) == 0 {
-		return oneLine(string(m.value))
+func wordsOf(v hujson.Value) string {
+	if literal, ok := v.Value.(hujson.Literal); ok && literal.Kind() != 'n' {
+		return oneLine(literal.String())
 	}
 
 	var parts []string
-	for _, inner := range members {
-		parts = append(parts, oneLine(inner.key+" "+wordsOf(inner)))
+	for _, m := range membersOf(v) {
+		parts = append(parts, oneLine(wordsOf(m.Name)+" "+wordsOf(m.Value)))
+	}
+	for _, element := range elementsOf(v) {
+		parts = append(parts, wordsOf(element))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -1,151 +1,245 @@
 // Package plan reads a checklist, and decides which of an agent's edits to it may stay.
 //
-// A plan is Markdown with task boxes, or JSON whose stories have a "passes" key. Its file is changed only
-// by replacing a task's mark, so the rest stays byte for byte as the user saved it.
+// A plan is Markdown with boxes, or JSON whose stories have "passes" or "status". Its boxes are grouped into tasks as
+// its author grouped them, since each task costs an agent. Its file is changed only by replacing a box's mark, so
+// the rest stays byte for byte as the user saved it.
 package plan
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"loopty/internal/text"
 )
 
-// A Task is one box of a checklist, or one story.
-type Task struct {
-	// Title is the task on one line.
-	Title string
-	// Done is set once the task is ticked.
-	Done bool
-
-	// detail is the rest of the task's wording: the lines indented under its box, or a story's keys.
-	detail []string
-	// markAt is the offset of the task's mark: the character in its box, or the value of "passes".
-	markAt int
-	// mark is that mark as written.
-	mark string
-}
-
-// A Plan is a document and the tasks in it, in the document's order.
+// A Plan is a document and what was found in it.
 type Plan struct {
-	// Tasks is empty for a document that is no checklist.
+	// Tasks is in the order of work: the document's, or in JSON that of their priority.
 	Tasks []Task
-	// IsJSON is set for stories, and unset for boxes.
-	IsJSON bool
+	// Criteria are the boxes that say when the whole is done, and belong to no task.
+	Criteria []Box
+	// Uncounted is what looks like open work, and is in neither list.
+	Uncounted []Uncounted
+	// Form says how tasks are written here, such as "headings".
+	Form Form
+	// Err says why a document that seems to be a list of stories cannot be read.
+	Err error
 
-	// source is the document.
 	source string
 }
 
-// Parse finds the tasks of a document, which may have a byte order mark and any line ends.
+// A Form is a way to write tasks.
+type Form string
+
+// The forms.
+const (
+	Boxes    Form = "boxes"
+	Headings Form = "headings"
+	Stories  Form = "stories"
+)
+
+// A Task is the work of one agent.
+type Task struct {
+	// Title is the task on one line.
+	Title string
+	// Text is the rest of it as written: its steps, prose and code.
+	Text string
+	// Boxes holds the task's own box, if it has one, and then its steps.
+	Boxes []Box
+	// Needs holds the titles of the tasks that must be done first.
+	Needs []string
+
+	// wording is Text without its marks and layout, line by line.
+	wording []string
+}
+
+// A Box is anything that can be ticked: a pair of brackets, or a story's "passes" or "status".
+type Box struct {
+	// Title is what the box says, on one line.
+	Title string
+	// Of is the title of the task that this is a step of, or "".
+	Of string
+	// Done is set once the box is ticked.
+	Done bool
+	// IsCommit is set for a step that says to commit, which is loopty's to do.
+	IsCommit bool
+
+	// depth is 0 for a task's own box, and 1 or more for its steps.
+	depth int
+	// isOptional is set for a step that may stay open once its task's own box is ticked: one with a star, as Kiro
+	// writes them, or the subtask of a story with a status, as in Task Master.
+	isOptional bool
+
+	// markAt is the offset of the mark, and mark is the mark as written.
+	markAt int
+	mark   string
+	// ticked and open are the marks to write.
+	ticked, open string
+}
+
+// An Uncounted is a line that looks like open work, and is no task, step or criterion.
+type Uncounted struct {
+	// Text is the line, and Why says what kept it out, as in "in a code block".
+	Text string
+	Why  string
+}
+
+// Parse reads a document, which may have a byte order mark and any line ends.
 func Parse(document string) Plan {
 	// Both changes keep every offset as it is.
 	plain := strings.ReplaceAll(document, "\r\n", " \n")
 	plain = strings.ReplaceAll(plain, "\r", "\n")
 
-	if stories := readStories(plain); len(stories) > 0 {
-		return Plan{Tasks: stories, IsJSON: true, source: document}
+	p, isJSON := readStories(plain)
+	if !isJSON {
+		p = readMarkdown(plain)
 	}
-	return Plan{Tasks: readBoxes(plain), source: document}
+	p.source = document
+	return p
 }
 
 // ParseFile is Parse for a file's bytes. Bytes that are not text hold no tasks.
 func ParseFile(data []byte) Plan {
-	decoded, err := text.Encoding(data).NewDecoder().Bytes(data)
+	decoded, err := text.Decode(data)
 	if err != nil {
 		return Plan{}
 	}
-	return Parse(string(decoded))
+	return Parse(decoded)
 }
 
-// Unticked returns a document with all of its tasks open, which is the same whatever has been ticked.
-func Unticked(document string) string {
-	p := Parse(document)
-	return p.marked(p.Tasks, false)
+// Done reports whether nothing is left for an agent to do.
+func (t Task) Done() bool { return t.isDoneIf(func(b Box) bool { return b.Done }) }
+
+func (t Task) isDoneIf(isTicked func(Box) bool) bool {
+	ownIsTicked := t.Boxes[0].depth == 0 && isTicked(t.Boxes[0])
+	return !slices.ContainsFunc(t.Boxes, func(b Box) bool {
+		isWaived := b.IsCommit || (b.isOptional && ownIsTicked)
+		return !isTicked(b) && !isWaived
+	})
 }
 
-// Open returns the tasks that are not ticked.
-func (p Plan) Open() []Task {
-	return slices.DeleteFunc(slices.Clone(p.Tasks), func(task Task) bool { return task.Done })
-}
-
-// TickedAs returns the document with every task ticked that is ticked in another version of it.
-func (p Plan) TickedAs(other Plan) string {
-	// Tasks with one title are paired in their order.
-	marks := map[string][]bool{}
-	for _, task := range other.Tasks {
-		marks[task.Title] = append(marks[task.Title], task.Done)
+// HowToTick tells an agent how to tick the box.
+func (b Box) HowToTick() string {
+	switch b.ticked {
+	case "x":
+		return "change its box to `[x]`"
+	case "true":
+		return `set its "passes" to true`
 	}
+	return `set its "status" to ` + b.ticked
+}
 
-	var done []Task
+// Steps returns the task's boxes other than its own.
+func (t Task) Steps() []Box {
+	return slices.DeleteFunc(slices.Clone(t.Boxes), func(b Box) bool { return b.depth == 0 })
+}
+
+var (
+	// framing matches what a Markdown plan may hold before it has tasks.
+	framing = regexp.MustCompile(`(?m)^\x{feff}?#.*$|(?s:<!--.*?-->)|\s`)
+	// These two match JSON.
+	emptyList  = regexp.MustCompile(`\[\s*\]|^\s*\{\s*\}`)
+	filledList = regexp.MustCompile(`\[\s*[^\s\]]`)
+)
+
+// IsBlank reports whether the document has nothing in it that could be meant as a task.
+func (p Plan) IsBlank() bool {
+	if p.Form == Stories {
+		return emptyList.MatchString(p.source) && !filledList.MatchString(p.source)
+	}
+	return len(p.Uncounted) == 0 && framing.ReplaceAllString(p.source, "") == ""
+}
+
+// Open returns the tasks that are not done.
+func (p Plan) Open() []Task { return slices.DeleteFunc(slices.Clone(p.Tasks), Task.Done) }
+
+// Boxes returns every box of the tasks and the criteria, in the document's order.
+func (p Plan) Boxes() []Box {
+	boxes := slices.Clone(p.Criteria)
 	for _, task := range p.Tasks {
-		if twins := marks[task.Title]; len(twins) > 0 {
-			marks[task.Title] = twins[1:]
-			if twins[0] {
-				done = append(done, task)
-			}
-		}
+		boxes = append(boxes, task.Boxes...)
 	}
-	return p.marked(done, true)
+	slices.SortFunc(boxes, func(a, b Box) int { return a.markAt - b.markAt })
+	return boxes
+}
+
+// Unticked returns a document with all of its boxes open, which is the same whatever has been ticked.
+func Unticked(document string) string {
+	return Parse(document).rewritten(func(b Box) string { return b.open })
+}
+
+// TickedAs returns the document with every box ticked that is ticked in another version of it.
+func (p Plan) TickedAs(other Plan) string {
+	twins := pair(p, other)
+	return p.ticking(slices.DeleteFunc(p.Boxes(), func(b Box) bool { return !twins[b.markAt].Done }))
 }
 
 // CopyTicks is TickedAs for a file's bytes.
 func CopyTicks(file []byte, from Plan) ([]byte, error) {
 	p := ParseFile(file)
-	if len(p.Tasks) == 0 {
+	if len(p.Boxes()) == 0 {
 		return file, nil
 	}
-	return encodeLike(file, p.TickedAs(from))
+	return text.EncodeLike(file, p.TickedAs(from))
 }
 
-// Tick returns a file's bytes with the first open task ticked that matches.
-func Tick(file []byte, matches func(Task) bool) ([]byte, error) {
-	p := ParseFile(file)
-	open := p.Open()
-
-	i := slices.IndexFunc(open, matches)
-	if i < 0 {
-		return file, nil
-	}
-	return encodeLike(file, p.marked(open[i:i+1], true))
+// Tick returns a file's bytes with some of its boxes ticked. The boxes must come from ParseFile(file).
+func Tick(file []byte, boxes []Box) ([]byte, error) {
+	return text.EncodeLike(file, ParseFile(file).ticking(boxes))
 }
 
-// marked returns the document with some of its tasks ticked or opened. They must be in the document's order.
-func (p Plan) marked(tasks []Task, done bool) string {
+// Untick is the reverse of Tick.
+func Untick(file []byte, boxes []Box) ([]byte, error) {
+	return text.EncodeLike(file, ParseFile(file).rewritten(func(b Box) string {
+		if slices.Contains(boxes, b) {
+			return b.open
+		}
+		return b.mark
+	}))
+}
+
+func (p Plan) ticking(boxes []Box) string {
+	return p.rewritten(func(b Box) string {
+		if !b.Done && slices.Contains(boxes, b) {
+			return b.ticked
+		}
+		return b.mark
+	})
+}
+
+// rewritten returns the document with a new mark in each box.
+func (p Plan) rewritten(markFor func(Box) string) string {
 	var document strings.Builder
 	copied := 0
 
-	for _, task := range tasks {
-		if task.Done == done {
-			continue
-		}
-		document.WriteString(p.source[copied:task.markAt])
-		document.WriteString(p.markFor(done))
-		copied = task.markAt + len(task.mark)
+	for _, b := range p.Boxes() {
+		document.WriteString(p.source[copied:b.markAt])
+		document.WriteString(markFor(b))
+		copied = b.markAt + len(b.mark)
 	}
 
 	document.WriteString(p.source[copied:])
 	return document.String()
 }
 
-func (p Plan) markFor(done bool) string {
-	switch {
-	case p.IsJSON && done:
-		return "true"
-	case p.IsJSON:
-		return "false"
-	case done:
-		return "x"
+// pair finds each box of one version of a plan in another, and returns those twins by the offsets of the first.
+// Boxes that read the same and belong to the same task are paired in their order.
+func pair(p, other Plan) map[int]Box {
+	type name struct{ of, title string }
+	unpaired := map[name][]Box{}
+	for _, b := range other.Boxes() {
+		unpaired[name{b.Of, b.Title}] = append(unpaired[name{b.Of, b.Title}], b)
 	}
-	return " "
-}
 
-func titles(tasks []Task) []string {
-	var list []string
-	for _, task := range tasks {
-		list = append(list, task.Title)
+	twins := map[int]Box{}
+	for _, b := range p.Boxes() {
+		if same := unpaired[name{b.Of, b.Title}]; len(same) > 0 {
+			twins[b.markAt] = same[0]
+			unpaired[name{b.Of, b.Title}] = same[1:]
+		}
 	}
-	return list
+	return twins
 }
 
 func oneLine(s string) string {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -14,44 +15,158 @@ const stories = `{"project": "Shop", "userStories": [
   {"id": 2, "description": "Pay", "steps": ["card"], "passes" : false, "notes": ""}
 ]}`
 
-// listed writes tasks as "x Done" and "o Open".
+// listed writes a plan as "x Done, o Open(2) | criteria | uncounted", with each task's number of steps.
 func listed(p Plan) string {
-	var list []string
+	var tasks, criteria, uncounted []string
 	for _, task := range p.Tasks {
-		state := "o "
-		if task.Done {
-			state = "x "
+		shown := "o " + task.Title
+		if task.Done() {
+			shown = "x " + task.Title
 		}
-		list = append(list, state+task.Title)
+		if steps := len(task.Steps()); steps > 0 {
+			shown += fmt.Sprintf("(%d)", steps)
+		}
+		tasks = append(tasks, shown)
 	}
-	return strings.Join(list, ", ")
+	for _, b := range p.Criteria {
+		criteria = append(criteria, b.Title)
+	}
+	for _, u := range p.Uncounted {
+		uncounted = append(uncounted, u.Text)
+	}
+
+	parts := []string{strings.Join(tasks, ", "), strings.Join(criteria, ", "), strings.Join(uncounted, ", ")}
+	return strings.TrimRight(strings.Join(parts, " | "), " |")
 }
 
-func TestTasksAsPeopleWriteThem(t *testing.T) {
-	for document, want := range map[string]string{
-		"- [ ] a\n* [x] b\n+ [X] c\n1. [ ] d\n2) [ ] e":        "o a, x b, x c, o d, o e",
-		"\ufeff- [ ] a\r\n\t-   [ ]  b  c \r\n":                "o a, o b c",
-		"- [ ] a\r- [x] b\r":                                   "o a, x b",
-		"> - [ ] a\n### [ ] b\n• [\u00a0]\u00a0c\n[ ] d":       "o a, o b, o c, o d",
-		"```\n- [ ] no\n```\n~~~\n- [ ] no\n~~~\n- [ ] a":      "o a",
-		"<!--\n- [ ] no\n-->\n- [ ] a <!-- note\n- [ ] b":      "o a <!-- note, o b",
-		"- [x](link)\n- [ ]\nsee - [ ] no\n- [y] no\n[x]: url": "",
-		stories:                            "x US-1 Cart, o 2 Pay",
-		"---\nverify: a\n---\n" + stories:  "x US-1 Cart, o 2 Pay",
-		`[{"name": "a", "passes": false}]`: "o a",
-		`{"passes": 3, "a": "passes"}`:     "",
-		`{"name": "cut", "passes": false`:  "",
-	} {
-		if got := listed(Parse(document)); got != want {
-			t.Errorf("in %q: got %q, want %q", document, got, want)
+func readAs(t *testing.T, cases map[string]string) {
+	t.Helper()
+	for document, want := range cases {
+		for _, saved := range []string{document, "\ufeff" + strings.ReplaceAll(document, "\n", "\r\n")} {
+			if got := strings.ReplaceAll(listed(Parse(saved)), "\ufeff", ""); got != want {
+				t.Errorf("in %q:\n got %q\nwant %q", saved, got, want)
+			}
 		}
 	}
 }
+
+func TestBoxesAsPeopleWriteThem(t *testing.T) {
+	readAs(t, map[string]string{
+		"- [ ] a\n* [x] b\n+ [X] c\n1. [ ] d\n2) [ ] e":          "o a, x b, x c, o d, o e",
+		"\t-   [ ]  b  c \n":                                     "o b c",
+		"- [ ] a\r- [x] b\r":                                     "o a, x b",
+		"> - [ ] a\n• [\u00a0]\u00a0c\n[ ] d\n - [] e\n- [ x] f": "o a, o c, o d, o e, x f",
+		"- [x] a\n- [-] b\n- [~] c\n- [/] d\n- [o] e":            "x a, o b, o c, o d, o e",
+		"- [ ] a\n# Notes\n- [P] means parallel\n[1] Smith":      "o a",
+		"- [x](link)\n[x]: url\nwrite `- [ ] a` for a task":      "",
+	})
+}
+
+func TestWhatLooksLikeABoxIsNamed(t *testing.T) {
+	readAs(t, map[string]string{
+		"```\n- [ ] no\n- [x] past\n```\n- [ ] a":                    "o a |  | - [ ] no",
+		"<!--\n- [ ] no\n-->\n- [ ] a <!-- note\n- [ ] b":            "o a <!-- note, o b |  | - [ ] no",
+		"- [ ] a\n```\nnever closed\n- [ ] b":                        "o a |  | - [ ] b",
+		"- [ ] a\n```markdown\n```sh\nmake\n```\nThen\n```\n- [ ] b": "o a, o b",
+		"- [ ] a\n- [WIP] b\n| [ ] | c |\n☐ d":                       "o a |  | - [WIP] b, | [ ] | c |, ☐ d",
+		"## Task 1: A\n- [ ] a\n## Task 2: B\nJust prose.":           "o Task 1: A(1) |  | Task 2: B",
+	})
+}
+
+func TestTheUnitOfWorkIsThePlansOwn(t *testing.T) {
+	readAs(t, map[string]string{
+		// Nested boxes, and boxes that are only numbered as if they were.
+		"- [ ] 1. A\n  - [ ] a\n    - note\n\n  - [ ] b\n- [ ] 2. B": "o 1. A(2), o 2. B",
+		"- [ ] 1. A\n- [ ] 1.1 a\n  text\n- [ ] 1.2 b\n- [ ] 2.1 B":  "o 1. A(2), o 2.1 B",
+		"- Back end\n  - [ ] a\n- Front end\n  - [ ] b":              "o a, o b",
+		"- [x] A\n  - [ ] a\n- [x] B\n  - [ ]* optional":             "o A(1), x B(1)",
+		"- [x] A\n- [ ] Commit\n- [ ] Commit messages are linted":    "x A(1), o Commit messages are linted",
+
+		// Headings.
+		"## Phase 1: A\n### Tests\n- [ ] a\n### Code\n- [ ] b\n## Notes\n- [ ] c": "o Phase 1: A(2) | c",
+		"## 1. A\n- [x] 1.1 a\n## 2) B\n- [ ] b\n## US-003: C\n- [ ] c":           "x 1. A(1), o 2) B(1), o US-003: C(1)",
+		"## Phase 1\n### Task 1.1\n- [ ] a\n### **Task 1.2**\n- [ ] b":            "o Task 1.1(1), o **Task 1.2**(1)",
+		"## Task 1\n### Step 1\n- [ ] a\n### Step 2\n- [ ] b":                     "o Task 1(2)",
+		"### [ ] A\n- [ ] a\n### [x] B":                                           "o A(1), x B",
+		"# Task 3: A\n- [ ] a\n- [ ] b":                                           "o Task 3: A(2)",
+		"# Task\n- [ ] a\n- [ ] b":                                                "o a, o b",
+		"# Issue 42: A\n## Task list\n- [ ] a\n## 4. Tasks\n- [ ] b":              "o a, o b",
+
+		// Criteria.
+		"## Acceptance Criteria\n- [ ] a\n## Definition of Done\n- [x] b":         " | a, b",
+		"- [ ] a\n\n**Success criteria:**\n- [ ] b\n\nLater:\n- [ ] c":            "o a, o c | b",
+		"## Success criteria\n- [ ] a\n### Task 1\n- [ ] b":                       "o Task 1(1) | a",
+		"## Task 5: Verify acceptance criteria\n- [ ] a":                          "o Task 5: Verify acceptance criteria(1)",
+		"## Search criteria\n- [ ] a":                                             "o a",
+		"## US-1: A\n### Acceptance criteria\n- [ ] a\n- [ ] b":                   "o US-1: A(2)",
+		"## Task 1\n- [ ] a\n### Exit criteria\n- [ ] b\n## 2. Criteria\n- [ ] c": "o Task 1(1) | b, c",
+	})
+}
+
+func TestStoriesComeInTheOrderOfWork(t *testing.T) {
+	readAs(t, map[string]string{
+		stories:                                    "x US-1 Cart, o 2 Pay",
+		"---\nverify: a\n---\n" + stories:          "x US-1 Cart, o 2 Pay",
+		`{"passes": 3, "a": "passes"}`:             "",
+		`{"app": {"name": "a", "status": "live"}}`: "",
+		`[{"name": "a", "passes": false}, {"name": "b", "passes": false, "priority": 10},
+		  {"name": "c", "passes": false, "priority": "P2"}, {"name": "d"}]`: "o c, o b, o a |  | d",
+		`{"master": {"tasks": [{"id": 1, "title": "a", "status": "in-progress", "priority": "low"},
+		  {"id": 2, "title": "b", "status": "done", "subtasks": [{"id": 1, "title": "part", "status": "pending"}]},
+		  {"id": 3, "title": "c", "status": "cancelled"}]}}`: "x 2 b(1), o 1 a |  | 3 c",
+		`{"phases": [{"name": "One", "status": "open", "tasks": [{"name": "a", "status": "open"}]}]}`: "o a",
+	})
+
+	waiting := Parse(`[{"id": "B", "passes": false, "dependsOn": ["A", "gone"], "dependencies": [3]},
+		{"id": "A", "passes": false}, {"id": 3, "title": "c", "passes": true}]`)
+	if needs := waiting.Tasks[0].Needs; !slices.Equal(needs, []string{"A", "3 c"}) {
+		t.Errorf("it needs %q", needs)
+	}
+}
+
+func TestAListThatCannotBeReadIsNotBlank(t *testing.T) {
+	for document, want := range map[string]struct{ refused, blank bool }{
+		"":                                {blank: true},
+		"# To do\n<!-- later -->\n":       {blank: true},
+		`{"name": "a", "tasks": []}`:      {blank: true},
+		"- one\n- two\n":                  {},
+		`{"items": [{"title": "a"}]}`:     {},
+		"[A link](a.md) starts this":      {},
+		`{"tasks": [{"title": "a"}]}`:     {refused: true},
+		`{"tasks": ["a"]}`:                {refused: true},
+		`[{"name": "cut", "passes": fals`: {refused: true},
+	} {
+		if p := Parse(document); (p.Err != nil) != want.refused || p.IsBlank() != want.blank {
+			t.Errorf("%q: blank is %v, and the error %v", document, p.IsBlank(), p.Err)
+		}
+	}
+}
+
+func TestTicksThatFollowFromTheAgents(t *testing.T) {
+	for _, c := range []struct{ name, before, after, want string }{
+		{"a parent", "- [ ] A\n  - [-] a\n", "- [ ] A\n  - [x] a\n", "- [x] A\n  - [x] a\n"},
+		{"a commit", "## 1. A\n- [ ] a\n- [ ] **Step 2: Commit it all**\n", "## 1. A\n- [x] a\n- [ ] **Step 2: Commit it all**\n",
+			"## 1. A\n- [x] a\n- [x] **Step 2: Commit it all**\n"},
+		{"none from a commit", "- [ ] A\n  - [ ] Commit\n", "- [ ] A\n  - [x] Commit\n", "- [ ] A\n  - [x] Commit\n"},
+		{"none from a part", "- [ ] A\n  - [ ] a\n  - [ ] b\n", "- [-] A\n  - [x] a\n  - [ ] b\n", "- [ ] A\n  - [x] a\n  - [ ] b\n"},
+		{"only in its own task", "## 1. A\n- [ ] test\n## 2. B\n- [ ] test\n", "## 1. A\n- [ ] test\n## 2. B\n- [x] test\n",
+			"## 1. A\n- [ ] test\n## 2. B\n- [x] test\n"},
+		{"in the document's word", `[{"name":"a","status":"completed"},{"name":"b","status":"todo"}]`,
+			`[{"name":"a","status":"completed"},{"name":"b","status":"done"}]`,
+			`[{"name":"a","status":"completed"},{"name":"b","status":"completed"}]`},
+	} {
+		if edit := review(t, c.before, c.after, false); string(edit.Allowed) != c.want || edit.Refused != "" {
+			t.Errorf("%s: got %q, refused %q", c.name, edit.Allowed, edit.Refused)
+		}
+	}
+}
+
+func finished(edit Edit) string { return listed(Plan{Tasks: edit.Finished}) }
 
 func review(t *testing.T, before, after string, apart bool) Edit {
 	t.Helper()
 
-	edit, err := Review([]byte(before), []byte(after), apart)
+	edit, err := Review([]byte(before), []byte(after), apart, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,8 +201,8 @@ func TestAPlanApartMayGrowButNotShrink(t *testing.T) {
 	const before = "- [x] a\n- [ ] b\n  in blue\n- [ ] c\n"
 
 	grown := review(t, before, "- [ ] d\n- [x] b\n  in blue\n  a note\n- [ ] c\n", true)
-	if grown.Refused != "" || !slices.Equal(grown.Ticked, []string{"b"}) {
-		t.Errorf("ticked %q, refused %q", grown.Ticked, grown.Refused)
+	if grown.Refused != "" || finished(grown) != "o b" {
+		t.Errorf("ticked %q, refused %q", finished(grown), grown.Refused)
 	}
 	if want := "- [ ] d\n- [ ] b\n  in blue\n  a note\n- [ ] c\n"; string(grown.Unticked) != want {
 		t.Errorf("without its tick it is %q", grown.Unticked)
@@ -96,6 +211,7 @@ func TestAPlanApartMayGrowButNotShrink(t *testing.T) {
 	for _, after := range []string{
 		"- [x] a\n- [ ] b\n  in blue\n",
 		"- [x] a\n- [ ] b\n  in blue\n- [ ] c, later\n",
+		"- [x] a\n- [ ] b\n  in blue\n## Acceptance criteria\n- [ ] c\n",
 		"- [x] a\n- [ ] b\n  in red\n- [ ] c\n",
 		"- [x] a\n- [ ] b\n  in blue\n```\n- [ ] c\n```\n",
 	} {
@@ -108,8 +224,8 @@ func TestAPlanApartMayGrowButNotShrink(t *testing.T) {
 func TestAStoryIsTickedHoweverTheJSONIsSaved(t *testing.T) {
 	const saved = `{"userStories":[{"passes":true,"notes":"ok","steps":[ "card" ],"description":"\u0050ay","id":2}]}`
 
-	if edit := review(t, stories, saved, true); edit.Refused != "" || !slices.Equal(edit.Ticked, []string{"2 Pay"}) {
-		t.Errorf("apart: ticked %q, refused %q", edit.Ticked, edit.Refused)
+	if edit := review(t, stories, saved, true); edit.Refused != "" || finished(edit) != "o 2 Pay" {
+		t.Errorf("apart: ticked %q, refused %q", finished(edit), edit.Refused)
 	}
 
 	want := strings.Replace(stories, `"passes" : false`, `"passes" : true`, 1)
@@ -135,6 +251,7 @@ func TestATickKeepsTheFilesEncoding(t *testing.T) {
 
 func FuzzAGoalGainsNothingButTicks(f *testing.F) {
 	f.Add("- [ ] a\r\n- [ ] a\r\n", "- [x] a\nmore\n")
+	f.Add("## Task 1\n- [-] a\n  - [ ] b\n- [ ] Commit\n", "## Task 1\n- [-] a\n  - [x] b\n")
 	f.Add(stories, strings.ReplaceAll(stories, "false", "true"))
 
 	f.Fuzz(func(t *testing.T, before, after string) {
@@ -158,17 +275,13 @@ func TestJSONAsPeopleWriteIt(t *testing.T) {
 		"```json\n[" + story + "}]\n```\n",
 	} {
 		tasks := Parse(document).Tasks
-		if len(tasks) != 1 || tasks[0].Title != "See http://a/*b*/,]" || Unreadable(document) != nil {
+		if len(tasks) != 1 || tasks[0].Title != "See http://a/*b*/,]" || Parse(document).Err != nil {
 			t.Errorf("%q has the tasks %+v", document, tasks)
 		}
 
-		ticked, err := Tick([]byte(document), func(Task) bool { return true })
+		ticked, err := Tick([]byte(document), tasks[0].Boxes)
 		if want := strings.Replace(document, "false", "true", 1); err != nil || string(ticked) != want {
 			t.Errorf("%q was ticked as %q: %v", document, ticked, err)
 		}
-	}
-
-	if Unreadable("["+story) == nil {
-		t.Error("a document that is cut short passes for JSON")
 	}
 }

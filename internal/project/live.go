@@ -25,6 +25,8 @@ type Live struct {
 	GoalNumber int    `yaml:"goal_number,omitempty"`
 	// GoalFile is set where the user named a prompt file.
 	GoalFile string `yaml:"goal_file,omitempty"`
+	// TasksFile is the plan that was given apart from the goal.
+	TasksFile string `yaml:"tasks_file,omitempty"`
 	// Verify is the commands that the run's commits passed, for `loopty undo`.
 	Verify []string `yaml:"verify,omitempty"`
 	// Sandbox and Writable say how those commands were confined.

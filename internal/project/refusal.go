@@ -30,7 +30,7 @@ func (p Project) RecordRefusal(name string, refusal Refusal) error {
 	}
 	r, runs := p.Run(name), p.Runs()
 	if !slices.Contains(runs, r) {
-		r = likeliest(runs)
+		r = Likeliest(runs)
 	}
 	if err := os.MkdirAll(r.StateDir, 0o700); err != nil {
 		return err

@@ -32,6 +32,9 @@ func (p Project) Run(branch string) Run {
 	return r
 }
 
+// BranchFor names the branch of a goal that is given a worktree and no branch.
+func BranchFor(title string) string { return "loop/" + text.Slug(title) }
+
 // statesDir holds the private state of every run of every project in the checkout.
 func (p Project) statesDir() string { return filepath.Join(p.Repo.GitDir, "loopty", "runs") }
 
@@ -97,7 +100,7 @@ func (p Project) RunsWithWorktrees() []Run {
 func (p Project) PickRun(name string) (Run, error) {
 	runs := p.Runs()
 	if name == "" {
-		return likeliest(runs), nil
+		return Likeliest(runs), nil
 	}
 
 	var names []string
@@ -111,7 +114,8 @@ func (p Project) PickRun(name string) (Run, error) {
 		Hintf("the runs here are %s", text.List(names))
 }
 
-func likeliest(runs []Run) Run {
+// Likeliest returns the live one of some runs, or else the one that was used last.
+func Likeliest(runs []Run) Run {
 	live := slices.DeleteFunc(slices.Clone(runs), func(r Run) bool { return !r.ReadLive().Running() })
 	if len(live) > 0 {
 		runs = live

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/inbox"
 	"loopty/internal/memory"
 	"loopty/internal/record"
 	"loopty/internal/stage"
@@ -16,9 +17,9 @@ import (
 type Memory struct {
 	goal record.Goal
 	// steering holds the user's notes on that goal. Like the next three lists, it has the latest few, oldest first.
-	steering []string
+	steering []inbox.Note
 	deadEnds []string
-	undone   []string
+	undone   []undoing
 	// otherGoals holds the titles of the goals that the journal's other entries served.
 	otherGoals []string
 
@@ -28,6 +29,14 @@ type Memory struct {
 	checkSeconds *int
 }
 
+// An undoing is an iteration that the user undid.
+type undoing struct {
+	// account says what it did, and why it was undone.
+	account string
+	// task is the task of a plan that it worked on, or "".
+	task string
+}
+
 // NewMemory returns an empty memory for a goal.
 func NewMemory(goal record.Goal) *Memory { return &Memory{goal: goal} }
 
@@ -35,9 +44,7 @@ func NewMemory(goal record.Goal) *Memory { return &Memory{goal: goal} }
 func (m *Memory) Add(e stage.Entry) {
 	// An entry that names no goal may be of a flow or of an earlier version. Only its hash shows whose notes it has.
 	if e.Goal == m.goal.Hash || (e.GoalTitle != "" && m.goal.Owns(e)) {
-		for _, note := range e.Steering {
-			m.steering = keepLatest(m.steering, note)
-		}
+		m.steering = withNotes(m.steering, inbox.Recorded(e))
 	}
 	if !m.goal.Owns(e) {
 		m.otherGoals = keepLatest(m.otherGoals, text.Title(m.goal.IDFor(e)))
@@ -62,24 +69,54 @@ func (m *Memory) Add(e stage.Entry) {
 		m.deadEnds = keepLatest(m.deadEnds, fmt.Sprintf("#%d was rejected: %s (%s)", e.Iteration, e.Subject, why))
 	case stage.Undone:
 		why := text.Line(e.UndoneBecause, 500)
-		m.undone = keepLatest(m.undone, fmt.Sprintf("#%d, %q: %s", e.Iteration, e.Subject, why))
+		account := fmt.Sprintf("#%d, %q: %s", e.Iteration, e.Subject, why)
+		m.undone = keepLatest(m.undone, undoing{account: account, task: e.Task})
 	}
 }
 
-// Steering is the section of a prompt that holds the user's notes, those that no journal has yet among them.
-func (m *Memory) Steering(waiting []string) string {
-	notes := slices.Clone(m.steering)
-	for _, note := range waiting {
-		notes = keepLatest(notes, note)
+// UserNotes returns the user's notes on the goal, oldest first, with those that no journal has yet.
+func (m *Memory) UserNotes(waiting []inbox.Note) []inbox.Note {
+	return withNotes(slices.Clone(m.steering), waiting)
+}
+
+// Steering is the section of a prompt that holds those notes.
+func (m *Memory) Steering(waiting []inbox.Note) string {
+	var dated []string
+	for _, note := range m.UserNotes(waiting) {
+		dated = append(dated, fmt.Sprintf("%s (%s)", note.Text, note.When()))
 	}
-	return listing("Notes from the user, which outrank the rest", notes, 8<<10)
+	return listing("Notes from the user, which outrank the rest", dated, 8<<10)
+}
+
+// withNotes adds notes to a list. One that is given again stands once, with its new time.
+func withNotes(list, notes []inbox.Note) []inbox.Note {
+	for _, note := range notes {
+		list = slices.DeleteFunc(list, func(known inbox.Note) bool { return known.Text == note.Text })
+		list = keepLatest(list, note)
+	}
+	return list
+}
+
+// undoings is the sections of a prompt on what the user undid. Where the task is open, the work is still wanted.
+func (m *Memory) undoings(openTasks []string) string {
+	var unwanted, toRedo []string
+	for _, u := range m.undone {
+		if slices.Contains(openTasks, u.task) {
+			toRedo = append(toRedo, fmt.Sprintf("The task %q, in place of %s", u.task, u.account))
+		} else {
+			unwanted = append(unwanted, u.account)
+		}
+	}
+
+	return listing("Changes that the user undid: do not make them again", unwanted, 2<<10) +
+		listing("Tasks that the user opened again: do it this way, or if no way is given, another way", toRedo, 2<<10)
 }
 
 // keepLatest adds an item, or moves it to the end, and drops the oldest from a list that is full.
-func keepLatest(list []string, item string) []string {
+func keepLatest[T comparable](list []T, item T) []T {
 	const most = 60
 
-	list = slices.DeleteFunc(list, func(s string) bool { return s == item })
+	list = slices.DeleteFunc(list, func(known T) bool { return known == item })
 	list = append(list, item)
 	return slices.Delete(list, 0, max(len(list)-most, 0))
 }

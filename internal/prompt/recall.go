@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"loopty/internal/check"
+	"loopty/internal/inbox"
 	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -26,7 +27,9 @@ type Situation struct {
 	// Recent holds the latest Recalled entries.
 	Recent []stage.Entry
 	// Notes holds the user's notes that no journal has yet.
-	Notes []string
+	Notes []inbox.Note
+	// OpenTasks names the tasks of the goal's plan that are not done.
+	OpenTasks []string
 	// Carrying is set when the tree holds work that has not passed its checks.
 	Carrying bool
 	// Carried lists the files of that work.
@@ -43,7 +46,7 @@ func (m *Memory) Recall(now Situation, room int) string {
 	if facts := m.facts.List(factsRoom); facts != "" {
 		lasting += "\n# Worth remembering\n\n" + facts
 	}
-	lasting += listing("Changes that the user undid: do not make them again", m.undone, 2<<10)
+	lasting += m.undoings(now.OpenTasks)
 	lasting += listing("Dead ends", m.deadEnds, 5<<10)
 
 	latest := m.soFar(now)

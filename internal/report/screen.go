@@ -20,6 +20,8 @@ type LastScreen struct {
 	// From and To are the branch's head before and after.
 	From string
 	To   string
+	// Changed is the files in which what is kept now differs from what the invocation began with.
+	Changed []stage.File
 	// Latest is the last entry.
 	Latest stage.Entry
 	// Notes is what the invocation's journals have for the user.
@@ -28,8 +30,8 @@ type LastScreen struct {
 	Tasks *stage.TaskCount
 	// ToMerge is the branch, if the user has yet to bring it into their checkout.
 	ToMerge string
-	// Finished is set if there is nothing to go on with.
-	Finished bool
+	// Ending is why the invocation ended. It is printed first, so the lines leave out what it says.
+	Ending stage.Stop
 }
 
 // Lines returns no lines for an invocation that ran no iteration.
@@ -39,12 +41,7 @@ func (s LastScreen) Lines() []string {
 	}
 
 	status := "loopty status" + s.Run.Flag()
-	totals := fmt.Sprintf("  %s in %s", s.Totals, text.Duration(s.Elapsed))
-	if s.Tasks != nil {
-		totals += fmt.Sprintf("; %s tasks done", s.Tasks)
-	}
-
-	lines := []string{"", totals, ""}
+	lines := []string{"", "  " + s.totals(), ""}
 	if len(s.Notes) > 0 {
 		lines = append(lines, "  For you:", "    "+strings.Join(memory.Lines(s.Notes), "\n    "), "")
 	}
@@ -55,18 +52,42 @@ func (s LastScreen) Lines() []string {
 
 	suggest(status, "every iteration")
 	if s.From != "" && s.From != s.To {
-		suggest(fmt.Sprintf("git log -p %s..%s", text.ShortCommit(s.From), text.ShortCommit(s.To)), "what landed")
+		suggest(fmt.Sprintf("git log -p %s..%s", text.ShortCommit(s.From), text.ShortCommit(s.To)), "what was committed")
 	}
 	if s.Latest.Ref != "" && s.Latest.Outcome != stage.Kept {
-		suggest("git show "+text.Quote(s.Latest.Ref), "the last attempt, which did not land")
+		suggest("git show "+text.Quote(s.Latest.Ref), "the last attempt, which was not kept")
 	}
 	if s.ToMerge != "" && s.Totals.Kept > 0 {
 		suggest("git merge "+text.Quote(s.ToMerge), "bring it into your checkout")
 	}
 	suggest("loopty report"+s.Run.Flag(), "a summary for a pull request")
 
-	if !s.Finished {
+	if s.Ending.Reason != stage.Done && s.Ending.Hint == "" {
 		lines = append(lines, "  The same command goes on from here.")
 	}
 	return lines
+}
+
+// totals counts files and lines as `git diff --stat` does, so a file that three iterations changed is one file.
+func (s LastScreen) totals() string {
+	var parts []string
+	if s.Ending.Reason != stage.MaxIters {
+		parts = append(parts, text.Count(s.Totals.Iterations, "iteration"))
+	}
+	parts = append(parts, fmt.Sprintf("%d kept", s.Totals.Kept))
+
+	if len(s.Changed) > 0 {
+		var whole stage.Entry
+		record.Measure(&whole, s.Changed)
+		parts = append(parts, newRow(whole).Size())
+	}
+	if s.Totals.Cost != nil {
+		parts = append(parts, text.Dollars(*s.Totals.Cost))
+	}
+
+	totals := strings.Join(parts, ", ") + " in " + text.Duration(s.Elapsed)
+	if s.Tasks != nil && s.Ending.Reason != stage.Done {
+		totals += fmt.Sprintf("; %s tasks done", s.Tasks)
+	}
+	return totals
 }

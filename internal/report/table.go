@@ -17,31 +17,45 @@ import (
 	"loopty/internal/text"
 )
 
-// Table is the status as a person reads it.
+// Table is the status as a person reads it. Unless it is verbose, its rows are those of the latest goal.
 func (s *Status) Table(verbose bool) string {
 	table := ""
 	if s.run.Name != project.DefaultRun {
 		table += fact("Run", s.run.Name)
 	}
-	table += fact("Goal", text.Line(cmp.Or(s.goal(), "none yet; write one in .loopty/prompt.md"), 100))
+	table += fact("Goal", text.Line(cmp.Or(text.Title(s.goal()), "none yet; write one in .loopty/prompt.md"), 100))
+	if isNotRunYet := s.latest.Title != "" && record.TitleOf(s.goal()) != s.latest.Title; isNotRunYet {
+		table += fact("Last run", text.Line(text.Title(s.latest.Title), 100))
+	}
 	table += s.refusal() + s.standing() + s.plan()
 	table += facts("For you", memory.Lines(s.ForTheUser))
-	if len(s.journal) == 0 {
-		return table + "No iterations yet.\n"
+
+	rows, otherGoals := s.journal, ""
+	if own, _ := splitByGoal(s.latest, s.journal); !verbose && len(own) < len(rows) {
+		otherGoals = fmt.Sprintf("\nNot shown: %s for other goals. --verbose shows all.\n",
+			text.Count(len(rows)-len(own), "iteration"))
+		rows = own
+	}
+	if len(rows) == 0 {
+		return table + "No iterations yet.\n" + otherGoals
 	}
 
-	agentTime := text.Duration(time.Duration(s.Cumulative.Seconds) * time.Second)
-	table += fact("Total", fmt.Sprintf("%s, %s of agent time", s.Cumulative, agentTime))
+	var totals record.Totals
+	for _, e := range rows {
+		totals.Add(e)
+	}
+	agentTime := text.Duration(time.Duration(totals.Seconds) * time.Second)
+	table += fact("Total", fmt.Sprintf("%s, %s of agent time", totals, agentTime))
 
-	scores := scoresOf(s.journal)
+	scores := scoresOf(rows)
 	if len(scores) > 0 {
 		line := sparkline(scores)
-		if metric := MetricOf(s.journal); metric != nil {
+		if metric := MetricOf(rows); metric != nil {
 			line += "  " + metric.String()
 		}
 		table += fact("Metric", line)
 	}
-	return table + "\n" + iterationRows(s.journal, len(scores) > 0, verbose)
+	return table + "\n" + iterationRows(rows, len(scores) > 0, verbose) + otherGoals
 }
 
 func fact(name, value string) string { return fmt.Sprintf("%-9s%s\n", name, value) }

@@ -46,6 +46,10 @@ type Entry struct {
 	Warnings []string `yaml:"warnings,omitempty"`
 	Steering []string `yaml:"steering,omitempty"`
 	Question string   `yaml:"question,omitempty"`
+	// SteeredAt says when each note of Steering was given.
+	SteeredAt []string `yaml:"steered_at,omitempty,flow"`
+	// SwitchedTo is the branch to which the agent went, where it left the run's.
+	SwitchedTo string `yaml:"switched_to,omitempty"`
 	// UndoneBecause is the reason given to `loopty undo`.
 	UndoneBecause string `yaml:"undone_because,omitempty"`
 
@@ -58,8 +62,11 @@ type Entry struct {
 	// Task is the task that the prompt named, and PassedOver is set if the run then gave up on it.
 	Task       string `yaml:"task,omitempty"`
 	PassedOver bool   `yaml:"passed_over,omitempty"`
-	// Ticked lists the tasks that the agent ticked. TicksStay says whether they count.
+	// Ticked lists the tasks that the agent's ticks finished. TicksStay says whether they count.
 	Ticked []string `yaml:"ticked,omitempty"`
+	// TickedBoxes lists every box that it ticked, where those are not just the tasks. Plan is the file that has them.
+	TickedBoxes []string `yaml:"ticked_boxes,omitempty"`
+	Plan        string   `yaml:"plan,omitempty"`
 	// Tasks is how the plan stood afterwards.
 	Tasks *TaskCount `yaml:"tasks,omitempty,flow"`
 	// NearClaim is the line with which the agent seemed to say that the goal is met, though not in the way that counts.

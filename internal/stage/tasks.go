@@ -10,10 +10,18 @@ type TaskCount struct {
 
 func (c TaskCount) String() string { return fmt.Sprintf("%d/%d", c.Done, c.Total) }
 
-// TicksStay reports whether the agent ticked a task, and its work was kept or it needed none.
+// BoxesTicked names every box that the agent ticked, be it a task, a step or a criterion.
+func (e Entry) BoxesTicked() []string {
+	if len(e.TickedBoxes) > 0 {
+		return e.TickedBoxes
+	}
+	return e.Ticked
+}
+
+// TicksStay reports whether the agent ticked a box, and its work was kept or it needed none.
 func (e Entry) TicksStay() bool {
 	neededNoWork := e.Outcome == Unchanged && !e.Void && e.Failed().Result == ""
-	return len(e.Ticked) > 0 && (e.Outcome == Kept || neededNoWork)
+	return len(e.BoxesTicked()) > 0 && (e.Outcome == Kept || neededNoWork)
 }
 
 // A Checklist is a stage's plan, as the loop sees it. In each try the loop calls the first three methods in order.

@@ -51,27 +51,37 @@ type file struct {
 	isApart bool
 	// mayBeReadOnly is set for a file that a confined agent cannot write.
 	mayBeReadOnly bool
+	// isGone is set once the plan is finished, and its file has been moved elsewhere.
+	isGone bool
 
 	// data is what the file should hold now, and given what it held before the try under way.
 	data, given []byte
 }
 
-// Check refuses a plan apart from the goal that cannot be read. It warns of a goal that was meant to be a plan.
+// Check refuses a plan that cannot be read, and warns of what looks like a task and is not counted.
 func (s Source) Check(warn func(format string, args ...any)) error {
-	if s.TasksFile == "" {
-		if err := plan.Unreadable(s.Wording); err != nil {
-			warn("the goal is not valid JSON, so its stories are not followed as tasks: %v", err)
+	const howToWrite = "write tasks as `- [ ] ...` lines, or in JSON as objects with a \"title\" and \"passes\": false"
+
+	document, name := s.Wording, text.Relative(s.GoalFile)
+	if s.TasksFile != "" {
+		read, err := text.ReadFile(s.TasksFile, text.MaxFile)
+		if err != nil {
+			return stage.Stopf(stage.Usage, "--tasks: %v", err).Hintf("name a plan, or an empty file for the agent to fill")
 		}
-		return nil
+		document, name = read, text.Relative(s.TasksFile)
 	}
 
-	document, err := text.ReadFile(s.TasksFile, text.MaxFile)
-	if err == nil {
-		err = plan.Unreadable(document)
+	p := plan.Parse(document)
+	if p.Err != nil {
+		return stage.Stopf(stage.Usage, "the plan in %s cannot be read: %v", name, p.Err).Hintf(howToWrite)
 	}
-	if err != nil {
-		return stage.Stopf(stage.Usage, "--tasks: %v", err).
-			Hintf("name a file of `- [ ] ...` lines or of stories in JSON, or an empty one for the agent to fill")
+	if s.TasksFile != "" && len(p.Boxes()) == 0 && !p.IsBlank() {
+		return stage.Stopf(stage.Usage, "--tasks: %s is not empty, but has no task that can be ticked", name).
+			Hintf(howToWrite)
+	}
+
+	if len(p.Uncounted) > 0 {
+		warn("not counted as tasks in %s: %s", name, leftOut(p))
 	}
 	return nil
 }
@@ -84,7 +94,9 @@ func (s Source) Outside() []string {
 	return nil
 }
 
-func (s Source) hasPlan() bool { return s.TasksFile != "" || len(plan.Parse(s.Wording).Tasks) > 0 }
+func (s Source) hasPlan() bool { return s.TasksFile != "" || len(plan.Parse(s.Wording).Boxes()) > 0 }
+
+func (s Source) isTicket() bool { return s.GoalFile == "" && s.TasksFile == "" }
 
 // original returns the user's own file, or "".
 func (s Source) original() string { return resolved(cmp.Or(s.TasksFile, s.GoalFile)) }

@@ -2,8 +2,10 @@ package tasks
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"loopty/internal/check/secret"
@@ -20,48 +22,69 @@ var saysTick = regexp.MustCompile("(?m)^[*` ]*" + tickLine + "[*`. ]*$")
 
 // Collect implements stage.Checklist.
 func (l *List) Collect(e *stage.Entry, reply string) error {
-	e.Task = l.Current()
-	l.tried[e.Task] = true
+	if l.file.isGone {
+		return nil
+	}
+
+	task, _ := l.current()
+	e.Task = nameOf(task.Title)
 
 	// A file that cannot be read has lost all of its tasks, and is put back.
-	found, _ := readFile(l.file.path)
-	edit, err := l.review(found, e.Task, reply)
+	movedTo := l.findMoved()
+	found, _ := readFile(cmp.Or(movedTo, l.file.path))
+
+	var claimed []plan.Box
+	if saysTick.MatchString(reply) {
+		claimed = task.Boxes
+	}
+	edit, err := l.review(found, claimed)
 	if err != nil {
 		return fmt.Errorf("reading the agent's ticks in %s: %w", l.file.shown, err)
 	}
-
 	l.edit = &edit
-	for _, title := range edit.Ticked {
-		e.Ticked = append(e.Ticked, nameOf(title))
-		l.isStrict = true
+	l.noteTicks(e)
+
+	if movedTo != "" {
+		if err := l.followMove(movedTo); err != nil {
+			return err
+		}
+	}
+	if edit.Refused != "" {
+		l.progress.Warn("the agent's edit of %s is taken out, since %s", l.file.shown, edit.Refused)
 	}
 
-	if edit.Refused == "" {
-		return l.store(edit.Unticked)
+	// After an edit that is refused, the guard puts the file back, and saves what it held.
+	if edit.Refused != "" && !l.isFiledAway {
+		return nil
 	}
-	// The guard puts the file back, and saves what it held.
-	l.progress.Warn("the agent's edit of %s is taken out, since %s", l.file.shown, edit.Refused)
-	return nil
+	return l.store(edit.Unticked)
 }
 
-func (l *List) review(found []byte, current, reply string) (plan.Edit, error) {
-	edit, err := plan.Review(l.file.data, found, l.file.isApart)
-	if err != nil {
-		return plan.Edit{}, err
-	}
+func (l *List) review(found []byte, claimed []plan.Box) (plan.Edit, error) {
+	edit, err := plan.Review(l.file.data, found, l.file.isApart, claimed)
 
 	// No check reads the plan, yet it is committed.
-	if addsSecret(l.file.data, edit.Allowed) {
-		edit, err = plan.Review(l.file.data, found, false)
+	if err == nil && addsSecret(l.file.data, edit.Allowed) {
+		edit, err = plan.Review(l.file.data, found, false, claimed)
 		edit.Refused = "it holds a secret"
 	}
-	if err != nil || len(edit.Ticked) > 0 || current == "" || !saysTick.MatchString(reply) {
-		return edit, err
+	return edit, err
+}
+
+// noteTicks records in the entry what the agent ticked, so that the ticks can be made after a kill, or undone.
+func (l *List) noteTicks(e *stage.Entry) {
+	var boxes []string
+	for _, b := range l.edit.Ticked {
+		boxes = append(boxes, nameOfBox(b))
 	}
 
-	edit.Ticked = []string{current}
-	edit.Allowed, err = plan.Tick(edit.Allowed, func(t plan.Task) bool { return nameOf(t.Title) == current })
-	return edit, err
+	e.Ticked = namesOf(l.edit.Finished)
+	if !slices.Equal(boxes, e.Ticked) {
+		e.TickedBoxes = boxes
+	}
+	if len(boxes) > 0 {
+		e.Plan = l.file.shown
+	}
 }
 
 func addsSecret(before, after []byte) bool {
@@ -76,6 +99,13 @@ func addsSecret(before, after []byte) bool {
 
 // Include implements stage.Checklist.
 func (l *List) Include() error {
+	if l.file.isGone {
+		return nil
+	}
+	if l.isFiledAway && l.file.tracked != "" {
+		return workspace.IncludeDeletion(l.work, l.file.tracked)
+	}
+
 	changed := !bytes.Equal(l.edit.Allowed, l.file.data) || !bytes.Equal(l.file.data, l.file.given)
 	if l.file.tracked == "" || !changed {
 		return nil
@@ -107,33 +137,66 @@ func (l *List) toCommit(committed []byte) ([]byte, error) {
 
 // Settle implements stage.Checklist.
 func (l *List) Settle(e *stage.Entry) error {
-	edit := l.edit
-	l.edit = nil
+	edit, isFiledAway := l.edit, l.isFiledAway
+	l.edit, l.isFiledAway = nil, false
 
 	if e.TicksStay() {
 		if err := l.store(edit.Allowed); err != nil {
 			return err
 		}
-		l.progress.Log("ticked", fmt.Sprintf("%s  %s", l.Count(), text.Line(strings.Join(e.Ticked, "; "), 100)))
+		l.announceTicks(*e)
+	}
+	if isFiledAway && e.Outcome == stage.Kept {
+		if err := l.removeOldFile(); err != nil {
+			return err
+		}
 	}
 	l.file.given = l.file.data
 
 	l.learn(*e)
 	e.Tasks = new(l.Count())
-	e.PassedOver = l.misses[e.Task] >= patience
-	if e.PassedOver {
-		l.progress.Warn("passing over the task %q, which made no progress in %d iterations",
-			text.Line(e.Task, 80), l.misses[e.Task])
-	}
-
+	l.passOverIfStuck(e)
 	l.publish()
 	return nil
 }
 
+func (l *List) announceTicks(e stage.Entry) {
+	what := text.Line(strings.Join(e.Ticked, "; "), 100)
+	if len(e.Ticked) == 0 {
+		what = fmt.Sprintf("%d of the boxes; no task is finished by that", len(e.TickedBoxes))
+	}
+	if len(l.plan.Tasks) > 0 {
+		l.progress.Log("ticked", fmt.Sprintf("%s  %s", l.Count(), what))
+	}
+}
+
+// passOverIfStuck gives up on the entry's task for the rest of this invocation, if it has used up its tries.
+//
+// A later invocation gives it one more try to get any work kept. A task whose work is kept may just be a large one,
+// so that gets its full number of tries again.
+func (l *List) passOverIfStuck(e *stage.Entry) {
+	f := l.history[e.Task]
+	why := ""
+	switch {
+	case l.options.Patient:
+	case f.misses >= mostMisses:
+		why = fmt.Sprintf("made no progress in %d iterations", f.misses)
+	case e.Outcome == stage.Kept && f.unticked > 0 && f.unticked%mostUnticked == 0:
+		why = fmt.Sprintf("got work in %d iterations and no tick", f.unticked)
+	}
+	if why == "" {
+		return
+	}
+
+	f.isGivenUp = true
+	l.history[e.Task] = f
+	e.PassedOver = true
+	l.progress.Warn("passing over the task %q, which %s", text.Line(e.Task, 80), why)
+}
+
 // store makes the file hold data. The guard learns of it first, so that after a kill it finishes the write.
 func (l *List) store(data []byte) error {
-	l.file.data = data
-	l.plan = plan.ParseFile(data)
+	l.hold(data)
 
 	if err := l.guard.Expect(l.file.path, data); err != nil {
 		return err

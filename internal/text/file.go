@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxFile is the size limit of a settings, journal or backlog file.
@@ -34,7 +34,7 @@ func ReadFile(path string, limit int) (string, error) {
 	return s, err
 }
 
-// Read returns UTF-8 with plain newlines and no byte order mark, from UTF-8 or UTF-16.
+// Read returns text as Decode does, with plain newlines.
 func Read(r io.Reader, limit int) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
@@ -44,15 +44,11 @@ func Read(r io.Reader, limit int) (string, error) {
 		return "", fmt.Errorf("larger than the limit of %d KiB", limit>>10)
 	}
 
-	data, err = Encoding(data).NewDecoder().Bytes(data)
+	s, err := Decode(data)
 	if err != nil {
-		return "", fmt.Errorf("decoding the text: %w", err)
+		return "", err
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("not text: it holds NUL bytes")
-	}
-
-	s := strings.TrimLeft(string(data), "\ufeff")
+	s = strings.TrimLeft(s, "\ufeff")
 	s = strings.ReplaceAll(s, "\r\n", "\n")
 
 	// A lone carriage return ends a line only in a file that has no other line ends.
@@ -62,17 +58,27 @@ func Read(r io.Reader, limit int) (string, error) {
 	return s, nil
 }
 
-// Encoding returns how a file's bytes stand for its text. It knows UTF-16 by its byte order mark, or by
-// the zero halves of two ASCII characters. The mark stays in the text, so that encoding gives the bytes back.
-func Encoding(data []byte) encoding.Encoding {
-	zerosSecond := len(data) >= 4 && data[0] != 0 && data[1] == 0 && data[2] != 0 && data[3] == 0
-	zerosFirst := len(data) >= 4 && data[0] == 0 && data[1] != 0 && data[2] == 0 && data[3] != 0
-
-	switch {
-	case zerosSecond, bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case zerosFirst, bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+// Decode returns a file's text, less its byte order mark. The file is UTF-8, unless that mark says UTF-16.
+func Decode(data []byte) (string, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", fmt.Errorf("decoding the text: %w", err)
 	}
-	return encoding.Nop
+	if bytes.IndexByte(decoded, 0) >= 0 {
+		return "", errors.New("not text: it holds NUL bytes; save it as UTF-8, or as UTF-16 with a byte order mark")
+	}
+	return string(decoded), nil
+}
+
+// EncodeLike is the reverse of Decode. It gives a text the byte order mark and the encoding of the original file.
+func EncodeLike(original []byte, s string) ([]byte, error) {
+	switch {
+	case bytes.HasPrefix(original, []byte{0xff, 0xfe}):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(s))
+	case bytes.HasPrefix(original, []byte{0xfe, 0xff}):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(s))
+	case bytes.HasPrefix(original, []byte("\ufeff")):
+		return []byte("\ufeff" + s), nil
+	}
+	return []byte(s), nil
 }

@@ -26,7 +26,7 @@ type MarkdownLine struct {
 
 var (
 	// A fence may open on a bullet's line. Backticks later on the same line would make it inline code.
-	openingFence = regexp.MustCompile("^(?:(?:[-*+]|\\d+[.)])\\s+)?(?:(`{3,})[^`]*|(~{3,}).*)$")
+	openingFence = regexp.MustCompile("^(?:(?:[-*+]|\\d+[.)])\\s+)?(?:(`{3,})([^`]*)|(~{3,})(.*))$")
 	headingLine  = regexp.MustCompile(`^ {0,3}(#{1,6})[\s\x{a0}]+(.*?)(?:\s+#+)?\s*$`)
 	listItem     = regexp.MustCompile(`^( *)(?:[-*+•]|\d+[.)])\s+(.*)`)
 )
@@ -36,13 +36,13 @@ var (
 func Markdown(document string) iter.Seq[MarkdownLine] {
 	return func(yield func(MarkdownLine) bool) {
 		start := 0
-		fence := ""
+		var fences []fence
 
 		for written := range strings.Lines(document) {
 			line := MarkdownLine{Text: written, Start: start}
 			start += len(written)
 
-			fence = line.classify(fence)
+			fences = line.classify(fences)
 			if !yield(line) {
 				return
 			}
@@ -50,29 +50,53 @@ func Markdown(document string) iter.Seq[MarkdownLine] {
 	}
 }
 
-// classify fills in a line's part, given the fence that is open before it. It returns the one that is open after it.
-func (l *MarkdownLine) classify(fence string) string {
+// A fence is the line that opened a block of code.
+type fence struct {
+	marks    string
+	language string
+}
+
+// fenceIn returns the fence that a line would open, and whether it is one.
+func fenceIn(bare string) (fence, bool) {
+	match := openingFence.FindStringSubmatch(bare)
+	if match == nil {
+		return fence{}, false
+	}
+	return fence{marks: match[1] + match[3], language: strings.TrimSpace(match[2] + match[4])}, true
+}
+
+// classify fills in a line's part, given the fences that are open before it. It returns those that are open after it.
+func (l *MarkdownLine) classify(open []fence) []fence {
 	// A fence counts at any depth of a list or a quotation.
 	bare := strings.TrimSpace(strings.TrimLeft(l.Text, "\ufeff> \t"))
 
-	if fence != "" {
+	if len(open) > 0 {
 		l.Code = true
-		l.Closes = strings.HasPrefix(bare, fence) && strings.Trim(bare, fence[:1]) == ""
-		if l.Closes {
-			return ""
+		last := open[len(open)-1]
+		if !strings.HasPrefix(bare, last.marks) {
+			return open
 		}
-		return fence
+		if strings.Trim(bare, last.marks[:1]) == "" {
+			l.Closes = len(open) == 1
+			return open[:len(open)-1]
+		}
+
+		// People quote Markdown that has a block of code in it, without making the outer fence longer.
+		if inner, ok := fenceIn(bare); ok && (last.language == "markdown" || last.language == "md") {
+			return append(open, inner)
+		}
+		return open
 	}
 
 	// Most lines are neither, and a long journal is read faster without the patterns.
 	if !strings.ContainsAny(bare, "`~#") {
-		return ""
+		return nil
 	}
 
-	if match := openingFence.FindStringSubmatch(bare); match != nil {
+	if opened, ok := fenceIn(bare); ok {
 		l.Code = true
 		l.Opens = true
-		return match[1] + match[2]
+		return []fence{opened}
 	}
 
 	if strings.HasPrefix(bare, "#") {
@@ -81,7 +105,7 @@ func (l *MarkdownLine) classify(fence string) string {
 			l.Title = match[2]
 		}
 	}
-	return ""
+	return nil
 }
 
 // Section returns what stands under the first heading whose title matches, up to the next heading

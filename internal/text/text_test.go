@@ -22,16 +22,28 @@ func TestReadGivesOneResult(t *testing.T) {
 		strings.ReplaceAll(want, "\n", "\r"),
 		utf16(unicode.LittleEndian, unicode.UseBOM),
 		utf16(unicode.BigEndian, unicode.UseBOM),
-		utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 	} {
 		if got, err := Read(strings.NewReader(saved), 100); got != want {
 			t.Errorf("Read(%q) = %q, %v", saved, got, err)
 		}
 	}
 
-	for _, bad := range []string{"\x7fELF\x00\x00", strings.Repeat("a", 101)} {
+	unmarked := utf16(unicode.LittleEndian, unicode.IgnoreBOM)
+	for _, bad := range []string{"\x7fELF\x00\x00", unmarked, strings.Repeat("a", 101)} {
 		if _, err := Read(strings.NewReader(bad), 100); err == nil {
 			t.Errorf("Read(%q) was accepted", bad)
+		}
+	}
+}
+
+func TestEncodeLikeGivesTheBytesBack(t *testing.T) {
+	for _, saved := range []string{"é\r\n", "Latin-1 \xe9", "\ufeffé", "\xff\xfe\xe9\x00", "\xfe\xff\x00\xe9", ""} {
+		decoded, err := Decode([]byte(saved))
+		if err != nil {
+			t.Fatalf("Decode(%q): %v", saved, err)
+		}
+		if got, err := EncodeLike([]byte(saved), decoded); string(got) != saved {
+			t.Errorf("%q came back as %q, %v", saved, got, err)
 		}
 	}
 }

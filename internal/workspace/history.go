@@ -225,6 +225,9 @@ func (w *Workspace) repairHead(try Try) (offHistory bool, err error) {
 	head, branch := w.repo.Head()
 	offHistory = w.leftHistory(head, branch, try.Merge != "")
 	moved := head != w.head
+	if branch != w.branch {
+		try.Entry.SwitchedTo = branch
+	}
 
 	// A pinned attempt keeps its commits as parents, unless they hold what must not be kept.
 	parents := []string{head, w.repo.Resolve("refs/heads/" + w.branch)}

@@ -55,7 +55,8 @@ func UncommittedSince(repo *git.Repo, rev string) (stage.Change, error) {
 	return repo.Change(cmp.Or(base, headTree), files)
 }
 
-// TreeWithout returns the head's tree with an iteration's commit taken out.
+// TreeWithout returns the head's tree with an iteration's commit taken out. Files that are outside the tree stay as
+// they are.
 func TreeWithout(w *Workspace, e stage.Entry) (string, error) {
 	before, err := w.repo.TreeOf(e.Base)
 	if err != nil {
@@ -65,7 +66,11 @@ func TreeWithout(w *Workspace, e stage.Entry) (string, error) {
 	var tree string
 	var conflicts []string
 	err = inTempFolder(w.Run.TempPrefix(), func(dir string) (err error) {
-		tree, conflicts, err = w.repo.Reverted(dir, w.head, cmp.Or(e.Base, before), e.Commit)
+		before, err = w.repo.Overlay(filepath.Join(w.Run.ScratchDir(), "index"), before, e.Commit, w.Outside, nil)
+		if err != nil {
+			return err
+		}
+		tree, conflicts, err = w.repo.Reverted(dir, w.head, before, e.Commit)
 		return err
 	})
 	if len(conflicts) > 0 {
@@ -124,4 +129,17 @@ func CloneAt(w *Workspace, dir, tree string) error {
 		commit = snapshot
 	}
 	return w.repo.Clone(dir, commit)
+}
+
+// KeptSince lists the files in which the branch differs from an earlier head. Where nothing is committed, it compares
+// the accepted files with an earlier base. It lists none if git cannot tell.
+func KeptSince(w *Workspace, head, base string) []stage.File {
+	now := w.base
+	if !w.Settings.NoCommit {
+		base, _ = w.repo.TreeOf(head)
+		now, _ = w.repo.TreeOf(w.head)
+	}
+
+	change, _ := w.repo.Change(base, now)
+	return change.Files
 }

@@ -9,19 +9,35 @@ import (
 	"loopty/internal/stage"
 )
 
+// An inclusion is what the commit under way does to a tracked file that is outside the tree.
+type inclusion struct {
+	// contents holds the file's new content by its path, or else deleted holds that path.
+	contents map[string]string
+	deleted  []string
+}
+
 // Include gives a tracked file that is outside the tree a new content in the next commit, until Exclude is called.
 // It touches no working file.
-func Include(w *Workspace, path string, content []byte) (err error) {
+func Include(w *Workspace, path string, content []byte) error {
+	return include(w, inclusion{contents: map[string]string{path: string(content)}})
+}
+
+// IncludeDeletion is Include for a file that the next commit deletes.
+func IncludeDeletion(w *Workspace, path string) error {
+	return include(w, inclusion{deleted: []string{path}})
+}
+
+func include(w *Workspace, change inclusion) (err error) {
 	if w.Settings.NoCommit {
 		return nil
 	}
 
-	w.included = map[string]string{path: string(content)}
+	w.included = &change
 	w.tree, err = withIncluded(w, w.tree)
 	return err
 }
 
-// Exclude ends what Include began. The next scan no longer finds that content, unless it was committed.
+// Exclude ends what Include began. The next scan no longer finds that change, unless it was committed.
 func Exclude(w *Workspace) { w.included = nil }
 
 func withIncluded(w *Workspace, tree string) (string, error) {
@@ -29,7 +45,13 @@ func withIncluded(w *Workspace, tree string) (string, error) {
 		return tree, nil
 	}
 
-	tree, err := w.repo.Overlay(filepath.Join(w.Run.ScratchDir(), "index"), tree, tree, nil, w.included)
+	scratch := filepath.Join(w.Run.ScratchDir(), "index")
+	var err error
+	if len(w.included.deleted) > 0 {
+		tree, err = w.repo.Without(scratch, tree, w.included.deleted)
+	} else {
+		tree, err = w.repo.Overlay(scratch, tree, tree, nil, w.included.contents)
+	}
 	if err != nil {
 		return "", fmt.Errorf("adding the plan to the commit: %w", err)
 	}

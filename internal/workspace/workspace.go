@@ -33,8 +33,8 @@ type Workspace struct {
 	tree     string
 	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
 	agentTip string
-	// included holds, by path, what the commit under way has in place of a file that is outside the tree.
-	included map[string]string
+	// included is what the commit under way does to a file that is outside the tree, or nil.
+	included *inclusion
 
 	// pinned is the last tree that may be overwritten without another pin.
 	pinned string
