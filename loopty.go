@@ -38,7 +38,6 @@ import (
 	"loopty/internal/redirect"
 	"loopty/internal/report"
 	"loopty/internal/roster"
-	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/transcript"
@@ -69,7 +68,7 @@ func main() {
 		command.Join(),
 		command.Clean(),
 		command.Init(exampleGoal),
-		command.Doctor(),
+		command.Doctor(runGoal, rehearse),
 		command.Check(),
 		command.List(),
 		command.Ship(run),
@@ -92,7 +91,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 		in.Events.Begin(in.Project.Run(s.Branch).Name)
 		in.Events.Notify = s.Notify
 	}
-	inferChecks(in, r)
+	r.InferChecks(in)
 	if s.DryRun {
 		return dryRun(in, r)
 	}
@@ -171,23 +170,10 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	return stop
 }
 
-// inferChecks finds the project's own checks, unless the user has said which to run, or that there are none.
-func inferChecks(in *cli.Invocation, r command.Request) {
-	if r.BorrowOnly || in.Settings.Given("verify") {
-		return
-	}
-
-	usual := setup.Infer(in.Project.Dir, in.Subproject)
-	r.Settings.Inferred = usual.Lines()
-	if r.RunsOwnTests {
-		r.Settings.Inferred = usual.Lines(setup.Build, setup.Types, setup.Lint)
-	}
-}
-
 // dryRun prints the settings and the first prompt. It writes nothing but a goal given with -g.
 func dryRun(in *cli.Invocation, r command.Request) error {
 	in.Events.Mute()
-	if err := validate(in.Project, r.Settings); err != nil {
+	if err := r.Validate(in.Project); err != nil {
 		return err
 	}
 	words, outline, err := firstPrompt(in, r)
@@ -206,18 +192,27 @@ func dryRun(in *cli.Invocation, r command.Request) error {
 	return in.PrintDryRun(words, outline...)
 }
 
-func validate(p project.Project, s *config.Loop) error {
-	p.Anchor(s.Protect)
-	p.Anchor(s.AllowSecret)
-	if err := s.Validate(); err != nil {
+// rehearse is the plain loop's start, up to the first step that would change anything. It is what doctor asks.
+func rehearse(ctx context.Context, in *cli.Invocation, r command.Request, _ command.Flow) error {
+	r.InferChecks(in)
+	past, err := readHistory(in.Project.Run(r.Settings.Branch), r.Goal, record.Quietly)
+	if err != nil {
 		return err
 	}
-	return check.ValidPaths(s.Checks)
+
+	if err := workspace.Foresee(r.Place(in.Project), past.lastInTree()); err != nil {
+		return err
+	}
+	if err := preflight(ctx, in.Project, r); err != nil {
+		return err
+	}
+	_, _, err = firstPrompt(in, r)
+	return err
 }
 
 // preflight finds what would stop the run, before anything is started or changed.
 func preflight(ctx context.Context, p project.Project, r command.Request) error {
-	if err := validate(p, r.Settings); err != nil {
+	if err := r.Validate(p); err != nil {
 		return err
 	}
 

@@ -21,9 +21,14 @@ import (
 	"loopty/internal/ui"
 )
 
-// Doctor tests the set-up.
-func Doctor() cli.Command {
+// A PlainLoop starts the plain loop in a host.
+type PlainLoop func(context.Context, Host, *cli.Invocation, *config.Loop, *config.Goal) error
+
+// Doctor tests the set-up. To learn whether a start would be refused, it makes one in a host that changes nothing.
+func Doctor(start PlainLoop, rehearsal Host) cli.Command {
 	d := new(doctor)
+	d.rehearse = func(ctx context.Context) error { return start(ctx, rehearsal, d.in, &d.loop, &d.goal) }
+
 	return cli.Command{
 		Name:     "doctor",
 		Summary:  "test git, the settings, the agent and the checks",
@@ -35,10 +40,11 @@ func Doctor() cli.Command {
 
 // A doctor goes on past a failure, so that one visit finds them all.
 type doctor struct {
-	in      *cli.Invocation
-	loop    config.Loop
-	goal    config.Goal
-	results []diagnosis
+	in       *cli.Invocation
+	loop     config.Loop
+	goal     config.Goal
+	rehearse func(context.Context) error
+	results  []diagnosis
 }
 
 type doctorReport struct {
@@ -62,13 +68,15 @@ func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 
 	// With unreadable settings, the agent and the checks would be the defaults and not the user's.
 	if d.settings() {
+		refusal := d.rehearse(ctx)
 		d.agents(ctx)
 
 		lift := d.sandbox(ctx)
 		d.checks(ctx)
 		lift()
 
-		d.tree()
+		d.protected()
+		d.start(refusal)
 		for _, probe := range backlogDoctor(ctx, in) {
 			d.expect(probe.Name, probe.Detail, probe.Err)
 		}
@@ -89,8 +97,10 @@ func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 	return nil
 }
 
+func oneLine(detail string) string { return text.Line(ui.Safe(detail), 2000) }
+
 func (d *doctor) note(status, name, detail, hint string) {
-	detail = text.Line(ui.Safe(detail), 2000)
+	detail = oneLine(detail)
 	d.results = append(d.results, diagnosis{Name: name, Status: status, Detail: detail, Hint: hint})
 	if d.in.WantsJSON() || (d.in.Output.Quiet && status == "ok") {
 		return
@@ -150,12 +160,15 @@ func (d *doctor) settings() bool {
 		return false
 	}
 
-	// Only the plain loop needs a goal file.
-	goal := d.in.Layers.Prompt
-	if goal.Missing {
+	// A goal may yet come with -g, and the other flows need no goal file. So the rest is tested as if there were one.
+	switch goal := &d.in.Layers.Prompt; {
+	case d.in.Settings.Given("goal"):
+	case goal.Missing:
 		stop := stage.AsStop(goal.Check())
-		d.note("warn", "goal", stop.Message, stop.Advice())
-	} else {
+		d.note("warn", "goal", stop.Message, stop.Hint)
+		goal.Missing = false
+		goal.Goal = "No goal yet."
+	default:
 		d.expect("goal", text.Line(goal.Title(), 80), goal.Check())
 	}
 	return true
@@ -172,12 +185,23 @@ func (d *doctor) loadSettings() error {
 }
 
 func (d *doctor) checks(ctx context.Context) {
-	if len(d.loop.Verify) == 0 {
-		d.note("warn", "verify", "none is set, so work is kept untested",
+	// A run tries the inferred commands before it relies on them, so they refuse no start.
+	inferred := d.loop.Inferred
+	if len(inferred) > 0 {
+		d.note("ok", "verify", "found in the project: "+strings.Join(inferred, "; "), "")
+	} else if len(d.loop.Verify) == 0 {
+		d.note("warn", "verify", "none is set or found, so work is kept untested",
 			"add your test command under verify in .loopty/config.yaml")
 	}
+
 	for _, line := range d.loop.Verify {
-		d.check(ctx, "verify", line)
+		switch missing := call.FindProgram(line); {
+		case slices.Contains(inferred, line):
+		case missing != nil && d.loop.Setup == "":
+			d.expect("verify", "", missing)
+		default:
+			d.check(ctx, "verify", line)
+		}
 	}
 
 	// A review is not run, since it could call a model.
@@ -191,16 +215,22 @@ func (d *doctor) checks(ctx context.Context) {
 	d.check(ctx, "metric", cmp.Or(d.goal.Minimize, d.goal.Maximize))
 }
 
-func (d *doctor) tree() {
-	s, repo := d.loop, d.in.Project.Repo
-	if repo == nil {
+// start notes how the rehearsal ended, unless another line has named that fault.
+func (d *doctor) start(refusal error) {
+	if refusal == nil {
 		return
 	}
 
-	mindsEdits := !s.Worktree && !s.IncludeDirty && !s.NoCommit
-	if head, _ := repo.Head(); head != "" && mindsEdits && repo.Edited() {
-		d.note("warn", "tree", "tracked files have uncommitted edits; unless loopty carried them, they refuse a start",
-			"commit them, or pass --include-dirty or --worktree")
+	message := oneLine(stage.AsStop(refusal).Message)
+	if !slices.ContainsFunc(d.results, func(r diagnosis) bool { return r.Status == "fail" && r.Detail == message }) {
+		d.expect("start", "", refusal)
+	}
+}
+
+func (d *doctor) protected() {
+	s, repo := d.loop, d.in.Project.Repo
+	if repo == nil {
+		return
 	}
 
 	files, _ := repo.Files("HEAD")

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 
+	"loopty/internal/check"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/judge"
 	"loopty/internal/progress"
 	"loopty/internal/project"
+	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/workspace"
 )
@@ -65,6 +67,30 @@ func (r Request) Place(p project.Project) workspace.Options {
 		GoalFile: r.GoalFile,
 		Borrowed: r.BorrowOnly,
 	}
+}
+
+// InferChecks finds the project's own checks, unless the user has said which to run, or that there are none.
+func (r Request) InferChecks(in *cli.Invocation) {
+	if r.BorrowOnly || in.Settings.Given("verify") {
+		return
+	}
+
+	usual := setup.Infer(in.Project.Dir, in.Subproject)
+	r.Settings.Inferred = usual.Lines()
+	if r.RunsOwnTests {
+		r.Settings.Inferred = usual.Lines(setup.Build, setup.Types, setup.Lint)
+	}
+}
+
+// Validate refuses settings that contradict each other, or that name no path in the project.
+func (r Request) Validate(p project.Project) error {
+	s := r.Settings
+	p.Anchor(s.Protect)
+	p.Anchor(s.AllowSecret)
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	return check.ValidPaths(s.Checks)
 }
 
 // A Session is an open run.

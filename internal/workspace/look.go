@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"loopty/internal/git"
+	"loopty/internal/project"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -112,6 +113,53 @@ func Peek(o Options, last stage.Entry) (State, error) {
 		return State{}, err
 	}
 	return w.State(), nil
+}
+
+// Foresee returns the refusal with which a run would be met in its checkout, given the last entry that recorded a tree.
+func Foresee(o Options, last stage.Entry) error {
+	s, live := o.Settings, o.Run.ReadLive()
+	if live.Running() {
+		return project.LockedBy(live.Process.PID)
+	}
+
+	repo := o.Project.Repo
+	if repo != nil && s.Worktree {
+		repo = WorktreeOf(o.Project, o.Run)
+	}
+	if repo == nil {
+		return nil
+	}
+	if isLocked(repo) {
+		return stage.Stopf(stage.Locked, "another run is working in this tree").Hintf("see it with loopty status")
+	}
+
+	// What a killed run left half done is its own, and the next start finishes it.
+	if wasKilled := live.Process.PID != 0 && live.Reason == ""; wasKilled || live.Pending != nil {
+		return nil
+	}
+	if command := repo.Unfinished(); command != "" && !s.Worktree {
+		return refuseUnfinished(command)
+	}
+	if s.IncludeDirty || s.NoCommit || repo.Unfinished() != "" {
+		return nil
+	}
+
+	w := &Workspace{Options: o, repo: repo}
+	return inTempFolder("loopty-", func(dir string) error {
+		survey, err := w.survey(filepath.Join(dir, "index"))
+		if err != nil {
+			return err
+		}
+		found, err := w.findCarried(survey, last)
+		if err != nil || found.carried {
+			return err
+		}
+
+		if edited := without(survey.Edited, w.unaddable()); len(edited) > 0 {
+			return w.refuseEdits(edited)
+		}
+		return nil
+	})
 }
 
 // CloneAt makes dir a fresh clone whose files are those of a tree or a commit.
