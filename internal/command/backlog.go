@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/backlog"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
-	"loopty/internal/forge"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/backlog"
+	"loopty/internal/flow/ship/forge"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/backlog"
 	"loopty/internal/cli"
 	"loopty/internal/config"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/flow/tdd"
 	"loopty/internal/project"
 	"loopty/internal/record"

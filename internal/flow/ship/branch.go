@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/backlog"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/git"
 	"loopty/internal/project"
 	"loopty/internal/report"

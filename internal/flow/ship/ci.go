@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"loopty/internal/check"
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"

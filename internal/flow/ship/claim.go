@@ -14,10 +14,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/forge"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/git"
 	"loopty/internal/project"
-	"loopty/internal/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/backlog"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/memory"
 	journal "loopty/internal/record"
 	"loopty/internal/report"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/backlog"
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/backlog"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

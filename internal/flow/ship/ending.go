@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/backlog"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/backlog"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/backlog"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/git"
 	"loopty/internal/project"
 	"loopty/internal/report"

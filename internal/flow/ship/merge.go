@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"loopty/internal/backlog"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/inbox"
 	"loopty/internal/project"
 	"loopty/internal/stage"

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/backlog"
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/backlog"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 )

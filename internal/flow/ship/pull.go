@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/backlog"
-	"loopty/internal/forge"
+	"loopty/internal/flow/ship/backlog"
+	"loopty/internal/flow/ship/forge"
 	"loopty/internal/project"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/backlog"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/project"
 	"loopty/internal/stage"
 )

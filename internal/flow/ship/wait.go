@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/forge"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

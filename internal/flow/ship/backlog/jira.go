@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"loopty/internal/forge"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge/rest"
 )
 
 // Self returns the login that the token belongs to.

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"loopty/internal/forge"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge"
+	"loopty/internal/flow/ship/forge/rest"
 )
 
 // Issues is the issues of a GitHub or Gitea repository that have a label.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"loopty/internal/check/secret"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/proc"
-	"loopty/internal/rest"
 	"loopty/internal/stage"
 )
 

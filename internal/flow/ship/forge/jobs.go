@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"loopty/internal/check/secret"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/text"
 )
 

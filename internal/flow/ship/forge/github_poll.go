@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/stage"
 )
 

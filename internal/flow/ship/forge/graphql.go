@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"loopty/internal/check/secret"
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge/rest"
 )
 
 // Gitea knows a draft by its title.

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"loopty/internal/rest"
+	"loopty/internal/flow/ship/forge/rest"
 )
 
 // github is the Forge of github.com and of Enterprise Server.
