@@ -200,6 +200,7 @@ func TestRealSlipInAnInlineTestIsCorrected(t *testing.T) {
 func TestRealQuietPytestIsReadInTheSandbox(t *testing.T) {
 	t.Parallel()
 	s := buggySandbox(t, buggyProjects["pytest"])
-	out := s.loopty(2, "bugfix", "double(-2) is 4", "--sandbox", "--agent", "true", "-n", "1", "--test", "pytest -qq")
+	out := s.loopty(2, "bugfix", "double(-2) is 4", "--sandbox", "--agent", "date >notes", "-n", "1",
+		"--test", "pytest -qq")
 	mustContain(t, out, "fails already", "test_unrelated")
 }

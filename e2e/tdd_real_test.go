@@ -68,7 +68,7 @@ func TestRealClaudeFixesABug(t *testing.T) {
 	mustContain(t, out, "failing as it should: TestAdd", "1 of 1 changed line ran")
 	mustContain(t, s.sh("git log -p --branches ^main"), "Fix: Add subtracts", "+\treturn a + b", "+func TestAdd")
 	mustContain(t, s.sh("cat .loopty/runs/*/report.md"),
-		"Estimate: 3 spawns, 1.4 units\n- Measured: 3 spawns, 1.4 units", "$0.")
+		"Estimate: 2 spawns, 1.2 units\n- Measured: 2 spawns, 1.2 units", "$0.")
 	for _, r := range server.Requests() {
 		builds := r.Has("This step is RED")
 		wasNotResumed := r.Has("This step is GREEN") && !builds
@@ -122,7 +122,7 @@ func TestRealRunnersProveASlice(t *testing.T) {
 			`printf 'def add(a, b):\n    return a + b\n' >calc.py`},
 		"jest": {"feature", "jest --coverage", "coverage/lcov.info",
 			`echo {} >package.json;` + javascript("", "expect(require('./calc').add(1, 2)).toBe(3);"),
-			`echo '{"jest": {"testMatch": ["none"], "passWithNoTests": true}}' >package.json`, "gave no test result",
+			`echo '{"jest": {"testMatch": ["none"], "passWithNoTests": true}}' >package.json`, "only 0 passed now",
 			`echo {} >package.json;` + add},
 		"node": {"bugfix", "node --test", "",
 			javascript("const {test} = require('node:test'); ", "require('assert').equal(require('./calc').add(1, 2), 3);"),

@@ -18,7 +18,7 @@ const largestFile = 100 << 20
 var (
 	// Package managers fill these folders. Vendor is not among them, since projects commit it.
 	dependencyFolder = regexp.MustCompile(
-		`^(.*?/)??(node_modules|bower_components|\.pnpm-store|\.venv|site-packages|\.tox|\.gradle)/`)
+		`^(.*?/)??(node_modules|bower_components|\.pnpm-store|\.venv|site-packages|\.tox|\.gradle|target/(debug|release))/`)
 	// Python writes this one whenever the agent runs any code.
 	cacheFolder = regexp.MustCompile(`^(.*?/)??__pycache__/`)
 	// The tests of a bundler or a linter keep made-up packages in these.

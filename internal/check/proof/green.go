@@ -128,16 +128,6 @@ func (s *Suite) withTestsOf(red, later string) (tree string, tests []string, err
 	return tree, tests, err
 }
 
-// Dropped returns how many fewer tests run on a change than ran on the tree red.
-func (s *Suite) Dropped(ctx context.Context, c stage.Change, red string) (int, error) {
-	before, err := s.each(ctx, red, recalled)
-	if err != nil {
-		return 0, err
-	}
-	after, err := s.each(ctx, c.Tree, recalled)
-	return max(before.total().Ran()-after.total().Ran(), 0), err
-}
-
 // takenOut shows that the implementation is what makes the tests pass. It goes back to RED's stubs
 // first, since without them the tests might fail merely for not compiling.
 func (s *Suite) takenOut(ctx context.Context, c stage.Change, red stage.Entry) (stage.Verdict, error) {

@@ -105,7 +105,9 @@ func (s *Suite) failsRightly(all runs) stage.Verdict {
 	var failed []testrun.Failure
 	// unproven is the verdict if no new test is seen to fail.
 	unproven := all[0].fail("the tests pass without the implementation")
-	if all.total().Failures != nil {
+	if !all.total().Known {
+		unproven.Summary += ", going by the exit status. If one fails, have the command exit with a failure"
+	} else if all.total().Failures != nil {
 		unproven.Summary = "the suite fails as it did before, but no new test fails on an assertion"
 	}
 

@@ -143,18 +143,20 @@ func (s *Suite) withoutOldBuild(judge func() (stage.Verdict, error)) (stage.Verd
 	return v, err
 }
 
-// Lost returns how many fewer tests pass on one tree or commit than on an earlier one.
-func (s *Suite) Lost(ctx context.Context, earlier, later string) (int, error) {
-	before, err := s.each(ctx, earlier, recalled)
-	if err != nil {
-		return 0, err
-	}
-	after, err := s.each(ctx, later, recalled)
-	return max(before.total().Passed-after.total().Passed, 0), err
-}
-
 // Failing names the tests that fail on a tree or a commit.
 func (s *Suite) Failing(ctx context.Context, rev string) ([]string, error) {
 	all, err := s.each(ctx, rev, recalled)
 	return testrun.Names(all.total().Failures), err
+}
+
+// Fewer returns how many fewer tests run, and how many fewer pass, on one tree or commit than on an earlier one.
+func (s *Suite) Fewer(ctx context.Context, earlier, later string) (ran, passed int, err error) {
+	before, err := s.each(ctx, earlier, recalled)
+	if err != nil {
+		return 0, 0, err
+	}
+	after, err := s.each(ctx, later, recalled)
+
+	was, now := before.total(), after.total()
+	return max(was.Ran()-now.Ran(), 0), max(was.Passed-now.Passed, 0), err
 }

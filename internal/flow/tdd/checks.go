@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ var pass = stage.Verdict{Result: stage.Pass}
 func (f *flow) redChecks(s Slice) []stage.Check {
 	var early, late []stage.Check
 	for _, c := range f.verifyChecks() {
-		if slices.Contains([]string{"leftovers", "protect", "secrets"}, c.Name) {
+		if slices.Contains([]string{"leftovers", "protect", "bulk", "secrets"}, c.Name) {
 			early = append(early, c)
 		} else {
 			late = append(late, c)
@@ -35,7 +34,7 @@ func (f *flow) redChecks(s Slice) []stage.Check {
 
 // verifyChecks is the run's checks, which include the plan's verify commands.
 func (f *flow) verifyChecks() []stage.Check {
-	return append([]stage.Check{{Name: "leftovers", Silent: true, Judge: f.leftovers}}, f.runner.Checks()...)
+	return append(f.runner.Checks(), stage.Check{Name: "leftovers", Silent: true, Judge: f.leftovers})
 }
 
 // commitChecks is what code must pass, beyond its tests, to be committed.
@@ -101,12 +100,8 @@ func (f *flow) covered(ctx context.Context, c stage.Change) (stage.Verdict, erro
 	return stage.Verdict{}, stop.Hintf("run the same command again with a --test CMD that writes it")
 }
 
-var (
-	// Tools leave these folders behind.
-	toolFolder = regexp.MustCompile(`^(.*?/)??(node_modules|__pycache__|\.pytest_cache|\.venv|target/(debug|release))/`)
-	// A compiled program starts with these bytes, in ELF and in Mach-O.
-	compiled = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
-)
+// A compiled program starts with these bytes, in ELF and in Mach-O.
+var compiled = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
 
 // leftovers keeps what a builder's own builds and test runs wrote out of the commit. Once committed it
 // would be in the clean checkouts too, where it could stand in for the source.
@@ -118,16 +113,10 @@ func (f *flow) leftovers(_ context.Context, c stage.Change) (stage.Verdict, erro
 		}
 
 		isProgram := file.Insertions == 0 && isCompiled(filepath.Join(f.repo.Root, file.Path))
-		if folder := toolFolder.FindString(file.Path); folder != "" {
-			found = append(found, folder)
-		} else if isProgram || file.Path == f.coverageFile() {
+		if isProgram || file.Path == f.coverageFile() {
 			found = append(found, file.Path)
 		}
 	}
-
-	// A project that has committed such a folder means to.
-	committed := func(path string) bool { return f.repo.Resolve(c.Base+":"+path) != "" }
-	found = slices.DeleteFunc(slices.Compact(found), committed)
 	if len(found) == 0 {
 		return pass, nil
 	}

@@ -139,6 +139,8 @@ func (f *flow) setUp(ctx context.Context) error {
 	return nil
 }
 
+var saysFix = regexp.MustCompile(`^(?i)fix:? +`)
+
 // settlePlan has a plan made, or recalls it. A bug needs none: it is one slice.
 func (f *flow) settlePlan(ctx context.Context) error {
 	f.plan = Plan{Commands: f.options.commands()}
@@ -148,7 +150,7 @@ func (f *flow) settlePlan(ctx context.Context) error {
 
 	var err error
 	f.plan.Commands.Test, err = f.options.BugsTests()
-	f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + Title(f.request)}}
+	f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + saysFix.ReplaceAllString(Title(f.request), "")}}
 	return err
 }
 

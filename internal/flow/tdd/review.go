@@ -83,7 +83,7 @@ func (f *flow) correction(s Slice, red stage.Entry) stage.Check {
 
 		p := prompt{Gate: "correction", Slice: s, Open: "- " + strings.Join(tests, "\n- "), Earlier: c.Reply}
 		p.Shown = shown.Output
-		dropped, err := f.suite.Dropped(ctx, c, red.Tree)
+		dropped, _, err := f.suite.Fewer(ctx, red.Tree, c.Tree)
 		if err != nil {
 			return stage.Verdict{}, err
 		}
@@ -141,7 +141,7 @@ func (f *flow) undone(ctx context.Context, c stage.Change) ([]string, error) {
 		}
 	}
 
-	lost, err := f.suite.Lost(ctx, c.Base, c.Tree)
+	_, lost, err := f.suite.Fewer(ctx, c.Base, c.Tree)
 	if err != nil {
 		return nil, err
 	}

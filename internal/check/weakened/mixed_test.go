@@ -1,4 +1,4 @@
-package proof
+package weakened
 
 import (
 	"strings"
@@ -15,7 +15,7 @@ var rustTests = []string{
 func TestSplitRust(t *testing.T) {
 	const before, after = "// #[test]\nfn f() { \"#[test]\"; }\n#[cfg(not(test))] fn g() {}\n", "\nfn h() {}\n"
 	for _, item := range rustTests {
-		if code, tests := splitRust(before + item + after); code != before+after || tests != item+"\n" {
+		if code, tests := SplitRust(before + item + after); code != before+after || tests != item+"\n" {
 			t.Errorf("%s\ncode: %q\ntests: %q", item, code, tests)
 		}
 	}
@@ -27,20 +27,8 @@ func FuzzSplitRust(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		size := func(s string) int { return len(strings.ReplaceAll(s, "\n", "")) }
-		if code, tests := splitRust(source); size(code)+size(tests) != size(source) {
+		if code, tests := SplitRust(source); size(code)+size(tests) != size(source) {
 			t.Errorf("text was lost or made up: %q and %q", code, tests)
 		}
 	})
-}
-
-func TestIsTest(t *testing.T) {
-	s := Suite{Globs: []string{"*.chk", "./qa/", "tools/*.sh"}}
-	for file, want := range map[string]bool{
-		"a_test.go": true, "web/jest.config.js": true, "x/y.chk": true, "qa/deep/a.txt": true, "tools/a.sh": true,
-		"a.go": false, "tests/__pycache__/a.pyc": false, "x/tools/a.sh": false,
-	} {
-		if s.IsTest(file) != want {
-			t.Errorf("IsTest(%q) is not %v", file, want)
-		}
-	}
 }
