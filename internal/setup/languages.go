@@ -2,7 +2,10 @@ package setup
 
 // This file has the toolchains that fetch their own dependencies, and so need no set-up.
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // golang has no build command, since go test compiles every package, with tests or without.
 func (f folder) golang() toolchain {
@@ -61,9 +64,15 @@ func (f folder) ruby() toolchain {
 		bundled = "bundle exec "
 	}
 
+	// Minitest has specs too, which only the Rakefile knows how to run.
+	gems := f.read(f.glob("Gemfile", "*.gemspec")...)
+	hasSpecs := len(f.glob("spec/*_spec.rb", "spec/*/*_spec.rb")) > 0
+	usesRSpec := f.has(".rspec") || (hasSpecs && (strings.Contains(gems, "rspec") || !strings.Contains(gems, "minitest")))
+
 	var t toolchain
 	t.add(f.has(".rubocop.yml"), Lint, bundled+"rubocop")
-	t.add(f.has(".rspec") || len(f.glob("spec/*_spec.rb", "spec/*/*_spec.rb")) > 0, Test, bundled+"rspec")
+	t.add(usesRSpec, Test, bundled+"rspec")
+	t.add(hasSpecs && !usesRSpec && f.has("Rakefile"), Test, bundled+"rake")
 	t.add(f.has("Rakefile") && len(f.glob("test/*.rb", "test/*/*.rb")) > 0, Test, bundled+"rake test")
 	return t
 }

@@ -83,6 +83,7 @@ func TestAProjectsCommandsAreInferred(t *testing.T) {
 		{"./mvnw -B test", "", files{"pom.xml": "", "mvnw": ""}},
 		{"./gradlew check -x test; ./gradlew test", "", files{"build.gradle.kts": `id("checkstyle")`, "gradlew": ""}},
 		{"bundle exec rubocop; bundle exec rspec", "", files{"Gemfile": "", ".rubocop.yml": "", "spec/a_spec.rb": ""}},
+		{"rake", "", files{"Rakefile": "", "a.gemspec": "add_development_dependency 'minitest'", "spec/a_spec.rb": ""}},
 		{"rake test", "", files{"Rakefile": "", "test/a_test.rb": ""}},
 		{"", "", files{"Gemfile": "gem 'jekyll'"}},
 	} {
