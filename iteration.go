@@ -98,13 +98,15 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 	it.gated = it.isGated()
 
 	// An agent's own commits can stay only if nothing is to judge them. They may have skipped the hooks.
-	it.pending.Gated = it.gated || it.judge.Conduct.HooksJudge()
+	it.pending.Gated = it.gated || it.work.Repo().HooksJudge()
 	if it.stage.OnBegin != nil {
 		it.stage.OnBegin(it.entry)
 	}
 
 	it.callWorker(ctx)
-	steps := []func(context.Context) error{it.snapshot, it.check, it.describe, it.recheck, it.land, it.finish}
+	steps := []func(context.Context) error{
+		it.snapshot, it.check, it.recheck, it.describe, it.recheck, it.land, it.finish,
+	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return result{entry: *it.entry}, err
@@ -160,14 +162,20 @@ func (it *iteration) callWorker(ctx context.Context) {
 
 // snapshot finds out what the agent did.
 func (it *iteration) snapshot(context.Context) error {
-	if wasEnded := it.reply.TimedOut || it.reply.Idle || it.reply.Canceled; wasEnded {
+	if err := it.work.YieldToPerson(); err != nil {
+		return err
+	}
+
+	wasEnded := it.reply.TimedOut || it.reply.Idle || it.reply.Canceled
+	if wasEnded {
 		it.work.Repo().ClearLocks(it.work.Branch())
 	}
 	if err := it.undoTrespass(); err != nil {
 		return err
 	}
 
-	found, err := it.work.Snapshot(workspace.Try{Entry: it.entry, Gated: it.pending.Gated, Merge: it.try.Merge})
+	try := workspace.Try{Entry: it.entry, Gated: it.pending.Gated, Merge: it.try.Merge, WasEnded: wasEnded}
+	found, err := it.work.Snapshot(try)
 	if err != nil {
 		return err
 	}
@@ -192,7 +200,6 @@ func (it *iteration) undoTrespass() error {
 		return it.judge.Guard.Check()
 	}
 
-	it.work.Touch()
 	return it.judge.UndoSideEffects("the " + string(it.try.Role) + " agent")
 }
 
@@ -236,7 +243,7 @@ func (it *iteration) needsChecks(ctx context.Context, failing bool) bool {
 		return false
 	case it.stopAfter != nil && !landsThoughInterrupted:
 		return false
-	case !it.idle():
+	case !it.idle() || it.work.Swept():
 		return true
 	case it.reply.Failure != nil:
 		return false
@@ -279,6 +286,9 @@ func (it *iteration) runChecks(ctx context.Context) {
 		if v.Result == stage.Ask {
 			e.Question = v.Summary
 		}
+	}
+	if err == nil {
+		it.work.NoteVerdict(e.Failed())
 	}
 }
 
@@ -345,7 +355,6 @@ func (it *iteration) wrapUp(ctx context.Context) error {
 		return nil
 	}
 
-	it.work.Touch()
 	words, err := wrapUp(ctx, it.agent, request)
 	it.wrapupErr = err
 	if words.body != "" {
@@ -356,7 +365,7 @@ func (it *iteration) wrapUp(ctx context.Context) error {
 	return it.judge.UndoSideEffects("the wrap-up")
 }
 
-// recheck has the work judged again if a person has changed the tree under the checks.
+// recheck has the work judged again if a person has committed, or tracked files have changed, under the checks.
 func (it *iteration) recheck(ctx context.Context) error {
 	for {
 		overtaken, err := it.work.Overtaken()
@@ -377,7 +386,12 @@ func (it *iteration) recheck(ctx context.Context) error {
 func (it *iteration) land(ctx context.Context) error {
 	e := it.entry
 	judged := it.wasJudged(ctx)
-	if slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return len(v.Undo) > 0 }) {
+	needsUndo := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return len(v.Undo) > 0 })
+
+	// Work cannot be taken out of a file that the user has edited since, so it waits there for another verdict.
+	if (needsUndo || it.decide(judged) == stage.Reverted) && it.work.UserEditedWork() {
+		judged = false
+	} else if needsUndo {
 		if err := it.work.UndoPaths(e); err != nil {
 			return err
 		}
@@ -547,7 +561,8 @@ func (it *iteration) judgeAgain(ctx context.Context) (passes bool, err error) {
 	}
 
 	it.runChecks(ctx)
-	return it.stopAfter == nil && it.entry.Failed().Result == "", nil
+	err = it.recheck(ctx)
+	return err == nil && it.stopAfter == nil && it.entry.Failed().Result == "", err
 }
 
 func (it *iteration) reword(ctx context.Context, complaint string) error {

@@ -189,6 +189,10 @@ func (l *lock) settleGit(ctx context.Context, w *workspace.Workspace) {
 // takeOver finishes the iteration that the previous invocation left pending.
 // It can itself be killed at any point, and run again.
 func takeOver(ctx context.Context, previous project.Live, j *journal) error {
+	if j.work.Run.LostLive() {
+		previous = rebuildLive(j)
+	}
+
 	pending, midCommit := leftUndone(previous, j.work.Run)
 	if pending != nil {
 		if err := conduct.AfterKill(j.work); err != nil {
@@ -219,6 +223,24 @@ func takeOver(ctx context.Context, previous project.Live, j *journal) error {
 		return err
 	}
 	return j.end(ctx)
+}
+
+// rebuildLive stands in for a run's state that a power cut has emptied. If the branch ends in commits of the agent's
+// that no entry has kept, an iteration was under way.
+func rebuildLive(j *journal) project.Live {
+	kept := j.past.log.Last(func(e *stage.Entry) bool { return e.Commit != "" })
+	base, tree := j.work.UnjudgedCommits(kept.Commit)
+	if base == "" {
+		return project.Live{}
+	}
+
+	pending := j.begin(goalKey, stage.Work)
+	pending.Entry.Base = base
+	pending.Before = tree
+	pending.Gated = true
+
+	_, branch := j.work.Repo().Head()
+	return project.Live{Iteration: pending.Entry.Iteration, Branch: branch, Pending: pending}
 }
 
 // leftUndone returns the iteration whose entry was never written, and whether the branch was moving at the end.

@@ -110,6 +110,10 @@ func confirm(ctx context.Context, st stage.Stage, e stage.Entry) (ruling, error)
 
 // iterate makes one try. If the stage has none to offer, it returns the last result with the stage's error.
 func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, last result) (result, error) {
+	if err := l.work.Take(); err != nil {
+		return last, err
+	}
+
 	try, err := st.Next(a)
 	if err != nil {
 		return last, err
@@ -186,6 +190,10 @@ func (l *loop) judgeHead(ctx context.Context, st stage.Stage, reply string) (sta
 
 	announced := ""
 	for {
+		if err := l.work.Take(); err != nil {
+			return stage.Entry{}, err
+		}
+
 		e, err := l.review(ctx, st.Key, func() ([]stage.Verdict, error) {
 			return l.judge.Run(ctx, st.Until, stage.Standing(l.work.BaseRev(), l.work.Tree(), reply))
 		})
@@ -244,9 +252,7 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last result, failin
 		return stop
 	}
 	if hasTried := last.entry.File != ""; hasTried && l.meter.Cap(tries) == nil {
-		if err := l.coolDown(ctx); err != nil {
-			return err
-		}
+		l.coolDown(ctx)
 	}
 
 	if ctx.Err() != nil {
@@ -283,15 +289,14 @@ func (l *loop) goingNowhere(st stage.Stage, last result) *stage.Stop {
 	return stop
 }
 
-func (l *loop) coolDown(ctx context.Context) error {
+func (l *loop) coolDown(ctx context.Context) {
 	pause := l.settings.Cooldown
 	if pause == 0 {
-		return nil
+		return
 	}
 
 	l.progress.SetPhase("cooldown", time.Now().Add(pause))
 	_ = l.inbox.Pause(ctx, pause) // The caller finds what cut it short.
-	return l.work.NoticeEdits()
 }
 
 // markShortfall turns an ending that was asked for into exit 2, if the stage has fallen short.

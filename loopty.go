@@ -18,7 +18,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 
 	"loopty/internal/call"
@@ -141,10 +140,6 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	if err := start(ctx, cancel, in, l, r); err != nil {
 		return abandon(l, previous, err)
 	}
-
-	// From here on loopty mostly waits for its children, and its idle threads would spin on the cores that they need.
-	runtime.GOMAXPROCS(1)
-	defer runtime.SetDefaultGOMAXPROCS()
 
 	firstHead, firstBase := w.Head(), w.Base()
 	l.panel = judge.NewPanel(l.judge, l, l.shell.Checkout, l.targets)
@@ -288,7 +283,7 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 		agent: &call.Agent{
 			Roster:   roster.New(s),
 			Settings: s,
-			Dir:      w.Dir(),
+			Work:     w,
 			Env:      env,
 			Meter:    meter,
 			Progress: reporter,
@@ -315,7 +310,7 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 		return fmt.Errorf("making the run's private folder: %w", err)
 	}
 
-	if pending, midCommit := leftUndone(previous, w.Run); pending != nil || midCommit {
+	if pending, midCommit := leftUndone(previous, w.Run); pending != nil || midCommit || w.Run.LostLive() {
 		// That iteration was another invocation's. With a journal of its own, it counts toward none of this one's caps.
 		theirs, err := openJournal(w, l.inbox, r.Goal)
 		if err != nil {

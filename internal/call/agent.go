@@ -17,14 +17,15 @@ import (
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/transcript"
+	"loopty/internal/workspace"
 )
 
 // An Agent makes the calls of one run. Each call belongs to the iteration that is pending.
 type Agent struct {
 	Roster   *roster.Roster
 	Settings *config.Loop
-	// Dir is where the agent works.
-	Dir      string
+	// Work is the checkout, which is lent to the user whenever no agent can touch it.
+	Work     *workspace.Workspace
 	Env      Env
 	Meter    *Meter
 	Progress *progress.Reporter
@@ -47,12 +48,12 @@ func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget
 		return agent.Reply{}, stop
 	}
 
-	redirected, err := a.Env.Checkouts.Env(cmp.Or(c.Dir, a.Dir))
+	redirected, err := a.Env.Checkouts.Env(cmp.Or(c.Dir, a.Work.Dir()))
 	if err != nil {
 		return agent.Reply{}, err
 	}
 
-	noPush, err := git.NoPushEnv(cmp.Or(c.Dir, a.Dir))
+	noPush, err := git.NoPushEnv(cmp.Or(c.Dir, a.Work.Dir()))
 	if err != nil {
 		return agent.Reply{}, err
 	}
@@ -80,7 +81,7 @@ func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget
 
 	call := a.describe(c, budget, deadline)
 	call.Log = log
-	call.Env = slices.Concat(call.Env, redirected, noPush)
+	call.Env = slices.Concat(call.Env, redirected, noPush, a.Work.Repo().AgentEnv())
 	if c.Role.Writes() {
 		notes, hangUp := a.Inbox.Listen(budget)
 		defer hangUp()
@@ -110,7 +111,7 @@ func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time)
 	call := agent.Call{
 		Role:     c.Role,
 		Prompt:   c.Prompt,
-		Dir:      cmp.Or(c.Dir, a.Dir),
+		Dir:      cmp.Or(c.Dir, a.Work.Dir()),
 		Model:    c.Model,
 		Resume:   c.Resume,
 		MayRun:   c.Dir != "",

@@ -40,7 +40,7 @@ func (a *Agent) Call(ctx context.Context, c stage.Call, allowed time.Duration) (
 
 		began := time.Now()
 		var err error
-		reply, err = a.withAnyModel(ctx, m, a.callFor(m, r), r.left)
+		reply, err = a.start(ctx, m, r)
 		if ctx.Err() != nil {
 			return reply, context.Cause(ctx)
 		}
@@ -57,6 +57,29 @@ func (a *Agent) Call(ctx context.Context, c stage.Call, allowed time.Duration) (
 			r.left = min(r.left, a.Meter.Budget())
 		}
 	}
+}
+
+// start gives the checkout to an agent for one start. A known CLI wraps up with no tools, so whatever changes
+// meanwhile is the user's doing.
+func (a *Agent) start(ctx context.Context, m *roster.Member, r *request) (reply agent.Reply, err error) {
+	run := func() (err error) {
+		reply, err = a.withAnyModel(ctx, m, a.callFor(m, r), r.left)
+		return err
+	}
+
+	if hasNoTools := r.call.Role == stage.Wrapup && !m.CLI.IsCommand(); hasNoTools {
+		err = a.Work.Lend(run)
+		return reply, err
+	}
+
+	if err := a.Work.RefuseEdits(); err != nil {
+		return reply, err
+	}
+	if !r.call.Role.Writes() {
+		a.Work.Touch()
+	}
+	err = run()
+	return reply, err
 }
 
 // weigh tells the roster how a start went, and reports whether the request needs another.
@@ -125,8 +148,10 @@ func (a *Agent) waitFor(ctx context.Context, m *roster.Member, r *request) error
 		return stop
 	}
 
-	a.Progress.AnnounceWait(fmt.Sprintf("%s; trying again in %s", words, text.Duration(pause)), time.Now().Add(pause))
-	return a.Meter.wait(func() error { return a.Inbox.Pause(ctx, pause) })
+	return a.Work.Lend(func() error {
+		a.Progress.AnnounceWait(fmt.Sprintf("%s; trying again in %s", words, text.Duration(pause)), time.Now().Add(pause))
+		return a.Meter.wait(func() error { return a.Inbox.Pause(ctx, pause) })
+	})
 }
 
 // retryCap returns the cap that forbids another start for the same call, or nil.

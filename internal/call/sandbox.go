@@ -21,9 +21,6 @@ func Confine(ctx context.Context, p project.Project, s *config.Loop) (lift func(
 	if err != nil {
 		return nil, err
 	}
-	if err := p.Git().CheckHooksCanBeConfined(); err != nil {
-		return nil, err
-	}
 	return sandbox.Confine(ctx, policy)
 }
 

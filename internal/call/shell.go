@@ -37,6 +37,9 @@ type Shell struct {
 func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error) {
 	c.Dir = cmp.Or(c.Dir, s.Work.Dir())
 	if c.Dir == s.Work.Dir() || c.Dir == s.Work.Repo().Root {
+		if err := s.Work.RefuseEdits(); err != nil {
+			return stage.Output{}, err
+		}
 		s.Work.Touch()
 	}
 

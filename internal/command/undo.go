@@ -159,8 +159,7 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reo
 		if err := run.Progress().Committing(); err != nil {
 			return err
 		}
-		_, err := w.Commit(ctx, message, "")
-		return err
+		return w.Commit(ctx, message, "")
 	})
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
 		return stage.Stopf(stage.Git, "a hook refused the commit; nothing was changed\n%s", refusal.Output).

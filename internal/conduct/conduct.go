@@ -14,11 +14,10 @@ type Watch struct {
 	work *workspace.Workspace
 
 	settings []git.SettingsFile
-	// These three describe the commit hooks as the agent found them.
-	hooksDir   string
-	hadHooks   bool
-	hooksJudge bool
-	refs       git.Refs
+	// These two describe the commit hooks as the agent found them.
+	hooksDir string
+	hadHooks bool
+	refs     git.Refs
 	// visits counts the times that an agent has gone to each other branch.
 	visits map[string]int
 }

@@ -1,7 +1,6 @@
 package conduct
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -20,22 +19,16 @@ func (c *Watch) watchHooks() error {
 	}
 
 	var paths []string
-	c.hadHooks, c.hooksJudge = false, false
+	c.hadHooks = false
 	for _, folder := range folders {
 		for _, name := range git.CommitHooks {
 			path := filepath.Join(folder, name)
 			paths = append(paths, path)
 			c.hadHooks = c.hadHooks || text.Exists(path)
-			if info, err := os.Stat(path); err == nil && info.Mode()&0o111 != 0 && name != "post-commit" {
-				c.hooksJudge = true
-			}
 		}
 	}
 	return c.work.Ledger.WatchHooks(paths, c.isTracked)
 }
-
-// HooksJudge reports whether a hook could refuse a commit, when the agent started.
-func (c *Watch) HooksJudge() bool { return c.hooksJudge }
 
 func (c *Watch) isTracked(path string) bool {
 	w := c.work

@@ -2,10 +2,7 @@ package git
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"loopty/internal/stage"
 )
@@ -117,63 +114,4 @@ func (r *Repo) MoveHead(branch, commit string) error {
 
 	_, err := r.run("symbolic-ref", "HEAD", ref)
 	return err
-}
-
-// operations are the git commands that can stop half way, each with the file that shows it.
-var operations = []struct{ sign, command string }{
-	{"rebase-apply/applying", "am"},
-	{"rebase-apply", "rebase"},
-	{"rebase-merge", "rebase"},
-	{"MERGE_HEAD", "merge"},
-	{"CHERRY_PICK_HEAD", "cherry-pick"},
-	{"REVERT_HEAD", "revert"},
-	{"sequencer", "cherry-pick"},
-	{"BISECT_START", "bisect"},
-}
-
-// Unfinished names the git command that is half done here, or returns "".
-func (r *Repo) Unfinished() string {
-	for _, operation := range operations {
-		if exists(filepath.Join(r.GitDir, operation.sign)) {
-			return operation.command
-		}
-	}
-	return ""
-}
-
-// UnfinishedSince returns when the command that Unfinished names stopped.
-func (r *Repo) UnfinishedSince() time.Time {
-	for _, operation := range operations {
-		if info, err := os.Lstat(filepath.Join(r.GitDir, operation.sign)); err == nil {
-			return info.ModTime()
-		}
-	}
-	return time.Time{}
-}
-
-// AbortCommand returns the command with which a person takes back what Unfinished has named.
-func AbortCommand(unfinished string) string {
-	if unfinished == "bisect" {
-		return "git bisect reset"
-	}
-	return "git " + unfinished + " --abort"
-}
-
-// Quit forgets what is half done, touching no file. One operation may have stopped within another.
-func (r *Repo) Quit() error {
-	for range operations {
-		command := r.Unfinished()
-		if command == "" {
-			break
-		}
-
-		quit := []string{command, "--quit"}
-		if command == "bisect" {
-			quit = []string{"bisect", "reset", "HEAD"}
-		}
-		if _, err := r.run(quit...); err != nil {
-			return err
-		}
-	}
-	return nil
 }

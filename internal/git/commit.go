@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"loopty/internal/stage"
-	"loopty/internal/text"
 )
 
 // A Commit is one to be made on top of HEAD.
@@ -41,43 +40,58 @@ var ErrHeadMoved = errors.New("HEAD moved")
 type Made struct {
 	Commit string
 	Tree   string
-	Hooked bool // hooks ran, so Tree and the working files may have changed
 }
 
 // Commit makes the commit through the repository's hooks and signing. ctx ends a hook.
 func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
-	setup := x.commitSetup()
-
-	var made Made
-	var err error
-	if setup.hooked || setup.signed || c.Merge != "" {
-		made, err = x.gitCommit(ctx, c, setup)
-	} else {
-		made, err = x.plainCommit(c)
+	if err := x.load(c.Tree); err != nil {
+		return Made{}, err
+	}
+	if err := x.prepareParents(c); err != nil {
+		return Made{}, err
 	}
 
+	trace := x.file.path + "-trace"
+	_ = os.Remove(trace) // git appends to it.
+	defer func() { _ = os.Remove(trace) }()
+
+	x.tree = ""
+	_, err := x.file.exec(call{ctx: ctx, env: []string{"GIT_TRACE2_EVENT=" + trace}, stdin: c.Message, budget: c.Budget},
+		"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+
+	// A post-commit hook that fails or hangs does not take the commit back.
+	hooks := readHookTrace(trace)
+	if err != nil && !hooks.committed {
+		return Made{}, x.whyNotCommitted(ctx, c, err, hooks.failed)
+	}
+
+	made, err := x.withoutStrays(c)
 	if err == nil && x.working == c.Tree {
 		x.working = made.Tree
 	}
 	return made, err
 }
 
-// plainCommit is for when `git commit` would look at every file again and do nothing else.
-func (r *Repo) plainCommit(c Commit) (Made, error) {
-	move := r.startWaiting(nil, "update-ref", "-m", "commit: "+text.FirstLine(c.Message), "--stdin")
-
-	commit, err := r.commitTree(nil, c.Tree, c.Message, c.Parent)
-	if err != nil {
-		_ = move("")
-		return Made{}, err
+// prepareParents sees to it that git gives the commit the parents that it asks for, and no others.
+// git takes them from HEAD and MERGE_HEAD, and would conclude a person's merge with none of its changes.
+func (r *Repo) prepareParents(c Commit) error {
+	if command := r.Unfinished(); command != "" && (c.Merge == "" || r.PersonsOperation() != "") {
+		return RefuseUnfinished(command)
+	}
+	if r.Resolve("HEAD") != c.Parent {
+		return headMoved()
+	}
+	if c.Merge == "" {
+		return nil
 	}
 
-	// git moves HEAD only if it is at the old value, which is "" for a branch that must not exist yet.
-	err = move(fmt.Sprintf("update HEAD %s %q\n", commit, c.Parent))
-	if err != nil && r.Resolve("HEAD") != c.Parent {
-		return Made{}, headMoved()
+	if err := r.noteOwnMerge(c.Merge); err != nil {
+		return err
 	}
-	return Made{Commit: commit, Tree: c.Tree}, err
+	if err := os.WriteFile(filepath.Join(r.GitDir, "MERGE_HEAD"), []byte(c.Merge+"\n"), 0o666); err != nil {
+		return fmt.Errorf("starting a merge commit: %w", err)
+	}
+	return nil
 }
 
 func headMoved() error {
@@ -86,42 +100,8 @@ func headMoved() error {
 	return fmt.Errorf("%w: %w", ErrHeadMoved, stop)
 }
 
-func (x *Index) gitCommit(ctx context.Context, c Commit, setup commitSetup) (Made, error) {
-	if err := x.load(c.Tree); err != nil {
-		return Made{}, err
-	}
-
-	if head, _ := x.Head(); head != c.Parent {
-		return Made{}, headMoved()
-	}
-
-	if c.Merge != "" {
-		if err := os.WriteFile(filepath.Join(x.GitDir, "MERGE_HEAD"), []byte(c.Merge+"\n"), 0o666); err != nil {
-			return Made{}, fmt.Errorf("starting a merge commit: %w", err)
-		}
-	}
-
-	trace := x.file.path + "-trace"
-	_ = os.Remove(trace) // git appends to it.
-	defer func() { _ = os.Remove(trace) }()
-
-	x.tree = ""
-	env := append(x.file.env(), "GIT_TRACE2_EVENT="+trace)
-	_, err := x.exec(call{ctx: ctx, env: env, stdin: c.Message, budget: c.Budget},
-		"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
-
-	// A post-commit hook that fails or hangs does not take the commit back.
-	hooks := readHookTrace(trace)
-	if err != nil && !hooks.committed {
-		return Made{}, x.whyNotCommitted(ctx, c, err, hooks.failed, setup.signed)
-	}
-
-	head, _ := x.Head()
-	return x.withoutStrays(Made{Commit: head, Hooked: setup.hooked}, c)
-}
-
 // whyNotCommitted tells a hook's refusal from a failure to sign, and both from the rest.
-func (r *Repo) whyNotCommitted(ctx context.Context, c Commit, err error, failedHook string, signed bool) error {
+func (r *Repo) whyNotCommitted(ctx context.Context, c Commit, err error, failedHook string) error {
 	words := gitSaid(err)
 	switch {
 	case words == "" || ctx.Err() != nil:
@@ -130,8 +110,6 @@ func (r *Repo) whyNotCommitted(ctx context.Context, c Commit, err error, failedH
 		return &Refusal{Hook: failedHook, Output: words}
 	case r.Resolve("HEAD") != c.Parent:
 		return headMoved()
-	case !signed:
-		return err
 	}
 
 	if signing := r.CheckSigning(ctx); signing != nil {
@@ -163,9 +141,10 @@ func (r *Repo) CheckSigning(ctx context.Context) error {
 	return err
 }
 
-// withoutStrays amends a commit into which a hook, with `git add -A` perhaps, has swept files that may not land.
-func (x *Index) withoutStrays(made Made, c Commit) (Made, error) {
-	var err error
+// withoutStrays returns the commit that was just made. It first amends one into which a hook, with `git add -A`
+// perhaps, has swept files that may not land.
+func (x *Index) withoutStrays(c Commit) (made Made, err error) {
+	made.Commit = x.Resolve("HEAD")
 	made.Tree, err = x.TreeOf(made.Commit)
 	if err != nil || made.Tree == c.Tree {
 		return made, err
@@ -176,7 +155,10 @@ func (x *Index) withoutStrays(made Made, c Commit) (Made, error) {
 		return made, err
 	}
 
-	strays := slices.DeleteFunc(changed, func(path string) bool { return !c.Exact && !x.Hidden(path) })
+	strays := slices.DeleteFunc(changed, func(path string) bool {
+		isLitter := x.isLitter(path) && x.Resolve(c.Tree+":"+path) == ""
+		return !c.Exact && !x.Hidden(path) && !isLitter
+	})
 	if len(strays) == 0 {
 		return made, nil
 	}
@@ -187,8 +169,8 @@ func (x *Index) withoutStrays(made Made, c Commit) (Made, error) {
 	}
 
 	// The hooks have had their say, and would only sweep the files in again.
-	_, err = x.file.run("", "-c", "core.hooksPath="+os.DevNull,
-		"commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
-	made.Commit, _ = x.Head()
+	amend := append(x.withoutHooks(), "commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
+	_, err = x.file.run("", amend...)
+	made.Commit = x.Resolve("HEAD")
 	return made, err
 }

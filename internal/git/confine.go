@@ -8,15 +8,18 @@ import (
 	"strings"
 
 	"loopty/internal/proc"
-	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // A hook can run the agent's code, so under --sandbox it is confined. git itself is not, since it needs the logins
-// to sign and to push. It is pointed at a folder of stand-ins, each of which starts the real hook in the sandbox.
+// to sign and to push. It is pointed at stand-ins, each of which starts the real hook in the sandbox.
 
 var (
 	// readingCommands run no hook, and may be asked where the real ones are.
-	readingCommands = []string{"config", "rev-parse"}
+	readingCommands = []string{
+		"config", "rev-parse", "log", "diff-tree", "diff-index", "ls-tree", "ls-files", "cat-file", "for-each-ref",
+		"merge-base", "commit-tree", "check-ignore",
+	}
 	// hookedCommands run the hooks that users rely on. Every other command runs none under --sandbox.
 	hookedCommands = []string{"commit", "merge", "push", "checkout", "worktree", "update-ref"}
 )
@@ -29,17 +32,17 @@ func (r *Repo) confineHooks(args []string) (confined []string, done func(), err 
 		return args, done, nil
 	}
 
-	standIns := os.DevNull
-	if slices.Contains(hookedCommands, command) {
-		standIns, err = r.writeStandIns()
-		if err != nil {
-			return nil, nil, fmt.Errorf("confining git's hooks: %w", err)
-		}
+	if !slices.Contains(hookedCommands, command) {
+		return append(r.withoutHooks(), args...), done, nil
 	}
-	if standIns != os.DevNull {
-		done = func() { _ = os.RemoveAll(standIns) }
+
+	options, dir, err := r.writeStandIns()
+	done = func() { _ = os.RemoveAll(dir) }
+	if err != nil {
+		done()
+		return nil, nil, fmt.Errorf("confining git's hooks: %w", err)
 	}
-	return append([]string{"-c", "core.hooksPath=" + standIns}, args...), done, nil
+	return append(options, args...), done, nil
 }
 
 // commandIn returns the first argument that is none of git's own options.
@@ -53,45 +56,56 @@ func commandIn(args []string) string {
 	return ""
 }
 
-// writeStandIns returns a new folder with a stand-in for each hook, or the null device if there is no hook.
-func (r *Repo) writeStandIns() (string, error) {
+// writeStandIns returns the options that put a stand-in in the place of each hook, and the new folder that holds
+// them. That is "" if there is no hook.
+func (r *Repo) writeStandIns() (options []string, dir string, err error) {
 	out, err := r.run("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-dir", "--git-common-dir")
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	hooksDir, rest, _ := strings.Cut(out, "\n")
 	gitDir, commonDir, _ := strings.Cut(rest, "\n")
 
-	hooks := hooksIn(hooksDir)
-	if len(hooks) == 0 {
-		return os.DevNull, nil
+	files, inSettings := hooksIn(hooksDir), r.SettingsHooks()
+	if len(files)+len(inSettings) == 0 {
+		return []string{"-c", "core.hooksPath=" + os.DevNull}, "", nil
 	}
 
 	// The system's temporary folder may forbid running programs, and git would then skip the hooks.
 	state := filepath.Join(gitDir, "loopty")
 	if err := os.MkdirAll(state, 0o700); err != nil {
-		return "", err
+		return nil, "", err
 	}
-	dir, err := os.MkdirTemp(state, "hooks-")
+	dir, err = os.MkdirTemp(state, "hooks-")
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 
-	for _, hook := range hooks {
+	// The shell runs a hook that has no #! line, as git would.
+	standIns := map[string][]string{}
+	options = []string{"-c", "core.hooksPath=" + dir}
+	for _, file := range files {
+		standIns[filepath.Join(dir, filepath.Base(file))] = append(proc.Shell(`"$0" "$@"`), file)
+	}
+	for i, hook := range inSettings {
+		standIn := filepath.Join(dir, fmt.Sprint("setting-", i))
+		standIns[standIn] = append(proc.Shell(hook.Command+` "$@"`), hook.Name)
+		options = append(options, "-c", "hook."+hook.Name+".command="+text.Quote(standIn))
+	}
+
+	for standIn, args := range standIns {
 		script := proc.Script(proc.Cmd{
-			// The shell runs a hook that has no #! line, as git would.
-			Args:      append(proc.Shell(`"$0" "$@"`), hook),
+			Args:      args,
 			Dir:       r.Root,
 			Env:       []string{"GIT_CONFIG_PARAMETERS", "LOOPTY_GIT_TOKEN"},
 			Untrusted: true,
 			GitDirs:   []string{commonDir, gitDir},
 		})
-		if err := proc.WriteProgram(filepath.Join(dir, filepath.Base(hook)), script); err != nil {
-			_ = os.RemoveAll(dir)
-			return "", err
+		if err := proc.WriteProgram(standIn, script); err != nil {
+			return nil, dir, err
 		}
 	}
-	return dir, nil
+	return options, dir, nil
 }
 
 // hooksIn lists the programs in a folder of hooks, less git's samples.
@@ -108,15 +122,4 @@ func hooksIn(dir string) []string {
 		}
 	}
 	return hooks
-}
-
-// CheckHooksCanBeConfined refuses the hooks that newer versions of git take from their settings,
-// for which a folder has no stand-in.
-func (r *Repo) CheckHooksCanBeConfined() error {
-	names := strings.Fields(r.ask("config", "--name-only", "--get-regexp", `^hook\..*\.command$`))
-	if len(names) == 0 {
-		return nil
-	}
-	return stage.Stopf(stage.Usage, "--sandbox cannot confine a hook that is in git's settings: %s", names[0]).
-		Hintf("make it a file in the folder of hooks, or drop --sandbox")
 }

@@ -26,12 +26,9 @@ func IsOurs(path string) bool {
 	return strings.HasPrefix(path, ".loopty/") || strings.Contains(path, "/.loopty/")
 }
 
-func diffTree(format []string, operands ...string) []string {
-	return slices.Concat([]string{"diff-tree", "-r", "-M"}, format, operands, []string{"--", notOurs})
-}
-
 func (r *Repo) diff(to io.Writer, base, tree string, format ...string) error {
-	_, err := r.exec(call{stdout: to}, diffTree(format, base, tree)...)
+	args := slices.Concat([]string{"diff-tree", "-r", "-M"}, format, []string{base, tree, "--", notOurs})
+	_, err := r.exec(call{stdout: to}, args...)
 	return err
 }
 
@@ -44,38 +41,6 @@ func (r *Repo) Change(base, tree string) (stage.Change, error) {
 	if err := r.diff(small, base, tree, listAndLines...); err != nil {
 		return stage.Change{}, err
 	}
-	return r.parseChange(base, tree, small)
-}
-
-// A Comparison is a Change for which git is started before the trees are known.
-type Comparison struct {
-	repo   *Repo
-	output *capped
-	finish func(input string) error
-}
-
-// StartComparison starts one. It must be closed.
-func (r *Repo) StartComparison() Comparison {
-	output := &capped{room: smallChange}
-	return Comparison{repo: r, output: output, finish: r.startWaiting(output, diffTree(listAndLines, "--stdin")...)}
-}
-
-// Change describes the difference between two trees, given by their ids. It can be called once.
-func (c Comparison) Change(base, tree string) (stage.Change, error) {
-	request := base + " " + tree + "\n"
-	err := c.finish(request)
-
-	// git repeats the request before its answer. For a tree that it cannot read, it prints nothing and exits 0.
-	if answered := string(c.output.kept.Next(len(request))) == request; err != nil || !answered {
-		return c.repo.Change(base, tree)
-	}
-	return c.repo.parseChange(base, tree, c.output)
-}
-
-// Close ends git, if it was never asked.
-func (c Comparison) Close() { _ = c.finish("") }
-
-func (r *Repo) parseChange(base, tree string, small *capped) (stage.Change, error) {
 	if small.room < 0 {
 		return r.largeChange(base, tree)
 	}

@@ -31,7 +31,6 @@ type call struct {
 	ctx    context.Context
 	env    []string      // variables to set
 	stdin  string        // the input
-	stream io.Reader     // the input, if it comes later
 	stdout io.Writer     // takes the output, which is then not returned
 	budget time.Duration // limits the time; zero is no limit
 }
@@ -105,6 +104,11 @@ func (r *Repo) exec(c call, args ...string) (string, error) {
 }
 
 func (r *Repo) execOnce(c call, args []string) (string, error) {
+	ceiling, err := r.keepToOwnRepository()
+	if err != nil {
+		return "", err
+	}
+
 	confined, done, err := r.confineHooks(args)
 	if err != nil {
 		return "", err
@@ -116,8 +120,7 @@ func (r *Repo) execOnce(c call, args []string) (string, error) {
 	cmd := proc.Cmd{
 		Args:   append([]string{"git"}, confined...),
 		Dir:    r.Root,
-		Env:    slices.Concat([]string{"GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS"}, Unset, c.env),
-		Stdin:  c.stream,
+		Env:    slices.Concat([]string{"GIT_TERMINAL_PROMPT=0", "GIT_LITERAL_PATHSPECS"}, Unset, ceiling, c.env),
 		Stdout: &out,
 		Stderr: stderr,
 		Budget: c.budget,
@@ -146,11 +149,11 @@ func (r *Repo) execOnce(c call, args []string) (string, error) {
 	}
 
 	if result.Canceled {
-		return "", stage.Stopf(stage.Signalled, "interrupted while git %s was running", args[0]).
+		return "", stage.Stopf(stage.Signalled, "interrupted while git %s was running", commandIn(args)).
 			Hintf("run the same command again; it goes on from here")
 	}
 	if result.Exit != 0 {
-		return "", explain(args[0], c.budget, result, strings.TrimSpace(stderr.String()), out.String())
+		return "", explain(commandIn(args), c.budget, result, strings.TrimSpace(stderr.String()), out.String())
 	}
 	return strings.TrimSuffix(out.String(), "\n"), nil
 }

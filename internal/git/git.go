@@ -3,9 +3,7 @@
 package git
 
 import (
-	"bytes"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,8 +19,9 @@ type Repo struct {
 
 // Open finds the repository that holds dir.
 func Open(dir string) (*Repo, error) {
-	inEnglish := call{env: []string{"LC_ALL=C"}}
-	out, err := at(dir).exec(inEnglish,
+	// This is the one command that looks for a repository in the folders above.
+	search := call{env: []string{"LC_ALL=C", "GIT_CEILING_DIRECTORIES=" + os.Getenv("GIT_CEILING_DIRECTORIES")}}
+	out, err := at(dir).exec(search,
 		"rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
 	if strings.Contains(gitSaid(err), "not a git repository") {
 		return nil, ErrNoRepo
@@ -62,33 +61,8 @@ func (r *Repo) TreeOf(commit string) (string, error) {
 
 // Head returns the checked-out commit, "" before the first, and the branch, "" when detached.
 func (r *Repo) Head() (commit, branch string) {
-	if commit, branch, found := r.looseHead(); found {
-		return commit, branch
-	}
-
 	ref := r.ask("symbolic-ref", "--quiet", "HEAD")
 	return r.Resolve("HEAD"), strings.TrimPrefix(ref, "refs/heads/")
-}
-
-// looseHead reads HEAD without starting git, since the loop asks for it several times an iteration.
-// It finds only a branch that has a file of its own, which outranks any packed copy.
-func (r *Repo) looseHead() (commit, branch string, found bool) {
-	head, err := os.ReadFile(filepath.Join(r.GitDir, "HEAD"))
-	if err != nil {
-		return "", "", false
-	}
-
-	branch, onBranch := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
-	if !onBranch {
-		return "", "", false
-	}
-
-	id, err := os.ReadFile(filepath.Join(r.CommonDir, "refs", "heads", branch))
-	isCommit := len(id) > 40 && !bytes.HasPrefix(id, []byte("ref:"))
-	if err != nil || !isCommit {
-		return "", "", false
-	}
-	return strings.TrimSpace(string(id)), branch, true
 }
 
 // IsAncestor reports whether commit b is a or descends from it. Every commit descends from "".

@@ -33,15 +33,12 @@ type Index struct {
 	// MovedAside lists what restores have moved out of their way. Whoever reports it clears it.
 	MovedAside []MovedAside
 
-	file      indexFile // loopty's index
-	tree      string    // the tree that file holds, or "" if that is not known
-	working   string    // the working files as they were last scanned or restored
-	marks     marks     // the bits with which the user has told git to overlook some tracked files
-	staged    string    // what the user had staged outside the tree, as input for update-index
-	published published // git's index as Publish left it
-	scanned   published // git's index as the last scan found it, and that scan's tree
-
-	settings settingNames // as the last commit found them
+	file    indexFile       // loopty's index
+	tree    string          // the tree that file holds, or "" if that is not known
+	working string          // the working files as they were last scanned or restored
+	marks   marks           // the bits with which the user has told git to overlook some tracked files
+	litter  map[string]bool // the new files that the last scan passed over as nobody's work
+	staged  string          // what the user had staged outside the tree, as input for update-index
 }
 
 // A Survey is what `git status` sees, less the hidden paths.
@@ -127,7 +124,7 @@ func isRecord(file string) bool {
 
 // Hidden reports whether a path is one that no commit of loopty's may change.
 func (x *Index) Hidden(file string) bool {
-	return IsOurs(file) || within(x.Outside, file) || within(x.Theirs, file) || x.marks[file] != 0
+	return IsOurs(file) || within(x.Outside, file) || within(x.Theirs, file) || x.marks[file] != 0 || x.litter[file]
 }
 
 // within reports whether a set holds a file or one of its folders.

@@ -30,10 +30,15 @@ func (r *Repo) tempIndex() (indexFile, func(), error) {
 	return indexFile{repo: r, path: filepath.Join(dir, "index")}, remove, nil
 }
 
-func (s indexFile) env() []string { return []string{"GIT_INDEX_FILE=" + s.path} }
-
 func (s indexFile) run(stdin string, args ...string) (string, error) {
-	return s.repo.exec(call{env: s.env(), stdin: stdin}, args...)
+	return s.exec(call{stdin: stdin}, args...)
+}
+
+// exec runs git on this index, and has it written in one piece. If git split it, it would also expire the shared
+// part of the user's own index, which it would take for unused.
+func (s indexFile) exec(c call, args ...string) (string, error) {
+	c.env = append(c.env, "GIT_INDEX_FILE="+s.path)
+	return s.repo.exec(c, append([]string{"-c", "core.splitIndex=false"}, args...)...)
 }
 
 // clear removes the file, and any lock that a kill left on it.
@@ -121,7 +126,7 @@ func (r row) isStaged() bool { return r.staged != unchanged && r.entry != entry{
 
 // status also refreshes the index's record of unchanged files.
 func (s indexFile) status(ignoredOption string) ([]row, error) {
-	out, err := s.repo.exec(call{env: append(s.env(), "GIT_OPTIONAL_LOCKS=1")}, "status", "--porcelain=v2", "-z",
+	out, err := s.exec(call{env: []string{"GIT_OPTIONAL_LOCKS=1"}}, "status", "--porcelain=v2", "-z",
 		"--untracked-files=all", "--no-renames", "--ignore-submodules=none", ignoredOption)
 
 	var rows []row

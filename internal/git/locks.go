@@ -28,9 +28,15 @@ func (r *Repo) ClearLocks(branch string) {
 		filepath.Join(r.CommonDir, "refs", "stash.lock"),
 		filepath.Join(r.CommonDir, "refs", "heads", branch+".lock"),
 	}
-	for _, lock := range locks {
+	for _, lock := range append(locks, r.reftableLocks()...) {
 		r.awaitLock(lock)
 	}
+}
+
+// reftableLocks are the files that lock all refs at once, where those are kept in git's reftable format.
+func (r *Repo) reftableLocks() []string {
+	const lock = "reftable/tables.list.lock"
+	return []string{filepath.Join(r.CommonDir, lock), filepath.Join(r.GitDir, lock)}
 }
 
 // awaitLockIn reports whether a command failed at a lock that has since gone.
@@ -39,9 +45,18 @@ func (r *Repo) awaitLockIn(failure error) bool {
 	return lock != "" && r.awaitLock(lock)
 }
 
-// lockIn returns the lock file of this repository that git's words name, or "".
+// lockIn returns the lock file of this repository that made git fail with some words, or "".
 func (r *Repo) lockIn(words string) string {
-	if r.CommonDir == "" || !strings.Contains(words, ".lock") {
+	if r.CommonDir == "" || words == "" {
+		return ""
+	}
+
+	// git names every lock but those of a reftable.
+	if !strings.Contains(words, ".lock") {
+		locks := r.reftableLocks()
+		if i := slices.IndexFunc(locks, exists); i >= 0 {
+			return locks[i]
+		}
 		return ""
 	}
 

@@ -53,6 +53,9 @@ func (r *Repo) BeginMerge(commit string) ([]string, error) {
 	if err := r.moveIgnoredAside(commit); err != nil {
 		return nil, err
 	}
+	if err := r.noteOwnMerge(commit); err != nil {
+		return nil, err
+	}
 
 	_, err := r.run("merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash", commit)
 	r.catchUp(r.stagedSubmodules())

@@ -15,18 +15,6 @@ import (
 // indexPath is where git keeps its own index.
 func (r *Repo) indexPath() string { return filepath.Join(r.GitDir, "index") }
 
-// published is git's index as loopty wrote it. git replaces an index and never edits one, so while the file is
-// the same, so is its content.
-type published struct {
-	file os.FileInfo
-	tree string // "" if it held more than a tree
-}
-
-func (p published) stillHolds(index, tree string) bool {
-	now, err := os.Stat(index)
-	return err == nil && p.tree == tree && os.SameFile(now, p.file) && now.ModTime().Equal(p.file.ModTime())
-}
-
 // Publish makes git's own index hold tree. It keeps the uncommitted changes that only an index can show, and
 // what the user had staged at hidden paths.
 func (x *Index) Publish(tree string) error {
@@ -56,22 +44,7 @@ func (x *Index) Publish(tree string) error {
 			return err
 		}
 	}
-	return x.publish()
-}
-
-// publish makes git's own index a copy of loopty's.
-func (x *Index) publish() error {
-	written, err := os.Stat(x.file.path)
-	if err != nil {
-		return fmt.Errorf("writing git's index: %w", err)
-	}
-
-	if err := x.replaceIndex(x.file.path); err != nil {
-		return err
-	}
-
-	x.published = published{file: written, tree: x.tree}
-	return nil
+	return x.replaceIndex(x.file.path)
 }
 
 // unseenInFiles returns the changes that `git add -A` would not find in the working files.
@@ -174,7 +147,7 @@ func (x *Index) stage(deltas []delta) error {
 	if err := x.put(deltas); err != nil {
 		return err
 	}
-	return x.publish()
+	return x.replaceIndex(x.file.path)
 }
 
 // replaceIndex puts a file in the place of git's index, by the lock file protocol that git follows.
@@ -195,6 +168,12 @@ func (r *Repo) replaceIndex(file string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("writing git's index: %w", err)
+	}
+
+	// While a merge is open, the index is all that holds the other side's changes. Without them, the person's next
+	// commit would be a merge that deletes their teammate's work.
+	if command := r.PersonsOperation(); command != "" {
+		return errors.Join(RefuseUnfinished(command), os.Remove(lock))
 	}
 
 	if err := os.Rename(lock, index); err != nil {

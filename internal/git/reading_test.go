@@ -86,51 +86,15 @@ func TestCommitGoesPastAStaleLockOnItsBranch(t *testing.T) {
 	f.shows("git log --format=%s; git reflog -1 --format=%gs main", "Two Start commit: Two")
 }
 
-func TestComparisonIsTheSameAsChange(t *testing.T) {
-	for name, c := range map[string]struct {
-		edit  string
-		files int
-	}{
-		"nothing":          {"true", 0},
-		"a few files":      {"echo 2 >>a; mv b 'b c'; mkdir .loopty; echo x >.loopty/x; printf '\\0' >binary", 3},
-		"a large patch":    {"seq 900000 >a", 1},
-		"an emptied index": {"echo 2 >>a; : >.git/index", 1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, "")
-			x := f.index()
-			f.sh(c.edit)
-
-			comparison := f.repo.StartComparison()
-			defer comparison.Close()
-			tree := get(x.Scan(f.base))
-
-			got, want := get(comparison.Change(f.base, tree)), get(f.repo.Change(f.base, tree))
-			if !reflect.DeepEqual(got.Files, want.Files) || len(got.Files) != c.files {
-				t.Errorf("got %+v, want %+v", got.Files, want.Files)
-			}
-
-			var gotLines, wantLines strings.Builder
-			f.ok(got.Added(func(_ string, _ int, line string) { gotLines.WriteString(line) }))
-			f.ok(want.Added(func(_ string, _ int, line string) { wantLines.WriteString(line) }))
-			if gotLines.String() != wantLines.String() {
-				t.Error("the added lines differ")
-			}
-		})
-	}
-}
-
 // An empty change would pass every check.
-func TestComparisonWithAnUnreadableTreeFails(t *testing.T) {
+func TestChangeWithAnUnreadableTreeFails(t *testing.T) {
 	for name, damage := range map[string]string{"the top": "HEAD^{tree}", "a folder": "HEAD:dir"} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "mkdir dir; echo c >dir/c")
 			tree, id := get(f.repo.TreeOf("HEAD")), f.repo.Resolve(damage)
 			f.sh("rm -f .git/objects/" + id[:2] + "/" + id[2:])
 
-			comparison := f.repo.StartComparison()
-			defer comparison.Close()
-			if change, err := comparison.Change(get(f.repo.TreeOf("")), tree); err == nil {
+			if change, err := f.repo.Change(get(f.repo.TreeOf("")), tree); err == nil {
 				t.Errorf("got %+v", change.Files)
 			}
 		})

@@ -2,7 +2,6 @@ package git
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ type Move struct {
 	To     string // the commit that the ref was given
 	By     string // the committer's name under which git was run
 	Switch bool   // HEAD left a branch, as it does for git switch and git rebase
+	Pull   bool   // the branch took in commits that were made elsewhere
 }
 
 // mostMoves bounds how far back a reflog is read.
@@ -31,28 +31,10 @@ func (r *Repo) Moves(ref string) []Move {
 		commit, rest, _ := strings.Cut(line, "\n")
 		name, action, _ := strings.Cut(rest, "\n")
 		switches := strings.HasPrefix(action, "checkout: ") || strings.Contains(action, "(start): checkout ")
-		moves = append(moves, Move{To: commit, By: name, Switch: switches})
+		pulls := strings.HasPrefix(action, "pull") || strings.HasPrefix(action, "merge ")
+		moves = append(moves, Move{To: commit, By: name, Switch: switches, Pull: pulls})
 	}
 	return moves
-}
-
-// A ReflogStamp changes whenever a ref moves, even if it then moves back. The zero value says nothing.
-type ReflogStamp struct {
-	size     int64
-	modified int64 // in nanoseconds
-}
-
-// StampReflog stamps a branch's reflog, and starts no process. It is zero where git keeps that in no file of its own.
-func (r *Repo) StampReflog(branch string) ReflogStamp {
-	info, err := os.Stat(filepath.Join(r.CommonDir, "logs", "refs", "heads", branch))
-	if err != nil || info.IsDir() {
-		return ReflogStamp{}
-	}
-	return stampOf(info)
-}
-
-func stampOf(reflog fs.FileInfo) ReflogStamp {
-	return ReflogStamp{size: reflog.Size(), modified: reflog.ModTime().UnixNano()}
 }
 
 // CommitterEnv returns the variables under which git commits under a name in this checkout. Other repositories,

@@ -2,7 +2,6 @@ package git
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -18,35 +17,6 @@ type Unaddable struct {
 
 // Scan returns the tree that `git add -A` would stage, except that hidden paths stay as they are in base.
 func (x *Index) Scan(base string) (string, error) {
-	if x.isAsScanned(base) {
-		return base, nil
-	}
-
-	gits, _ := os.Stat(x.indexPath()) // If it is missing, the next scan is a whole one too.
-	x.scanned = published{}
-
-	tree, err := x.scanAnew(base)
-	if err != nil {
-		return "", err
-	}
-
-	x.scanned = published{file: gits, tree: tree}
-	return tree, nil
-}
-
-// isAsScanned reports whether the last scan found this tree, and neither git's index nor a file has changed since.
-// That is the rule after a check, and one `git status` shows it.
-func (x *Index) isAsScanned(tree string) bool {
-	if x.tree != tree || x.working != tree || len(x.Conflicted) > 0 || !x.scanned.stillHolds(x.indexPath(), tree) {
-		return false
-	}
-
-	rows, err := x.file.status("--ignored=no")
-	changed, gone := x.sortRows(rows)
-	return err == nil && len(changed)+len(gone) == 0
-}
-
-func (x *Index) scanAnew(base string) (string, error) {
 	staged, rows, err := x.look(base)
 	if err != nil {
 		return "", err
@@ -91,34 +61,28 @@ func (x *Index) scanAnew(base string) (string, error) {
 
 // look copies git's index, and returns how that differs from base, and how the files differ from that.
 func (x *Index) look(base string) (staged []delta, rows []row, err error) {
-	holdsBase := x.published.stillHolds(x.indexPath(), base)
 	if err := x.copyGits(); err != nil {
 		return nil, nil, err
 	}
+	if err := x.clearOtherMarks(); err != nil {
+		return nil, nil, err
+	}
+	if err := x.applyMarks(); err != nil {
+		return nil, nil, err
+	}
 
-	if !holdsBase {
-		if err := x.clearOtherMarks(); err != nil {
-			return nil, nil, err
-		}
-		if err := x.applyMarks(); err != nil {
-			return nil, nil, err
-		}
-
-		staged, err = x.file.since(base)
-		if err != nil {
-			return nil, nil, err
-		}
+	staged, err = x.file.since(base)
+	if err != nil {
+		return nil, nil, err
 	}
 
 	rows, err = x.file.status("--ignored=no")
 	return staged, rows, err
 }
 
-// recognize shows Recognize the files that are new or changed, before git has read any of them.
+// recognize finds the litter, and shows Recognize the other files that are new or changed, before git has read any.
 func (x *Index) recognize(staged []delta, rows []row) error {
-	if x.Recognize == nil {
-		return nil
-	}
+	x.litter = map[string]bool{}
 
 	isNew := map[string]bool{}
 	for _, row := range rows {
@@ -132,11 +96,17 @@ func (x *Index) recognize(staged []delta, rows []row) error {
 	for _, path := range slices.Sorted(maps.Keys(isNew)) {
 		switch {
 		case x.Hidden(path):
+		case isNew[path] && x.isLitter(path):
+			x.litter[path] = true
 		case isNew[path]:
 			added = append(added, path)
 		default:
 			edited = append(edited, path)
 		}
+	}
+
+	if x.Recognize == nil {
+		return nil
 	}
 	return x.Recognize(added, edited)
 }

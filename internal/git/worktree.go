@@ -25,7 +25,7 @@ func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
 		}
 	}
 
-	if !exists(filepath.Join(dir, ".git")) {
+	if !r.HoldsWorktree(dir) {
 		if err := r.makeWorktree(dir, branch, from, making); err != nil {
 			return nil, err
 		}
@@ -41,6 +41,38 @@ func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
 	}
 	return worktree, r.copySubmodules(worktree)
 }
+
+// HoldsWorktree reports whether a folder is a checkout, or a worktree of this repository that has lost its .git file.
+func (r *Repo) HoldsWorktree(dir string) bool {
+	return exists(filepath.Join(dir, ".git")) || r.recordOf(dir) != ""
+}
+
+// keepToOwnRepository returns the variables, if any, that keep a command from going to another repository.
+//
+// An agent may delete a worktree's .git file, or run git init in its place. git would then use the new repository, or
+// the first one in a folder above, which is the user's own checkout. So the file is written again.
+func (r *Repo) keepToOwnRepository() (env []string, err error) {
+	link := filepath.Join(r.Root, ".git")
+	isWorktree := filepath.Dir(r.GitDir) == filepath.Join(r.CommonDir, "worktrees") && exists(r.GitDir) && exists(r.Root)
+
+	if isWorktree && !sameFile(linkIn(r.Root, ".git"), r.GitDir) {
+		if info, err := os.Lstat(link); err == nil && info.IsDir() {
+			if _, err := r.MoveFilesAside([]string{".git"}); err != nil {
+				return nil, fmt.Errorf("repairing a worktree: %w", err)
+			}
+		}
+		if err := text.WriteFile(link, []byte("gitdir: "+r.GitDir+"\n")); err != nil {
+			return nil, fmt.Errorf("repairing a worktree: %w", err)
+		}
+	}
+
+	if exists(link) {
+		return nil, nil
+	}
+	return r.ceiling(), nil
+}
+
+func (r *Repo) ceiling() []string { return []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(r.Root)} }
 
 // isHalfMade knows a worktree whose files were never all written, and in which nobody has therefore worked.
 func (r *Repo) isHalfMade(dir, making string) bool {
@@ -96,7 +128,7 @@ func (r *Repo) makeWorktree(dir, branch, from, making string) error {
 func (r *Repo) freeBranch(dir, branch string) error {
 	for _, record := range r.records() {
 		folder := filepath.Dir(linkIn(record, "gitdir"))
-		inTheWay := branchOf(record) == branch || folder == dir
+		inTheWay := r.branchOf(record) == branch || folder == dir
 		if inTheWay && !r.OwnsWorktree(folder) && !exists(filepath.Join(record, "locked")) {
 			if err := RemoveAll(record); err != nil {
 				return err
@@ -110,7 +142,7 @@ func (r *Repo) freeBranch(dir, branch string) error {
 func (r *Repo) WorktreeOf(branch string) string {
 	for _, record := range r.records() {
 		folder := filepath.Dir(linkIn(record, "gitdir"))
-		if branchOf(record) == branch && r.OwnsWorktree(folder) {
+		if r.branchOf(record) == branch && r.OwnsWorktree(folder) {
 			return folder
 		}
 	}
@@ -159,7 +191,16 @@ func (r *Repo) records() []string {
 }
 
 // recordOf returns this repository's record of the name that a worktree gives, or "".
+// For a folder that still has its files but no .git, it is the record that names that folder.
 func (r *Repo) recordOf(dir string) string {
+	if exists(dir) && !exists(filepath.Join(dir, ".git")) && !isEmptyFolder(dir) {
+		for _, record := range r.records() {
+			if sameFile(filepath.Dir(linkIn(record, "gitdir")), dir) {
+				return record
+			}
+		}
+	}
+
 	named := linkIn(dir, ".git")
 	record := filepath.Join(r.CommonDir, "worktrees", filepath.Base(named))
 	if named == "" || !exists(record) {
@@ -178,9 +219,9 @@ func linkIn(dir, name string) string {
 	return filepath.Join(dir, path)
 }
 
-func branchOf(record string) string {
-	head, _ := os.ReadFile(filepath.Join(record, "HEAD"))
-	return strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
+// branchOf asks git, since with reftable the record's file HEAD names no branch.
+func (r *Repo) branchOf(record string) string {
+	return strings.TrimPrefix(r.ask("--git-dir="+record, "symbolic-ref", "--quiet", "HEAD"), "refs/heads/")
 }
 
 // DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
@@ -208,7 +249,7 @@ func (r *Repo) DropWorktree(dir, branch, keep string) error {
 
 // RemoveWorktree removes a worktree, whatever it holds. Its branch stays.
 func (r *Repo) RemoveWorktree(dir string) error {
-	if !exists(filepath.Join(dir, ".git")) {
+	if !r.HoldsWorktree(dir) {
 		return nil
 	}
 

@@ -83,5 +83,20 @@ func TestRevertedInASparsePartialClone(t *testing.T) {
 
 	f.sh("git config --worktree core.sparseCheckout false")
 	f.ok(f.repo.Clone(f.repo.full("../clone"), head))
-	f.shows("cat ../clone/out/o; git -C ../clone remote", "far")
+	f.shows("cat ../clone/out/o; git -C ../clone remote", "far origin")
+}
+
+func TestCloneHasTheRemotesAndFilters(t *testing.T) {
+	f := newFixture(t, "")
+	f.sh(`git clone -q --bare . ../up.git; git remote add origin ../up.git; git fetch -q origin
+		git remote add fork git@example.test:me/x.git; git remote set-url --push fork https://example.test/x
+		git config filter.loud.smudge 'tr a-z A-Z'; git config filter.loud.clean 'tr A-Z a-z'
+		mkdir -p .git/info; echo 'word filter=loud' >.git/info/attributes
+		echo HELLO >word; git add word; git commit -qm Word`)
+
+	f.ok(f.repo.Clone(f.repo.full("../deep/clone"), f.sh("git rev-parse HEAD")))
+
+	f.shows("cd ../deep/clone; cat word; git show HEAD:word; git diff --name-only origin/main", "HELLO hello word")
+	f.shows("cd ../deep/clone; git fetch -q origin && git remote get-url fork && git remote get-url --push fork",
+		"git@example.test:me/x.git https://example.test/x")
 }

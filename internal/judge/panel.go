@@ -14,7 +14,6 @@ import (
 	"loopty/internal/check/results"
 	"loopty/internal/config"
 	"loopty/internal/stage"
-	"loopty/internal/workspace"
 )
 
 // A Panel is a run's model-free checks, in every flow. It keeps what they know beyond one change: the baseline of
@@ -82,9 +81,6 @@ func NewPanel(j *Judge, shell stage.Commander, clone Cloner, targets *config.Goa
 // Start finds out how the project stands before any agent works, and so which of the inferred commands can judge.
 func (p *Panel) Start(ctx context.Context) error {
 	w, s := p.judge.Work, p.judge.Work.Settings
-	if err := workspace.NoticeKilledVisit(w); err != nil {
-		return err
-	}
 	if len(s.Inferred) > 0 {
 		s.Verify = slices.Concat(s.Verify, s.Inferred)
 		p.judge.Progress.Log("checks", "found in the project: "+strings.Join(s.Inferred, "; "))

@@ -50,7 +50,7 @@ func (c *Commit) Make(ctx context.Context) (commit string, err error) {
 		}
 
 		parent, judged := w.Head(), w.Tree()
-		_, err = w.Commit(ctx, c.Message(), c.Merge)
+		err = w.Commit(ctx, c.Message(), c.Merge)
 		if w.Head() != parent {
 			c.made = w.Head()
 		}

@@ -8,6 +8,7 @@ import (
 
 	"loopty/internal/proc"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // Live is the state of a run's latest invocation: for other shells while it runs,
@@ -53,6 +54,8 @@ type Pending struct {
 	Began time.Time `yaml:"began"`
 	// Before is the tree that the agent was given.
 	Before string `yaml:"before"`
+	// Given is the tree that the user was left with, while the checkout is theirs.
+	Given string `yaml:"given,omitempty"`
 	// Unbilled is the session of a call that has not yet said what it cost.
 	Unbilled string `yaml:"unbilled,omitempty"`
 	// Gated is whether the agent's own commits are to be folded.
@@ -77,6 +80,9 @@ func (r Run) ReadLive() Live {
 	}
 	return s
 }
+
+// LostLive reports whether the run has been started here and its state cannot be read, as after a power cut.
+func (r Run) LostLive() bool { return text.Exists(r.liveFile()) && r.ReadLive().Process.PID == 0 }
 
 // WriteLive replaces the run's state. Only the lock's holder may call it.
 func (r Run) WriteLive(s Live) error {

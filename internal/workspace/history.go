@@ -17,39 +17,33 @@ const AgentCommitter = "loopty agent"
 
 func byPerson(move git.Move) bool { return move.By != AgentCommitter }
 
-// Follow adopts a commit that a person or a flow made between iterations.
+// Follow adopts a commit that a person or a flow made between iterations. No agent or check has run meanwhile, so
+// whoever moved HEAD had the right to.
 func (w *Workspace) Follow() error {
-	if moved, err := w.followHead(); err != nil || !moved {
-		return err
+	if command := w.repo.PersonsOperation(); command != "" {
+		return git.RefuseUnfinished(command)
 	}
-	return w.Scan()
-}
 
-// followHead is for a time in which no agent or check has run, so that whoever moved HEAD had the right to.
-func (w *Workspace) followHead() (moved bool, err error) {
-	w.followed = w.repo.StampReflog(w.branch)
 	head, branch := w.repo.Head()
 	if branch != w.branch {
-		return false, w.refuseSwitch(branch)
+		return w.refuseSwitch(branch)
 	}
 	if head == w.head {
-		return false, nil
+		return nil
 	}
-	return true, w.moveOnto(head)
+	return w.moveOnto(head)
 }
 
-func (w *Workspace) refuseSwitch(branch string) error {
+func (w *Workspace) refuseSwitch(branch string) *stage.Stop {
 	return stage.Stopf(stage.Git, "the checkout was switched from %s to %s during the run", Name(w.branch), Name(branch)).
 		Hintf("switch back and run the same command again; --worktree leaves your checkout free")
 }
 
 // Overtaken reports whether the working tree may not be the one that was judged: since the snapshot or the last call,
-// a person has committed, or the work's files have changed under the checks.
+// a person has committed, or tracked files have changed under the checks.
 func (w *Workspace) Overtaken() (bool, error) {
-	if w.headHasMoved() {
-		if err := w.followPerson(); err != nil {
-			return false, err
-		}
+	if err := w.look(); err != nil {
+		return false, err
 	}
 
 	overtaken := w.overtaken
@@ -64,12 +58,7 @@ func (w *Workspace) headHasMoved() bool {
 }
 
 // followPerson builds on whatever a person has committed or pulled while the run was at work.
-// If they have left the run's branch, the run stops and their checkout is not touched.
 func (w *Workspace) followPerson() error {
-	if _, branch := w.repo.Head(); branch != w.branch && w.personSwitched() {
-		return w.refuseSwitch(branch)
-	}
-
 	tip := w.personsTip()
 	if tip == w.head {
 		return nil
@@ -80,8 +69,34 @@ func (w *Workspace) followPerson() error {
 		w.Progress.Warn("commits of the agent's lie under yours, so they stay on the branch unchecked")
 	}
 
+	// While an agent is at work, any file in a person's own commit may be one that it has just written.
+	pending := w.Progress.State.Pending
+	if pending != nil && pending.Entry.Role.Writes() && pending.Entry.Tree == "" && w.personCommitted() {
+		w.noteSweep(w.head, tip)
+	}
+
 	w.overtaken = true
 	return w.moveOnto(tip)
+}
+
+// personCommitted reports whether a person has done more since the head than pull.
+func (w *Workspace) personCommitted() bool {
+	for _, move := range w.repo.Moves(w.branchRef()) {
+		if move.To == w.head {
+			return false
+		}
+		if byPerson(move) && !move.Pull {
+			return true
+		}
+	}
+	return true // The reflog does not say.
+}
+
+func (w *Workspace) branchRef() string {
+	if w.branch == "" {
+		return "HEAD"
+	}
+	return "refs/heads/" + w.branch
 }
 
 // personSwitched reports whether a person chose what is checked out, or has committed there since.
@@ -94,17 +109,7 @@ func (w *Workspace) personSwitched() bool {
 // personsTip returns the commit at which a person last left the branch, or the head if nobody has moved it since.
 func (w *Workspace) personsTip() string {
 	tip := w.tipOfBranch()
-	hasStoodStill := w.followed != git.ReflogStamp{} && w.followed == w.repo.StampReflog(w.branch)
-	if hasStoodStill && tip == w.head {
-		return w.head
-	}
-
-	ref := "HEAD"
-	if w.branch != "" {
-		ref = "refs/heads/" + w.branch
-	}
-
-	moves := w.repo.Moves(ref)
+	moves := w.repo.Moves(w.branchRef())
 	toHead := func(move git.Move) bool { return move.To == w.head }
 	last := slices.IndexFunc(moves, byPerson)
 
@@ -169,15 +174,20 @@ func (w *Workspace) moveOnto(commit string) error {
 	if err := w.uncommitted.follow(oldTree, w.headTree); err != nil {
 		return err
 	}
-	if err := w.moveWorkOnto(oldTree); err != nil {
+	if err := w.moveWorkOnto(oldHead, oldTree); err != nil {
 		return err
+	}
+	if w.user.given != "" {
+		if w.user.given, _, err = w.index.Replay(w.user.given, oldTree, w.headTree); err != nil {
+			return err
+		}
 	}
 	return w.movePendingOnto(oldTree)
 }
 
 // moveWorkOnto brings the head's changes since oldTree into the working tree. Where the agent has changed the same
 // file, the working file decides, since git has merged the two there.
-func (w *Workspace) moveWorkOnto(oldTree string) error {
+func (w *Workspace) moveWorkOnto(oldHead, oldTree string) error {
 	tree, contested, err := w.index.Replay(w.tree, oldTree, w.headTree)
 	if err != nil {
 		return err
@@ -188,7 +198,8 @@ func (w *Workspace) moveWorkOnto(oldTree string) error {
 		return nil
 	}
 
-	now, err := w.index.Scan(tree)
+	w.noteSweep(oldHead, w.head)
+	now, err := w.scanFrom(tree)
 	if err != nil {
 		return err
 	}
@@ -209,6 +220,9 @@ func (w *Workspace) movePendingOnto(oldTree string) error {
 	}
 
 	pending.Before = before
+	if pending.Given != "" {
+		pending.Given = w.user.given
+	}
 	pending.Entry.Base = w.head
 	if pending.Entry.Tree != "" {
 		pending.Entry.Tree = w.tree
@@ -250,7 +264,7 @@ func (w *Workspace) repairHead(try Try) (offHistory bool, err error) {
 
 	// Once HEAD is back, nothing else would show that the files belong to another history.
 	if offHistory {
-		if err := w.promiseRestore(w.tree, w.Progress.State.Pending.Before); err != nil {
+		if err := w.writeNote(byRestore, w.tree, w.Progress.State.Pending.Before); err != nil {
 			return false, err
 		}
 	}
@@ -344,5 +358,5 @@ func (w *Workspace) tainted(base, head string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return hasConflict || slices.ContainsFunc(paths, w.index.Hidden), nil
+	return hasConflict || slices.ContainsFunc(paths, w.index.Hidden) || slices.ContainsFunc(paths, git.IsEditorFile), nil
 }

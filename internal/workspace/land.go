@@ -31,13 +31,17 @@ func (w *Workspace) Accept() error {
 }
 
 // Commit puts the working files on the branch. Merge is a second parent, or "".
-// It reports whether a hook made the commit differ from those files. A hook's refusal is a *git.Refusal.
-func (w *Workspace) Commit(ctx context.Context, message, merge string) (altered bool, err error) {
-	judged := w.tree
-	if err := w.commit(ctx, git.Commit{Tree: judged, Message: message, Merge: merge}); err != nil {
-		return false, err
+// A hook's refusal is a *git.Refusal.
+func (w *Workspace) Commit(ctx context.Context, message, merge string) error {
+	// Hooks can take minutes. git begins no merge while something is staged, so none can be opened under them.
+	staged, err := w.index.Graft(w.tree, w.headTree, w.included.paths())
+	if err != nil {
+		return err
 	}
-	return w.headTree != judged, nil
+	if err := w.index.Publish(staged); err != nil {
+		return err
+	}
+	return w.commit(ctx, git.Commit{Tree: w.tree, Message: message, Merge: merge})
 }
 
 // HeadTree returns the tree of the head.
@@ -61,11 +65,16 @@ func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
 	if err := w.Publish(); err != nil {
 		return err
 	}
+	if err := w.Scan(); err != nil {
+		return err
+	}
 
-	if made.Tree == w.tree && !made.Hooked {
+	if isOpening := w.index.Recognize == nil; isOpening {
 		return nil
 	}
-	return w.Scan()
+
+	// What a hook has built and git ignores would otherwise be taken for the user's.
+	return w.theirs.inspect("a commit hook")
 }
 
 // TakeBack moves the branch back to a commit, and leaves the files as they are.

@@ -138,7 +138,7 @@ func Foresee(o Options, last stage.Entry) error {
 		return nil
 	}
 	if command := repo.Unfinished(); command != "" && !s.Worktree {
-		return refuseUnfinished(command)
+		return git.RefuseUnfinished(command)
 	}
 	if s.IncludeDirty || s.NoCommit || repo.Unfinished() != "" {
 		return nil

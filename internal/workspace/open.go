@@ -16,13 +16,11 @@ import (
 
 // Enter goes to the run's branch. In a new worktree it calls setUp.
 func (w *Workspace) Enter(setUp func() error) error {
-	if unfinished := w.repo.Unfinished(); unfinished != "" && !w.Settings.Worktree {
-		return refuseUnfinished(unfinished)
+	// In a worktree, a flow may have left a merge of its own.
+	if command := w.repo.Unfinished(); command != "" && (!w.Settings.Worktree || w.repo.PersonsOperation() != "") {
+		return git.RefuseUnfinished(command)
 	}
-	if err := w.keepPromise(); err != nil {
-		return err
-	}
-	if err := undoKilledHookEdits(w); err != nil {
+	if err := w.finishRestore(); err != nil {
 		return err
 	}
 	if err := w.switchBranch(); err != nil {
@@ -40,11 +38,6 @@ func (w *Workspace) Enter(setUp func() error) error {
 		return err
 	}
 	return w.markPrepared()
-}
-
-func refuseUnfinished(command string) error {
-	return stage.Stopf(stage.Git, "a git %s is half done here", command).
-		Hintf("finish it, or run %s", git.AbortCommand(command))
 }
 
 func (w *Workspace) switchBranch() error {
@@ -66,7 +59,7 @@ func (w *Workspace) switchBranch() error {
 		return err
 	}
 	if target := w.repo.SwitchTarget(s.Branch, w.From); target != w.head {
-		if err := w.promiseRestore(target, w.headTree); err != nil {
+		if err := w.writeNote(byRestore, target, w.headTree); err != nil {
 			return err
 		}
 	}
@@ -75,7 +68,7 @@ func (w *Workspace) switchBranch() error {
 	if wasCutShort := err != nil && stage.AsStop(err).Reason != stage.Git; wasCutShort {
 		return err
 	}
-	return errors.Join(err, w.forgetPromise())
+	return errors.Join(err, w.dropNote())
 }
 
 // undoSetupEdits takes out what --setup did to tracked files, since that is no one's work.
@@ -109,7 +102,7 @@ func (w *Workspace) survey(indexFile string) (git.Survey, error) {
 		return git.Survey{}, err
 	}
 
-	*w = Workspace{Options: w.Options, Ledger: w.Ledger, repo: w.repo, index: index, tracker: w.tracker}
+	*w = Workspace{Options: w.Options, Ledger: w.Ledger, repo: w.repo, index: index, tracker: w.tracker, swept: w.swept}
 	w.theirs = usersFiles{index: index, ledger: w.Ledger, run: w.Run, progress: w.Progress, quiet: w.Borrowed}
 	w.uncommitted = uncommitted{index: index, progress: w.Progress, ref: w.Run.AcceptedRef()}
 	return survey, nil
@@ -127,6 +120,14 @@ func (w *Workspace) Open(ctx context.Context, last stage.Entry) error {
 	}
 	if w.Settings.NoCommit {
 		w.uncommitted.noteStaged()
+	}
+	if err := w.repo.StartAgentTrace(); err != nil {
+		return err
+	}
+
+	// The person who has committed since may have taken that entry's failing work along.
+	if last.Outcome == stage.Carried && w.head != last.Base && w.repo.IsAncestor(last.Base, w.head) && !w.Carrying() {
+		w.noteSweep(last.Base, w.head)
 	}
 
 	if err := w.theirs.start(survey); err != nil {
@@ -335,35 +336,4 @@ func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) erro
 
 	w.Progress.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), text.ShortCommit(w.head))
 	return nil
-}
-
-// NoticeEdits finds what the user did while the loop was pausing. New files are theirs, and edits stop the run.
-func (w *Workspace) NoticeEdits() error {
-	if _, err := w.followHead(); err != nil {
-		return err
-	}
-	before, wasCarrying := w.tree, w.Carrying()
-
-	now, err := w.theirs.claimAfterPause(before)
-	if err != nil {
-		return err
-	}
-	w.tree = now
-
-	if w.Settings.NoCommit {
-		w.uncommitted.noteStaged()
-	}
-
-	switch {
-	case now == before || !w.Carrying():
-		return nil
-	case w.Settings.NoCommit && !wasCarrying:
-		return w.Accept()
-	}
-
-	edited, err := w.repo.Differing(before, now)
-	if err != nil {
-		return err
-	}
-	return w.refuseEdits(edited)
 }

@@ -3,7 +3,9 @@ package workspace
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"loopty/internal/git"
 	"loopty/internal/stage"
@@ -14,6 +16,13 @@ type inclusion struct {
 	// contents holds the file's new content by its path, or else deleted holds that path.
 	contents map[string]string
 	deleted  []string
+}
+
+func (i *inclusion) paths() []string {
+	if i == nil {
+		return nil
+	}
+	return slices.AppendSeq(slices.Clone(i.deleted), maps.Keys(i.contents))
 }
 
 // Include gives a tracked file that is outside the tree a new content in the next commit, until Exclude is called.

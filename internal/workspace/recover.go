@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +34,10 @@ func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit boo
 		r.over = died.Add(afterlife)
 	}
 
-	if err := w.keepPromise(); err != nil {
+	if err := r.refusePersonsOperation(); err != nil {
+		return nil, err
+	}
+	if err := w.finishRestore(); err != nil {
 		return nil, err
 	}
 
@@ -40,10 +45,7 @@ func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit boo
 	if err != nil {
 		return nil, err
 	}
-	if err := w.theirs.resume(survey, pending, r.over); err != nil {
-		return nil, err
-	}
-	if err := w.adoptHead(); err != nil {
+	if err := r.sortFiles(survey); err != nil {
 		return nil, err
 	}
 
@@ -52,6 +54,71 @@ func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit boo
 		return r, w.Publish()
 	}
 	return r, nil
+}
+
+// UnjudgedCommits returns where the branch was before the agent's own commits at its tip, or "" if it ends in none.
+// Accepted is the last commit that an iteration is known to have kept.
+func (w *Workspace) UnjudgedCommits(accepted string) (base, tree string) {
+	head, _ := w.repo.Head()
+	lines, _ := w.repo.Log("%H %T %cn", "--first-parent", "--max-count=1000")
+	for _, line := range lines {
+		base, rest, _ := strings.Cut(line, " ")
+		tree, name, _ := strings.Cut(rest, " ")
+		switch {
+		case name == AgentCommitter && base != accepted:
+		case base == head:
+			return "", ""
+		default:
+			return base, tree
+		}
+	}
+	return "", ""
+}
+
+// sortFiles parts the iteration's work from what the user has done since the checkout became theirs. That was when
+// the run lent it to them or stepped aside, which it wrote down, or else at the kill.
+func (r *Recovery) sortFiles(survey git.Survey) error {
+	w, p := r.work, r.pending
+	wasGiven := p != nil && p.Given != ""
+
+	newSince := r.over
+	if wasGiven {
+		newSince = time.Now()
+	}
+	if err := w.theirs.resume(survey, p, newSince); err != nil {
+		return err
+	}
+	if wasGiven {
+		made, _, err := splitByTree(w.repo, survey.Untracked, p.Given)
+		if err != nil {
+			return err
+		}
+		if err := w.theirs.claim(slices.DeleteFunc(made, w.index.Hidden), nil); err != nil {
+			return err
+		}
+	}
+
+	if err := w.adoptHead(); err != nil || p == nil {
+		return err
+	}
+
+	// A file that is as the run once had it is nobody's edit, however late it was written.
+	edited, known := survey.Edited, []string{p.Given}
+	if !wasGiven {
+		edited = w.theirs.writtenSince(r.over, edited)
+		known = []string{cmp.Or(p.Entry.Tree, p.Before), p.Before}
+	}
+	for _, tree := range known {
+		changed, err := w.repo.Differing(tree, w.tree)
+		if err != nil {
+			return err
+		}
+		edited = among(edited, changed)
+	}
+
+	w.user.given = known[0]
+	w.leaveToUser(edited)
+	return w.adoptHead()
 }
 
 // Landed returns the commit in which the iteration reached the branch, or "".
@@ -84,9 +151,6 @@ func (r *Recovery) ownCommit() string {
 // Salvage pins what a killed iteration left in the tree, leaves it there to be carried, and records the outcome.
 func (r *Recovery) Salvage() error {
 	w, e := r.work, &r.pending.Entry
-	if err := r.refusePersonsOperation(); err != nil {
-		return err
-	}
 	if err := r.retrace(); err != nil {
 		return err
 	}
@@ -105,7 +169,7 @@ func (r *Recovery) Salvage() error {
 
 	note := ""
 	if paths := git.Paths(change.Files); len(paths) > 0 {
-		note = "; these files are carried as its work, though some may be yours: " + text.List(paths)
+		note = "; these files are carried as its work: " + text.List(paths)
 	}
 	w.Progress.Warn("iteration %d was cut off before it could finish%s", e.Iteration, note)
 
@@ -120,18 +184,33 @@ func (r *Recovery) Salvage() error {
 	return w.Publish()
 }
 
-// refusePersonsOperation leaves alone a merge or a rebase that was begun after the kill.
+// refusePersonsOperation leaves alone a merge or a rebase that is not the run's, and touches nothing until it ends.
 func (r *Recovery) refusePersonsOperation() error {
-	w, e := r.work, &r.pending.Entry
-	isPersons := w.repo.UnfinishedSince().After(r.over)
-	if !isPersons || w.Settings.Worktree {
+	w := r.work
+	beganLater := w.repo.UnfinishedSince().After(r.over) && !w.Settings.Worktree
+	if w.repo.PersonsOperation() == "" && !beganLater {
 		return nil
 	}
 
-	if err := w.pin(e, w.head); err != nil {
+	stop := git.RefuseUnfinished(w.repo.Unfinished())
+	if r.pending == nil || r.pending.Entry.Ref != "" {
+		return stop
+	}
+
+	// The person may abort the operation, and that can take the agent's files along.
+	survey, err := w.survey(project.IndexFile(w.repo))
+	if err != nil {
 		return err
 	}
-	return refuseUnfinished(w.repo.Unfinished())
+	if err := r.sortFiles(survey); err != nil {
+		return err
+	}
+	if w.Carrying() {
+		if _, err := w.repo.Pin(w.Run.AttemptRef(r.pending.Entry.Iteration), w.tree, putBackMessage, w.head); err != nil {
+			return err
+		}
+	}
+	return stop
 }
 
 // retrace goes back to where the iteration began, and from there does what its snapshot would have done.
@@ -164,6 +243,7 @@ func (r *Recovery) retrace() error {
 	if err := w.Scan(); err != nil {
 		return err
 	}
+	w.index.RemovePlaceholders()
 
 	// An earlier pin may lack the commits that are about to leave the branch.
 	if w.headHasMoved() {
@@ -211,7 +291,7 @@ func (r *Recovery) recordOutcome(changed bool) error {
 			e.Ref = ""
 		}
 		return w.pin(e, w.head)
-	case e.Ref != "":
+	case e.Ref != "" && !w.Swept():
 		e.Outcome = stage.Reverted
 	case changed && w.head != e.Base:
 		e.Outcome = stage.Kept

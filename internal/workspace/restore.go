@@ -1,13 +1,8 @@
 package workspace
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
+	"strings"
 
-	"loopty/internal/project"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -17,6 +12,48 @@ const putBackMessage = "Files that loopty put back"
 // DropCarried takes carried work out of the files, and returns the ref that keeps it, or "" if there was none.
 func (w *Workspace) DropCarried(iteration int) (kept string, err error) {
 	return w.pinAndRestore(w.base, w.Run.UndoneRef(iteration))
+}
+
+// undoPaths pins the working files, puts some paths back as they are in a tree, and says so.
+func (w *Workspace) undoPaths(tree string, paths []string, during string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+
+	undone, err := w.index.Graft(w.tree, tree, paths)
+	if err != nil {
+		return err
+	}
+	kept, err := w.pinAndRestore(undone, w.Run.UndoneRef(w.Progress.State.Iteration))
+	if err != nil {
+		return err
+	}
+
+	w.sayUndone(paths, during, kept)
+	return nil
+}
+
+// sayUndone blames nobody, since it may have been the user who saved a file while a command ran.
+func (w *Workspace) sayUndone(paths []string, during, kept string) {
+	const mostNamed = 5
+
+	var operands []string
+	if len(paths) <= mostNamed {
+		// A file that was deleted is not in the pin, and git would refuse the whole command.
+		held, _ := w.repo.Files(kept, paths...)
+		for _, path := range held {
+			if w.Dir() != w.repo.Root {
+				path = ":/" + path
+			}
+			operands = append(operands, text.Quote(path))
+		}
+	}
+	if len(operands) == 0 {
+		operands = []string{"FILE"}
+	}
+
+	w.Progress.Warn("%s changed while %s ran; that is undone, and this brings it back: git restore --source=%s -- %s",
+		text.Line(text.List(paths), 200), during, kept, strings.Join(operands, " "))
 }
 
 // pinAndRestore pins the working files and turns them into a tree. It returns the ref that it made, if any.
@@ -39,6 +76,10 @@ func (w *Workspace) pinAndRestore(tree, ref string) (kept string, err error) {
 func (w *Workspace) Restore(tree, ref string) error {
 	const mostRounds = 3
 
+	if w.UserEditedWork() {
+		return w.RefuseEdits()
+	}
+
 	for round := 0; w.tree != tree; round++ {
 		if w.tree != w.pinned {
 			if _, err := w.repo.Pin(ref, w.tree, putBackMessage, w.head); err != nil {
@@ -50,14 +91,14 @@ func (w *Workspace) Restore(tree, ref string) error {
 				Hintf("see git status; the work is pinned at %s", ref)
 		}
 
-		if err := w.promiseRestore(w.tree, tree); err != nil {
+		if err := w.writeNote(byRestore, w.tree, tree); err != nil {
 			return err
 		}
 		if err := w.reset(tree); err != nil {
 			return err
 		}
 
-		now, err := w.index.Scan(tree)
+		now, err := w.scanFrom(tree)
 		if err != nil {
 			return err
 		}
@@ -65,7 +106,7 @@ func (w *Workspace) Restore(tree, ref string) error {
 	}
 
 	w.pinned = tree // It holds nothing that the pins and the branch do not.
-	return w.forgetPromise()
+	return w.dropNote()
 }
 
 // reset turns the working files into a tree, and says what it had to move out of the way.
@@ -93,7 +134,7 @@ func (w *Workspace) TryOut(tree string, attempt func() error) error {
 	if err := w.repo.RefuseObstacles(w.tree, tree); err != nil {
 		return err
 	}
-	if err := w.promiseRestore(tree, w.tree); err != nil {
+	if err := w.writeNote(byRestore, tree, w.tree); err != nil {
 		return err
 	}
 	if err := w.reset(tree); err != nil {
@@ -102,7 +143,7 @@ func (w *Workspace) TryOut(tree string, attempt func() error) error {
 
 	failure := attempt()
 	if failure == nil {
-		return w.forgetPromise()
+		return w.dropNote()
 	}
 
 	if _, err := w.Overtaken(); err != nil {
@@ -121,65 +162,4 @@ func (w *Workspace) TryOut(tree string, attempt func() error) error {
 		return err
 	}
 	return failure
-}
-
-// A promise is a change of the working files that the next invocation completes if this one is cut off.
-type promise struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-	// Head is the commit for which that holds. Once the branch has moved on, the files are left as they are.
-	Head string `json:"head"`
-}
-
-func (w *Workspace) promiseRestore(from, to string) error {
-	data, err := json.Marshal(promise{From: from, To: to, Head: w.head})
-	if err != nil {
-		return err
-	}
-
-	if err := project.ReplaceState(w.Run.RestoreFile(), data); err != nil {
-		return fmt.Errorf("recording which files are to be put back: %w", err)
-	}
-	return nil
-}
-
-func (w *Workspace) forgetPromise() error {
-	if err := os.Remove(w.Run.RestoreFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("recording that the files are back: %w", err)
-	}
-	return nil
-}
-
-// keepPromise completes the restore that an earlier invocation did not, if there is one.
-func (w *Workspace) keepPromise() error {
-	if !text.Exists(w.Run.RestoreFile()) {
-		return nil
-	}
-
-	// No file was touched before the promise was whole, so one that cannot be read asks for nothing.
-	var p promise
-	data, _ := os.ReadFile(w.Run.RestoreFile())
-	if json.Unmarshal(data, &p) != nil || w.repo.Resolve(p.From+"^{tree}") == "" {
-		return w.forgetPromise()
-	}
-
-	if _, err := w.survey(project.IndexFile(w.repo)); err != nil {
-		return err
-	}
-	if err := w.adoptCleanHead(); err != nil {
-		return err
-	}
-
-	var err error
-	switch {
-	case w.head == p.Head:
-		err = w.index.FinishReset(p.From, p.To)
-		w.warnOfMovedAside()
-	case w.HeadIsOurs():
-		err = w.Publish() // The commit was made, and the index may be behind it.
-	}
-	if err != nil {
-		return err
-	}
-	return w.forgetPromise()
 }

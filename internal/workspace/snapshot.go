@@ -7,7 +7,6 @@ import (
 	"loopty/internal/git"
 	"loopty/internal/record"
 	"loopty/internal/stage"
-	"loopty/internal/text"
 )
 
 // A Try is what the workspace needs to know of the agent that has just had the checkout.
@@ -17,6 +16,8 @@ type Try struct {
 	Gated bool
 	// Merge is the other side of a merge that the agent was to finish.
 	Merge string
+	// WasEnded is set if the agent did not stop by itself, and so could not tidy up.
+	WasEnded bool
 }
 
 // A Snapshot is what an agent did.
@@ -29,16 +30,16 @@ type Snapshot struct {
 
 // Snapshot reads the working files and puts HEAD right. It records the tree and the agent's own share in the entry.
 func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
-	comparison := w.repo.StartComparison()
-	defer comparison.Close()
-
-	if err := w.followPerson(); err != nil {
+	if err := w.look(); err != nil {
 		return Snapshot{}, err
 	}
 	w.overtaken = false // Nothing has been judged yet.
 
 	if err := w.Scan(); err != nil {
 		return Snapshot{}, err
+	}
+	if try.WasEnded {
+		w.index.RemovePlaceholders()
 	}
 
 	offHistory, err := w.repairHead(try)
@@ -49,7 +50,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 
-	change, err := comparison.Change(w.base, w.tree)
+	change, err := w.repo.Change(w.base, w.tree)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -119,15 +120,13 @@ func (w *Workspace) Touched() bool { return w.touched }
 // UndoSideEffects takes out what a check, or an agent that may not write, has done to the checkout.
 // With spareNew, new files are left for now, since a later check may need what an earlier one built.
 func (w *Workspace) UndoSideEffects(culprit string, spareNew bool) error {
-	if w.headHasMoved() {
-		if err := w.followPerson(); err != nil {
-			return err
-		}
+	if err := w.look(); err != nil {
+		return err
 	}
 
 	// Scanning from the judged tree keeps a check's edit of .gitignore from hiding the agent's files.
 	judged := w.tree
-	now, err := w.index.Scan(judged)
+	now, err := w.scanFrom(judged)
 	if err != nil {
 		return err
 	}
@@ -154,7 +153,7 @@ func (w *Workspace) UndoSideEffects(culprit string, spareNew bool) error {
 		return nil
 	}
 
-	if err := w.doubtVerdict(git.Paths(change.Files)); err != nil {
+	if err := w.recheckIfEdited(change.Files); err != nil {
 		return err
 	}
 
@@ -164,24 +163,45 @@ func (w *Workspace) UndoSideEffects(culprit string, spareNew bool) error {
 	if err != nil {
 		return err
 	}
-	w.Progress.Warn("%s changed %s; that is undone, and kept at %s", culprit, text.List(git.Paths(change.Files)), kept)
+	w.sayUndone(git.Paths(change.Files), culprit, kept)
 	return nil
 }
 
-// doubtVerdict has the work judged again if some of its own files changed while it was judged, as they do when a person
-// runs git stash. It does so once for a tree, since a check may well change them itself every time.
-func (w *Workspace) doubtVerdict(changed []string) error {
-	if w.doubted == w.tree {
-		return nil
+// editsUnderChecks tells the files that checks write from those that a person happened to save while they ran.
+type editsUnderChecks struct {
+	// tree is the last one that had to be judged again, and paths what has changed under its checks so far.
+	tree  string
+	paths []string
+	// habitual lists the files that changed again in a second run, and so are the checks' own doing.
+	habitual []string
+}
+
+// recheckIfEdited asks for the checks to run again if a tracked file changed while they ran.
+//
+// That happens when a person saves a fix, or runs git stash, in the middle of a test run: the checks then passed on
+// other files than the ones that would be committed. Some checks write a tracked file every time, so a file that
+// changes in the second run too is put down to them, and from then on costs a second run only if it is part of the work.
+func (w *Workspace) recheckIfEdited(files []stage.File) error {
+	var edited []string
+	for _, file := range files {
+		if file.OldPath != "" {
+			edited = append(edited, file.OldPath)
+		}
 	}
+
+	seen := &w.underChecks
+	if seen.tree != w.tree {
+		seen.tree, seen.paths = w.tree, nil
+	}
+	seen.habitual = append(seen.habitual, without(among(edited, seen.paths), seen.habitual)...)
 
 	work, err := w.repo.Differing(w.base, w.tree)
 	if err != nil {
 		return err
 	}
 
-	if len(among(work, changed)) > 0 {
-		w.doubted = w.tree
+	if unexplained := without(without(edited, seen.paths), without(seen.habitual, work)); len(unexplained) > 0 {
+		seen.paths = append(seen.paths, unexplained...)
 		w.overtaken = true
 	}
 	return nil

@@ -100,7 +100,7 @@ func (t *Tracker) commit(ctx context.Context, subject string) error {
 		return err
 	}
 	message := fmt.Sprintf("%s\n\nLoopty-Journal: %s\n", subject, w.Run.Name)
-	return sparingFiles(w, func() error {
+	return w.sparingFiles(func() error {
 		return CommitOwn(w, message, func(message string) error {
 			return w.commit(ctx, git.Commit{Tree: tree, Exact: true, Message: message})
 		})

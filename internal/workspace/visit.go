@@ -28,6 +28,9 @@ type visit struct {
 // Visit calls use, which may call show to put the files of any tree or commit in place.
 // Afterwards the present files are back, also if use fails.
 func Visit(w *Workspace, use func(show func(rev string) error) error) error {
+	if err := w.RefuseEdits(); err != nil {
+		return err
+	}
 	unadded, err := w.repo.Unadded(w.base, w.tree)
 	if err != nil {
 		return err
@@ -42,10 +45,10 @@ func Visit(w *Workspace, use func(show func(rev string) error) error) error {
 	if err := v.show(v.home); err != nil {
 		return errors.Join(fmt.Errorf("putting back the work that is kept at %s: %w", v.pin, err), failure)
 	}
-	if err := w.forgetPromise(); err != nil {
+	if err := w.repo.Unpin(v.pin); err != nil {
 		return err
 	}
-	if err := w.repo.Unpin(v.pin); err != nil {
+	if err := w.dropNote(); err != nil {
 		return err
 	}
 	return failure
@@ -83,14 +86,13 @@ func (v *visit) show(rev string) error {
 // leaveFor puts the way home on record.
 func (v *visit) leaveFor(tree string) error {
 	w := v.work
-	if v.pin == "" {
-		pin, err := w.repo.Pin(w.Run.AsideRef(), v.home, "Work that was set aside to measure the branch", w.head)
-		if err != nil {
-			return err
-		}
-		v.pin = pin
+	if err := w.writeNote(byVisit, tree, v.home); err != nil || v.pin != "" {
+		return err
 	}
-	return w.promiseRestore(tree, v.home)
+
+	pin, err := w.repo.Pin(w.Run.AsideRef(), v.home, "Work that was set aside to measure the branch", w.head)
+	v.pin = pin
+	return err
 }
 
 // outwaitBytecode waits until no Python file among the paths was written in the present second. Python reuses a
@@ -108,24 +110,4 @@ func outwaitBytecode(root string, paths []string) {
 			time.Sleep(min(time.Until(nextSecond), time.Second) + lag)
 		}
 	}
-}
-
-// NoticeKilledVisit lets go of the pin that a killed visit left.
-// If its files are not back, the user is told where they are.
-func NoticeKilledVisit(w *Workspace) error {
-	aside := w.Run.AsideRef()
-	tree := w.repo.Resolve(aside + "^{tree}")
-	if tree == "" {
-		return nil
-	}
-
-	if tree != w.tree {
-		kept, err := w.repo.Pin(w.Run.UndoneRef(w.Progress.State.Iteration), tree, putBackMessage, w.head)
-		if err != nil {
-			return err
-		}
-		w.Progress.Warn("the last run was killed while it measured the branch; the work that it had set aside "+
-			"is kept at %s", kept)
-	}
-	return w.repo.Unpin(aside)
 }

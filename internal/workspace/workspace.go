@@ -25,6 +25,7 @@ type Workspace struct {
 
 	theirs      usersFiles
 	uncommitted uncommitted
+	user        userEdits
 
 	head     string
 	branch   string
@@ -39,11 +40,9 @@ type Workspace struct {
 	// pinned is the last tree that may be overwritten without another pin.
 	pinned string
 	// overtaken is set once the checks may have seen other files than the working tree's.
-	// doubted is the last tree for which that was because its files changed under them.
-	overtaken bool
-	doubted   string
-	// followed is how the branch's reflog stood when the head was last taken on trust.
-	followed git.ReflogStamp
+	overtaken   bool
+	underChecks editsUnderChecks
+	swept       sweep
 
 	// touched is set while something other than the worker may have changed the checkout.
 	touched bool
@@ -198,7 +197,7 @@ func (w *Workspace) buildOn(commit string) error {
 
 // Scan reads the working files again.
 func (w *Workspace) Scan() error {
-	tree, err := w.index.Scan(w.base)
+	tree, err := w.scanFrom(w.base)
 	if err != nil {
 		return err
 	}

@@ -33,8 +33,13 @@ func lockWorktrees(p project.Project) (release func(), err error) {
 func WorktreeOf(p project.Project, r project.Run) *git.Repo {
 	dir := p.WorktreeDir(r)
 	if !text.Exists(filepath.Join(dir, ".git")) {
-		return nil
+		if p.Repo == nil || !p.Repo.HoldsWorktree(dir) {
+			return nil
+		}
+		worktree, _ := p.Repo.OpenWorktree(dir) // That writes the file again.
+		return worktree
 	}
+
 	worktree, _ := git.Open(dir)
 	return worktree
 }
