@@ -19,6 +19,6 @@
 //  6. The same command always goes on. Each step that a kill could leave half done is written down first, and the
 //     next invocation finishes it (recover.go, restore.go).
 //  7. A worktree behaves like the checkout, with the same hooks and submodules (place.go, worktree.go).
-//  8. What a careless agent does beyond the files, such as a push or a stash, is said in one warning each. Package
-//     conduct holds this rule.
+//  8. An agent's push fails, and a ref that it deletes is pinned. What else it does beyond the files, such as a stash,
+//     is said in one warning each. Package conduct holds this rule.
 package workspace

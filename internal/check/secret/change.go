@@ -20,6 +20,7 @@ const (
 	fixEnvFile = "delete it, or list it in .gitignore; if it holds no secret, the user can pass --allow-secret for it"
 	fixShape   = "take it out, or use a placeholder with x in place of its characters; " +
 		"if a test key must stay, the user can pass --allow-secret"
+	fixCopy  = "delete it, or put placeholders in it; if it holds no secret, the user can pass --allow-secret for it"
 	fixValue = "take it out, and have the code read it from the environment; in an example, use a placeholder"
 )
 
@@ -83,6 +84,9 @@ func InChange(repo *git.Repo, change stage.Change, allowed Allowed) ([]stage.Fin
 		if file.Path == "" {
 			continue
 		}
+		if original := s.originalOf(file); original != "" && !hasFinding[file.Path] {
+			findings = append(findings, finding(file.Path, 0, "a copy of the private file "+original, fixCopy))
+		}
 		if file.Path != file.OldPath {
 			findings = append(findings, s.inNewPath(file.Path)...)
 		}
@@ -107,6 +111,19 @@ func InChange(repo *git.Repo, change stage.Change, allowed Allowed) ([]stage.Fin
 		findings = append(findings, more...)
 	}
 	return findings, nil
+}
+
+// originalOf names the private file of which a changed file is an exact copy, or returns "". What the repository held
+// already is no secret: the private file may itself be a copy of an example.
+func (s search) originalOf(file stage.File) string {
+	known.Lock()
+	original := known.private[file.Blob]
+	known.Unlock()
+
+	if original == "" || s.allowed(file.Path) || s.allowed(original) || s.repo.HoldsBlob(s.base.commit, file.Blob) {
+		return ""
+	}
+	return original
 }
 
 func (s search) inNewPath(path string) []stage.Finding {

@@ -26,6 +26,8 @@ var known struct {
 	spellings []spelling
 	// tracked says which of them the repository holds already.
 	tracked *tracked
+	// private names the user's private files, by blob.
+	private map[string]string
 }
 
 func current() ([]spelling, *tracked) {

@@ -43,7 +43,13 @@ func LearnToken(origin, token string) {
 
 // LearnCheckout learns the secrets in the .env files of the user's checkout, and in the URLs of its remotes.
 // A file that cannot be read is passed over: the agent cannot read it either, or it is no file of variables.
+// It also learns which ignored files are private, whatever they hold.
 func LearnCheckout(repo *git.Repo, allowed Allowed) {
+	private := repo.PrivateFiles()
+	known.Lock()
+	known.private = private
+	known.Unlock()
+
 	var variables []variable
 	for _, file := range repo.FilesNamed("*.env*", ".dev.vars") {
 		full := filepath.Join(repo.Root, file)
