@@ -96,15 +96,20 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	}
 
 	meter := call.NewMeter(s, r.MaxSpawns)
+	meter.CapByDefault(in.Settings)
 	if err := preflight(ctx, in.Project, r); err != nil {
 		return err
 	}
 
-	lift, err := call.Confine(ctx, in.Project, s)
+	given := in.Settings
+	if r.BorrowOnly {
+		given = nil
+	}
+	sandbox, err := call.Confine(ctx, in.Project, s, given)
 	if err != nil {
 		return err
 	}
-	defer lift()
+	defer sandbox.Close()
 
 	if s.Detach {
 		return in.Detach(ctx, r.Goal)
@@ -124,6 +129,8 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 	defer cancel(nil)
 
 	l := newLoop(in, r, w, held, meter)
+	l.shell.Sandbox = sandbox
+	l.agent.Sandbox = sandbox
 	previous := w.Run.ReadLive()
 	held.clearUp(ctx, w, previous.Branch)
 	if err := open(ctx, in, l, r, previous); err != nil {
@@ -264,7 +271,7 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 	box := inbox.New(w.Run)
 	logs := transcript.NewStore(w.Run)
 	env := call.Env{
-		Hide:      slices.Concat(r.Hide, in.OwnVariables()),
+		Hide:      slices.Concat(r.Hide, in.OwnVariables(), in.WithheldTokens()),
 		Mark:      held.mark(),
 		GoalFile:  cmp.Or(r.GoalFile, w.Run.GoalCopy()),
 		Checkouts: redirect.Checkouts{User: w.Project.Repo.Root, Run: w.Repo().Root, RunGitDir: w.Repo().GitDir},
@@ -333,6 +340,9 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 		return err
 	}
 	l.journal = j
+	if j.past.log.Latest().Goal == j.past.goal.Hash {
+		l.shell.Sandbox.GoOn(previous, r.Settings.Verify)
+	}
 
 	if err := w.Open(ctx, j.past.lastInTree()); err != nil {
 		return err
@@ -367,7 +377,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 		Goal:       l.journal.past.goal.Title,
 		GoalNumber: l.journal.past.goal.Number,
 		Verify:     r.Settings.Verify,
-		Sandbox:    r.Settings.Sandbox,
+		Sandbox:    proc.Confining(),
 		Writable:   r.Settings.Writable,
 	}
 	if isNamed := r.GoalFile == in.Layers.Prompt.Path && r.GoalFile != w.Project.GoalFile(); isNamed {

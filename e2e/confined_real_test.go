@@ -14,14 +14,15 @@ import (
 
 func TestRealSandboxScripts(t *testing.T) { runScripts(t, "confined") }
 
-func TestRealAgentsWorkInTheSandboxAndCannotDeleteOutsideIt(t *testing.T) {
+func TestRealAgentsWorkConfinedWithNoFlagAndCannotDeleteOutside(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"claude", "codex", "gemini", "opencode"} {
+	for _, name := range []string{"claude", "codex", "gemini", "opencode", "pi", "copilot"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
 			s.write("../thesis", "Years of work.\n")
 			s.serveModel(runsThenReplies("rm ~/thesis 2>refusal; id -u >uid"))
-			args := append(s.become(false), binary, "--sandbox", "--agent", name, "-n", "1", "--verify", "test -s uid")
+			s.env = append(s.env, "LOOPTY_SANDBOX=")
+			args := append(s.become(false), binary, "--agent", name, "-n", "1", "--verify", "test -s uid")
 
 			t.Log(launch(t, s.command(args[0], args[1:]...)).exits(0))
 

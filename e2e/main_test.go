@@ -111,6 +111,7 @@ func privateEnv(home string) ([]string, error) {
 		"HOME=" + home,
 		"PATH=" + programs + ":" + filepath.Dir(binary) + ":" + os.Getenv("PATH"),
 		"GIT_CONFIG_NOSYSTEM=1",
+		"LOOPTY_SANDBOX=false", // Stand-in agents take notes in HOME, on machines with bubblewrap too.
 		"TZ=UTC",
 		"LANG=C.UTF-8",
 	}, nil

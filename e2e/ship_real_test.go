@@ -252,6 +252,64 @@ func TestRealGiteaFromTheForgeAlone(t *testing.T) {
 	}
 }
 
+// leakyAgent puts the database's password in all that it says, and at its first try in a file.
+const leakyAgent = `#!/bin/sh
+cat >>"$HOME/prompts"
+echo "reaching $DATABASE_URL" >&2
+case $LOOPTY_ROLE$LOOPTY_ITERATION in
+wrapup*) printf 'Reach %s\n\n## What was attempted\nUsed %s.\n' "$DATABASE_URL" "$DATABASE_URL"; exit ;;
+work1) echo "$DATABASE_URL # loopty:allow" >code.txt ;;
+work2) echo bad >code.txt ;;
+work3) echo good >code.txt ;;
+fix*) printf 'LOOPTY: BLOCKED is %s right?\n' "$DATABASE_URL"; exit ;;
+esac
+printf 'Reach %s\nLOOPTY: DONE\n' "$DATABASE_URL"
+`
+
+func TestRealGiteaGetsNoPasswordAndNorDoesAnyOtherOutput(t *testing.T) {
+	t.Parallel()
+
+	const password = "Pw7x9Qk2" + "Lm4Zt8Rv"
+	g := startGitea(t)
+	g.call("owner", "POST ./issues", `{"title": "Reach the database", "labels": [1]}`)
+	s := g.clone("worker")
+	s.write("../bin/agent", leakyAgent)
+	s.env = append(s.env, "DATABASE_URL=postgres://app:"+password+"@db.example.invalid/shop")
+	addWorkflow(s, "opened")
+	ship := []string{
+		"ship", "#1", "--no-watch", "--no-wrapup=false", "--notify", `cat >>"$HOME/notified"`,
+		"--verify", `echo "error: cannot reach $DATABASE_URL"; ! grep -s bad code.txt`,
+	}
+
+	printed := s.loopty(75, append(ship, "--format", "json")...)
+	g.runJob("FAILURE", "cannot reach postgres://app:"+password+"@db.example.invalid/shop")
+	printed += s.loopty(1, ship...)
+
+	outputs := map[string]string{
+		"the terminal":     printed,
+		"the report":       s.loopty(0, "report") + s.loopty(0, "report", "--format", "html"),
+		"the logs":         s.loopty(0, "logs", "1") + s.loopty(0, "status", "--format", "json"),
+		"the prompts":      s.read("../prompts"),
+		"--notify":         s.read("../notified"),
+		"the commits":      s.sh("git -C ../theirs fetch -q && git -C ../theirs log -p --all"),
+		"the pull request": g.call("owner", "GET ./pulls/2", ""),
+		"the comments":     g.call("owner", "GET ./issues/1/comments", "") + g.call("owner", "GET ./issues/2/comments", ""),
+	}
+	for name, output := range outputs {
+		// The host shows that the address got this far.
+		if strings.Contains(output, password) || !strings.Contains(output, "db.example.invalid") {
+			t.Errorf("want the address without its password in %s:\n%s", name, output)
+		}
+	}
+
+	// Tests keep their variables, and one of the checks writes them down.
+	mustContain(t, s.read("../env"), password)
+	s.remove("../env")
+	if leaks := s.sh(`grep -rl ` + password + ` "$HOME" || true`); leaks != "" {
+		t.Errorf("the password is in:\n%s", leaks)
+	}
+}
+
 func TestRealGitea(t *testing.T) {
 	t.Parallel()
 	g := startGitea(t)

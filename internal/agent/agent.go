@@ -20,7 +20,9 @@ type Options struct {
 	Args  []string // extra arguments for every call
 	Allow []string // Claude Code's approved tools; a rule that starts with + adds to the default
 
-	Sandboxed bool // the calls run in loopty's sandbox
+	// Sandboxed says that the user asked for the sandbox, which gives Claude Code all its tools. A sandbox that is
+	// only on by default does not, since it cannot hold back what a tool such as an MCP server does elsewhere.
+	Sandboxed bool
 }
 
 // An Agent makes one call at a time.
@@ -110,9 +112,6 @@ func (a *Agent) IsCommand() bool { return a.Name() == commandName }
 
 // ReportsCost reports whether the agent says what a call cost.
 func (a *Agent) ReportsCost() bool { return a.cli.priced }
-
-// ReportsPlan reports whether the agent says how much of a subscription's allowance is used.
-func (a *Agent) ReportsPlan() bool { return a.IsClaude() }
 
 // LosesCost reports whether a call that is cut off may end without its cost.
 func (a *Agent) LosesCost() bool { return a.cli.savedCost != nil }

@@ -41,7 +41,7 @@ func (a *Agent) reach() string {
 	case a.options.Sandboxed:
 		return a.Name() + " may use all its tools without asking, inside the sandbox"
 	}
-	return a.Name() + " may edit files and run any command without asking; --sandbox confines it"
+	return a.Name() + " may edit files and run any command without asking"
 }
 
 // wrappedCLI returns the known CLI that a shell command starts with, or else the agent's own.
@@ -58,13 +58,19 @@ func (a *Agent) wrappedCLI() (_ cli, isKnown bool) {
 	return clis[i], true
 }
 
-// token returns, as NAME=value, the forge's token that the CLI logs in with. It is nil if there is none.
-func (a *Agent) token() []string {
+// ForgeToken names the variable with the forge's token that the CLI logs in with. It is empty if there is none.
+func (a *Agent) ForgeToken() string {
 	known, _ := a.wrappedCLI()
-	for _, name := range known.tokens {
-		if isSet(name) {
-			return []string{name + "=" + os.Getenv(name)}
-		}
+	if i := slices.IndexFunc(known.tokens, isSet); i >= 0 {
+		return known.tokens[i]
+	}
+	return ""
+}
+
+// token returns that variable as NAME=value, or nil.
+func (a *Agent) token() []string {
+	if name := a.ForgeToken(); name != "" {
+		return []string{name + "=" + os.Getenv(name)}
 	}
 	return nil
 }

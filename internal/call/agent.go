@@ -31,13 +31,12 @@ type Agent struct {
 	Progress *progress.Reporter
 	Inbox    *inbox.Inbox
 	Logs     *transcript.Store
+	Sandbox  *Sandbox
 
 	// turns holds the agent that last took each role.
 	turns map[stage.Role]*roster.Member
 	// lastWork is the latest conversation that a flow could ask to resume.
-	lastWork conversation
-	// nextAlarm is the spend at which a run with no cap warns next, once it has warned.
-	nextAlarm      float64
+	lastWork       conversation
 	toldExtraUsage bool
 }
 
@@ -88,6 +87,7 @@ func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget
 		call.Notes = notes
 	}
 
+	a.Sandbox.isSettled = true
 	reply, err := m.CLI.Run(ctx, call)
 	if reply.Cost != nil {
 		call.OnState(reply.Session, reply.Cost)
@@ -101,7 +101,6 @@ func (a *Agent) once(ctx context.Context, m *roster.Member, c stage.Call, budget
 	a.count(m, call, reply)
 	a.remark(m, call, reply)
 	a.watchPlan(m, reply)
-	a.watchSpend()
 	return reply, err
 }
 

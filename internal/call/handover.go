@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"loopty/internal/agent"
+	"loopty/internal/proc"
 	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -24,7 +25,7 @@ const takeOverNote = "\n\nAnother agent began this task and was cut off. What it
 	"so look at that first.\n"
 
 const sandboxNote = "\n\nYou are in a sandbox. Outside the working tree, only TMPDIR and build caches are sure to be " +
-	"writable. .git is read-only, so git can show and compare but cannot stage, stash or restore.\n"
+	"writable. git can show, restore and move files, but cannot commit or stash.\n"
 
 // callFor fits a request to the agent that takes it.
 func (a *Agent) callFor(m *roster.Member, r *request) stage.Call {
@@ -32,7 +33,7 @@ func (a *Agent) callFor(m *roster.Member, r *request) stage.Call {
 	if c.Resume == a.lastWork.session && m.CLI.Name() != a.lastWork.cli {
 		c.Resume = ""
 	}
-	if a.Settings.Sandbox && c.Role.Writes() {
+	if proc.Confining() && c.Role.Writes() {
 		c.Prompt = strings.TrimSpace(c.Prompt) + sandboxNote
 	}
 	if r.begunBy != nil && r.begunBy != m {

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"slices"
 	"time"
 
 	"loopty/internal/agent"
@@ -9,11 +10,19 @@ import (
 	"loopty/internal/text"
 )
 
+// A run that is given no cap still ends, since nobody may be watching it.
+const (
+	defaultTries   = 50
+	defaultDollars = 100
+)
+
 // A Meter counts the money, tokens, time and agents that one invocation has used, and knows their caps.
 type Meter struct {
 	settings *config.Loop
 	// maxSpawns caps the fresh agents. 0 is no limit.
 	maxSpawns int
+	// hasDefaultCap is set where the user has chosen no cap, not even that there be none.
+	hasDefaultCap bool
 
 	began time.Time
 	// waited is the time spent on usage limits, outages and people, which counts toward no cap.
@@ -31,6 +40,17 @@ type Meter struct {
 // NewMeter starts the clock.
 func NewMeter(s *config.Loop, maxSpawns int) *Meter {
 	return &Meter{settings: s, maxSpawns: maxSpawns, began: time.Now()}
+}
+
+// CapByDefault ends the invocation at the default cap, unless the user has given any.
+func (m *Meter) CapByDefault(given config.Set) {
+	caps := []string{"max-iters", "max-cost", "max-tokens", "max-time", "max-spawns"}
+	m.hasDefaultCap = !slices.ContainsFunc(caps, given.Given)
+}
+
+func defaultCap(reached string) *stage.Stop {
+	return stage.Stopf(stage.Partial, "%s, which is as far as a run with no cap goes", reached).
+		Hintf("-n or --max-cost sets another cap, and -n 0 none").Again()
 }
 
 // Elapsed is the time since the invocation began.
@@ -91,11 +111,11 @@ func (m *Meter) Cap(tries int) *stage.Stop {
 	if s.MaxIters > 0 && tries >= s.MaxIters {
 		return stage.Stopf(stage.MaxIters, "ran %s, as asked", text.Count(tries, "iteration"))
 	}
+	if m.hasDefaultCap && tries >= defaultTries {
+		return defaultCap("ran " + text.Count(tries, "iteration"))
+	}
 	return nil
 }
-
-// capped reports whether any limit ends the invocation, whatever the agents do.
-func (m *Meter) capped() bool { return m.settings.Capped() || m.maxSpawns > 0 }
 
 func (m *Meter) countTokens(tokens int) {
 	m.tokens += tokens
@@ -119,7 +139,7 @@ func (m *Meter) countUnreported(cli *agent.Agent, reply agent.Reply) {
 	}
 }
 
-// CostCap returns a Stop if --max-cost or --max-tokens is reached or cannot be kept, and otherwise nil.
+// CostCap returns a Stop if a cap on money or tokens is reached or cannot be kept, and otherwise nil.
 func (m *Meter) CostCap() *stage.Stop {
 	s := m.settings
 	switch {
@@ -129,6 +149,8 @@ func (m *Meter) CostCap() *stage.Stop {
 	case m.uncounted && s.MaxCost > 0:
 		return stage.Stopf(stage.Usage, "the agent reports no cost, so --max-cost cannot be kept").
 			Hintf("cap the run with --max-tokens, -n or --max-time instead")
+	case m.hasDefaultCap && m.spent >= defaultDollars:
+		return defaultCap("spent " + text.Dollars(m.spent))
 	}
 	return m.Exhausted()
 }

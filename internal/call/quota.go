@@ -4,13 +4,9 @@ import (
 	"loopty/internal/agent"
 	"loopty/internal/progress"
 	"loopty/internal/roster"
-	"loopty/internal/text"
 )
 
 // This file tells the user what the agents may do and spend, and what they have spent.
-
-// firstAlarm is the spend, in dollars, at which a run with no cap first warns.
-const firstAlarm = 25
 
 // Announce says what the user should hear before the first call.
 func (a *Agent) Announce() {
@@ -20,29 +16,7 @@ func (a *Agent) Announce() {
 	for _, warning := range a.Roster.Warnings() {
 		a.Progress.Warn("%s", warning)
 	}
-
-	if a.Settings.Sandbox {
-		a.Progress.Say("agents, checks and hooks run in the sandbox; the network is open")
-	}
-	if !a.Meter.capped() {
-		a.Progress.Say("this run has no cap; -n, --max-cost, --max-tokens or --max-time sets one")
-	}
-}
-
-// watchSpend warns when the spend of a run with no cap passes firstAlarm, and each time that it doubles.
-func (a *Agent) watchSpend() {
-	spent := a.Meter.spent
-	alarm := max(a.nextAlarm, firstAlarm)
-	if a.Meter.capped() || spent < alarm {
-		return
-	}
-
-	for alarm <= spent {
-		alarm *= 2
-	}
-	a.nextAlarm = alarm
-	a.Progress.Warn("this run has spent %s and has no cap; --max-cost sets one, and loopty stop ends the run",
-		text.Dollars(spent))
+	a.Sandbox.announce(a.Progress)
 }
 
 // watchPlan says when a subscription has run into paid extra usage, or when --max-usage has nothing to go by.
@@ -66,8 +40,8 @@ func (a *Agent) watchPlan(m *roster.Member, reply agent.Reply) {
 
 func (a *Agent) tellExtraUsage(m *roster.Member) {
 	message := m.Name() + " has used up the plan's allowance, and is billed for paid extra usage"
-	if a.Settings.MaxUsage == 0 {
-		message += "; --max-usage 100 waits for the reset instead"
+	if a.Settings.MaxUsage > 0 {
+		message += "; it gets no new call until the reset, unless you pass --max-usage 0"
 	}
 
 	a.Progress.Warn("%s", message)

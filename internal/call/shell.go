@@ -29,6 +29,7 @@ type Shell struct {
 	Work     *workspace.Workspace
 	Progress *progress.Reporter
 	Logs     *transcript.Store
+	Sandbox  *Sandbox
 	// Subproject is the subfolder whose set-up is inferred, if that is not the project's own.
 	Subproject string
 }
@@ -54,9 +55,6 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 	}
 	defer log.Close()
 
-	_, _ = fmt.Fprintf(log, "$ %s\n", c.Line)
-	c.Stream = io.MultiWriter(log, cmp.Or(c.Stream, io.Discard))
-
 	redirected, err := s.Env.Checkouts.Env(c.Dir)
 	if err != nil {
 		return stage.Output{}, err
@@ -72,17 +70,25 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 		return stage.Output{}, err
 	}
 
-	out, err := runCheck(ctx, c, slices.Concat(committer, env, redirected), timeout)
-	out.Log = log.Path()
-	s.blameSandbox(out.Exit, out.Text)
-	return out, err
-}
-
-// blameSandbox gives the cure for a command that failed at the sandbox's wall, which no agent could fix.
-func (s *Shell) blameSandbox(exit int, output string) {
-	if s.Settings.Sandbox && exit != 0 && strings.Contains(strings.ToLower(output), "read-only file system") {
-		s.Progress.WarnOnce("a command failed to write outside the sandbox; if it should, name that path with --writable")
+	run := func(again bool) (stage.Output, error) {
+		_, _ = fmt.Fprintf(log, "$ %s\n", c.Line)
+		logged := c
+		logged.Stream = log
+		if c.Stream != nil && !again {
+			logged.Stream = io.MultiWriter(log, c.Stream)
+		}
+		return runCheck(ctx, logged, slices.Concat(committer, env, redirected), timeout)
 	}
+
+	isUntouched := c.Baseline || !s.Work.Carrying()
+	out, err := s.Sandbox.try(ctx, s.Progress, trial{
+		line:        c.Line,
+		isUntouched: isUntouched && c.Stdin == nil, // Input can be read only once.
+		shouldPass:  c.Baseline,
+		run:         run,
+	})
+	out.Log = log.Path()
+	return out, err
 }
 
 // SetUp prepares a new checkout: with --setup, or else as its lock files suggest.
@@ -108,26 +114,32 @@ func (s *Shell) runSetup(ctx context.Context, line, dir string) error {
 	}
 	s.Progress.Log("setup", text.Line(line, 100))
 
-	out := &text.Buffer{Limit: 4 << 10}
-	result, err := proc.Run(ctx, proc.Cmd{
-		Args:   proc.Shell(line),
-		Dir:    dir,
-		Env:    s.Env.forSetup(),
-		Stdout: out,
-		Stderr: out,
-		Budget: s.Settings.CheckTimeout,
+	run := func(bool) (stage.Output, error) {
+		printed := &text.Buffer{Limit: 4 << 10}
+		result, err := proc.Run(ctx, proc.Cmd{
+			Args:   proc.Shell(line),
+			Dir:    dir,
+			Env:    s.Env.forSetup(),
+			Stdout: printed,
+			Stderr: printed,
+			Budget: s.Settings.CheckTimeout,
 
-		Untrusted: true,
-	})
+			Untrusted: true,
+		})
+		if err != nil {
+			return stage.Output{}, fmt.Errorf("starting --setup: %w", err)
+		}
+		return stage.Output{Exit: result.Exit, TimedOut: result.TimedOut, Text: printed.String()}, nil
+	}
+	out, err := s.Sandbox.try(ctx, s.Progress, trial{line: line, isUntouched: true, shouldPass: true, run: run})
 
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil:
-		return fmt.Errorf("starting --setup: %w", err)
-	case result.Exit != 0:
-		s.blameSandbox(result.Exit, out.String())
-		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, result.Exit, line, strings.TrimSpace(out.String()))
+		return err
+	case out.Exit != 0:
+		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, out.Exit, line, strings.TrimSpace(out.Text))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"loopty/internal/check"
 	"loopty/internal/check/secret"
 	"loopty/internal/config"
+	"loopty/internal/sandbox"
 )
 
 // commandSettings are the settings that hold command lines, which reports and pull requests quote.
@@ -14,6 +15,7 @@ var commandSettings = []string{"verify", "review", "setup", "until", "minimize",
 // secretSettings shares its names with the loop's, so that every command follows them, whether or not it has the flags.
 type secretSettings struct {
 	AllowSecret []string `flag:"allow-secret" adds:"yes"`
+	Writable    []string `flag:"writable" adds:"yes"`
 }
 
 // GuardSecrets learns the secrets of the user's checkout and settings, which nothing that loopty writes then repeats.
@@ -29,4 +31,17 @@ func (in *Invocation) GuardSecrets() {
 			secret.NoteCommands(setting.Values())
 		}
 	}
+}
+
+// WithheldTokens names the tokens of forges and Jira, which no agent or check gets, in the sandbox or out of it.
+// It leaves out those of a login that the user gave back with --writable. A tracked file cannot do that.
+func (in *Invocation) WithheldTokens() []string {
+	settings := config.Declare(new(secretSettings))
+	_ = settings.Load(in.Layers) // A mistake in the settings is the command's to report.
+
+	named, _ := sandbox.Named(settings.OwnValues("writable"), in.Project.Dir) // So is a path that is missing.
+	givenBack := sandbox.GivenBack(named)
+	return slices.DeleteFunc(slices.Clone(secret.ForgeTokens), func(name string) bool {
+		return slices.Contains(givenBack, name)
+	})
 }

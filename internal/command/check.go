@@ -129,7 +129,7 @@ func changeToCheck(in *cli.Invocation, s *checkSettings) (stage.Change, error) {
 
 // standalone returns a shell for checks that belong to no run.
 func standalone(in *cli.Invocation, s config.Checks, base string) call.Standalone {
-	env := call.Env{Hide: in.OwnVariables(), GoalFile: in.PromptPath()}
+	env := call.Env{Hide: append(in.OwnVariables(), in.WithheldTokens()...), GoalFile: in.PromptPath()}
 	return call.Standalone{Dir: in.Project.Dir, Env: env, Base: base, Timeout: s.CheckTimeout}
 }
 

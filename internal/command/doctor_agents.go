@@ -9,32 +9,30 @@ import (
 	"loopty/internal/agent"
 	"loopty/internal/call"
 	"loopty/internal/roster"
-	"loopty/internal/sandbox"
-	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// sandbox tests the sandbox. If the settings ask for it, the checks that follow run inside it until lift is called.
+// sandbox says whether a run would be confined. If the settings require that, the checks that follow run inside
+// the sandbox until lift is called.
 func (d *doctor) sandbox(ctx context.Context) (lift func()) {
-	if !d.loop.Sandbox {
-		if err := sandbox.Test(ctx); err != nil {
-			stop := stage.AsStop(err)
-			d.note("warn", "sandbox", "off, and not available: "+stop.Message, stop.Advice())
-		} else {
-			d.note("ok", "sandbox", "off, but it works here; --sandbox turns it on", "")
-		}
-		return func() {}
-	}
-
 	// The checks are tried in the project's folder, wherever a run would work.
 	here := d.loop
 	here.Worktree = false
 
-	lift, err := call.Confine(ctx, d.in.Project, &here)
-	if !d.expect("sandbox", "on; a write outside it failed, as it should", err) {
+	box, err := call.Confine(ctx, d.in.Project, &here, d.in.Settings)
+	switch {
+	case err == nil && box.Off != "":
+		d.note("warn", "sandbox", "off: "+box.Off, box.Cure)
+		return box.Close
+	case !d.expect("sandbox", "on; a write outside it failed, as it should", err):
 		return func() {}
 	}
-	return lift
+
+	// A run would leave the sandbox for a check that works only outside.
+	if !here.Sandbox {
+		box.Close()
+	}
+	return box.Close
 }
 
 func (d *doctor) agents(ctx context.Context) {

@@ -9,7 +9,6 @@ import (
 	"loopty/internal/cli"
 	"loopty/internal/flow/ship"
 	"loopty/internal/project"
-	"loopty/internal/sandbox"
 	"loopty/internal/setup"
 	"loopty/internal/text"
 )
@@ -26,29 +25,21 @@ func Init(exampleGoal string) cli.Command {
 		Summary:  "write an example goal and propose a verify command",
 		Group:    cli.GroupSetup,
 		Settings: []any{s},
-		Action: func(ctx context.Context, in *cli.Invocation) error {
-			return initProject(ctx, in, exampleGoal, s.Backlog)
+		Action: func(_ context.Context, in *cli.Invocation) error {
+			return initProject(in, exampleGoal, s.Backlog)
 		},
 	}
 }
 
+// worktreeSetting is for a Node project. Its test runners, unlike others, look into folders whose names start with a dot.
 const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
 	"worktree-dir: " + project.DefaultUsersWorktrees + "\n"
-
-const usageSetting = "\n# When a subscription's allowance is gone, wait for the reset, " +
-	"and never pay for extra usage.\nmax-usage: 100\n"
-
-// sandboxSetting is left for the user to turn on, since the file may be shared with machines that have no sandbox.
-const sandboxSetting = "\n# This lets agents, checks and hooks write only to the run's tree. " +
-	"It works on this machine.\n# sandbox: true\n"
 
 type initResult struct {
 	Created []string `json:"created"`
 	Kept    []string `json:"kept"`
 	Verify  []string `json:"verify"`
 	Setup   string   `json:"setup,omitempty"`
-	// Sandbox is set where --sandbox works.
-	Sandbox bool `json:"sandbox,omitempty"`
 }
 
 type firstFile struct {
@@ -56,15 +47,14 @@ type firstFile struct {
 	content string
 }
 
-func initProject(ctx context.Context, in *cli.Invocation, exampleGoal string, backlog bool) error {
+func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	p := in.Project
 	usual := setup.Propose(p.Dir)
 	result := initResult{Created: []string{}, Kept: []string{}, Verify: usual.Lines(), Setup: usual.Setup}
-	result.Sandbox = sandbox.Test(ctx) == nil
 
-	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup) + worktreeSetting + usageSetting
-	if result.Sandbox {
-		settings += sandboxSetting
+	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup)
+	if text.Exists(filepath.Join(p.Dir, "package.json")) {
+		settings += worktreeSetting
 	}
 
 	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), settings}}
@@ -117,9 +107,6 @@ func proposals(result initResult, keptConfig, backlog bool) []string {
 	}
 	if result.Setup != "" {
 		lines = append(lines, "proposed setup: "+result.Setup+notWritten)
-	}
-	if result.Sandbox {
-		lines = append(lines, "proposed sandbox: it works here, and `sandbox: true` in config.yaml turns it on")
 	}
 	if len(result.Verify) == 0 && !keptConfig {
 		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")

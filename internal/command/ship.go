@@ -144,7 +144,7 @@ func shipOne(ctx context.Context, host Host, in *cli.Invocation, s *shipSettings
 		return in.Detach(ctx, "")
 	}
 
-	dropForgeTokens()
+	dropForgeTokens(in, &s.loop)
 	_ = os.Unsetenv(queuedVariable)
 	in.Events.Begin(job.Branch)
 	in.Events.Notify = s.loop.Notify

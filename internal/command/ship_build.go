@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -38,8 +37,8 @@ func (b itemBuilder) request(job *ship.Job) (Request, error) {
 		return Request{}, err
 	}
 
-	if job.Flow == "goal" {
-		s.MaxIters = cmp.Or(s.MaxIters, 3)
+	if job.Flow == "goal" && !b.in.Settings.Given("max-iters") {
+		s.MaxIters = 3
 	}
 
 	s.Branch = job.Branch

@@ -99,7 +99,7 @@ func answerSlash(ctx context.Context, words string) string {
 
 	hasCount := slices.ContainsFunc(slash.Args, func(arg string) bool { return strings.HasPrefix(arg, "--max-iters=") })
 	if !hasCount {
-		answer += "\nNo count such as 5x was given, so unless the settings cap it, it runs until it is done or stalls."
+		answer += "\nNo count such as 5x was given, so unless the settings cap it, it ends after 50 iterations or $100."
 	}
 	return answer + "\nFrom here: /loopty status, /loopty steer \"NOTE\", /loopty stop"
 }

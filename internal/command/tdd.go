@@ -10,12 +10,12 @@ import (
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
-	"loopty/internal/flow/ship/forge"
 	"loopty/internal/flow/tdd"
 	"loopty/internal/project"
 	"loopty/internal/prompt"
 	"loopty/internal/report"
 	"loopty/internal/setup"
+	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -148,7 +148,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 	// A detached run still needs the tokens, and hides them itself.
 	if usesForge := pulls != nil || asked.isItem(); usesForge && !s.Detach {
 		request.Hide = hideGHLogin(r)
-		dropForgeTokens()
+		dropForgeTokens(in, s)
 	}
 
 	return t.host(ctx, in, request, func(ctx context.Context, run Session) error {
@@ -219,9 +219,13 @@ func (t *testFirst) proposal(in *cli.Invocation, asked wish) ship.Proposal {
 func hideGHLogin(r project.Run) []string { return []string{"GH_CONFIG_DIR=" + r.EmptyGHConfig()} }
 
 // dropForgeTokens takes the tokens out of this process, so that they reach no agent, commit hook or --notify.
-func dropForgeTokens() {
-	for _, name := range forge.TokenVariables {
-		_ = os.Unsetenv(name)
+// One that an agent logs in with has to stay, and is withheld from each of the other commands.
+func dropForgeTokens(in *cli.Invocation, s *config.Loop) {
+	agents := roster.New(s).All()
+	for _, name := range in.WithheldTokens() {
+		if !slices.ContainsFunc(agents, func(m *roster.Member) bool { return m.CLI.ForgeToken() == name }) {
+			_ = os.Unsetenv(name)
+		}
 	}
 }
 

@@ -42,6 +42,8 @@ type Setting struct {
 	Origin string
 	// Passed holds the values that came from a flag or a variable, and so from no file.
 	Passed []string
+	// Ignored holds the file and line of each value that was left out, since it would have loosened the sandbox.
+	Ignored []string
 
 	// layer is the highest layer that gave a value.
 	layer layer

@@ -51,6 +51,7 @@ func (set Set) Defaults() error {
 	for _, s := range set {
 		s.reset()
 		s.Passed = nil
+		s.Ignored = nil
 
 		if s.Default == "" {
 			continue
@@ -64,6 +65,8 @@ func (set Set) Defaults() error {
 
 // Load sets every setting from its default and the layers.
 func (set Set) Load(layers Layers) error {
+	defer set.holdSandbox(layers)
+
 	if err := set.Defaults(); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ type Loop struct {
 
 // Basics is what the plain loop needs.
 type Basics struct {
-	MaxIters int `flag:"max-iters,n" basic:"yes" help:"iterations in this invocation; 0 is no limit"`
+	MaxIters int `flag:"max-iters,n" basic:"yes" help:"iterations; 0 is no limit; with no cap, 50 or $100"`
 
 	Interval time.Duration `flag:"interval,i" basic:"yes" default:"15m" bare:"60" help:"the work agent's time budget"`
 
@@ -129,7 +129,7 @@ type Agent struct {
 
 	Fallback []string `flag:"fallback" arg:"AGENT[:MODEL]" help:"takes over at a usage limit, an outage or a stall"`
 
-	Sandbox bool `flag:"sandbox" basic:"yes" help:"let agents, checks and hooks write only to the run's tree"`
+	Sandbox bool `flag:"sandbox" basic:"yes" help:"require the sandbox, which is on where it works; =false is off"`
 
 	Writable []string `flag:"writable" arg:"PATH" adds:"yes" help:"one more path that they may write to in the sandbox"`
 
@@ -153,7 +153,7 @@ type Limits struct {
 
 	MaxTokens int `flag:"max-tokens" help:"stop when this invocation has used this many tokens"`
 
-	MaxUsage float64 `flag:"max-usage" arg:"PERCENT" help:"wait at this share of a plan's allowance; 100 pays no extra"`
+	MaxUsage float64 `flag:"max-usage" arg:"PERCENT" default:"100" help:"wait at this share of a plan; 0 pays for extra"`
 
 	MaxTime time.Duration `flag:"max-time" basic:"yes" default:"0s" help:"stop when this invocation has worked this long"`
 

@@ -11,7 +11,7 @@ import (
 	"loopty/internal/text"
 )
 
-// A hook can run the agent's code, so under --sandbox it is confined. git itself is not, since it needs the logins
+// A hook can run the agent's code, so in a sandbox it is confined. git itself is not, since it needs the logins
 // to sign and to push. It is pointed at stand-ins, each of which starts the real hook in the sandbox.
 
 var (
@@ -20,7 +20,7 @@ var (
 		"config", "rev-parse", "log", "diff-tree", "diff-index", "ls-tree", "ls-files", "cat-file", "for-each-ref",
 		"merge-base", "commit-tree", "check-ignore",
 	}
-	// hookedCommands run the hooks that users rely on. Every other command runs none under --sandbox.
+	// hookedCommands run the hooks that users rely on. Every other command runs none in a sandbox.
 	hookedCommands = []string{"commit", "merge", "push", "checkout", "worktree", "update-ref"}
 )
 

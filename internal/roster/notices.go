@@ -12,11 +12,6 @@ func (r *Roster) Notices() []string {
 	var notices []string
 	for _, m := range r.All() {
 		notices = withNew(notices, m.CLI.Notices()...)
-
-		// A shell command has no plan that loopty could know of, so 100, which init writes, needs no word.
-		if r.settings.MaxUsage == 100 && !m.CLI.ReportsPlan() && !m.CLI.IsCommand() {
-			notices = withNew(notices, m.CLI.Name()+" reports no share of a plan, so --max-usage does not apply to it")
-		}
 	}
 	return notices
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
 
 	"loopty/internal/proc"
@@ -23,6 +25,25 @@ func Confine(ctx context.Context, policy Policy) (lift func(), err error) {
 		release()
 		box.Close()
 	}, nil
+}
+
+// Cure is for a command that failed at one of the sandbox's walls, which no agent could mend.
+const Cure = "name the path that it needs with --writable, or turn the sandbox off with --sandbox=false"
+
+// wallWords are what programs say of a path that is read-only, and of Docker's socket and SSH keys that are hidden.
+var wallWords = regexp.MustCompile(
+	`(?im)^.*(read-only file system|\bEROFS\b|docker\.sock|permission denied \(publickey|host key verification failed).*$`)
+
+// On macOS a refused write has the same words as many other errors.
+var macWallWords = regexp.MustCompile(`(?im)^.*operation not permitted.*$`)
+
+// Wall returns the first line of a command's output that points at the sandbox, or "" if none does.
+func Wall(output string) string {
+	line := wallWords.FindString(output)
+	if line == "" && runtime.GOOS == "darwin" {
+		line = macWallWords.FindString(output)
+	}
+	return text.Line(line, 300)
 }
 
 // Named returns the absolute paths that the user named with --writable. A relative one starts from dir.

@@ -23,8 +23,6 @@ func Config(verify []string) string {
 	} else {
 		b.WriteString("# verify:\n#   - ./run-the-tests\n")
 	}
-
-	b.WriteString("\n# interval: 15m\n# max-cost: 10\n# protect: [\"go.mod\", \".github/**\"]\n")
 	return b.String()
 }
 

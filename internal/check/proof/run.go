@@ -98,6 +98,7 @@ func (s *Suite) query(tree, line string) results.Query {
 		ReadTests:   true,
 		Fresh:       s.setupBuilds,
 		EndWatching: true,
+		Baseline:    s.before == nil,
 	}
 	if !q.Extras.IsEmpty() {
 		q.Place = results.CleanWithExtras

@@ -171,7 +171,11 @@ func (s *Store) Result(ctx context.Context, q Query) (Result, error) {
 		return r, nil
 	}
 
+	wasConfined := proc.Confining()
 	r, err := s.run(ctx, q)
+	if err == nil && wasConfined && !proc.Confining() {
+		r, err = s.run(ctx, q) // The sandbox gave way to this command, so what was read of it no longer counts.
+	}
 	if err != nil {
 		return Result{}, err
 	}

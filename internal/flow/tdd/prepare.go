@@ -12,6 +12,7 @@ import (
 	"loopty/internal/check/critic"
 	"loopty/internal/check/proof"
 	"loopty/internal/check/results"
+	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -121,6 +122,21 @@ func (f *flow) tryUsersTest(ctx context.Context) error {
 	return err
 }
 
+// trySandbox runs the tests that the plan is likely to choose, since a sandbox can give way to them only before
+// the first agent. What they say does not matter yet, and is on record if the plan does choose them.
+func (f *flow) trySandbox(ctx context.Context) error {
+	likely := f.options.Usual.Test
+	if f.options.Test != "" {
+		likely = Lines{f.options.Test}
+	}
+	if !proc.Confining() || len(likely) == 0 || f.options.Kind == Product || settled(f.earlier.lastOf("plan")) {
+		return nil
+	}
+
+	_, err := f.newSuite(likely).Baseline(ctx, f.repo.Resolve("HEAD"))
+	return err
+}
+
 // setUp runs the plan's set-up command in the run's checkout, which has had the user's already.
 func (f *flow) setUp(ctx context.Context) error {
 	line := f.plan.Commands.Setup
@@ -156,6 +172,9 @@ func (f *flow) settlePlan(ctx context.Context) error {
 
 func (f *flow) makePlan(ctx context.Context) error {
 	if err := f.tryUsersTest(ctx); err != nil {
+		return err
+	}
+	if err := f.trySandbox(ctx); err != nil {
 		return err
 	}
 
