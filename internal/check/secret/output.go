@@ -30,6 +30,11 @@ type writer struct {
 }
 
 func (w *writer) Write(p []byte) (int, error) {
+	// Output can be huge, and need not be copied if the user has no secrets.
+	if spellings, _ := current(); len(spellings) == 0 {
+		return w.to.Write(p)
+	}
+
 	s := Hide(w.held + string(p))
 
 	cut := unfinished(s)
