@@ -204,7 +204,7 @@ func readNewGoal(ctx context.Context, in *cli.Invocation, given string) (goal st
 func refuseOldUntil(in *cli.Invocation, file config.Prompt) error {
 	old := in.Layers.Prompt
 	isAnother := old.Title() != "" && !record.SameGoal(old.Goal, file.Goal)
-	if !isAnother || !in.Settings.InHeader("until") {
+	if !isAnother || in.Settings.Source("until") != config.Header {
 		return nil
 	}
 

@@ -151,7 +151,7 @@ func (in *Invocation) PromptPath() string {
 
 // PathOf makes a setting's path absolute. One that a file gave starts from the project's folder.
 func (in *Invocation) PathOf(setting, path string) string {
-	if in.Settings.InFile(setting) && !filepath.IsAbs(path) {
+	if in.Settings.Source(setting).IsFile() && !filepath.IsAbs(path) {
 		return filepath.Join(in.Project.Dir, path)
 	}
 

@@ -47,7 +47,7 @@ func usersAddresses(in *cli.Invocation) []string {
 
 	set.IgnoreTracked("forge-url")
 	addresses := []string{place.ForgeURL}
-	if set.Source("sources") == config.UntrackedFile {
+	if !set.IsTracked("sources") {
 		specs, _ := backlog.Specs(&place.Sources)
 		for _, spec := range specs {
 			addresses = append(addresses, spec.URL)

@@ -9,6 +9,7 @@ import (
 
 	"loopty/internal/agent"
 	"loopty/internal/cli"
+	"loopty/internal/config"
 	"loopty/internal/proc"
 	"loopty/internal/project"
 	"loopty/internal/record"
@@ -40,7 +41,7 @@ func join(in *cli.Invocation, r project.Run, agentPath string) error {
 	}
 
 	// The binary that the settings name is the main agent's.
-	if e.StandIn != "" && !in.Settings.GivenAsFlag("agent-path") {
+	if e.StandIn != "" && in.Settings.Source("agent-path") != config.Flag {
 		agentPath = ""
 	}
 

@@ -99,10 +99,15 @@ func TestAMistakeBesideOtherKeysIsRefusedWithItsLine(t *testing.T) {
 	}
 }
 
-func TestASettingMayReferToAnAnchorInAnotherKey(t *testing.T) {
-	got, _, err := load(t, "", "---\nshared: &checks [a, b]\nverify: *checks\n---\nThe goal.\n")
+func TestASettingMayReferOnlyToAnAnchorInASetting(t *testing.T) {
+	got, _, err := load(t, "", "---\nreview: &checks [a, b]\nverify: *checks\n---\nThe goal.\n")
 	if err != nil || !slices.Equal(got.Verify, []string{"a", "b"}) {
 		t.Errorf("%q, %v", got.Verify, err)
+	}
+
+	_, _, err = load(t, "", "---\nshared: &checks [a, b]\nverify: *checks\n---\nThe goal.\n")
+	if err == nil || !strings.Contains(err.Error(), "unknown anchor 'checks'") {
+		t.Errorf("an anchor in another tool's key gave %v", err)
 	}
 }
 

@@ -45,8 +45,6 @@ type Setting struct {
 	// Ignored holds the file and line of each value that was left out, since it would have loosened the sandbox.
 	Ignored []string
 
-	// layer is the highest layer that gave a value.
-	layer layer
 	// choices is what each layer gave, the lowest first.
 	choices []choice
 	// tag has the rules that the value must keep.
@@ -128,18 +126,6 @@ func (set Set) named(name string) *Setting {
 		return nil
 	}
 	return s
-}
-
-// Given reports whether the user set a value, in any layer.
-func (set Set) Given(name string) bool {
-	s := set.Find(name)
-	return s != nil && s.Origin != defaultOrigin
-}
-
-// GivenAsFlag reports whether the value is from the command line.
-func (set Set) GivenAsFlag(name string) bool {
-	s := set.Find(name)
-	return s != nil && s.layer == fromFlag
 }
 
 // Names lists the settings' names.

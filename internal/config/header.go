@@ -114,7 +114,7 @@ func (h *promptHeader) hasSettings() bool {
 // sorted returns loopty's keys, each on the line that it had, and the other keys.
 func (h *promptHeader) sorted() (settings, others string) {
 	for _, key := range h.keys {
-		if key.ours || h.isAliased(key) {
+		if key.ours {
 			settings += key.lines
 			continue
 		}
@@ -122,19 +122,6 @@ func (h *promptHeader) sorted() (settings, others string) {
 		others += key.lines
 	}
 	return settings, others
-}
-
-var anchor = regexp.MustCompile(`[\s\[,]&([\w-]+)`)
-
-// isAliased reports whether a key holds a YAML anchor to which a setting refers.
-func (h *promptHeader) isAliased(key headerKey) bool {
-	for _, match := range anchor.FindAllStringSubmatch(key.lines, -1) {
-		refers := func(other headerKey) bool { return other.ours && strings.Contains(other.lines, "*"+match[1]) }
-		if slices.ContainsFunc(h.keys, refers) {
-			return true
-		}
-	}
-	return false
 }
 
 // isProse tells text between two rules, such as "Note: ...", from another tool's header.

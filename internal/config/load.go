@@ -28,21 +28,10 @@ type Layers struct {
 }
 
 // file returns the settings in one of the files as a layer.
-func (l Layers) file(path, source string, rank layer) yamlFile {
+func (l Layers) file(path, source string, rank Source) yamlFile {
 	tracked := source != "" && l.Tracks != nil && l.Tracks(path)
-	return yamlFile{path: path, source: source, layer: rank, tracked: tracked}
+	return yamlFile{path: path, source: source, rank: rank, tracked: tracked}
 }
-
-// A layer is one source of settings. A higher one wins.
-type layer int
-
-const (
-	fromDefault layer = iota
-	fromConfig
-	fromHeader
-	fromVariable
-	fromFlag
-)
 
 const defaultOrigin = "default"
 
@@ -74,7 +63,7 @@ func (set Set) Load(layers Layers) error {
 		return err
 	}
 
-	header := layers.file(layers.Prompt.Path, layers.Prompt.settings, fromHeader)
+	header := layers.file(layers.Prompt.Path, layers.Prompt.settings, Header)
 	if err := header.load(set, layers.Known); err != nil {
 		return err
 	}
@@ -102,14 +91,14 @@ func (set Set) loadConfig(layers Layers) error {
 		return stage.Stopf(stage.Usage, "%v", err).Hintf("settings are a short YAML file of `key: value` lines")
 	}
 
-	return layers.file(layers.Config, source, fromConfig).load(set, layers.Known)
+	return layers.file(layers.Config, source, ConfigFile).load(set, layers.Known)
 }
 
 // cancelRivals clears each setting whose opposite was given in a higher layer.
 func (set Set) cancelRivals() {
 	for _, s := range set {
 		rival := set.Find(s.tag.Get("rival"))
-		if rival != nil && s.layer > fromDefault && rival.layer > s.layer {
+		if rival != nil && set.Given(s.Name) && set.Source(rival.Name) > set.Source(s.Name) {
 			s.value.SetZero()
 			s.Origin = rival.Origin
 		}
@@ -127,7 +116,7 @@ func (s *Setting) loadVariableAndFlag(layers Layers) error {
 	// A variable that the flag replaces is not read, so a wrong one does no harm.
 	replaced := flagged && !s.IsList()
 	if value != "" && s.IsFlag() && !replaced {
-		if err := s.setOrRefuse(fromVariable, variable, value); err != nil {
+		if err := s.setOrRefuse(Variable, variable, value); err != nil {
 			return err
 		}
 	}
@@ -135,11 +124,11 @@ func (s *Setting) loadVariableAndFlag(layers Layers) error {
 	if !flagged {
 		return nil
 	}
-	return s.setOrRefuse(fromFlag, "--"+s.Name, flag...)
+	return s.setOrRefuse(Flag, "--"+s.Name, flag...)
 }
 
-func (s *Setting) setOrRefuse(from layer, origin string, values ...string) error {
-	if err := s.set(choice{layer: from, origin: origin, values: values}); err != nil {
+func (s *Setting) setOrRefuse(from Source, origin string, values ...string) error {
+	if err := s.set(choice{source: from, origin: origin, values: values}); err != nil {
 		return stage.Stopf(stage.Usage, "%s: %v", origin, err).Hintf("--%s %s: %s", s.Name, s.Arg, s.Help)
 	}
 
@@ -158,7 +147,7 @@ func (set Set) Restore(name, origin string, values []string) (bool, error) {
 		return false, nil
 	}
 
-	if err := s.setOrRefuse(fromFlag, origin, values...); err != nil {
+	if err := s.setOrRefuse(Flag, origin, values...); err != nil {
 		return false, err
 	}
 

@@ -135,15 +135,3 @@ func (p Prompt) String() string {
 	}
 	return "---\n" + settings + "\n---\n" + p.Goal
 }
-
-// InHeader reports whether a setting has its value from the prompt file's header.
-func (set Set) InHeader(name string) bool {
-	s := set.Find(name)
-	return s != nil && s.layer == fromHeader
-}
-
-// InFile reports whether a setting has its value from that header or from config.yaml.
-func (set Set) InFile(name string) bool {
-	s := set.Find(name)
-	return s != nil && (s.layer == fromHeader || s.layer == fromConfig)
-}

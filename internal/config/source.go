@@ -2,48 +2,48 @@ package config
 
 import "slices"
 
-// A Source says who chose a value. A file that git tracks comes with every clone, so anybody may have written it.
-// The other sources are the user's own.
+// A Source is a place that gives settings. A higher one wins.
 type Source int
 
 // The sources of a value.
 const (
 	Default Source = iota
-	TrackedFile
-	UntrackedFile
+	ConfigFile
+	Header
 	Variable
 	Flag
 )
 
-// A choice is what one layer gave a setting.
+// IsFile reports whether the source is config.yaml or the prompt file's header.
+func (s Source) IsFile() bool { return s == ConfigFile || s == Header }
+
+// A choice is what one source gave a setting.
 type choice struct {
-	layer  layer
+	source Source
 	origin string
 	values []string
-	// tracked says that the layer is a file that git tracks.
+	// tracked says that the source is a file that git tracks. Such a file comes with every clone, so anybody may
+	// have written it. The other sources are the user's own.
 	tracked bool
 }
 
-// Source says where a setting has its value from. For a list that adds up, that is the highest layer with an item.
-func (set Set) Source(name string) Source {
+// winner returns the choice that gave a setting its value. For a list that adds up, that is the highest one.
+func (set Set) winner(name string) choice {
 	s := set.Find(name)
 	if s == nil || len(s.choices) == 0 {
-		return Default
+		return choice{source: Default}
 	}
-
-	switch last := s.choices[len(s.choices)-1]; {
-	case last.layer == fromFlag:
-		return Flag
-	case last.layer == fromVariable:
-		return Variable
-	case last.layer == fromDefault:
-		return Default
-	case last.tracked:
-		return TrackedFile
-	default:
-		return UntrackedFile
-	}
+	return s.choices[len(s.choices)-1]
 }
+
+// Source says where a setting has its value from.
+func (set Set) Source(name string) Source { return set.winner(name).source }
+
+// Given reports whether the user set a value, in any place.
+func (set Set) Given(name string) bool { return set.Source(name) != Default }
+
+// IsTracked reports whether a setting has its value from a file that git tracks.
+func (set Set) IsTracked(name string) bool { return set.winner(name).tracked }
 
 // IgnoreTracked gives a setting the value that it would have if no tracked file named it.
 // It returns the file and line of each value that it left out, if that made a difference.
@@ -75,6 +75,5 @@ func (set Set) IgnoreTracked(name string) (origins []string) {
 func (s *Setting) reset() {
 	s.value.SetZero()
 	s.Origin = defaultOrigin
-	s.layer = fromDefault
 	s.choices = nil
 }

@@ -29,12 +29,16 @@ func TestATrackedFileIsToldFromTheUsersOwnChoices(t *testing.T) {
 	}
 
 	sources := map[string]Source{
-		"writable": Flag, "model": Variable, "setup": UntrackedFile, "notify": TrackedFile, "interval": Default,
+		"writable": Flag, "model": Variable, "setup": Header, "notify": ConfigFile, "interval": Default,
 	}
 	for name, want := range sources {
 		if got := set.Source(name); got != want {
 			t.Errorf("the source of %s is %d, want %d", name, got, want)
 		}
+	}
+
+	if !set.IsTracked("notify") || set.IsTracked("setup") {
+		t.Error("only config.yaml is tracked")
 	}
 
 	for name, changes := range map[string]bool{"writable": true, "notify": true, "agent": true, "model": false} {

@@ -36,7 +36,6 @@ func (s *Setting) set(c choice) error {
 	}
 
 	s.Origin = origin
-	s.layer = c.layer
 	s.choices = append(s.choices, c)
 	return nil
 }

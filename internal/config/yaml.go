@@ -19,14 +19,14 @@ type yamlFile struct {
 	path string
 	// source is the YAML, whose line numbers are the file's.
 	source string
-	// layer is the rank of its values.
-	layer layer
+	// rank says which of the two it is.
+	rank Source
 	// tracked says that git tracks the file.
 	tracked bool
 }
 
 func (f yamlFile) gives(origin string, values ...string) choice {
-	return choice{layer: f.layer, origin: origin, values: values, tracked: f.tracked}
+	return choice{source: f.rank, origin: origin, values: values, tracked: f.tracked}
 }
 
 // load applies the keys that are in set. Each key must be one of the known settings.
@@ -47,11 +47,6 @@ func (f yamlFile) load(set, known Set) error {
 		name := SettingName(key.Value)
 		origin := fmt.Sprintf("%s:%d", text.Relative(f.path), key.Line)
 
-		// A header keeps another tool's key only for the anchor in it.
-		if f.layer == fromHeader && known.named(name) == nil && holdsAnchor(value) {
-			continue
-		}
-
 		if err := checkKey(key.Value, origin, known); err != nil {
 			return err
 		}
@@ -70,10 +65,6 @@ func (f yamlFile) load(set, known Set) error {
 		}
 	}
 	return nil
-}
-
-func holdsAnchor(value *yaml.Node) bool {
-	return value.Anchor != "" || slices.ContainsFunc(value.Content, holdsAnchor)
 }
 
 // SettingName gives the one spelling of a key. Other loop runners call the cap max_iterations.
