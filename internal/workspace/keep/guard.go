@@ -138,21 +138,25 @@ func (l *Ledger) Expect(path string, data []byte) error {
 		return fmt.Errorf("saving a copy of %s: %w", text.Relative(path), err)
 	}
 
-	l.files[path] = &file{Path: quoted(path), Rule: putBack, Copy: name, Mode: c.mode, Home: l.run.StateDir, active: true}
+	return l.expect(path, name, c.mode)
+}
+
+// ExpectGone is Expect for a file that loopty is about to remove.
+func (l *Ledger) ExpectGone(path string) error { return l.expect(path, "", 0) }
+
+func (l *Ledger) expect(path, copyName string, mode fs.FileMode) error {
+	l.files[path] = &file{
+		Path: quoted(path), Rule: putBack, Copy: copyName, Mode: mode, Home: l.run.StateDir, active: true,
+	}
+
+	// The goal may have been named through a link to its folder.
 	for _, f := range l.files {
-		// The goal may have been named through a link to its folder.
 		if f.active && f.Mode.IsRegular() && filepath.Base(f.path()) == filepath.Base(path) {
 			if resolved, _ := filepath.EvalSymlinks(f.path()); resolved == path {
-				f.Copy = name
+				f.Copy = copyName
 			}
 		}
 	}
-	return l.save()
-}
-
-// ExpectGone guards a path as holding no file from now on. It does not remove the file.
-func (l *Ledger) ExpectGone(path string) error {
-	l.files[path] = &file{Path: quoted(path), Rule: putBack, Home: l.run.StateDir, active: true}
 	return l.save()
 }
 

@@ -117,7 +117,7 @@ func (l *Ledger) changed() []*file {
 	})
 }
 
-// lostInFolders returns a line for each linked file of the user's folders that is gone, or has been replaced by another.
+// lostInFolders returns a line for each linked file of the user's folders that is gone, or has been replaced.
 func (l *Ledger) lostInFolders() []*file {
 	users := l.under(tell)
 	isElsewhere := map[identity]bool{}
