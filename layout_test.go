@@ -19,6 +19,7 @@ var rootFiles = []string{"loopty.go", "goal.go", "loop.go", "iteration.go", "loc
 // layers places every package of internal/, from the top down. A package imports only its own layer and those
 // after it. docs/architecture.md draws the same table.
 var layers = [][]string{
+	{"flow"},
 	{"command"},
 	{"cli", "flow/*", "report"},
 	{"call", "conduct", "judge", "land", "tasks"},
@@ -86,6 +87,25 @@ func TestImportsPointDown(t *testing.T) {
 			}
 			if isOurs && path.Dir(pkg) == "flow" && path.Dir(other) == "flow" {
 				t.Errorf("%s imports another flow", name)
+			}
+		}
+	}
+}
+
+// The plain loop must be readable, and could be built, with no flow and no network code.
+func TestTheCoreKnowsNoFlowAndNoNetwork(t *testing.T) {
+	for name, file := range sources(t, ".") {
+		isCore := path.Dir(name) == "." || strings.HasPrefix(name, "internal/")
+		if !isCore || strings.HasPrefix(name, "internal/flow/") {
+			continue
+		}
+
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			isFlow := strings.HasPrefix(imported+"/", "loopty/internal/flow/")
+			isCommandTable := name == "loopty.go" && imported == "loopty/internal/flow"
+			if (isFlow && !isCommandTable) || imported == "net" || strings.HasPrefix(imported, "net/http") {
+				t.Errorf("%s imports %s", name, imported)
 			}
 		}
 	}

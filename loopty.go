@@ -26,6 +26,7 @@ import (
 	"loopty/internal/command"
 	"loopty/internal/conduct"
 	"loopty/internal/config"
+	"loopty/internal/flow"
 	"loopty/internal/git"
 	"loopty/internal/inbox"
 	"loopty/internal/judge"
@@ -67,24 +68,24 @@ func main() {
 		command.Join(),
 		command.Clean(),
 		command.Init(exampleGoal),
-		command.Doctor(runGoal, rehearse),
+		command.Doctor(runGoal, rehearse, flow.ProbeBacklog),
 		command.Check(),
-		command.List(),
-		command.Ship(run),
-		command.Watch(),
-		command.Approve(),
+		flow.List(),
+		flow.Ship(run),
+		flow.Watch(),
+		flow.Approve(),
 		command.Slash(),
 		cli.Help(prompts),
 		cli.Manual(),
-		command.Spec(run),
-		command.Feature(run),
-		command.Bugfix(run),
-		command.Product(run),
+		flow.Spec(run),
+		flow.Feature(run),
+		flow.Bugfix(run),
+		flow.Product(run),
 	}))
 }
 
 // run opens a run, hands the loop to a flow, and closes the run however that ends.
-func run(ctx context.Context, in *cli.Invocation, r command.Request, flow command.Flow) error {
+func run(ctx context.Context, in *cli.Invocation, r command.Request, stages command.Flow) error {
 	s := r.Settings
 	if !r.BorrowOnly {
 		in.Events.Begin(in.Project.Run(s.Branch).Name)
@@ -158,7 +159,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, flow comman
 				return err
 			}
 		}
-		return flow(ctx, l)
+		return stages(ctx, l)
 	})
 	if r.BorrowOnly {
 		return abandon(l, previous, err)

@@ -24,9 +24,13 @@ import (
 // A PlainLoop starts the plain loop in a host.
 type PlainLoop func(context.Context, Host, *cli.Invocation, *config.Loop, *config.Goal) error
 
+// A Prober tests a part of the set-up that the plain loop does not use. It tells found of each thing that it has
+// tested, with a detail or else an error.
+type Prober func(ctx context.Context, in *cli.Invocation, found func(name, detail string, err error))
+
 // Doctor tests the set-up. To learn whether a start would be refused, it makes one in a host that changes nothing.
-func Doctor(start PlainLoop, rehearsal Host) cli.Command {
-	d := new(doctor)
+func Doctor(start PlainLoop, rehearsal Host, others Prober) cli.Command {
+	d := &doctor{others: others}
 	d.rehearse = func(ctx context.Context) error { return start(ctx, rehearsal, d.in, &d.loop, &d.goal) }
 
 	return cli.Command{
@@ -44,6 +48,7 @@ type doctor struct {
 	loop     config.Loop
 	goal     config.Goal
 	rehearse func(context.Context) error
+	others   Prober
 	results  []diagnosis
 }
 
@@ -77,9 +82,7 @@ func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 
 		d.protected()
 		d.start(refusal)
-		for _, probe := range backlogDoctor(ctx, in) {
-			d.expect(probe.Name, probe.Detail, probe.Err)
-		}
+		d.others(ctx, in, func(name, detail string, err error) { d.expect(name, detail, err) })
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

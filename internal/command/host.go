@@ -2,7 +2,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 
 	"loopty/internal/check"
@@ -109,13 +108,4 @@ type Session interface {
 	AskPerson(ctx context.Context, question string) (string, error)
 	// Revise stores a changed entry. The subject is for the commit of a tracked journal.
 	Revise(ctx context.Context, e stage.Entry, subject string) error
-}
-
-// goalFlowOnly names the loop's settings that mean nothing to a flow with a critic of its own and no wrap-up.
-var goalFlowOnly = []string{"max-turns", "wrapup-timeout", "no-wrapup", "no-spin-check", "critic"}
-
-// useOuterWorktree gives a flow a worktree that is outside the user's checkout, unless they have chosen a place.
-func useOuterWorktree(s *config.Loop) {
-	s.Worktree = true
-	s.WorktreeDir = cmp.Or(s.WorktreeDir, project.UsersWorktrees())
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"loopty/internal/cli"
-	"loopty/internal/flow/ship"
 	"loopty/internal/project"
 	"loopty/internal/setup"
 	"loopty/internal/text"
@@ -35,6 +34,30 @@ func Init(exampleGoal string) cli.Command {
 const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
 	"worktree-dir: " + project.DefaultUsersWorktrees + "\n"
 
+// What `init --backlog` writes.
+const (
+	examplePath = "backlog/example.md"
+	exampleItem = `---
+title: Say in the README how to run the tests
+status: open
+depends_on: []
+---
+Add a short section to README.md with the command that runs this project's tests.
+
+Done when that command works in a fresh clone.
+`
+	exampleSettings = `# Where ` + "`loopty list` and `loopty ship`" + ` find work, first source first.
+sources:
+  - type: markdown
+    path: backlog/*.md
+  # - type: github
+  #   label: loopty
+
+# Who merges: manual (you do), when-green, when-green-and-approved or auto.
+merge: manual
+`
+)
+
 type initResult struct {
 	Created []string `json:"created"`
 	Kept    []string `json:"kept"`
@@ -60,9 +83,9 @@ func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), settings}}
 	next := "Write your goal in " + text.Relative(p.GoalFile()) + ", then:\n  loopty doctor\n  loopty -n 5"
 	if backlog {
-		item := filepath.Join(p.Dir, ship.ExamplePath)
-		files[1].content += "\n" + ship.ExampleSettings
-		files = append(files, firstFile{item, ship.ExampleItem})
+		item := filepath.Join(p.Dir, examplePath)
+		files[1].content += "\n" + exampleSettings
+		files = append(files, firstFile{item, exampleItem})
 		next = "Write your items beside " + text.Relative(item) + " and commit them, then:\n" +
 			"  loopty doctor\n  loopty list\n  loopty ship"
 	}
@@ -112,7 +135,7 @@ func proposals(result initResult, keptConfig, backlog bool) []string {
 		lines = append(lines, "found no test command: without one under `verify` in config.yaml, all work is kept")
 	}
 	if backlog && keptConfig {
-		lines = append(lines, "proposed for config.yaml, which was left as it is:\n\n"+ship.ExampleSettings)
+		lines = append(lines, "proposed for config.yaml, which was left as it is:\n\n"+exampleSettings)
 	}
 	return lines
 }

@@ -96,30 +96,6 @@ const (
 	beforeMerge = "before-merge"
 )
 
-// What `init --backlog` writes.
-const (
-	ExamplePath = "backlog/example.md"
-	ExampleItem = `---
-title: Say in the README how to run the tests
-status: open
-depends_on: []
----
-Add a short section to README.md with the command that runs this project's tests.
-
-Done when that command works in a fresh clone.
-`
-	ExampleSettings = `# Where ` + "`loopty list` and `loopty ship`" + ` find work, first source first.
-sources:
-  - type: markdown
-    path: backlog/*.md
-  # - type: github
-  #   label: loopty
-
-# Who merges: manual (you do), when-green, when-green-and-approved or auto.
-merge: manual
-`
-)
-
 // Check fails for values that a setting's tags cannot refuse.
 func (s Settings) Check() error {
 	known := []string{beforePR, beforeFix, beforeMerge}

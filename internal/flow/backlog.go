@@ -1,4 +1,4 @@
-package command
+package flow
 
 import (
 	"context"
@@ -91,19 +91,23 @@ func itemText(ctx context.Context, in *cli.Invocation, ref string) (string, erro
 	return ship.Text(ctx, item)
 }
 
-// backlogDoctor has nothing to say of a project without a backlog, and asks it for no token.
-func backlogDoctor(ctx context.Context, in *cli.Invocation) []ship.Probe {
+// ProbeBacklog is ship's part of `loopty doctor`. It has nothing to say of a project without a backlog, and asks it
+// for no token.
+func ProbeBacklog(ctx context.Context, in *cli.Invocation, found func(name, detail string, err error)) {
 	_, given, _ := configuredPlace(in)
 	files, _ := filepath.Glob(filepath.Join(in.Project.Dir, "backlog", "*.md"))
 	if !given && len(files) == 0 {
-		return nil
+		return
 	}
 
 	p, err := configuredBacklog(ctx, in)
 	if err != nil {
-		return []ship.Probe{{Name: "backlog", Err: err}}
+		found("backlog", "", err)
+		return
 	}
-	return p.Doctor(ctx)
+	for _, probe := range p.Doctor(ctx) {
+		found(probe.Name, probe.Detail, probe.Err)
+	}
 }
 
 // chooseItem returns what the user named, or else the first item that is ready.

@@ -1,4 +1,4 @@
-package command
+package flow
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"loopty/internal/cli"
+	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/tdd"
@@ -21,17 +22,17 @@ import (
 )
 
 // Feature plans a feature and builds it test-first.
-func Feature(host Host) cli.Command {
+func Feature(host command.Host) cli.Command {
 	return testFirstCommand(host, tdd.Feature, "plan a feature and build it test-first, on a branch")
 }
 
 // Bugfix reproduces a bug and fixes it.
-func Bugfix(host Host) cli.Command {
+func Bugfix(host command.Host) cli.Command {
 	return testFirstCommand(host, tdd.Bugfix, "reproduce a bug in a test and fix it, on a branch")
 }
 
 // Product plans a new product and builds it test-first.
-func Product(host Host) cli.Command {
+func Product(host command.Host) cli.Command {
 	return testFirstCommand(host, tdd.Product, "plan a new product and build it test-first, on a branch")
 }
 
@@ -43,7 +44,7 @@ type deliverySettings struct {
 
 // A testFirst is one use of feature, bugfix or product.
 type testFirst struct {
-	host     Host
+	host     command.Host
 	kind     tdd.Kind
 	own      tdd.Settings
 	planning planSettings
@@ -51,7 +52,7 @@ type testFirst struct {
 	loop     config.Loop
 }
 
-func testFirstCommand(host Host, kind tdd.Kind, summary string) cli.Command {
+func testFirstCommand(host command.Host, kind tdd.Kind, summary string) cli.Command {
 	t := &testFirst{host: host, kind: kind}
 	unused := append([]string{"on-fail", "stall-limit", "worktree"}, goalFlowOnly...)
 	if kind == tdd.Bugfix {
@@ -137,7 +138,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 
 	r := in.Project.Run(s.Branch)
 	o.Run = r
-	request := Request{
+	request := command.Request{
 		Settings:     s,
 		Goal:         asked.text,
 		MaxSpawns:    t.own.MaxSpawns,
@@ -151,7 +152,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 		dropForgeTokens(in, s)
 	}
 
-	return t.host(ctx, in, request, func(ctx context.Context, run Session) error {
+	return t.host(ctx, in, request, func(ctx context.Context, run command.Session) error {
 		err := runTDD(ctx, run, asked.text, o)
 		if o.PlanOnly && err == nil {
 			return showPlan(in, o.PlanFile())
@@ -269,7 +270,7 @@ func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loo
 }
 
 // runTDD runs the test-first flow in the run's checkout, with its reports beside the journal.
-func runTDD(ctx context.Context, run Session, request string, o tdd.Options) error {
+func runTDD(ctx context.Context, run command.Session, request string, o tdd.Options) error {
 	w := run.Workspace()
 	o.Run = w.Run
 	o.Within = w.Project.Relative(w.Project.Dir)

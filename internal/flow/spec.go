@@ -1,4 +1,4 @@
-package command
+package flow
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 
 	"loopty/internal/call"
 	"loopty/internal/cli"
+	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/flow/spec"
 	"loopty/internal/git"
@@ -25,7 +26,7 @@ type planSettings struct {
 }
 
 // Spec interviews the user, and builds until a critic accepts.
-func Spec(host Host) cli.Command {
+func Spec(host command.Host) cli.Command {
 	own, planning, s := new(spec.Settings), new(planSettings), new(config.Loop)
 	return cli.Command{
 		Name:         "spec",
@@ -44,7 +45,7 @@ func Spec(host Host) cli.Command {
 	}
 }
 
-func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop, o spec.Options) error {
+func runSpec(ctx context.Context, host command.Host, in *cli.Invocation, s *config.Loop, o spec.Options) error {
 	p := in.Project
 	wish := strings.TrimSpace(strings.Join(in.Operands, " "))
 	if wish == "" {
@@ -87,9 +88,9 @@ func runSpec(ctx context.Context, host Host, in *cli.Invocation, s *config.Loop,
 		}
 		checkout = filepath.Join(worktree, o.Dir)
 	}
-	r := Request{Settings: s, Goal: wish, From: main, Outside: o.Files.Outside(o.Dir)}
+	r := command.Request{Settings: s, Goal: wish, From: main, Outside: o.Files.Outside(o.Dir)}
 	r.LogFile = filepath.Join(checkout, o.Files.Log)
-	return host(ctx, in, r, func(ctx context.Context, run Session) error { return buildSpec(ctx, in, run, o, main) })
+	return host(ctx, in, r, func(ctx context.Context, run command.Session) error { return buildSpec(ctx, in, run, o, main) })
 }
 
 // printFirstPrompt is a flow's --dry-run.
@@ -114,7 +115,7 @@ func mayHaveSpec(p project.Project, o spec.Options, branch, main string) bool {
 	return p.Repo != nil && (p.Repo.HasBranch(branch) || p.Repo.Resolve(main+":"+filepath.Join(o.Dir, o.Files.Spec)) != "")
 }
 
-func buildSpec(ctx context.Context, in *cli.Invocation, run Session, o spec.Options, main string) error {
+func buildSpec(ctx context.Context, in *cli.Invocation, run command.Session, o spec.Options, main string) error {
 	w := run.Workspace()
 	base, err := specBase(run, main)
 	if err != nil {
@@ -145,7 +146,7 @@ func buildSpec(ctx context.Context, in *cli.Invocation, run Session, o spec.Opti
 }
 
 // specBase returns the commit from which the critic sees the work.
-func specBase(run Session, main string) (string, error) {
+func specBase(run command.Session, main string) (string, error) {
 	w := run.Workspace()
 	if main == "" {
 		if entries := run.Entries(); len(entries) > 0 {

@@ -1,4 +1,4 @@
-package command
+package flow
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"loopty/internal/cli"
+	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/tdd"
@@ -41,7 +42,7 @@ type choiceSettings struct {
 const queuedVariable = "LOOPTY_QUEUED"
 
 // Ship takes a backlog item to a merged pull request.
-func Ship(host Host) cli.Command {
+func Ship(host command.Host) cli.Command {
 	choice, s := new(choiceSettings), new(shipSettings)
 	return cli.Command{
 		Name:       "ship",
@@ -109,7 +110,7 @@ func findSkills(in *cli.Invocation, skills []string) error {
 	return nil
 }
 
-func shipOne(ctx context.Context, host Host, in *cli.Invocation, s *shipSettings, force bool) error {
+func shipOne(ctx context.Context, host command.Host, in *cli.Invocation, s *shipSettings, force bool) error {
 	p, err := s.open(ctx, in)
 	if err != nil {
 		return err

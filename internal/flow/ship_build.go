@@ -1,4 +1,4 @@
-package command
+package flow
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"loopty/internal/cli"
+	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/spec"
@@ -24,17 +25,17 @@ import (
 
 // An itemBuilder joins an item to the flow that builds it.
 type itemBuilder struct {
-	host     Host
+	host     command.Host
 	in       *cli.Invocation
 	settings *shipSettings
 }
 
 // request returns the run that an item needs.
-func (b itemBuilder) request(job *ship.Job) (Request, error) {
+func (b itemBuilder) request(job *ship.Job) (command.Request, error) {
 	p, s := b.in.Project, &b.settings.loop
 	goal, err := prompt.Of(p).Render("item", ship.Prompt("item"), job)
 	if err != nil {
-		return Request{}, err
+		return command.Request{}, err
 	}
 
 	if job.Flow == "goal" && !b.in.Settings.Given("max-iters") {
@@ -43,7 +44,7 @@ func (b itemBuilder) request(job *ship.Job) (Request, error) {
 
 	s.Branch = job.Branch
 	useOuterWorktree(s)
-	return Request{
+	return command.Request{
 		Settings:     s,
 		Goal:         goal,
 		Targets:      new(config.Goal),
@@ -76,7 +77,7 @@ func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error 
 		r.Outside = append(r.Outside, wish.Files.Outside(wish.Dir)...)
 	}
 
-	return b.host(ctx, b.in, r, func(ctx context.Context, run Session) error {
+	return b.host(ctx, b.in, r, func(ctx context.Context, run command.Session) error {
 		repo := run.Workspace().Repo()
 		if err := linkSkills(repo.Root, links); err != nil {
 			return err
@@ -115,7 +116,7 @@ func (b itemBuilder) clearEarlierRun(branch string) error {
 }
 
 // adoptGates holds later merges and fixes to the commands that a test-first flow held its commits to.
-func (b itemBuilder) adoptGates(run Session, job *ship.Job) {
+func (b itemBuilder) adoptGates(run command.Session, job *ship.Job) {
 	w, s := run.Workspace(), &b.settings.loop
 
 	var plan stage.Entry
@@ -150,7 +151,7 @@ func (b itemBuilder) wishFor(job *ship.Job) (spec.Options, error) {
 }
 
 // build runs the item's flow.
-func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish spec.Options) (err error) {
+func (b itemBuilder) build(ctx context.Context, run command.Session, job *ship.Job, wish spec.Options) (err error) {
 	s := &b.settings.loop
 
 	switch tdd.Kind(job.Flow) {
@@ -168,7 +169,7 @@ func (b itemBuilder) build(ctx context.Context, run Session, job *ship.Job, wish
 	return err
 }
 
-func buildFromSpec(ctx context.Context, run Session, job *ship.Job, wish spec.Options) error {
+func buildFromSpec(ctx context.Context, run command.Session, job *ship.Job, wish spec.Options) error {
 	repo := run.Workspace().Repo()
 	base, err := repo.MergeBase(job.Base(), "HEAD")
 	if err != nil {
