@@ -13,7 +13,7 @@ import (
 type Watch struct {
 	work *workspace.Workspace
 
-	settings []git.SettingsFile
+	settings settingsRecord
 	// These two describe the commit hooks as the agent found them.
 	hooksDir string
 	hadHooks bool
@@ -33,7 +33,9 @@ func (c *Watch) Before() error {
 	if err := c.work.Repo().SaveUnfiltered(c.work.Tree()); err != nil {
 		return err
 	}
-	c.settings = c.work.Repo().SettingsFiles()
+	if err := c.noteSettings(); err != nil {
+		return err
+	}
 	return c.watchHooks()
 }
 
@@ -43,7 +45,7 @@ func (c *Watch) After() error {
 	if err := c.compareRefs(c.work.Progress.State.Iteration, c.work.Branch()); err != nil {
 		return err
 	}
-	if err := c.warnOfSettings(); err != nil {
+	if err := c.compareSettings(); err != nil {
 		return err
 	}
 	return c.work.Ledger.CheckHooks()

@@ -29,9 +29,14 @@ func (c *Watch) noteRefs() (err error) {
 	return nil
 }
 
-// AfterKill pins the refs that vanished under an agent whose run was killed.
+// AfterKill pins the refs that vanished under an agent whose run was killed, and puts back the hooks in git's
+// settings.
 func AfterKill(w *workspace.Workspace) error {
 	c := New(w)
+	if err := c.compareSettingsAfterKill(); err != nil {
+		return err
+	}
+
 	data, _ := os.ReadFile(w.Run.RefsFile())
 	if isRecorded := json.Unmarshal(data, &c.refs) == nil; !isRecorded {
 		return nil
