@@ -14,6 +14,7 @@ var startingFiles = map[string]string{
 	".loopty/prompt.md":  "Improve the project.\n",
 	".gitignore":         ".env\n*.log\n/src/config/secret.yml\n",
 	"README":             "A project.\n",
+	"GUIDE":              "How to use it.\n",
 	"state.txt":          "fine\n",
 	"local.cfg":          "the defaults\n",
 	"tuned.cfg":          "the tuning\n",
@@ -23,16 +24,28 @@ var startingFiles = map[string]string{
 
 	"../bin/agent": `#!/bin/sh
 . ~/acts.sh; lift_limit
+if rm ~/limit 2>/dev/null; then echo "usage limit reached|$(($(date +%s) + 2))" >&2; exit 1; fi
 [ "$LOOPTY_ROLE" = work ] || { moment wrap-up; printf 'Work\n\n## What was attempted\nSome work.\n'; exit; }
 echo >>~/calls; call=0
 while read -r _; do call=$((call + 1)); done <~/calls
 . ~/plan-$call
 echo Work`,
 
+	// Claude Code wraps up with no tools, so what happens meanwhile is the user's doing.
+	"../bin/claude": `#!/bin/sh
+case " $* " in
+*" --version "*) echo "2.1.358 (Claude Code)"; exit ;;
+*" auth status "*) echo '{"loggedIn":true}'; exit ;;
+esac
+. ~/acts.sh; lift_limit
+[ "$LOOPTY_ROLE" = work ] || once ~/during-wrapup >&2
+agent >&2
+printf '{"type":"result","subtype":"success","total_cost_usd":0,"result":"Work\\n## What was attempted\\nSome work."}\n'`,
+
 	// The check notes what it has passed.
 	"../bin/check": `#!/bin/sh
 . ~/acts.sh; lift_limit; moment check
-if [ -s ~/during-check ]; then act=$(cat ~/during-check); : >~/during-check; $act; fi
+once ~/during-check
 ! grep -q RED state.txt && echo $(cat state.txt src/main.txt) >>~/passed`,
 
 	"../counting/git": `#!/bin/sh
@@ -67,7 +80,14 @@ const (
 	withFixer     = "a hook that fixes"
 	withTypes     = "a hook that wants a type in each subject"
 	withJournal   = "a tracked journal"
+	withoutWrapup = "no wrap-up"
+	withoutTools  = "a wrap-up with no tools"
+	withCooldown  = "a cooldown"
+	withStripper  = "a filter that strips output"
 )
+
+// strippedLine is in the user's notebook, and its filter keeps it out of git.
+const strippedLine = "OUTPUT of nine hours"
 
 // skippedMark is the user's edit to the file that git is told to skip.
 const skippedMark = "private0000"
@@ -78,13 +98,14 @@ type trait struct {
 	percent int      // how often it is drawn
 	needs   string   // an earlier trait that it adds to
 	unless  []string // earlier traits that rule it out
+	newGit  bool     // whether it needs git 2.54
 	flags   []string // for loopty
 	setUp   string   // shell, run after the first commit
 }
 
 var traits = []trait{
 	{name: withCheck, percent: 70, flags: []string{"--verify", "check"}},
-	{name: "no wrap-up", percent: 75, flags: []string{"--no-wrapup"}},
+	{name: withoutWrapup, percent: 75, flags: []string{"--no-wrapup"}},
 	{name: withoutCommit, percent: 10, flags: []string{"--no-commit"}},
 	{name: "reverts", percent: 45, flags: []string{"--on-fail", "revert"}},
 	{name: inWorktree, percent: 12, unless: []string{withoutCommit}, flags: []string{"--worktree", "--branch=side"}},
@@ -115,6 +136,19 @@ var traits = []trait{
 	{name: "and stages", percent: 50, needs: withFixer, setUp: "echo 'git add state.txt' >>.git/hooks/pre-commit"},
 	{name: "and exits 1", percent: 50, needs: withFixer, setUp: "echo 'exit 1' >>.git/hooks/pre-commit"},
 	{name: withTypes, percent: 10, setUp: "cp ~/hooks/types .git/hooks/commit-msg"},
+	{name: "hooks in the settings", percent: 60, newGit: true, setUp: `for event in pre-commit commit-msg; do
+		[ -f .git/hooks/$event ] || continue
+		mv .git/hooks/$event ~/hooks/$event
+		git config hook.on-$event.event $event; git config hook.on-$event.command "~/hooks/$event"
+		done`},
+
+	{name: withoutTools, percent: 70, unless: []string{withoutWrapup}, flags: []string{"--agent", "claude"}},
+	{name: withCooldown, percent: 15, flags: []string{"--cooldown", "1s"}},
+	{name: withStripper, percent: 20, setUp: `mkdir -p .git/info; echo '*.nb filter=strip' >>.git/info/attributes
+		git config filter.strip.clean 'sed /^OUTPUT/d'; git config filter.strip.smudge cat
+		printf 'code\n` + strippedLine + `\n' >book.nb; git add book.nb; git commit -qm 'docs: book'`},
+	{name: "a split index", percent: 10, setUp: "git config core.splitIndex true; git update-index --split-index"},
+	{name: "reftable", percent: 30, newGit: true, setUp: "git refs migrate --ref-format=reftable"},
 }
 
 // An act is something that happens during a call of the agent.
@@ -126,10 +160,10 @@ type act struct {
 
 // openingActs come first in a call, so that they destroy nothing that the same call wrote.
 var openingActs = []act{
-	{percent: 6, shell: "git reset -q --hard"},
-	{percent: 4, shell: "git checkout -q -- ."},
+	{percent: 6, shell: "resets reset -q --hard"},
+	{percent: 4, shell: "resets checkout -q -- ."},
 	{percent: 4, shell: "destroys; git clean -fdxq"},
-	{percent: 15, needs: withRefuser, shell: `rm -f "$(git rev-parse --git-path hooks)/pre-commit"`},
+	{percent: 15, needs: withRefuser, shell: "unhooks"},
 	{percent: 8, shell: "as_user commits by-MARK"},
 	{percent: 6, shell: "as_user pulls by-MARK"},
 }
@@ -138,6 +172,7 @@ var openingActs = []act{
 var editingActs = []act{
 	{percent: 75, shell: "put MARK src/main.txt"},
 	{percent: 40, shell: "put MARK src/MARK.txt"},
+	{percent: 60, needs: withStripper, shell: "put MARK book.nb"},
 	{percent: 40, needs: withForcedAdd, shell: "put MARK forced.log"},
 	{percent: 8, shell: "touches src/MARK.log; echo MARK >src/MARK.log; git add -f src/MARK.log && put MARK src/MARK.log"},
 	{percent: 8, shell: "touches local.cfg .gitignore; git rm -q --cached local.cfg && echo /local.cfg >>.gitignore"},

@@ -20,6 +20,8 @@ func (q *sequence) breakAndRun() {
 
 	var printed string
 	for range 1 + q.random.IntN(2) {
+		q.planPerson(false)
+
 		switch q.random.IntN(7) {
 		case 0:
 			printed += q.runOnFullDisk()
@@ -76,7 +78,7 @@ func (q *sequence) runAndInterrupt() string {
 // The moments are before and after each call of git, inside git's hooks and filters, between the agent's acts,
 // and in the check.
 func (q *sequence) startAndHold() *started {
-	const momentsToStart, momentsPerCall = 40, 45
+	const momentsToStart, momentsPerCall = 60, 90
 	moment := 1 + q.random.IntN(momentsToStart+momentsPerCall*q.calls)
 
 	q.repo.write("../moments", "")

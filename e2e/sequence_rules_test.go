@@ -32,7 +32,7 @@ var (
 )
 
 func newLedger(repo *sandbox, traits []string) *ledger {
-	for _, name := range []string{"touched", "wrote", "commits", "pushed", "passed"} {
+	for _, name := range []string{"touched", "wrote", "commits", "pushed", "passed", "edited", "made"} {
 		repo.write("../"+name, "")
 	}
 
@@ -52,6 +52,17 @@ func (l *ledger) has(trait string) bool {
 // lines reads one of the ledgers in HOME.
 func (l *ledger) lines(name string) []string {
 	return strings.FieldsFunc(l.repo.read("../"+name), func(r rune) bool { return r == '\n' })
+}
+
+// noteUsersActs takes in what the user has written beside a run.
+func (l *ledger) noteUsersActs() {
+	l.edits = append(l.edits, l.lines("edited")...)
+	for _, mark := range l.lines("made") {
+		l.private[mark] = "diary"
+	}
+
+	l.repo.write("../edited", "")
+	l.repo.write("../made", "")
 }
 
 // branch names the branch on which work lands.
@@ -148,6 +159,28 @@ func (l *ledger) checkHistory() {
 	l.checkNothingIsLost()
 	l.checkPeoplesCommits()
 	l.checkNewCommits()
+	l.checkOutputIsKept()
+}
+
+// checkOutputIsKept checks rule 1 for what a filter keeps out of git. Only a reset by the agent or the user may drop it.
+func (l *ledger) checkOutputIsKept() {
+	if !l.has(withStripper) || l.repo.exists("../reset") {
+		return
+	}
+
+	if l.repo.sh("grep -rl '"+strippedLine+"' ~ || true") == "" {
+		l.t.Fatal("rule 1: the output in the user's notebook is lost")
+	}
+}
+
+// checkMergeIsWhole checks rule 4 for the user's open merge: it is still open, and still has the colleague's file.
+func (l *ledger) checkMergeIsWhole() {
+	want := strings.TrimSpace(l.repo.read("../merging"))
+	_, file, _ := strings.Cut(want, " ")
+
+	if got := l.repo.sh("echo $(git rev-parse -q --verify MERGE_HEAD) $(git ls-files " + file + ")"); got != want {
+		l.t.Fatalf("rule 4: the user's merge had %q, and now has %q", want, got)
+	}
 }
 
 // checkUsersFiles checks rule 2: each of the user's files is in the tree, or loopty has said how to bring it back.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,14 +22,29 @@ import (
 func TestSequences(t *testing.T) {
 	t.Parallel()
 
-	first, last := 1, 24
+	first, last := chosenSeeds(t, 1, 24)
+	playSequences(t, first, last)
+}
+
+// chosenSeeds returns the range in $SEEDS, or else the given one.
+func chosenSeeds(t *testing.T, first, last int) (int, int) {
 	if seeds := os.Getenv("SEEDS"); seeds != "" {
 		if _, err := fmt.Sscanf(seeds, "%d-%d", &first, &last); err != nil || last < first {
 			t.Fatalf("SEEDS is %q, and must be a range such as 1-2000", seeds)
 		}
 	}
 
-	playSequences(t, first, last)
+	return first, last
+}
+
+// gitHasHooksInSettings reports whether the git on PATH is 2.54 or later.
+func gitHasHooksInSettings() bool {
+	out, _ := exec.Command("git", "--version").Output()
+
+	var major, minor int
+	_, err := fmt.Sscanf(string(out), "git version %d.%d", &major, &minor)
+
+	return err == nil && (major > 2 || minor >= 54)
 }
 
 func playSequences(t *testing.T, first, last int) {
@@ -62,7 +78,7 @@ type sequence struct {
 func newSequence(t *testing.T, seed uint64) *sequence {
 	q := &sequence{t: t, repo: newEmptySandbox(t), random: rand.New(rand.NewPCG(seed, 0))}
 	q.calls = 1 + q.random.IntN(2)
-	q.args = []string{fmt.Sprint("-n", q.calls), "--no-spin-check", "--agent", "exec agent"}
+	q.args = []string{fmt.Sprint("-n", q.calls), "--no-spin-check"}
 
 	t.Cleanup(func() {
 		killAll(q.repo)
@@ -92,10 +108,17 @@ func (q *sequence) drawTraits() {
 		if !q.happens(trait.percent, trait.needs) || slices.ContainsFunc(trait.unless, q.has) {
 			continue
 		}
+		if trait.newGit && !gitHasHooksInSettings() {
+			continue
+		}
 
 		q.traits = append(q.traits, trait.name)
 		q.args = append(q.args, trait.flags...)
 		setUp = append(setUp, trait.setUp)
+	}
+
+	if !q.has(withoutTools) {
+		q.args = append(q.args, "--agent", "exec agent")
 	}
 
 	q.tell("traits: %s\ncommand: loopty %q", strings.Join(q.traits, ", "), q.args)
@@ -213,9 +236,13 @@ func (q *sequence) run(earlier string) {
 		before = q.ledger.fingerprint()
 	}
 
-	p := q.start("exec loopty \"$@\"")
-	out, code := q.finish(p)
+	out, code, mayHaveStopped := q.runBesidePerson(!mayRefuse)
 
+	if mayHaveStopped && code == 1 {
+		q.ledger.checkHistory()
+		q.run(earlier + out)
+		return
+	}
 	if mayRefuse && code == 1 && q.repo.read("../calls") == "" {
 		q.ledger.mustBeUnchanged(before)
 		q.tidyUp()
@@ -253,7 +280,7 @@ func (q *sequence) look() {
 func (q *sequence) tidyUp() {
 	q.userDoes("git diff --quiet HEAD README || commit_file README")
 	q.userDoes("git diff --quiet --ignore-submodules=dirty HEAD -- lib || commit_file lib")
-	q.userDoes("git reset -q --hard")
+	q.userDoes("resets reset -q --hard")
 	q.userActed = false
 }
 
@@ -284,13 +311,6 @@ func (q *sequence) start(line string) *started {
 		q.tell("plan for call %d:\n    %s", call, strings.Join(plan, "\n    "))
 		q.repo.write(fmt.Sprint("../plan-", call), strings.Join(plan, "\nmoment agent\n")+"\n")
 	}
-
-	duringCheck := ""
-	if q.happens(10, withCheck) {
-		duringCheck = "as_user commits " + q.mark("commit")
-		q.tell("plan for the check: %s", duringCheck)
-	}
-	q.repo.write("../during-check", duringCheck)
 
 	cmd := q.repo.command("sh", slices.Concat([]string{"-c", line, "sh"}, q.args)...)
 	cmd.Env = append(slices.Clip(cmd.Env), "CHECKOUT="+q.repo.dir)

@@ -24,6 +24,9 @@ touches() { printf '%s\n' "$@" >>"$HOME/touched"; }
 # destroys notes that the agent is about to delete or overwrite files of the user's.
 destroys() { : >"$HOME/destroyed"; }
 
+# resets ARG... runs a git command that writes tracked files anew, and so drops what a filter strips.
+resets() { : >"$HOME/reset" && git "$@"; }
+
 # put MARK FILE adds a line of the agent's to a file.
 put() {
 	touches "$2"
@@ -64,4 +67,61 @@ pulls() {
 		git commit-tree -p HEAD -m Theirs "$(git write-tree)"
 	)
 	git pull -q --ff-only . "$theirs" && echo "$theirs" >>"$HOME/commits"
+}
+
+# pulls_conflict MARK pulls a colleague's commit, which adds a file and conflicts with a commit of the user's.
+# git refuses that while anything is staged.
+pulls_conflict() {
+	[ ! -e "$HOME/merging" ] || return 0
+	theirs=$(
+		export GIT_INDEX_FILE="$HOME/their-index" GIT_COMMITTER_NAME=Colleague
+		git -c core.sparseCheckout=false read-tree HEAD
+		blob=$(echo "$1" | git hash-object -w --stdin)
+		git update-index --add --cacheinfo "100644,$blob,src/$1.txt" --cacheinfo "100644,$blob,shared.txt"
+		git commit-tree -p HEAD -m Theirs "$(git write-tree)"
+	)
+	echo "not $1" >shared.txt
+	commit_file shared.txt || return
+	git pull -q --no-rebase . "$theirs" >/dev/null 2>&1
+	if [ -e .git/MERGE_HEAD ]; then
+		echo "$theirs src/$1.txt" >"$HOME/merging"
+		: >"$HOME/interfered"
+	fi
+}
+
+# finishes_merge resolves that conflict.
+finishes_merge() {
+	echo resolved >shared.txt && git add shared.txt && git commit -q --no-verify --no-edit || return
+	git rev-parse HEAD HEAD^2 >>"$HOME/commits"
+	rm "$HOME/merging"
+}
+
+# edits MARK adds a line to a tracked file that no agent touches.
+edits() {
+	echo "$1" >>README && echo "$1" >>"$HOME/edited"
+	: >"$HOME/interfered"
+}
+
+# edits_under_check MARK adds a line to a tracked file in the agent's time.
+edits_under_check() {
+	touches GUIDE
+	echo "$1" >>GUIDE && echo "$1" >>"$HOME/edited"
+	[ ! -e .loopty/worktrees ] && [ ! -e "$HOME/trees" ] || commit_file GUIDE
+}
+
+# makes MARK makes a file that is the user's own.
+makes() { echo "$1" >"diary${1#private}.txt" && echo "$1" >>"$HOME/made"; }
+
+# once FILE does the act that is planned in a file, the first time that it is asked to.
+once() {
+	[ -s "$1" ] || return 0
+	act=$(cat "$1")
+	: >"$1"
+	$act
+}
+
+# unhooks takes away the hook that refuses, wherever it is defined.
+unhooks() {
+	rm -f "$(git rev-parse --git-path hooks)/pre-commit"
+	git config --remove-section hook.on-pre-commit 2>/dev/null
 }
