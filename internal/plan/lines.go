@@ -25,7 +25,7 @@ var (
 	// Text pasted from a web page brings no-break spaces, and text from a terminal brings colours.
 	boxLine = regexp.MustCompile(`^(?:\x{feff}|\x1b\[[\d;]*m)*[\s>\x{a0}]*` +
 		`(?P<bullet>(?:(?:[-*+•]|\d+[.)]|#+)[\s\x{a0}]*)*)\[(?P<mark>[^\]]?| +| [xX] ?|[xX] )\]` +
-		`(?P<star>\\?\*)??(?:[\s\x{a0}]+|$)(?P<title>\S.*)`)
+		`(?P<star>\\?\*)??(?:[\s\x{a0}]+(?P<title>\S.*)|(?P<unspaced>[\pL\pN].*))`)
 
 	// commitStep matches "Commit", "T9 Commit all changes" and "**Step 5: Commit the parser**". It does not match
 	// "Commit messages are checked".
@@ -89,6 +89,7 @@ func boxIn(l text.MarkdownLine) *Box {
 	_, bullet := part("bullet")
 	_, star := part("star")
 	_, title := part("title")
+	_, unspaced := part("unspaced")
 	markAt, mark := part("mark")
 
 	// Without a bullet, "[1] Smith" is a footnote and "[] int" is code.
@@ -98,7 +99,12 @@ func boxIn(l text.MarkdownLine) *Box {
 		return nil
 	}
 
-	b := &Box{Title: oneLine(title), Done: isDone, markAt: l.Start + markAt, mark: mark, ticked: "x", open: " "}
+	// "- [ ]Footer" has only lost a space, but "- []int" is code.
+	if isPlain := bullet != "" && (isDone || isBlank); unspaced != "" && !isPlain {
+		return nil
+	}
+
+	b := &Box{Title: oneLine(title + unspaced), Done: isDone, markAt: l.Start + markAt, mark: mark, ticked: "x", open: " "}
 	b.IsCommit = commitStep.MatchString(b.Title)
 	b.isOptional = star != ""
 	return b

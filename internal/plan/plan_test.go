@@ -54,6 +54,7 @@ func TestBoxesAsPeopleWriteThem(t *testing.T) {
 	readAs(t, map[string]string{
 		"- [ ] a\n* [x] b\n+ [X] c\n1. [ ] d\n2) [ ] e":          "o a, x b, x c, o d, o e",
 		"\t-   [ ]  b  c \n":                                     "o b c",
+		"- [ ]a\n- [x]2.2 b\n- []int\n[x]y":                      "o a, x 2.2 b",
 		"- [ ] a\r- [x] b\r":                                     "o a, x b",
 		"> - [ ] a\n• [\u00a0]\u00a0c\n[ ] d\n - [] e\n- [ x] f": "o a, o c, o d, o e, x f",
 		"- [x] a\n- [-] b\n- [~] c\n- [/] d\n- [o] e":            "x a, o b, o c, o d, o e",
@@ -64,12 +65,14 @@ func TestBoxesAsPeopleWriteThem(t *testing.T) {
 
 func TestWhatLooksLikeABoxIsNamed(t *testing.T) {
 	readAs(t, map[string]string{
-		"```\n- [ ] no\n- [x] past\n```\n- [ ] a":                    "o a |  | - [ ] no",
-		"<!--\n- [ ] no\n-->\n- [ ] a <!-- note\n- [ ] b":            "o a <!-- note, o b |  | - [ ] no",
-		"- [ ] a\n```\nnever closed\n- [ ] b":                        "o a |  | - [ ] b",
-		"- [ ] a\n```markdown\n```sh\nmake\n```\nThen\n```\n- [ ] b": "o a, o b",
-		"- [ ] a\n- [WIP] b\n| [ ] | c |\n☐ d":                       "o a |  | - [WIP] b, | [ ] | c |, ☐ d",
-		"## Task 1: A\n- [ ] a\n## Task 2: B\nJust prose.":           "o Task 1: A(1) |  | Task 2: B",
+		"```\n- [ ] no\n- [x] past\n```\n- [ ] a":                       "o a |  | - [ ] no",
+		"<!--\n- [ ] no\n-->\n- [ ] a <!-- note\n- [ ] b":               "o a <!-- note, o b |  | - [ ] no",
+		"- [ ] a\n```\nnever closed\n- [ ] b":                           "o a |  | - [ ] b",
+		"- [ ] a\n```markdown\n```sh\nmake\n```\nThen\n```\n- [ ] b":    "o a, o b",
+		"- [ ] a\n```md\n```\nout\n```\n```sh\nmake\n```\n```\n- [ ] b": "o a, o b",
+		"- [ ] a\n```md\n# Guide\n```\n- [ ] b\n```\nout\n```\n- [ ] c": "o a, o b, o c",
+		"- [ ] a\n- [WIP] b\n| [ ] | c |\n☐ d":                          "o a |  | - [WIP] b, | [ ] | c |, ☐ d",
+		"## Task 1: A\n- [ ] a\n## Task 2: B\nJust prose.":              "o Task 1: A(1) |  | Task 2: B",
 	})
 }
 

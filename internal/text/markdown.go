@@ -42,7 +42,7 @@ func Markdown(document string) iter.Seq[MarkdownLine] {
 			line := MarkdownLine{Text: written, Start: start}
 			start += len(written)
 
-			fences = line.classify(fences)
+			fences = line.classify(fences, document[start:])
 			if !yield(line) {
 				return
 			}
@@ -65,10 +65,29 @@ func fenceIn(bare string) (fence, bool) {
 	return fence{marks: match[1] + match[3], language: strings.TrimSpace(match[2] + match[4])}, true
 }
 
-// classify fills in a line's part, given the fences that are open before it. It returns those that are open after it.
-func (l *MarkdownLine) classify(open []fence) []fence {
-	// A fence counts at any depth of a list or a quotation.
-	bare := strings.TrimSpace(strings.TrimLeft(l.Text, "\ufeff> \t"))
+// unindented returns a line's own text, since a fence counts at any depth of a list or a quotation.
+func unindented(line string) string { return strings.TrimSpace(strings.TrimLeft(line, "\ufeff> \t")) }
+
+// leavesOneOpen reports whether a text has an odd number of bare fences before the first that names a language.
+func leavesOneOpen(rest, marks string) bool {
+	isOpen := false
+	for line := range strings.Lines(rest) {
+		next, isFence := fenceIn(unindented(line))
+		if !isFence || next.marks != marks {
+			continue
+		}
+		if next.language != "" {
+			break
+		}
+		isOpen = !isOpen
+	}
+	return isOpen
+}
+
+// classify fills in a line's part, given the fences that are open before it and the text that follows it.
+// It returns the fences that are open after it.
+func (l *MarkdownLine) classify(open []fence, rest string) []fence {
+	bare := unindented(l.Text)
 
 	if len(open) > 0 {
 		l.Code = true
@@ -76,14 +95,18 @@ func (l *MarkdownLine) classify(open []fence) []fence {
 		if !strings.HasPrefix(bare, last.marks) {
 			return open
 		}
+
+		// People quote Markdown that has a block of code in it, without making the outer fence longer. A bare fence
+		// starts such a block if the fences after it would not pair up otherwise.
+		inner, isFence := fenceIn(bare)
+		quotesMarkdown := last.language == "markdown" || last.language == "md"
+		if isFence && quotesMarkdown && (inner.language != "" || leavesOneOpen(rest, last.marks)) {
+			return append(open, inner)
+		}
+
 		if strings.Trim(bare, last.marks[:1]) == "" {
 			l.Closes = len(open) == 1
 			return open[:len(open)-1]
-		}
-
-		// People quote Markdown that has a block of code in it, without making the outer fence longer.
-		if inner, ok := fenceIn(bare); ok && (last.language == "markdown" || last.language == "md") {
-			return append(open, inner)
 		}
 		return open
 	}
