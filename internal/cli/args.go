@@ -46,6 +46,7 @@ func sortArgs(args []string, commands table) (line commandLine, err error) {
 		args = args[1:]
 		command, isCommand := commands.find(word)
 		isListItem := strings.HasPrefix(word, "- ")
+		name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "=")
 
 		switch {
 		case isCommand && !line.named && len(line.operands) == 0:
@@ -57,9 +58,9 @@ func sortArgs(args []string, commands table) (line commandLine, err error) {
 			args = nil
 		case word == "-" || isListItem || !strings.HasPrefix(word, "-"):
 			line.operands = append(line.operands, word)
-		case word == "-h" || word == "--help":
+		case name == "h" || name == "help":
 			line.help = true
-		case word == "-v" || word == "--version":
+		case name == "v" || name == "version":
 			line.version = true
 		default:
 			if args, err = line.takeFlag(slices.Concat(unpack(word, settings), args), settings); err != nil {
