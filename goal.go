@@ -394,6 +394,7 @@ func (g *goal) takeOver(l *loop) error {
 		l.Warn("this is a new goal, so the old one's unfinished work is taken out, and kept at %s", kept)
 	}
 
+	l.progress.State.Until = g.targets.Until
 	err := g.readPlan(tasks.SourceOf(l.work.Options, g.text, g.targets.Tasks))
 	if err != nil || g.tasks == nil {
 		return err

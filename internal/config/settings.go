@@ -74,6 +74,8 @@ type Goal struct {
 
 	// TrustsClaim is set by --critic=false: the goal may then be called met with no review.
 	TrustsClaim bool
+	// InOneGo is set by a flow whose few tries are for repairs, so that each agent is asked for the whole goal.
+	InOneGo bool
 }
 
 // Target is the settings that say when a goal is met, or what counts as progress toward it.

@@ -47,7 +47,7 @@ func (b itemBuilder) request(job *ship.Job) (command.Request, error) {
 	return command.Request{
 		Settings:     s,
 		Goal:         goal,
-		Targets:      new(config.Goal),
+		Targets:      &config.Goal{InOneGo: true},
 		Hide:         hideGHLogin(p.Run(s.Branch)),
 		MaxSpawns:    b.settings.testFirst.MaxSpawns,
 		MergesItself: true,

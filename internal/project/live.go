@@ -30,6 +30,8 @@ type Live struct {
 	TasksFile string `yaml:"tasks_file,omitempty"`
 	// Verify is the commands that the run's commits passed, for `loopty undo`.
 	Verify []string `yaml:"verify,omitempty"`
+	// Until is the command that says when the goal is met. Its answers are in no entry of the journal.
+	Until string `yaml:"until,omitempty"`
 	// Sandbox and Writable say how those commands were confined.
 	Sandbox  bool     `yaml:"sandbox,omitempty"`
 	Writable []string `yaml:"writable,omitempty"`

@@ -28,6 +28,8 @@ type workFields struct {
 	Task string
 	// HasChecks is set if a command or a reviewer judges the work before it is kept.
 	HasChecks bool
+	// InOneGo is set if the agent should meet the whole goal, and not only take a step toward it.
+	InOneGo bool
 	// ClaimCounts is set if the done line would end the run.
 	ClaimCounts bool
 	// WritesJournal is set if the agent's reply is the journal.
@@ -74,6 +76,7 @@ func (t Templates) Work(b Brief) (string, error) {
 		Goal:          b.Goal,
 		Context:       before + recall + after,
 		Task:          b.Task,
+		InOneGo:       b.Targets.InOneGo,
 		HasChecks:     len(gates(b)) > 0,
 		ClaimCounts:   b.ClaimCounts,
 		WritesJournal: b.WritesJournal,

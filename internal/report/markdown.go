@@ -77,7 +77,7 @@ func (r Report) Markdown() string {
 	}
 
 	// A description may have sections, so it follows the lines that have no heading.
-	return r.page([]string{r.opening(), counts, plain(r.Progress()), pull, r.details()},
+	return r.page([]string{r.opening(), counts, r.Unchecked, plain(r.Progress()), pull, r.details()},
 		section("What landed", landedTable(r.Landed, r.Metric != nil)),
 		section("What was rejected", rejectedTable(r.Rejected)),
 		section("Checks", checksTable(r.Checks)),
@@ -87,7 +87,7 @@ func (r Report) Markdown() string {
 
 // ForReviewers is Markdown less what only the run's owner needs, such as rejected tries and the spend.
 func (r Report) ForReviewers() string {
-	return r.page([]string{r.Story()}, section("Checks", checksTable(r.Checks)))
+	return r.page([]string{r.Story(), r.Unchecked}, section("Checks", checksTable(r.Checks)))
 }
 
 // page is the title, the opening paragraphs, the caveats and further sections.
@@ -104,12 +104,16 @@ func (r Report) page(opening []string, sections ...string) string {
 // Story says in Markdown what was built.
 func (r Report) Story() string { return strings.TrimSpace(r.opening() + "\n\n" + r.details()) }
 
-// opening is the summary, unless that would only repeat the flow's description.
+// opening is the reviewer's words and then the agents' own, unless those would only repeat the flow's description.
 func (r Report) opening() string {
-	if r.Description != "" {
-		return ""
+	var paragraphs []string
+	if r.Opening != "" {
+		paragraphs = append(paragraphs, "**Reviewer:** "+withCode(r.Opening))
 	}
-	return asParagraph(r.Summary)
+	if r.Description == "" {
+		paragraphs = append(paragraphs, asParagraph(r.Summary))
+	}
+	return strings.Join(paragraphs, "\n\n")
 }
 
 // details is the flow's description with the criteria, or "" if there is none.

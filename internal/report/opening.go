@@ -6,11 +6,57 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/check"
+	"loopty/internal/check/clean"
+	"loopty/internal/check/critic"
 	"loopty/internal/memory"
 	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
+
+// opening returns what the latest review of the whole goal has to tell the user.
+//
+// Those words are about the work as it was then, so they are dropped once more has landed. The journal does not say
+// when an iteration was undone, so any undo drops them too.
+func opening(entries []stage.Entry) string {
+	if slices.ContainsFunc(entries, func(e stage.Entry) bool { return e.Outcome == stage.Undone }) {
+		return ""
+	}
+
+	for _, e := range slices.Backward(entries) {
+		if e.Landed() {
+			break
+		}
+		if words := critic.VerdictIn(e).Opening; words != "" && e.Role == stage.Review {
+			return text.Line(redacted(words), 2000)
+		}
+	}
+	return ""
+}
+
+// The checks that run one of the project's commands, and those in which the work is only read.
+var (
+	commandChecks = []string{check.VerifyName, clean.Name, "metric", "suite"}
+	reviewChecks  = []string{critic.Name, "review"}
+)
+
+// unchecked warns of landed work that no command has judged. A report that lists no failure would pass for a good one.
+func unchecked(entries []stage.Entry) string {
+	judgedBy := func(checks []string) bool {
+		return slices.ContainsFunc(entries, func(e stage.Entry) bool {
+			return slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return slices.Contains(checks, v.Check) })
+		})
+	}
+
+	switch {
+	case !slices.ContainsFunc(entries, stage.Entry.Landed), judgedBy(commandChecks):
+		return ""
+	case judgedBy(reviewChecks):
+		return "loopty ran no command on this work before it was kept: only a reviewer judged it."
+	}
+	return "Nothing checked this work before it was kept: no command tested it, and no reviewer read it."
+}
 
 // summary tells of the largest changes that landed, in their order, as their own journals do.
 func summary(entries []stage.Entry) string {

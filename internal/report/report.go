@@ -19,6 +19,8 @@ type Report struct {
 	Run string `json:"run"`
 	// Goal is the goal's first line.
 	Goal string `json:"goal"`
+	// Opening is what the reviewer of the whole goal had to tell the user, or "" if no such review stands.
+	Opening string `json:"opening"`
 	// Summary is a few sentences from the journals of the work that landed.
 	Summary string `json:"summary"`
 	// Description is a flow's own Markdown on the finished work, or "".
@@ -43,6 +45,8 @@ type Report struct {
 	Rejected []Row `json:"rejected"`
 	// Checks counts each check's verdicts.
 	Checks []Tally `json:"checks"`
+	// Unchecked says so if work landed that no command tested, and is otherwise "".
+	Unchecked string `json:"unchecked"`
 	// Metric is nil for a run without one.
 	Metric *Metric `json:"metric"`
 
@@ -72,6 +76,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 	r := Report{
 		Run:           run,
 		Goal:          line(goal),
+		Opening:       opening(entries),
 		Summary:       summary(entries),
 		ForTheUser:    notesFor(entries),
 		Problems:      problems(ending, entries),
@@ -79,6 +84,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 		MinorFindings: minorFindings(entries),
 		Checks:        tallies(entries),
 		Iterations:    len(entries),
+		Unchecked:     unchecked(entries),
 	}
 
 	lastLanded := lastIndex(entries, stage.Entry.Landed)

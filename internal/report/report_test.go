@@ -219,3 +219,45 @@ func TestReviewersAreToldWhatTheChecksDidNotShow(t *testing.T) {
 		}
 	}
 }
+
+func TestTheReportOpensWithAReviewThatStillStands(t *testing.T) {
+	work := stage.Entry{Outcome: stage.Kept, Subject: "Add a decoder"}
+	undone := stage.Entry{Outcome: stage.Undone}
+	review := stage.Entry{Role: stage.Review, Verdicts: []stage.Verdict{
+		{Check: "critic", Result: stage.Pass, Opening: "It decodes.\nAsk @ann about `utf_16`."},
+	}}
+
+	r := New("default", "Decode", "", []stage.Entry{work, review})
+	const words = "**Reviewer:** It decodes. Ask @&#8288;ann about `utf_16`.\n\nAdd a decoder."
+	for _, page := range []string{r.Markdown(), r.ForReviewers(), "# Decode\n\n" + r.Story()} {
+		if !strings.HasPrefix(page, "# Decode\n\n"+words) {
+			t.Errorf("it opens otherwise:\n%s", page)
+		}
+	}
+	if !strings.Contains(html(t, r), "It decodes.") {
+		t.Error("the web page lacks the review")
+	}
+
+	for name, entries := range map[string][]stage.Entry{
+		"more work landed":    {work, review, work},
+		"the work was undone": {undone, review},
+	} {
+		if got := New("default", "Decode", "", entries).Opening; got != "" {
+			t.Errorf("%s, but it opens with %q", name, got)
+		}
+	}
+}
+
+func TestTheReportSaysWhenNoCommandTestedTheWork(t *testing.T) {
+	for check, want := range map[string]string{
+		"secrets": "Nothing checked this work",
+		"critic":  "only a reviewer judged it",
+		"verify":  "",
+	} {
+		work := stage.Entry{Outcome: stage.Kept, Verdicts: []stage.Verdict{{Check: check, Result: stage.Pass}}}
+		r := New("default", "Decode", "", []stage.Entry{work})
+		if (want == "") != (r.Unchecked == "") || !strings.Contains(r.Markdown(), want) {
+			t.Errorf("after %s it says %q, want %q", check, r.Unchecked, want)
+		}
+	}
+}

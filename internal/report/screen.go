@@ -62,7 +62,7 @@ func (s LastScreen) Lines() []string {
 	}
 	suggest("loopty report"+s.Run.Flag(), "a summary for a pull request")
 
-	if s.Ending.Reason != stage.Done && s.Ending.Hint == "" {
+	if s.Ending.Reason != stage.Done && s.Ending.Advice() == "" {
 		lines = append(lines, "  The same command goes on from here.")
 	}
 	return lines

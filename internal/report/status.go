@@ -132,6 +132,9 @@ func (s *Status) Report() Report {
 	r.Task = s.Task
 	r.EarlierGoals = earlier
 	r.add(readAccount(s.run))
+	if s.State.Until != "" {
+		r.Unchecked = ""
+	}
 
 	if reason, _, _ := s.ending(); s.shortfall() != "" {
 		r.verdict = "Not done."
