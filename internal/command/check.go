@@ -102,7 +102,12 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 	if len(problems) > 0 {
 		return stage.Stopf(stage.Partial, "not clean: %s", text.List(slices.Compact(problems)))
 	}
-	return stage.Stopf(stage.Done, "clean: %s changed, nothing found", text.Count(len(change.Files), "file"))
+
+	outcome := text.Count(len(change.Files), "file") + " changed, nothing found"
+	if !in.Settings.Given("verify") {
+		outcome += "; no tests ran, since no --verify is set"
+	}
+	return stage.Stopf(stage.Done, "clean: %s", outcome)
 }
 
 func changeToCheck(in *cli.Invocation, s *checkSettings) (stage.Change, error) {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"slices"
 	"strings"
 
 	"loopty/internal/stage"
@@ -36,6 +37,14 @@ func (w *Workspace) undoPaths(tree string, paths []string, during string) error 
 // sayUndone blames nobody, since it may have been the user who saved a file while a command ran.
 func (w *Workspace) sayUndone(paths []string, during, kept string) {
 	const mostNamed = 5
+
+	// Python writes its bytecode whenever it runs, and nobody wants that back.
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return strings.Contains("/"+path, "/__pycache__/")
+	})
+	if len(paths) == 0 {
+		return
+	}
 
 	var operands []string
 	if len(paths) <= mostNamed {
