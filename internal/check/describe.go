@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"loopty/internal/stage"
@@ -47,4 +49,23 @@ func Locate(f stage.Finding) string {
 	}
 
 	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Evidence)
+}
+
+// veto is the verdict on findings that must never land.
+func veto(what string, findings []stage.Finding) stage.Verdict {
+	if len(findings) == 0 {
+		return stage.Verdict{Result: stage.Pass}
+	}
+	return stage.Verdict{Result: stage.Fail, Veto: true, Findings: findings, Summary: what + " in " + files(findings)}
+}
+
+// files lists where the findings are. Only one in a commit's message has no file.
+func files(findings []stage.Finding) string {
+	var names []string
+	for _, finding := range findings {
+		names = append(names, cmp.Or(finding.File, "a commit's message"))
+	}
+
+	slices.Sort(names)
+	return text.List(slices.Compact(names))
 }

@@ -1,13 +1,9 @@
 package check
 
 import (
-	"cmp"
-	"slices"
-
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/stage"
-	"loopty/internal/text"
 )
 
 // Configured returns the model-free checks that the settings ask for, the quick ones first.
@@ -30,25 +26,6 @@ func Scans(repo *git.Repo, s config.Checks) []stage.Check {
 		checks = append(checks, Secrets(repo, s.AllowSecret...))
 	}
 	return append(checks, Conflicts(repo))
-}
-
-// veto is the verdict on findings that must never land.
-func veto(what string, findings []stage.Finding) stage.Verdict {
-	if len(findings) == 0 {
-		return stage.Verdict{Result: stage.Pass}
-	}
-	return stage.Verdict{Result: stage.Fail, Veto: true, Findings: findings, Summary: what + " in " + files(findings)}
-}
-
-// files lists where the findings are. Only one in a commit's message has no file.
-func files(findings []stage.Finding) string {
-	var names []string
-	for _, finding := range findings {
-		names = append(names, cmp.Or(finding.File, "a commit's message"))
-	}
-
-	slices.Sort(names)
-	return text.List(slices.Compact(names))
 }
 
 // blobsOf lists both versions of each file.

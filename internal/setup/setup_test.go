@@ -123,7 +123,7 @@ func TestOtherCheckoutsBorrowTheProjectsPython(t *testing.T) {
 	dir := t.TempDir()
 	python := filepath.Join(dir, "my api", ".venv", "bin", "python")
 	for _, file := range []string{python, filepath.Join(dir, "my api", "pyproject.toml")} {
-		if _, err := Create(file, ""); err != nil {
+		if err := text.WriteFile(file, nil); err != nil {
 			t.Fatal(err)
 		}
 	}
