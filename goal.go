@@ -12,21 +12,18 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/call"
-	"loopty/internal/check"
+	"loopty/internal/agent"
 	"loopty/internal/check/critic"
-	"loopty/internal/check/remember"
+	"loopty/internal/check/panel"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/git"
-	"loopty/internal/inbox"
-	"loopty/internal/judge"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/plan/tasks"
+	"loopty/internal/run"
 	"loopty/internal/stage"
-	"loopty/internal/tasks"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
 )
@@ -42,7 +39,7 @@ func runCommand(host command.Host) cli.Command {
 		Settings:    []any{targets, s},
 		ReadsFiles:  true,
 		OperandSets: "prompt",
-		RunName:     project.DefaultRun,
+		RunName:     run.DefaultRun,
 		Action:      func(ctx context.Context, in *cli.Invocation) error { return runGoal(ctx, host, in, s, targets) },
 	}
 }
@@ -112,21 +109,21 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 }
 
 // recallChecks gives the settings the checks that the goal has had. It returns the record to save, and what came back.
-func recallChecks(in *cli.Invocation, r command.Request) (next remember.Record, restored []string, err error) {
+func recallChecks(in *cli.Invocation, r command.Request) (next panel.Remembered, restored []string, err error) {
 	run := in.Project.Run(r.Settings.Branch)
-	last, err := remember.Load(run.ChecksFile())
+	last, err := panel.LoadRemembered(run.ChecksFile())
 	if err != nil {
 		return next, nil, err
 	}
-	past, err := readHistory(run, r.Goal, record.Quietly) // The run gives these warnings.
+	past, err := readHistory(run, r.Goal, journal.Quietly) // The run gives these warnings.
 	if err != nil {
 		return next, nil, err
 	}
 
 	if live := run.ReadLive(); last.Goal == "" {
-		last = remember.FromVerify(live.Goal, live.Verify, in.Settings)
+		last = panel.RememberVerify(live.Goal, live.Verify, in.Settings)
 	}
-	if record.TitleOf(last.Goal) == past.goal.ID() {
+	if journal.TitleOf(last.Goal) == past.goal.ID() {
 		last.Goal = past.goal.ID() // 0.3 stored a long title whole.
 	}
 	return last.Apply(past.goal.ID(), in.Settings)
@@ -157,7 +154,7 @@ func chooseGoal(ctx context.Context, in *cli.Invocation, s *config.Loop, given s
 	}
 
 	// Goals that run side by side cannot share one prompt file.
-	branch := cmp.Or(s.Branch, project.BranchFor(file.Title()))
+	branch := cmp.Or(s.Branch, run.BranchFor(file.Title()))
 	own := in.Project.Run(branch).GoalFile()
 	switch isShared := file.Path == in.Project.GoalFile(); {
 	case isShared && text.Exists(own):
@@ -203,7 +200,7 @@ func readNewGoal(ctx context.Context, in *cli.Invocation, given string) (goal st
 // refuseOldUntil keeps a command that was written for one goal from ending another.
 func refuseOldUntil(in *cli.Invocation, file config.Prompt) error {
 	old := in.Layers.Prompt
-	isAnother := old.Title() != "" && !record.SameGoal(old.Goal, file.Goal)
+	isAnother := old.Title() != "" && !journal.SameGoal(old.Goal, file.Goal)
 	if !isAnother || in.Settings.Source("until") != config.Header {
 		return nil
 	}
@@ -260,14 +257,14 @@ type goal struct {
 	text     string
 	targets  *config.Goal
 	settings *config.Loop
-	project  project.Project
+	project  run.Project
 	past     *history
-	inbox    *inbox.Inbox
+	inbox    *run.Inbox
 	// tasks is the goal's plan, or nil.
 	tasks *tasks.List
 
 	// standing is what the checks know of the branch. It is empty under --dry-run, which runs none.
-	standing judge.Standing
+	standing panel.Standing
 	excused  []string
 	// reviewsDone is set if a reviewer judges a claim, and reviewed says how that went, as the end of a sentence.
 	reviewsDone bool
@@ -355,7 +352,7 @@ func (g *goal) confirm(ctx context.Context, l *loop) (stage.Verdict, error) {
 	g.reviewed = "; a fresh reviewer agrees"
 	last := g.past.doneReview
 	isLatest := last.File != "" && last.File == g.past.log.Latest().File && last.Goal == g.past.goal.Hash
-	if isLatest && record.WorkOf(last) == l.work.State().Work && len(g.inbox.Notes()) == 0 {
+	if isLatest && journal.WorkOf(last) == l.work.State().Work && len(g.inbox.Notes()) == 0 {
 		return last.Failed(), nil
 	}
 
@@ -486,7 +483,7 @@ func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (str
 	}
 	if objection := g.objection(); objection.Result != "" && a.Unmet.Check != objection.Check {
 		brief.Standing += "\n# What the reviewer found missing, when the goal was last called met\n\n" +
-			text.Clip(check.Describe(objection), 8<<10)
+			text.Clip(stage.Describe(objection), 8<<10)
 	}
 	if g.tasks != nil {
 		brief.Goal = g.tasks.Ticked(g.text)
@@ -499,8 +496,8 @@ func (g *goal) prompt(a stage.Attempt, budget time.Duration, carrying bool) (str
 
 // firstPrompt returns what the next worker would be told, and the plan's outline. It runs and changes nothing.
 func firstPrompt(in *cli.Invocation, r command.Request) (words string, outline []string, err error) {
-	run := in.Project.Run(r.Settings.Branch)
-	past, err := readHistory(run, r.Goal, in.UI.Warn)
+	place := in.Project.Run(r.Settings.Branch)
+	past, err := readHistory(place, r.Goal, in.UI.Warn)
 	if err != nil {
 		return "", nil, err
 	}
@@ -516,7 +513,7 @@ func firstPrompt(in *cli.Invocation, r command.Request) (words string, outline [
 		settings: r.Settings,
 		project:  in.Project,
 		past:     past,
-		inbox:    inbox.New(run),
+		inbox:    run.NewInbox(place),
 	}
 	plan := tasks.SourceOf(r.Place(in.Project), r.Goal, r.Targets.Tasks)
 	plan.IsUnwritten = r.Prepare != nil
@@ -526,6 +523,6 @@ func firstPrompt(in *cli.Invocation, r command.Request) (words string, outline [
 
 	checkout.Carrying = checkout.Carrying && !past.carriesForAnother()
 	attempt, _ := past.standing(goalKey, checkout)
-	words, err = g.prompt(attempt, call.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
+	words, err = g.prompt(attempt, agent.NewMeter(r.Settings, 0).Budget(), checkout.Carrying)
 	return words, g.tasks.Outline(), err
 }

@@ -31,15 +31,13 @@ import (
 	"time"
 
 	"loopty/internal/agent"
-	"loopty/internal/call"
+	"loopty/internal/agent/clis"
 	"loopty/internal/check"
 	"loopty/internal/git"
-	"loopty/internal/judge"
-	"loopty/internal/land"
-	"loopty/internal/progress"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -47,10 +45,10 @@ import (
 
 // An iteration is one try at a stage, from its agent to its journal.
 type iteration struct {
-	agent    *call.Agent
+	agent    *agent.Agent
 	work     *workspace.Workspace
-	judge    *judge.Judge
-	journal  *journal
+	judge    *check.Judge
+	journal  *runJournal
 	progress *progress.Reporter
 
 	goal  string
@@ -58,9 +56,9 @@ type iteration struct {
 	try   stage.Try
 
 	// pending is what is saved for the case of a kill, and entry is the entry in it.
-	pending *project.Pending
+	pending *run.Pending
 	entry   *stage.Entry
-	reply   agent.Reply
+	reply   clis.Reply
 	// change is all that would land, carried work included.
 	change stage.Change
 	// gated is set where checks decide what lands.
@@ -89,7 +87,7 @@ type result struct {
 // run returns a *stage.Stop if the run must end after this try. Any other error is git's or the disk's,
 // and leaves the entry pending for the next invocation to finish.
 func (it *iteration) run(ctx context.Context) (result, error) {
-	if err := it.judge.Conduct.Before(); err != nil {
+	if err := it.judge.RepoWatch.Before(); err != nil {
 		return result{}, err
 	}
 
@@ -147,16 +145,16 @@ func (it *iteration) callWorker(ctx context.Context) {
 		it.progress.Warn("the agent failed with exit %d: %s", it.reply.Exit, text.Line(text.Tail(failure.Message, 300), 301))
 	}
 
-	saidDone, question := check.Signal(it.reply.Text)
+	saidDone, question := stage.Signal(it.reply.Text)
 	it.saidDone = saidDone && failure == nil
 	e.Question = question
 	if claimCounts := it.stage.NeedsClaim && len(it.stage.Until) == 0 && it.stage.AllowsEnd(true); claimCounts {
-		e.NearClaim = it.progress.Safe(check.NearClaim(it.reply.Text, it.goal))
+		e.NearClaim = it.progress.Safe(stage.NearClaim(it.reply.Text, it.goal))
 	}
 
 	// In a flow, asking is no try at the job.
 	if question != "" && !it.stage.NeedsClaim {
-		e.Void = true
+		e.Uncounted = true
 	}
 }
 
@@ -188,7 +186,7 @@ func (it *iteration) snapshot(context.Context) error {
 
 // undoTrespass puts back what the agent had no right to change.
 func (it *iteration) undoTrespass() error {
-	if err := it.judge.Conduct.After(); err != nil {
+	if err := it.judge.RepoWatch.After(); err != nil {
 		return err
 	}
 	if tasks := it.stage.Checklist; tasks != nil {
@@ -239,7 +237,7 @@ func (it *iteration) check(ctx context.Context) error {
 func (it *iteration) needsChecks(ctx context.Context, failing bool) bool {
 	landsThoughInterrupted := ctx.Err() != nil && !it.gated
 	switch {
-	case it.entry.Void:
+	case it.entry.Uncounted:
 		return false
 	case it.stopAfter != nil && !landsThoughInterrupted:
 		return false
@@ -295,7 +293,7 @@ func (it *iteration) runChecks(ctx context.Context) {
 // describe writes the entry's subject and body: by the wrap-up, from the agent's reply, or from the facts.
 func (it *iteration) describe(ctx context.Context) error {
 	e, safe := it.entry, it.progress.Safe
-	reply := text.Clip(safe(it.reply.Text), record.MaxBody)
+	reply := text.Clip(safe(it.reply.Text), journal.MaxBody)
 	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, cmp.Or(e.Task, it.progress.State.Goal)), 72)
 	e.Subject = cmp.Or(text.Line(safe(it.try.Subject), 100), prompt.SubjectOf(reply), numbered)
 	if it.try.Explains {
@@ -311,7 +309,7 @@ func (it *iteration) describe(ctx context.Context) error {
 		return nil
 	}
 
-	e.Body = record.FactualBody(*e, it.lastWords())
+	e.Body = journal.FactualBody(*e, it.lastWords())
 	if !wantsWrapup {
 		return nil
 	}
@@ -368,7 +366,7 @@ func (it *iteration) wrapUp(ctx context.Context) error {
 // recheck has the work judged again if a person has committed, or tracked files have changed, under the checks.
 func (it *iteration) recheck(ctx context.Context) error {
 	for {
-		overtaken, err := it.work.Overtaken()
+		overtaken, err := it.work.NeedsRecheck()
 		if err != nil || !overtaken || it.stopAfter != nil {
 			return err
 		}
@@ -451,7 +449,7 @@ func (it *iteration) wasJudged(ctx context.Context) bool {
 	if ctx.Err() != nil {
 		return !it.gated
 	}
-	return it.stopAfter == nil && !it.entry.Void
+	return it.stopAfter == nil && !it.entry.Uncounted
 }
 
 // decide returns what becomes of the work.
@@ -493,7 +491,7 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 	e := it.entry
 	own := *e
 	if e.CarriedIn {
-		record.Measure(e, it.change.Files) // A commit is one piece of work, however many tries made it.
+		journal.Measure(e, it.change.Files) // A commit is one piece of work, however many tries made it.
 	}
 
 	err = it.commit(ctx)
@@ -516,7 +514,7 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 
 // noteRefusal makes a hook's complaint the verdict that the next agent reads.
 func (it *iteration) noteRefusal(refusal *git.Refusal) {
-	v := judge.Bound(stage.Verdict{
+	v := check.Bound(stage.Verdict{
 		Check:   hookCheck,
 		Result:  stage.Fail,
 		Veto:    true,
@@ -538,7 +536,7 @@ func (it *iteration) commit(ctx context.Context) error {
 		return w.Accept()
 	}
 
-	commit := land.Commit{Work: w, Entry: e, Merge: it.try.Merge, Message: it.message, Judge: it.judgeAgain}
+	commit := workspace.Committer{Work: w, Entry: e, Merge: it.try.Merge, Message: it.message, Judge: it.judgeAgain}
 	if wrapupWroteIt := it.stage.Wrapup && !w.Settings.NoWrapup && e.Status == stage.Completed; wrapupWroteIt {
 		commit.Reword = it.reword
 	}
@@ -572,7 +570,7 @@ func (it *iteration) reword(ctx context.Context, complaint string) error {
 
 func (it *iteration) message() string {
 	message := it.entry.Subject + "\n\n"
-	if body := record.CommitBody(*it.entry); body != "" && (it.stage.Wrapup || it.try.Explains) {
+	if body := journal.CommitBody(*it.entry); body != "" && (it.stage.Wrapup || it.try.Explains) {
 		message += body + "\n\n"
 	}
 	if failed := it.entry.Failed(); failed.Result != "" {
@@ -585,7 +583,7 @@ func (it *iteration) message() string {
 func (it *iteration) setAside() error {
 	w, e := it.work, it.entry
 	if nothingToPin := e.Outcome == stage.Unchanged || (e.Outcome == stage.Errored && it.idle()); nothingToPin {
-		return w.Publish()
+		return w.WriteGitIndex()
 	}
 	if err := w.SetAside(e); err != nil {
 		return err
@@ -600,7 +598,7 @@ func (it *iteration) setAside() error {
 			return err
 		}
 	}
-	return w.Publish()
+	return w.WriteGitIndex()
 }
 
 // finish writes the entry.
@@ -613,7 +611,7 @@ func (it *iteration) finish(ctx context.Context) error {
 
 	// A try that was cut short before it landed counts toward no limit.
 	if it.stopAfter != nil && e.Outcome != stage.Kept {
-		e.Void = true
+		e.Uncounted = true
 	}
 	if tasks := it.stage.Checklist; tasks != nil {
 		if err := tasks.Settle(e); err != nil {
@@ -629,7 +627,7 @@ func (it *iteration) finish(ctx context.Context) error {
 	return it.journal.end(ctx)
 }
 
-func blocked(r project.Run, question string) *stage.Stop {
+func blocked(r run.Run, question string) *stage.Stop {
 	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).
 		Hintf(`answer with loopty steer%s "..."`, r.Flag()).Again()
 }

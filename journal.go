@@ -8,15 +8,12 @@ import (
 	"time"
 
 	"loopty/internal/agent"
-	"loopty/internal/call"
+	"loopty/internal/agent/clis"
 	"loopty/internal/git"
-	"loopty/internal/inbox"
-	"loopty/internal/memory"
-	"loopty/internal/progress"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
-	"loopty/internal/roster"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -31,8 +28,8 @@ const goalKey = "goal"
 // A history is what the entries so far add up to. It is kept up as the run goes, so that the
 // ten-thousandth iteration costs no more than the tenth.
 type history struct {
-	log    *record.Log
-	goal   record.Goal
+	log    *journal.Log
+	goal   journal.Goal
 	memory *prompt.Memory
 	spin   *spin
 	// tries counts the tries of each stage.
@@ -44,13 +41,13 @@ type history struct {
 	doneReview stage.Entry
 }
 
-func readHistory(r project.Run, goal string, warn func(format string, args ...any)) (*history, error) {
-	log, err := record.Read(r.JournalDir(), warn)
+func readHistory(r run.Run, goal string, warn func(format string, args ...any)) (*history, error) {
+	log, err := journal.Read(r.JournalDir(), warn)
 	if err != nil {
 		return nil, fmt.Errorf("reading the journal: %w", err)
 	}
 
-	g := record.NewGoal(r, goal, log.Entries)
+	g := journal.NewGoal(r, goal, log.Entries)
 	h := &history{log: log, goal: g, memory: prompt.NewMemory(g), spin: newSpin(g.Hash), tries: map[string]int{}}
 	for _, e := range log.Entries {
 		h.add(e)
@@ -61,7 +58,7 @@ func readHistory(r project.Run, goal string, warn func(format string, args ...an
 func (h *history) add(e stage.Entry) {
 	h.memory.Add(e)
 	h.spin.recall(e)
-	if !e.Void && e.Role != stage.Review {
+	if !e.Uncounted && e.Role != stage.Review {
 		h.tries[e.Stage]++
 	}
 
@@ -69,7 +66,7 @@ func (h *history) add(e stage.Entry) {
 	if isOfGoal && h.first.File == "" {
 		h.first = e
 	}
-	if isOfGoal && e.Role == stage.Review && !e.Void {
+	if isOfGoal && e.Role == stage.Review && !e.Uncounted {
 		h.doneReview = e
 	}
 	if e.Outcome != stage.Kept {
@@ -97,7 +94,7 @@ func (h *history) standing(key string, checkout workspace.State) (a stage.Attemp
 	// A failure is history once a person has dealt with the work that it was about.
 	judged := h.lastJudged(key)
 	leftAsItWas := judged.Outcome == stage.Kept || judged.Outcome == stage.Unchanged
-	onBranch := leftAsItWas && checkout.Work == record.WorkOf(judged)
+	onBranch := leftAsItWas && checkout.Work == journal.WorkOf(judged)
 	if judged.Outcome == stage.Reverted || onBranch || checkout.Carrying {
 		a.Failed = judged.Failed()
 	}
@@ -129,7 +126,7 @@ func (h *history) carriesForAnother() bool {
 }
 
 // situation feeds the last journals back: it is what a prompt says of earlier iterations.
-func (h *history) situation(a stage.Attempt, repo *git.Repo, notes []inbox.Note, carrying bool) prompt.Situation {
+func (h *history) situation(a stage.Attempt, repo *git.Repo, notes []run.Note, carrying bool) prompt.Situation {
 	now := prompt.Situation{
 		Attempt:    a,
 		Recent:     h.log.Tail(prompt.Recalled),
@@ -164,33 +161,33 @@ func (h *history) forgetOlder() (older []stage.Entry) {
 	return older
 }
 
-// A journal writes the entries of one invocation.
-type journal struct {
+// A runJournal writes the entries of one invocation.
+type runJournal struct {
 	past     *history
 	work     *workspace.Workspace
-	inbox    *inbox.Inbox
+	inbox    *run.Inbox
 	progress *progress.Reporter
 
 	// These cover this invocation alone.
 	tally      tally
-	totals     record.Totals
-	forTheUser []memory.Note
+	totals     journal.Totals
+	forTheUser []journal.Note
 	// subjectRule is what the commit-msg hook last said of a subject, so that later wrap-ups need not find out.
 	subjectRule string
 }
 
-func openJournal(w *workspace.Workspace, box *inbox.Inbox, goal string) (*journal, error) {
+func openJournal(w *workspace.Workspace, box *run.Inbox, goal string) (*runJournal, error) {
 	past, err := readHistory(w.Run, goal, w.Progress.WarnOnce)
 	if err != nil {
 		return nil, err
 	}
 	past.forgetOlder()
 
-	return &journal{past: past, work: w, inbox: box, progress: w.Progress}, nil
+	return &runJournal{past: past, work: w, inbox: box, progress: w.Progress}, nil
 }
 
 // begin opens an entry. It reaches the disk as the pending iteration, before any agent starts.
-func (j *journal) begin(key string, role stage.Role) *project.Pending {
+func (j *runJournal) begin(key string, role stage.Role) *run.Pending {
 	now := time.Now()
 	e := j.past.log.Next(now)
 	e.Status = stage.Completed
@@ -209,18 +206,18 @@ func (j *journal) begin(key string, role stage.Role) *project.Pending {
 		e.Start = checkout.Work
 	}
 
-	pending := &project.Pending{Entry: e, File: e.File, Began: now, Before: j.work.Tree()}
+	pending := &run.Pending{Entry: e, File: e.File, Began: now, Before: j.work.Tree()}
 	j.progress.State.Pending = pending
 	j.progress.State.Iteration = e.Iteration
 	return pending
 }
 
 // end writes the pending entry to the journal, and says what became of it.
-func (j *journal) end(ctx context.Context) error {
+func (j *runJournal) end(ctx context.Context) error {
 	const tidyEvery = 500
 
 	e := &j.progress.State.Pending.Entry
-	var notes []inbox.Note
+	var notes []run.Note
 	if e.Role != stage.Review {
 		notes = j.inbox.Notes()
 	}
@@ -236,7 +233,7 @@ func (j *journal) end(ctx context.Context) error {
 	j.past.add(*e)
 	j.tally.add(*e)
 	j.totals.Add(*e)
-	j.forTheUser = memory.WithNotes(j.forTheUser, *e)
+	j.forTheUser = journal.WithNotes(j.forTheUser, *e)
 	for _, old := range j.past.forgetOlder() {
 		j.work.Ledger.Forget(j.past.log.Path(old))
 	}
@@ -249,7 +246,7 @@ func (j *journal) end(ctx context.Context) error {
 }
 
 // complete adds to an entry what is known only at its end.
-func (j *journal) complete(e *stage.Entry, notes []inbox.Note) {
+func (j *runJournal) complete(e *stage.Entry, notes []run.Note) {
 	s := j.work.Settings
 	if id := j.work.Identify(e.Tree); id != e.Tree {
 		e.Work = id
@@ -258,7 +255,7 @@ func (j *journal) complete(e *stage.Entry, notes []inbox.Note) {
 		e.Accepted = j.work.Base()
 	}
 
-	inbox.Record(e, notes)
+	run.RecordNotes(e, notes)
 	e.Stalls = j.past.spin.stallsAfter(*e)
 	if nearsStall(*e, s) {
 		j.progress.Warn("no progress in %d iterations; the run stops at %d", e.Stalls, s.StallLimit)
@@ -266,7 +263,7 @@ func (j *journal) complete(e *stage.Entry, notes []inbox.Note) {
 }
 
 // store writes an entry, new or revised, and guards it from then on.
-func (j *journal) store(e stage.Entry) error {
+func (j *runJournal) store(e stage.Entry) error {
 	data, err := j.past.log.Write(e)
 	if err != nil {
 		return fmt.Errorf("writing the journal: %w", err)
@@ -278,7 +275,7 @@ func (j *journal) store(e stage.Entry) error {
 }
 
 // recentFiles returns the paths of the entries that the next prompt draws on.
-func (j *journal) recentFiles() []string {
+func (j *runJournal) recentFiles() []string {
 	var paths []string
 	for _, e := range j.past.log.Tail(prompt.Recalled) {
 		paths = append(paths, j.past.log.Path(e))
@@ -287,7 +284,7 @@ func (j *journal) recentFiles() []string {
 }
 
 // noticePerson forgives the stalls if a person has committed since the last entry.
-func (j *journal) noticePerson() {
+func (j *runJournal) noticePerson() {
 	last := j.past.log.Latest()
 	headHasMoved := j.work.Head() != cmp.Or(last.Commit, last.Base)
 	if j.past.spin.stalls > 0 && headHasMoved && !j.work.HeadIsOurs() {
@@ -296,12 +293,12 @@ func (j *journal) noticePerson() {
 }
 
 // summarize writes the summary of the invocation, and commits it where the journal is tracked.
-func (j *journal) summarize(ctx context.Context, stop stage.Stop, elapsed time.Duration) error {
+func (j *runJournal) summarize(ctx context.Context, stop stage.Stop, elapsed time.Duration) error {
 	path := j.work.Run.SummaryFile()
 	stop.Message = j.progress.Safe(stop.Message)
 	latest := j.past.log.Tail(min(j.totals.Iterations, prompt.Recalled))
 
-	err := record.WriteSummary(path, record.Ending{Stop: stop, Totals: j.totals, Elapsed: elapsed, Latest: latest})
+	err := journal.WriteSummary(path, journal.Ending{Stop: stop, Totals: j.totals, Elapsed: elapsed, Latest: latest})
 	if err != nil {
 		return fmt.Errorf("writing the run's summary: %w", err)
 	}
@@ -321,10 +318,10 @@ type writeUp struct {
 
 // wrapUp has a second agent write an entry's words. If two tries give nothing usable, it warns and returns none.
 // An error is one that ends the run.
-func wrapUp(ctx context.Context, a *call.Agent, request string) (writeUp, error) {
+func wrapUp(ctx context.Context, a *agent.Agent, request string) (writeUp, error) {
 	const noWrapup = "no wrap-up (%s); loopty wrote the journal from the facts"
 
-	c := stage.Call{Role: stage.Wrapup, Prompt: request, Model: roster.CheapModel}
+	c := stage.Call{Role: stage.Wrapup, Prompt: request, Model: agent.CheapModel}
 	why := ""
 	for range 2 {
 		if stop := a.Meter.Exhausted(); stop != nil {
@@ -335,22 +332,22 @@ func wrapUp(ctx context.Context, a *call.Agent, request string) (writeUp, error)
 		reply, err := a.Call(ctx, c, a.Settings.WrapupTimeout)
 
 		// An agent that cannot wrap up may still be able to work, so that does not end the run.
-		if cannotRun := reply.Failure != nil && reply.Failure.Kind == agent.Fatal; err != nil && !cannotRun {
+		if cannotRun := reply.Failure != nil && reply.Failure.Kind == clis.Fatal; err != nil && !cannotRun {
 			if ctx.Err() == nil {
 				a.Progress.Warn(noWrapup, text.Line(err.Error(), 200))
 			}
 			return writeUp{}, err
 		}
 
-		subject, body := prompt.SplitWrapup(text.Clip(a.Progress.Safe(reply.Text), record.MaxBody))
-		summary, _ := record.Section(body, record.Attempted)
+		subject, body := prompt.SplitWrapup(text.Clip(a.Progress.Safe(reply.Text), journal.MaxBody))
+		summary, _ := journal.Section(body, journal.Attempted)
 		switch {
 		case reply.Failure != nil:
 			why = text.Line(reply.Failure.Message, 200)
 		case reply.TimedOut || reply.Idle:
 			why = "it ran out of time"
 		case summary == "":
-			why = "its reply had no section `## " + record.Attempted + "`"
+			why = "its reply had no section `## " + journal.Attempted + "`"
 			c.Prompt = request + "\nYour last reply was not usable: " + why + ". Reply again in the form asked for.\n"
 		default:
 			return writeUp{subject: subject, body: body}, nil

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -20,36 +21,29 @@ var rootFiles = []string{"loopty.go", "goal.go", "loop.go", "iteration.go", "loc
 // after it. docs/architecture.md draws the same table.
 var layers = [][]string{
 	{"flow"},
-	{"command"},
-	{"cli", "flow/*", "report"},
-	{"call", "conduct", "judge", "land", "tasks"},
+	{"command", "flow/*", "flow/*/*", "flow/*/*/*"},
+	{"cli", "command/report"},
+	{"check/metric", "check/panel", "check/results", "check/weakened"},
+	{"check", "check/critic", "plan/tasks"},
+	{"agent"},
 	{"workspace"},
-	{"inbox", "progress", "prompt", "transcript", "workspace/keep"},
-	{"record"},
-	{"project"},
-	{
-		"agent",
-		"check",
-		"check/*",
-		"config",
-		"flow/ship/*",
-		"flow/ship/forge/rest",
-		"git",
-		"keyboard",
-		"memory",
-		"plan",
-		"redirect",
-		"roster",
-		"sandbox",
-		"setup",
-		"ui",
-	},
+	{"journal/prompt", "run/progress", "workspace/keep"},
+	{"journal"},
+	{"run"},
+	{"agent/clis", "check/testrun", "config", "config/infer", "plan", "proc/sandbox", "ui", "workspace/redirect"},
+	{"check/secret", "git"},
 	{"proc", "stage", "text"},
 }
 
+// folders is all that internal/ may hold.
+var folders = strings.Fields("agent check cli command config flow git journal plan proc run stage text ui workspace")
+
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool {
-		return slices.Contains(layer, pkg) || slices.Contains(layer, path.Dir(pkg)+"/*")
+		return slices.ContainsFunc(layer, func(pattern string) bool {
+			matches, _ := path.Match(pattern, pkg)
+			return matches
+		})
 	})
 }
 
@@ -134,5 +128,12 @@ func TestTheRootIsItsSevenFiles(t *testing.T) {
 
 	if want := slices.Sorted(slices.Values(rootFiles)); !slices.Equal(found, want) {
 		t.Errorf("the root holds %q, want %q", found, want)
+	}
+}
+
+func TestInternalIsItsFifteenFolders(t *testing.T) {
+	found, _ := fs.Glob(os.DirFS("internal"), "*")
+	if !slices.Equal(found, folders) {
+		t.Errorf("internal/ holds %q, want %q", found, folders)
 	}
 }

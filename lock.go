@@ -13,13 +13,12 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"loopty/internal/agent"
-	"loopty/internal/conduct"
+	"loopty/internal/agent/clis"
 	"loopty/internal/git"
+	"loopty/internal/journal"
 	"loopty/internal/proc"
-	"loopty/internal/progress"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -39,7 +38,7 @@ type lock struct {
 	killed int
 }
 
-func lockOf(checkout *git.Repo) *lock { return &lock{file: flock.New(project.LockFile(checkout))} }
+func lockOf(checkout *git.Repo) *lock { return &lock{file: flock.New(run.LockFile(checkout))} }
 
 func takeLock(w *workspace.Workspace) (*lock, error) {
 	l := lockOf(w.Repo())
@@ -52,7 +51,7 @@ func takeLock(w *workspace.Workspace) (*lock, error) {
 
 	if pid := readPID(l.scriptLock); pid != os.Getpid() && isLooptyScript(proc.Arguments(pid)) {
 		_ = l.file.Unlock()
-		return nil, project.LockedBy(pid).Hintf("it is loopty.sh; let it finish, or end it with kill %d", pid)
+		return nil, run.LockedBy(pid).Hintf("it is loopty.sh; let it finish, or end it with kill %d", pid)
 	}
 
 	path := l.file.Path()
@@ -84,7 +83,7 @@ func (l *lock) acquire() error {
 		// The holder may not have written its pid yet.
 		pid := readPID(l.file.Path())
 		if holderIsKnown := proc.Arguments(pid) != nil; holderIsKnown || time.Since(began) > 2*time.Second {
-			return project.LockedBy(pid)
+			return run.LockedBy(pid)
 		}
 	}
 }
@@ -181,21 +180,21 @@ func (l *lock) settleGit(ctx context.Context, w *workspace.Workspace) {
 		proc.AwaitSpared(ctx, l.killed, patience)
 	}
 
-	if proc.EndProgram("git", "GIT_INDEX_FILE="+project.IndexFile(w.Repo())) {
+	if proc.EndProgram("git", "GIT_INDEX_FILE="+run.IndexFile(w.Repo())) {
 		w.Progress.Warn("a git command of the killed loopty had not finished, so it was ended")
 	}
 }
 
 // takeOver finishes the iteration that the previous invocation left pending.
 // It can itself be killed at any point, and run again.
-func takeOver(ctx context.Context, previous project.Live, j *journal) error {
+func takeOver(ctx context.Context, previous run.Live, j *runJournal) error {
 	if j.work.Run.LostLive() {
 		previous = rebuildLive(j)
 	}
 
 	pending, midCommit := leftUndone(previous, j.work.Run)
 	if pending != nil {
-		if err := conduct.AfterKill(j.work); err != nil {
+		if err := workspace.AfterKill(j.work); err != nil {
 			return err
 		}
 	}
@@ -213,7 +212,7 @@ func takeOver(ctx context.Context, previous project.Live, j *journal) error {
 	e.File = pending.File
 	e.Body = pending.Body
 	if pending.Unbilled != "" {
-		e.Cost = record.AddCost(e.Cost, agent.LostCost(pending.Unbilled))
+		e.Cost = journal.AddCost(e.Cost, clis.LostCost(pending.Unbilled))
 		pending.Unbilled = ""
 	}
 
@@ -227,11 +226,11 @@ func takeOver(ctx context.Context, previous project.Live, j *journal) error {
 
 // rebuildLive stands in for a run's state that a power cut has emptied. If the branch ends in commits of the agent's
 // that no entry has kept, an iteration was under way.
-func rebuildLive(j *journal) project.Live {
+func rebuildLive(j *runJournal) run.Live {
 	kept := j.past.log.Last(func(e *stage.Entry) bool { return e.Commit != "" })
 	base, tree := j.work.UnjudgedCommits(kept.Commit)
 	if base == "" {
-		return project.Live{}
+		return run.Live{}
 	}
 
 	pending := j.begin(goalKey, stage.Work)
@@ -240,11 +239,11 @@ func rebuildLive(j *journal) project.Live {
 	pending.Gated = true
 
 	_, branch := j.work.Repo().Head()
-	return project.Live{Iteration: pending.Entry.Iteration, Branch: branch, Pending: pending}
+	return run.Live{Iteration: pending.Entry.Iteration, Branch: branch, Pending: pending}
 }
 
 // leftUndone returns the iteration whose entry was never written, and whether the branch was moving at the end.
-func leftUndone(previous project.Live, r project.Run) (pending *project.Pending, midCommit bool) {
+func leftUndone(previous run.Live, r run.Run) (pending *run.Pending, midCommit bool) {
 	pending = previous.Pending
 	endedInOrder := previous.Reason != "" && pending == nil
 	midCommit = previous.Phase == progress.CommitPhase && !endedInOrder
@@ -256,10 +255,10 @@ func leftUndone(previous project.Live, r project.Run) (pending *project.Pending,
 }
 
 // salvage turns a killed iteration into one that was interrupted. Its work is pinned, and stays in the tree.
-func salvage(recovery *workspace.Recovery, pending *project.Pending, r project.Run) error {
+func salvage(recovery *workspace.Recovery, pending *run.Pending, r run.Run) error {
 	e := &pending.Entry
 	e.Status = stage.Interrupted
-	e.Void = true
+	e.Uncounted = true
 	e.Result = ""
 	e.Verdicts = nil
 	if e.Seconds == nil {
@@ -271,7 +270,7 @@ func salvage(recovery *workspace.Recovery, pending *project.Pending, r project.R
 	}
 
 	e.Subject = cmp.Or(e.Subject, "Interrupted")
-	e.Body = cmp.Or(e.Body, record.FactualBody(*e, ""))
+	e.Body = cmp.Or(e.Body, journal.FactualBody(*e, ""))
 	return nil
 }
 

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/call"
+	"loopty/internal/agent"
 	"loopty/internal/check"
+	"loopty/internal/check/panel"
 	"loopty/internal/config"
-	"loopty/internal/inbox"
-	"loopty/internal/judge"
-	"loopty/internal/progress"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -28,14 +28,14 @@ type loop struct {
 	targets  *config.Goal
 
 	work     *workspace.Workspace
-	journal  *journal
-	judge    *judge.Judge
-	panel    *judge.Panel
-	agent    *call.Agent
-	shell    *call.Shell
-	person   *call.Person
-	meter    *call.Meter
-	inbox    *inbox.Inbox
+	journal  *runJournal
+	judge    *check.Judge
+	panel    *panel.GoalChecks
+	agent    *agent.Agent
+	shell    *check.Shell
+	person   *agent.Person
+	meter    *agent.Meter
+	inbox    *run.Inbox
 	progress *progress.Reporter
 
 	// reviewing is the key of the stage whose Until is being asked, so that its model calls share one entry.
@@ -52,7 +52,7 @@ func (l *loop) Run(ctx context.Context, st stage.Stage) (stage.Entry, error) {
 		return log.Reload(ending)
 	}
 
-	st = l.judge.Audit(l, l.goal, l.Notes).Apply(ctx, st)
+	st = panel.Audit(l.judge, l, l.goal, l.Notes).Apply(ctx, st)
 	release := l.judge.Guard.Watch(st.Guarded)
 	defer release()
 	return l.repeat(ctx, st)
@@ -180,11 +180,11 @@ func (l *loop) until(ctx context.Context, st stage.Stage, last result, unmet sta
 // judgeHead asks Until about the branch's head, for as long as the answer is to wait.
 func (l *loop) judgeHead(ctx context.Context, st stage.Stage, reply string) (stage.Entry, error) {
 	log := l.journal.past.log
-	reviewed := log.Last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Role == stage.Review && !e.Void })
+	reviewed := log.Last(func(e *stage.Entry) bool { return e.Stage == st.Key && e.Role == stage.Review && !e.Uncounted })
 	askedUntil := slices.ContainsFunc(st.Until, func(c stage.Check) bool {
 		return len(reviewed.Verdicts) > 0 && reviewed.Verdicts[0].Check == c.Name
 	})
-	if stillHolds := askedUntil && reviewed.Question == "" && record.WorkOf(reviewed) == l.work.State().Work; stillHolds {
+	if stillHolds := askedUntil && reviewed.Question == "" && journal.WorkOf(reviewed) == l.work.State().Work; stillHolds {
 		return log.Reload(reviewed)
 	}
 
@@ -259,7 +259,7 @@ func (l *loop) stopRule(ctx context.Context, st stage.Stage, last result, failin
 		return context.Cause(ctx)
 	}
 	if l.inbox.StopRequested() {
-		return l.markShortfall(inbox.StoppedByUser(), st, failing)
+		return l.markShortfall(run.StoppedByUser(), st, failing)
 	}
 	if stop := l.meter.Cap(tries); stop != nil {
 		return l.markShortfall(stop, st, failing)
@@ -323,7 +323,7 @@ func (l *loop) review(ctx context.Context, key string, checks func() ([]stage.Ve
 	e.Verdicts = verdicts
 	e.Tree = l.work.Tree()
 	e.Outcome = stage.Unchanged
-	e.Void = failure != nil
+	e.Uncounted = failure != nil
 	if failed := e.Failed(); failed.Result == stage.Ask {
 		e.Question = failed.Summary
 	}
@@ -331,7 +331,7 @@ func (l *loop) review(ctx context.Context, key string, checks func() ([]stage.Ve
 		return *e, failure
 	}
 
-	record.DescribeReview(e)
+	journal.DescribeReview(e)
 	e.Seconds = seconds(time.Since(pending.Began))
 	if ctx.Err() != nil {
 		e.Status = stage.Interrupted
@@ -426,7 +426,7 @@ func (l *loop) Say(format string, args ...any)  { l.progress.Say(format, args...
 func (l *loop) Warn(format string, args ...any) { l.progress.Warn(format, args...) }
 func (l *loop) Workspace() *workspace.Workspace { return l.work }
 func (l *loop) Progress() *progress.Reporter    { return l.progress }
-func (l *loop) Judge() *judge.Judge             { return l.judge }
-func (l *loop) Panel() *judge.Panel             { return l.panel }
+func (l *loop) Judge() *check.Judge             { return l.judge }
+func (l *loop) Panel() *panel.GoalChecks        { return l.panel }
 func (l *loop) Checked() stage.Checked          { return l.panel.Checked() }
 func (l *loop) CleanCheck() stage.Check         { return l.panel.CleanCheck() }

@@ -20,29 +20,25 @@ import (
 	"os"
 	"slices"
 
-	"loopty/internal/call"
+	"loopty/internal/agent"
 	"loopty/internal/check"
+	"loopty/internal/check/panel"
 	"loopty/internal/cli"
 	"loopty/internal/command"
-	"loopty/internal/conduct"
+	"loopty/internal/command/report"
 	"loopty/internal/config"
 	"loopty/internal/flow"
 	"loopty/internal/git"
-	"loopty/internal/inbox"
-	"loopty/internal/judge"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
 	"loopty/internal/proc"
-	"loopty/internal/progress"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
-	"loopty/internal/redirect"
-	"loopty/internal/report"
-	"loopty/internal/roster"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
-	"loopty/internal/transcript"
 	"loopty/internal/workspace"
 	"loopty/internal/workspace/keep"
+	"loopty/internal/workspace/redirect"
 )
 
 // version is also in the plugin's manifest. A test keeps the two equal.
@@ -51,41 +47,41 @@ var version = "0.4.0"
 //go:embed prompt.md.example
 var exampleGoal string
 
-//go:embed internal/prompt/*.md internal/check/*/*.md internal/flow/*/*.md internal/flow/*/prompts
+//go:embed internal/journal/prompt/*.md internal/check/*/*.md internal/flow/*/*.md internal/flow/*/prompts
 var prompts embed.FS
 
-// main lists the commands in the order of the help. Those that need the loop are handed run.
+// main lists the commands in the order of the help. Those that need the loop are handed openRun.
 func main() {
 	os.Exit(cli.Main(version, []cli.Command{
-		runCommand(run),
+		runCommand(openRun),
 		command.Status(),
 		command.Logs(),
 		command.Report(),
 		command.Stop(endOrphans),
 		command.Steer(),
 		command.Wait(),
-		command.Undo(run),
+		command.Undo(openRun),
 		command.Join(),
 		command.Clean(),
 		command.Init(exampleGoal),
 		command.Doctor(runGoal, rehearse, flow.ProbeBacklog),
 		command.Check(),
 		flow.List(),
-		flow.Ship(run),
+		flow.Ship(openRun),
 		flow.Watch(),
 		flow.Approve(),
 		command.Slash(),
 		cli.Help(prompts),
 		cli.Manual(),
-		flow.Spec(run),
-		flow.Feature(run),
-		flow.Bugfix(run),
-		flow.Product(run),
+		flow.Spec(openRun),
+		flow.Feature(openRun),
+		flow.Bugfix(openRun),
+		flow.Product(openRun),
 	}))
 }
 
-// run opens a run, hands the loop to a flow, and closes the run however that ends.
-func run(ctx context.Context, in *cli.Invocation, r command.Request, stages command.Flow) error {
+// openRun opens a run, hands the loop to a flow, and closes the run however that ends.
+func openRun(ctx context.Context, in *cli.Invocation, r command.Request, stages command.Flow) error {
 	s := r.Settings
 	if !r.BorrowOnly {
 		in.Events.Begin(in.Project.Run(s.Branch).Name)
@@ -96,7 +92,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, stages comm
 		return dryRun(in, r)
 	}
 
-	meter := call.NewMeter(s, r.MaxSpawns)
+	meter := agent.NewMeter(s, r.MaxSpawns)
 	meter.CapByDefault(in.Settings)
 	if err := preflight(ctx, in.Project, r); err != nil {
 		return err
@@ -106,7 +102,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, stages comm
 	if r.BorrowOnly {
 		given = nil
 	}
-	sandbox, err := call.Confine(ctx, in.Project, s, given)
+	sandbox, err := agent.Confine(ctx, in.Project, s, given)
 	if err != nil {
 		return err
 	}
@@ -150,7 +146,7 @@ func run(ctx context.Context, in *cli.Invocation, r command.Request, stages comm
 	}
 
 	firstHead, firstBase := w.Head(), w.Base()
-	l.panel = judge.NewPanel(l.judge, l, l.shell.Checkout, l.targets)
+	l.panel = panel.New(l.judge, l, l.shell.Checkout, l.targets)
 	defer l.panel.Close()
 
 	err = stage.Contain(func() error {
@@ -186,7 +182,7 @@ func dryRun(in *cli.Invocation, r command.Request) error {
 
 	if r.Prepare != nil {
 		if state := in.Project.Run(r.Settings.Branch).ReadLive(); state.Running() {
-			return project.LockedBy(state.Process.PID)
+			return run.LockedBy(state.Process.PID)
 		}
 		if err := r.Prepare(); err != nil {
 			return err
@@ -198,7 +194,7 @@ func dryRun(in *cli.Invocation, r command.Request) error {
 // rehearse is the plain loop's start, up to the first step that would change anything. It is what doctor asks.
 func rehearse(ctx context.Context, in *cli.Invocation, r command.Request, _ command.Flow) error {
 	r.InferChecks(in)
-	past, err := readHistory(in.Project.Run(r.Settings.Branch), r.Goal, record.Quietly)
+	past, err := readHistory(in.Project.Run(r.Settings.Branch), r.Goal, journal.Quietly)
 	if err != nil {
 		return err
 	}
@@ -214,16 +210,16 @@ func rehearse(ctx context.Context, in *cli.Invocation, r command.Request, _ comm
 }
 
 // preflight finds what would stop the run, before anything is started or changed.
-func preflight(ctx context.Context, p project.Project, r command.Request) error {
+func preflight(ctx context.Context, p run.Project, r command.Request) error {
 	if err := r.Validate(p); err != nil {
 		return err
 	}
 
 	if !r.BorrowOnly {
-		if err := roster.New(r.Settings).Find(p.Dir); err != nil {
+		if err := agent.NewRoster(r.Settings).Find(p.Dir); err != nil {
 			return err
 		}
-		if err := call.FindChecks(r.Settings); err != nil {
+		if err := check.FindChecks(r.Settings); err != nil {
 			return err
 		}
 		if err := prompt.Of(p).Check(); err != nil {
@@ -267,11 +263,11 @@ func takePlace(in *cli.Invocation, r command.Request) (*workspace.Workspace, *lo
 }
 
 // newLoop puts the parts of a run together. The journal is added when the run is opened.
-func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held *lock, meter *call.Meter) *loop {
+func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held *lock, meter *agent.Meter) *loop {
 	s, reporter := r.Settings, w.Progress
-	box := inbox.New(w.Run)
-	logs := transcript.NewStore(w.Run)
-	env := call.Env{
+	box := run.NewInbox(w.Run)
+	logs := agent.NewTranscripts(w.Run)
+	env := agent.Env{
 		Hide:      slices.Concat(r.Hide, in.OwnVariables(), in.WithheldTokens()),
 		Mark:      held.mark(),
 		GoalFile:  cmp.Or(r.GoalFile, w.Run.GoalCopy()),
@@ -286,10 +282,10 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 		meter:    meter,
 		inbox:    box,
 		progress: reporter,
-		shell:    &call.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs, Subproject: in.Subproject},
-		person:   &call.Person{Progress: reporter, Inbox: box, Meter: meter},
-		agent: &call.Agent{
-			Roster:   roster.New(s),
+		shell:    &check.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs, Subproject: in.Subproject},
+		person:   &agent.Person{Progress: reporter, Inbox: box, Meter: meter},
+		agent: &agent.Agent{
+			Roster:   agent.NewRoster(s),
 			Settings: s,
 			Work:     w,
 			Env:      env,
@@ -298,18 +294,18 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 			Inbox:    box,
 			Logs:     logs,
 		},
-		judge: &judge.Judge{
-			Work:     w,
-			Guard:    w.Ledger,
-			Conduct:  conduct.New(w),
-			Progress: reporter,
-			Verbose:  in.Output.Verbose,
+		judge: &check.Judge{
+			Work:      w,
+			Guard:     w.Ledger,
+			RepoWatch: workspace.NewRepoWatch(w),
+			Progress:  reporter,
+			Verbose:   in.Output.Verbose,
 		},
 	}
 }
 
 // open finishes what a killed invocation left, goes to the run's branch, and reads the journal and the checkout.
-func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, previous project.Live) error {
+func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, previous run.Live) error {
 	w := l.work
 	if err := w.Project.HideRecord(); err != nil {
 		return err
@@ -369,7 +365,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 
 	l.inbox.Start(ctx, cancel)
 
-	l.progress.State = project.Live{
+	l.progress.State = run.Live{
 		Process:    proc.Self(),
 		Phase:      progress.StartPhase,
 		Iteration:  l.journal.past.log.Highest,
@@ -426,7 +422,7 @@ func announceStart(l *loop) {
 
 	switch last := l.journal.past.log.Latest(); {
 	case l.settings.Resume && last.File != "":
-		l.Say("resuming from %s", record.Headline(last))
+		l.Say("resuming from %s", journal.Headline(last))
 	case l.settings.Resume:
 		l.Say("there is nothing to resume; starting at iteration 1")
 	}
@@ -434,7 +430,7 @@ func announceStart(l *loop) {
 
 	if globs := l.settings.Protect; len(globs) > 0 {
 		files, _ := w.Repo().Files(w.Tree())
-		for _, glob := range check.Unmatched(globs, files) {
+		for _, glob := range text.UnmatchedGlobs(globs, files) {
 			l.Warn("--protect %s matches no tracked file; a glob with a slash starts at the repository's root", glob)
 		}
 	}
@@ -445,7 +441,7 @@ func announceStart(l *loop) {
 }
 
 // abandon lets go of a run that did not start, or was only borrowed, and leaves its last ending as it was.
-func abandon(l *loop, previous project.Live, failure error) error {
+func abandon(l *loop, previous run.Live, failure error) error {
 	l.progress.ClearLine()
 
 	state := l.progress.State

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"loopty/internal/config"
+	"loopty/internal/journal"
 	"loopty/internal/proc"
-	"loopty/internal/record"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -42,8 +42,8 @@ func (s *spin) recall(e stage.Entry) {
 
 	s.stalls = e.Stalls
 	s.seen[e.Start] = true
-	if !e.Void {
-		s.seen[record.WorkOf(e)] = true
+	if !e.Uncounted {
+		s.seen[journal.WorkOf(e)] = true
 	}
 }
 
@@ -64,11 +64,11 @@ func (s *spin) stallsAfter(e stage.Entry) int {
 	if len(e.Steering) > 0 {
 		stalls = 0
 	}
-	if e.Void {
+	if e.Uncounted {
 		return stalls
 	}
 
-	progressed := e.TicksStay() || (e.Outcome != stage.Reverted && !s.seen[record.WorkOf(e)])
+	progressed := e.TicksStay() || (e.Outcome != stage.Reverted && !s.seen[journal.WorkOf(e)])
 	return streak(stalls, !progressed)
 }
 
@@ -85,7 +85,7 @@ func (s *spin) worthTelling() int {
 
 // nearsStall reports whether this entry is the one at which the user is warned.
 func nearsStall(e stage.Entry, s *config.Loop) bool {
-	isWatched := e.Stage == goalKey && !e.Void && !s.NoSpinCheck
+	isWatched := e.Stage == goalKey && !e.Uncounted && !s.NoSpinCheck
 	return isWatched && e.Stalls == stallWarning && e.Stalls < s.StallLimit
 }
 
@@ -109,7 +109,7 @@ type tally struct {
 
 // add counts a try. One that was cut short counts toward no limit.
 func (t *tally) add(e stage.Entry) {
-	if e.Void || e.Role == stage.Review {
+	if e.Uncounted || e.Role == stage.Review {
 		return
 	}
 
@@ -150,7 +150,7 @@ func (t *tally) broken(last stage.Entry, lastWords string) *stage.Stop {
 	switch {
 	case t.errors >= patience:
 		return stage.Stopf(stage.AgentError, "the agent failed %d times in a row and changed nothing:\n%s",
-			patience, text.Tail(record.Quote(lastWords), 2000)).
+			patience, text.Tail(journal.Quote(lastWords), 2000)).
 			Hintf("see loopty logs %d, and try loopty doctor", last.Iteration)
 	case t.refusals >= patience:
 		return stage.Stopf(stage.Git, "a commit hook refused %d commits in a row:\n%s",

@@ -18,7 +18,7 @@ func with(e stage.Entry, change func(*stage.Entry)) stage.Entry {
 	return e
 }
 
-func cutShort(e *stage.Entry)  { e.Void = true }
+func cutShort(e *stage.Entry)  { e.Uncounted = true }
 func steered(e *stage.Entry)   { e.Steering = []string{"try this"} }
 func reviewing(e *stage.Entry) { e.Role = stage.Review }
 func otherGoal(e *stage.Entry) { e.Goal = "another" }

@@ -11,7 +11,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"loopty/internal/check/noise"
+	"loopty/internal/check/metric"
 )
 
 const runs = 2000
@@ -78,19 +78,19 @@ func oneReading(r *run, attempt float64) bool {
 }
 
 func pairs(r *run, attempt float64) bool {
-	truth := map[noise.Side]float64{noise.Base: r.truth, noise.Changed: attempt}
+	truth := map[metric.Side]float64{metric.Base: r.truth, metric.Changed: attempt}
 
-	result, err := noise.Trial{
-		Read:    func(side noise.Side) (float64, error) { return r.read(truth[side]), nil },
+	result, err := metric.Trial{
+		Read:    func(side metric.Side) (float64, error) { return r.read(truth[side]), nil },
 		HasTime: func() bool { return true },
 		Margin:  func(float64) float64 { return 0 },
-		Samples: noise.DefaultSamples,
+		Samples: metric.DefaultSamples,
 	}.Run()
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	return result.Call == noise.Better
+	return result.Call == metric.Better
 }
 
 // A tally counts the attempts of one kind.

@@ -1,154 +1,212 @@
-// Package agent makes one call to a coding agent: a known CLI, read by its events, or any shell command.
 package agent
 
 import (
 	"cmp"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
+	"context"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
+	"loopty/internal/agent/clis"
+	"loopty/internal/config"
+	"loopty/internal/git"
+	"loopty/internal/journal"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
-// Options are the user's --agent, --agent-path, --agent-arg and --allow.
-type Options struct {
-	Name  string   // a known CLI, or a shell command
-	Path  string   // another binary for the CLI
-	Args  []string // extra arguments for every call
-	Allow []string // Claude Code's approved tools; a rule that starts with + adds to the default
-
-	// Sandboxed says that the user asked for the sandbox, which gives Claude Code all its tools. A sandbox that is
-	// only on by default does not, since it cannot hold back what a tool such as an MCP server does elsewhere.
-	Sandboxed bool
-}
-
-// An Agent makes one call at a time.
+// An Agent makes the calls of one run. Each call belongs to the iteration that is pending.
 type Agent struct {
-	options Options
-	cli     cli
-	counted sessionTokens // the latest total of a CLI that counts tokens over a whole session
-	lacks   []string      // the optional flags that the installed release has refused
-	version string        // of that release, once it has been asked
+	Roster   *Roster
+	Settings *config.Loop
+	// Work is the checkout, which is lent to the user whenever no agent can touch it.
+	Work     *workspace.Workspace
+	Env      Env
+	Meter    *Meter
+	Progress *progress.Reporter
+	Inbox    *run.Inbox
+	Logs     *Transcripts
+	Sandbox  *Sandbox
+
+	// turns holds the agent that last took each role.
+	turns map[stage.Role]*Member
+	// lastWork is the latest conversation that a flow could ask to resume.
+	lastWork       conversation
+	toldExtraUsage bool
 }
 
-type sessionTokens struct {
-	session string
-	tokens  int
+// once starts an agent one time, with the call's model.
+func (a *Agent) once(ctx context.Context, m *Member, c stage.Call, budget time.Duration) (clis.Reply, error) {
+	isFresh := c.Role != stage.Wrapup && c.Resume == ""
+	if stop := a.Meter.spawnCap(); stop != nil && isFresh {
+		return clis.Reply{}, stop
+	}
+
+	redirected, err := a.Env.Checkouts.Env(cmp.Or(c.Dir, a.Work.Dir()))
+	if err != nil {
+		return clis.Reply{}, err
+	}
+
+	noPush, err := git.NoPushEnv(cmp.Or(c.Dir, a.Work.Dir()))
+	if err != nil {
+		return clis.Reply{}, err
+	}
+
+	pending := a.Progress.State.Pending
+	log, err := a.Logs.Open(pending.File, c.Role, c.Prompt)
+	if err != nil {
+		return clis.Reply{}, err
+	}
+	defer log.Close()
+
+	if a.Roster.HasSeveral() {
+		m.CLI.MarkLog(log)
+	}
+	if c.Role == pending.Entry.Role {
+		pending.Entry.Agent = m.CLI.Name()
+		pending.Entry.StandIn = text.Line(a.Progress.Safe(m.Spec), 100)
+	}
+
+	deadline := time.Now().Add(budget)
+	if err := a.Progress.SavePhase(string(c.Role), deadline); err != nil {
+		return clis.Reply{}, err
+	}
+	a.Progress.Log(string(c.Role), text.Duration(budget)+" budget")
+
+	call := a.describe(c, budget, deadline)
+	call.Log = log
+	call.Env = slices.Concat(call.Env, redirected, noPush, a.Work.Repo().AgentEnv())
+	if c.Role.Writes() {
+		notes, hangUp := a.Inbox.Listen(budget)
+		defer hangUp()
+		call.Notes = notes
+	}
+
+	a.Sandbox.isSettled = true
+	reply, err := m.CLI.Run(ctx, call)
+	if reply.Cost != nil {
+		call.OnState(reply.Session, reply.Cost)
+	}
+	pending.Unbilled = ""
+
+	if c.Role.Writes() {
+		a.lastWork = conversation{session: reply.Session, cli: m.CLI.Name()}
+	}
+
+	a.count(m, call, reply)
+	a.remark(m, call, reply)
+	a.watchPlan(m, reply)
+	return reply, err
 }
 
-// New returns the agent that the options name. No name is Claude Code.
-func New(o Options) *Agent {
-	o.Name = cmp.Or(strings.TrimSpace(o.Name), claude.name)
+// describe turns a stage's call into the agent's.
+func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time) clis.Call {
+	s := a.Settings
+	call := clis.Call{
+		Role:     c.Role,
+		Prompt:   c.Prompt,
+		Dir:      cmp.Or(c.Dir, a.Work.Dir()),
+		Model:    c.Model,
+		Resume:   c.Resume,
+		MayRun:   c.Dir != "",
+		MaxTurns: s.WorkTurns,
+		MaxUsage: s.MaxUsage / 100,
+		Budget:   budget,
+		Idle:     s.IdleTimeout,
+		Env:      a.Env.forAgent(c.Role, a.Progress.State.Iteration, deadline),
+		OnState:  a.biller(c.Role),
+		OnTool:   a.showTool,
+	}
 
-	// Calls run in worktrees and checkouts, where a relative path would mean something else.
-	if strings.Contains(o.Path, "/") {
-		if abs, err := filepath.Abs(o.Path); err == nil {
-			o.Path = abs
+	if s.MaxCost > 0 {
+		call.MaxCost = s.MaxCost - a.Meter.spent
+	}
+	if c.Role == stage.Wrapup {
+		call.MaxTurns = s.MaxTurns
+	}
+	return call
+}
+
+// biller returns a function that saves a call's session and cost as soon as they are known,
+// so that a kill does not lose them. The cost that it gets is that of the whole call so far.
+func (a *Agent) biller(role stage.Role) func(session string, cost *float64) {
+	pending := a.Progress.State.Pending
+	e := &pending.Entry
+	entryBefore, meterBefore := e.Cost, a.Meter.spent
+
+	var mu sync.Mutex
+	return func(session string, cost *float64) {
+		mu.Lock()
+		defer mu.Unlock()
+
+		pending.Unbilled = session
+		if role == e.Role {
+			e.Session = session
 		}
-	}
-
-	a := &Agent{options: o, cli: cli{name: commandName}}
-	if i := slices.Index(Names(), o.Name); i >= 0 {
-		a.cli = clis[i]
-	}
-	return a
-}
-
-// Name is one of Names, or "command".
-func (a *Agent) Name() string { return a.cli.name }
-
-// Line is the agent as the user named it: a CLI's name, or a whole command.
-func (a *Agent) Line() string { return a.options.Name }
-
-// program returns the CLI's executable, which may not exist.
-func (a *Agent) program() string {
-	if a.options.Path != "" {
-		return a.options.Path
-	}
-	for _, name := range a.cli.programs {
-		if _, err := exec.LookPath(name); err == nil {
-			return name
+		if cost != nil {
+			pending.Unbilled = ""
+			e.Cost = journal.AddCost(entryBefore, cost)
+			a.Meter.spent = meterBefore + *cost
+			a.Progress.UI.Spend(a.Meter.spent)
 		}
+		_ = a.Progress.Save() // A disk that is full is reported by the next write that matters.
 	}
-	return a.cli.programs[0]
 }
 
-// Find returns a *stage.Stop if the agent could not be started in dir.
-func (a *Agent) Find(dir string) error {
-	if a.IsCommand() {
-		return a.findCommand(dir)
-	}
-	if len(a.options.Allow) > 0 && !a.IsClaude() {
-		return stage.Stopf(stage.Usage, "--allow holds rules for Claude Code, and %s would ignore them", a.Name()).
-			Hintf("drop --allow, and limit %s in its own settings or run it in a container", a.Name())
-	}
-	if stop := missing(a.program()); stop != nil {
-		return stop.Hintf("install it (%s), add its folder to PATH, or pass --agent-path or another --agent", a.cli.install)
-	}
-	return nil
+func (a *Agent) showTool(line string) {
+	a.Progress.UI.Activity(line)
+	a.Progress.Log("", text.Line(a.Progress.Safe(line), 160))
 }
 
-func missing(program string) *stage.Stop {
-	if _, err := exec.LookPath(program); err == nil {
-		return nil
+// count adds a finished call to the entry and the meter.
+func (a *Agent) count(m *Member, call clis.Call, reply clis.Reply) {
+	e := &a.Progress.State.Pending.Entry
+	e.Tokens += reply.Tokens
+	a.Meter.countTokens(reply.Tokens)
+	if call.Role == stage.Wrapup {
+		return
 	}
-	if !strings.Contains(program, "/") {
-		return stage.Stopf(stage.Usage, "the agent %s was not found on PATH (%s)", program, os.Getenv("PATH"))
+
+	ran := reply.Failure == nil || reply.Failure.Kind == clis.Unknown
+	if ran {
+		a.Meter.countUnreported(m.CLI, reply)
 	}
-	if _, err := os.Stat(program); err != nil {
-		return stage.Stopf(stage.Usage, "the agent %s was not found", program)
+	if !reply.Resumed && (ran || reply.Tokens > 0) {
+		a.Meter.spawns++
+		e.Spawns = append(e.Spawns, cmp.Or(call.Model, "default"))
 	}
-	return stage.Stopf(stage.Usage, "the agent %s is not executable", program)
 }
 
-// IsClaude reports whether the agent is Claude Code, whose models the flows know by name.
-func (a *Agent) IsClaude() bool { return a.Name() == claude.name }
-
-// IsCommand reports whether the agent is a shell command, which reports neither cost nor tokens.
-func (a *Agent) IsCommand() bool { return a.Name() == commandName }
-
-// ReportsCost reports whether the agent says what a call cost.
-func (a *Agent) ReportsCost() bool { return a.cli.priced }
-
-// LosesCost reports whether a call that is cut off may end without its cost.
-func (a *Agent) LosesCost() bool { return a.cli.savedCost != nil }
-
-// LostCost returns the cost of a session's last call from the CLI's own files, or nil if it is unknown.
-func (a *Agent) LostCost(session string) *float64 {
-	if !a.LosesCost() || !sessionID.MatchString(session) {
-		return nil
+// remark says what was unusual about a call.
+func (a *Agent) remark(m *Member, call clis.Call, reply clis.Reply) {
+	for _, warning := range reply.Warnings {
+		a.Progress.WarnOnce("%s", warning)
 	}
-	return a.cli.savedCost(session)
+	if len(reply.Denied) > 0 {
+		a.Progress.Warn("%s; %s", denied(reply.Refusals), m.CLI.DenialCure(reply.Denied))
+	}
+
+	wasEnded := reply.TimedOut || reply.Idle
+	if wasEnded && reply.Cost == nil && m.CLI.LosesCost() {
+		a.Progress.Warn("the %s agent was ended before it said what it cost, so the spend shown is too low", call.Role)
+	}
+
+	if reply.Idle {
+		a.Progress.Warn("the agent printed nothing for %s, and was ended", text.Duration(call.Idle))
+	} else if reply.TimedOut {
+		a.Progress.Log(string(call.Role), "time is up")
+	}
 }
 
-// LostCost is for a session whose CLI is not known, as after a kill. Only Claude Code saves its costs.
-func LostCost(session string) *float64 { return New(Options{Name: claude.name}).LostCost(session) }
-
-// A session's id comes from an agent or a journal, and goes into arguments and file names.
-var sessionID = regexp.MustCompile(`^\w[\w-]{0,127}$`)
-
-// Join returns the command that reopens a conversation on a terminal, or nil if there is none.
-func (a *Agent) Join(session string) []string {
-	if a.cli.resume == nil || !sessionID.MatchString(session) {
-		return nil
-	}
-	return slices.Concat([]string{a.program()}, a.cli.resume, []string{session})
+// BlameDenials adds to a stall that the tools which the last worker was denied are its likely cause.
+func (a *Agent) BlameDenials(stall *stage.Stop, role stage.Role, tools []string) {
+	stall.Message += ", probably because " + denied(tools)
+	stall.Hint = a.holder(role).CLI.DenialCure(tools)
 }
 
-var outerClaude = regexp.MustCompile(
-	`^(CLAUDECODE|CLAUDE_(PID|EFFORT)|CLAUDE_CODE_(SESSION_ID|ENTRYPOINT|CHILD_SESSION|EXECPATH|SSE_PORT|MESSAGING_\w+))$`)
-
-// OuterVariables names the variables that tie a process to the Claude Code that started loopty.
-func OuterVariables() []string {
-	var names []string
-	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
-		if outerClaude.MatchString(name) {
-			names = append(names, name)
-		}
-	}
-	return names
+func denied(calls []string) string {
+	return "tool calls were denied: " + text.List(slices.Sorted(slices.Values(calls)))
 }

@@ -37,7 +37,7 @@ func Bulk(repo *git.Repo) stage.Check {
 			findings = append(findings, blocker(folder, 0, "a new dependency folder", "list it in .gitignore"))
 		}
 		if len(findings) > 0 {
-			return veto("dependencies", findings), nil
+			return stage.Veto("dependencies", findings), nil
 		}
 
 		sizes, err := repo.BlobSizes(blobsOf(change.Files))
@@ -51,7 +51,7 @@ func Bulk(repo *git.Repo) stage.Check {
 			}
 		}
 		if len(findings) > 0 {
-			return veto(fmt.Sprintf("over %d MiB", largestFile>>20), findings), nil
+			return stage.Veto(fmt.Sprintf("over %d MiB", largestFile>>20), findings), nil
 		}
 
 		verdict := stage.Verdict{Result: stage.Pass}

@@ -31,7 +31,7 @@ func Conflicts(repo *git.Repo) stage.Check {
 		if err := EachAdded(repo, change, look); err != nil {
 			return stage.Verdict{}, fmt.Errorf("looking for conflict markers: %w", err)
 		}
-		return veto("conflict markers", findings), nil
+		return stage.Veto("conflict markers", findings), nil
 	}
 
 	return stage.Check{Name: "conflicts", Silent: true, Judge: judge}

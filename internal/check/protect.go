@@ -19,7 +19,7 @@ func Protect(globs []string) stage.Check {
 		var touched []string
 		var findings []stage.Finding
 		for _, file := range git.Paths(change.Files) {
-			if Matches(globs, file) {
+			if text.MatchesAny(globs, file) {
 				touched = append(touched, file)
 				findings = append(findings, blocker(file, 0, "a protected path was changed", "leave it as it is"))
 			}

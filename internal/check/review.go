@@ -20,7 +20,7 @@ func Review(tools stage.Tools, repo *git.Repo, line string) stage.Check {
 		verdict := Exited(line, out)
 		verdict.Output = out.Text
 
-		done, question := Signal(out.Stdout)
+		done, question := stage.Signal(out.Stdout)
 		verdict.Done = done && verdict.Result == stage.Pass
 
 		if question != "" {

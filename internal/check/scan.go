@@ -1,6 +1,7 @@
 package check
 
 import (
+	"loopty/internal/check/secret"
 	"loopty/internal/config"
 	"loopty/internal/git"
 	"loopty/internal/stage"
@@ -23,7 +24,7 @@ func Scans(repo *git.Repo, s config.Checks) []stage.Check {
 	}
 	checks = append(checks, Bulk(repo))
 	if !s.NoSecretCheck {
-		checks = append(checks, Secrets(repo, s.AllowSecret...))
+		checks = append(checks, secret.Check(repo, s.AllowSecret...))
 	}
 	return append(checks, Conflicts(repo))
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"loopty/internal/config"
-	"loopty/internal/progress"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/ui"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"loopty/internal/proc"
-	"loopty/internal/progress"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 )
 

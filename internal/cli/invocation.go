@@ -11,9 +11,9 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"loopty/internal/config"
-	"loopty/internal/progress"
-	"loopty/internal/project"
-	"loopty/internal/setup"
+	"loopty/internal/config/infer"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -25,7 +25,7 @@ type Invocation struct {
 	Version  string
 	Command  Command
 	Operands []string
-	Project  project.Project
+	Project  run.Project
 	// Subproject is the folder that a flow was started for, from the project's, if it is not the project's own.
 	Subproject string
 
@@ -52,7 +52,7 @@ func (in *Invocation) load() error {
 	}
 	in.UI.Quiet = in.Output.Quiet
 
-	found, err := project.Find()
+	found, err := run.Find()
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (in *Invocation) findSubproject() {
 	here, _ := filepath.Abs(".") // The project was found from there.
 	here, _ = filepath.EvalSymlinks(here)
 
-	switch folder := setup.Subproject(here, in.Project.Dir); {
+	switch folder := infer.Subproject(here, in.Project.Dir); {
 	case folder == "":
 	case text.Exists(in.Project.ConfigFile()) || text.Exists(in.Project.PromptsDir()):
 		in.Subproject, _ = filepath.Rel(in.Project.Dir, folder)

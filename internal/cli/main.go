@@ -10,7 +10,7 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"loopty/internal/check/secret"
-	"loopty/internal/progress"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/ui"
 )

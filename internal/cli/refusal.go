@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -25,11 +25,11 @@ func recordRefusal(in *Invocation, stop *stage.Stop) {
 	// A wrong command line is refused before the project is looked for. With -C, that may be any folder's.
 	p := in.Project
 	if p.Dir == "" && len(in.line.dirs) == 0 {
-		p, _ = project.Find()
+		p, _ = run.Find()
 	}
 
 	// The refusal has been printed, which is all that can be done if this fails too.
-	_ = p.RecordRefusal(in.Events.Run(), project.Refusal{
+	_ = p.RecordRefusal(in.Events.Run(), run.Refusal{
 		Time:    time.Now().Truncate(time.Second),
 		Reason:  stop.Reason,
 		Code:    stop.Code,

@@ -3,10 +3,9 @@ package cli
 import (
 	"slices"
 
-	"loopty/internal/check"
 	"loopty/internal/check/secret"
 	"loopty/internal/config"
-	"loopty/internal/sandbox"
+	"loopty/internal/proc/sandbox"
 )
 
 // commandSettings are the settings that hold command lines, which reports and pull requests quote.
@@ -24,7 +23,7 @@ func (in *Invocation) GuardSecrets() {
 	_ = config.Declare(&s).Load(in.Layers) // A mistake in the settings is the command's to report.
 
 	in.Project.Anchor(s.AllowSecret)
-	secret.LearnCheckout(in.Project.Git(), check.Allowing(s.AllowSecret))
+	secret.LearnCheckout(in.Project.Git(), secret.Allowing(s.AllowSecret))
 
 	for _, setting := range in.Settings {
 		if slices.Contains(commandSettings, setting.Name) {

@@ -6,16 +6,17 @@ import (
 	"os"
 	"slices"
 
-	"loopty/internal/call"
+	"loopty/internal/agent"
 	"loopty/internal/check"
+	"loopty/internal/check/metric"
 	"loopty/internal/check/results"
+	"loopty/internal/check/secret"
 	"loopty/internal/check/weakened"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/git"
-	"loopty/internal/judge"
-	"loopty/internal/progress"
-	"loopty/internal/project"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -78,7 +79,7 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 	judged := []checkResult{}
 	var problems []string
 	for _, c := range checksFor(in, s, change, clones) {
-		v, err := judge.One(ctx, c, change, secrets.Safe)
+		v, err := check.One(ctx, c, change, secrets.Safe)
 		if err != nil {
 			return err
 		}
@@ -90,7 +91,7 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 			problems = append(problems, c.Name)
 		}
 		if v.Summary != "" && !in.WantsJSON() {
-			in.UI.Result(check.Describe(v))
+			in.UI.Result(stage.Describe(v))
 		}
 	}
 
@@ -133,9 +134,9 @@ func changeToCheck(in *cli.Invocation, s *checkSettings) (stage.Change, error) {
 }
 
 // standalone returns a shell for checks that belong to no run.
-func standalone(in *cli.Invocation, s config.Checks, base string) call.Standalone {
-	env := call.Env{Hide: append(in.OwnVariables(), in.WithheldTokens()...), GoalFile: in.PromptPath()}
-	return call.Standalone{Dir: in.Project.Dir, Env: env, Base: base, Timeout: s.CheckTimeout}
+func standalone(in *cli.Invocation, s config.Checks, base string) check.Standalone {
+	env := agent.Env{Hide: append(in.OwnVariables(), in.WithheldTokens()...), GoalFile: in.PromptPath()}
+	return check.Standalone{Dir: in.Project.Dir, Env: env, Base: base, Timeout: s.CheckTimeout}
 }
 
 func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change, clones *results.Store) []stage.Check {
@@ -144,7 +145,7 @@ func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change, clones
 
 	var checks []stage.Check
 	if head, _ := repo.Head(); head != "" && head != change.Base && !s.NoSecretCheck {
-		checks = append(checks, check.Buried(repo, head, s.AllowSecret...))
+		checks = append(checks, secret.HistoryCheck(repo, head, s.AllowSecret...))
 	}
 
 	// A command that has itself reached `loopty check` must not be started again.
@@ -162,7 +163,7 @@ func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change, clones
 }
 
 // cloneStore runs commands on other trees in a clone, since a person's files are not switched under them.
-func cloneStore(p project.Project, shell call.Standalone, s *checkSettings) *results.Store {
+func cloneStore(p run.Project, shell check.Standalone, s *checkSettings) *results.Store {
 	clone := func(ctx context.Context, tree string) (string, func(), error) {
 		dir, err := os.MkdirTemp("", "loopty-")
 		if err != nil {
@@ -195,7 +196,7 @@ func cloneTree(repo *git.Repo, dir, rev string) error {
 	return repo.Clone(dir, commit)
 }
 
-func setUp(ctx context.Context, shell call.Standalone, c stage.Command) error {
+func setUp(ctx context.Context, shell check.Standalone, c stage.Command) error {
 	out, err := shell.Shell(ctx, c)
 	if err == nil && out.Exit != 0 {
 		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, out.Exit, c.Line, text.Tail(out.Text, 1000))
@@ -205,9 +206,9 @@ func setUp(ctx context.Context, shell call.Standalone, c stage.Command) error {
 
 // noWorse measures the working files, and the change's base in a checkout of its own.
 // Unlike the loop it asks for no gain, since a person's change is seldom about the score.
-func noWorse(p project.Project, shell call.Standalone, s *checkSettings, checkout *results.Checkout) stage.Check {
+func noWorse(p run.Project, shell check.Standalone, s *checkSettings, checkout *results.Checkout) stage.Check {
 	return stage.Check{Name: "metric", Judge: func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		metric := check.Metric{Tools: shell, Line: s.Minimize + s.Maximize, Maximize: s.Maximize != "", MinGain: s.MinGain}
+		metric := metric.Metric{Tools: shell, Line: s.Minimize + s.Maximize, Maximize: s.Maximize != "", MinGain: s.MinGain}
 		now, err := metric.Measure(ctx)
 		if now.Metric == nil || p.Repo.Resolve(c.Base+"^{commit}") == "" {
 			return now, err

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"loopty/internal/cli"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
 )
@@ -57,7 +57,7 @@ func clean(in *cli.Invocation, dryRun bool) error {
 	return nil
 }
 
-func cleanOne(p project.Project, r project.Run, dryRun bool) (cleaned, error) {
+func cleanOne(p run.Project, r run.Run, dryRun bool) (cleaned, error) {
 	path := p.WorktreeDir(r)
 	decision, err := workspace.Clean(p, r, dryRun)
 	return cleaned{Run: r.Name, Path: path, Removed: decision.Goes, Why: decision.Why}, err

@@ -9,13 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/agent"
-	"loopty/internal/call"
+	"loopty/internal/agent/clis"
 	"loopty/internal/check"
 	"loopty/internal/cli"
 	"loopty/internal/config"
+	"loopty/internal/journal/prompt"
 	"loopty/internal/proc"
-	"loopty/internal/prompt"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -132,7 +131,7 @@ func (d *doctor) probe(ctx context.Context, args []string) (string, int) {
 	result, err := proc.Run(ctx, proc.Cmd{
 		Args:   args,
 		Dir:    d.in.Project.Dir,
-		Env:    agent.OuterVariables(),
+		Env:    clis.OuterVariables(),
 		Stdout: out,
 		Stderr: out,
 		Budget: probeTimeout,
@@ -198,7 +197,7 @@ func (d *doctor) checks(ctx context.Context) {
 	}
 
 	for _, line := range d.loop.Verify {
-		switch missing := call.FindProgram(line); {
+		switch missing := check.FindProgram(line); {
 		case slices.Contains(inferred, line):
 		case missing != nil && d.loop.Setup == "":
 			d.expect("verify", "", missing)
@@ -209,7 +208,7 @@ func (d *doctor) checks(ctx context.Context) {
 
 	// A review is not run, since it could call a model.
 	for _, line := range d.loop.Review {
-		if err := call.FindProgram(line); err != nil {
+		if err := check.FindProgram(line); err != nil {
 			d.expect("review", "", err)
 		}
 	}
@@ -238,7 +237,7 @@ func (d *doctor) protected() {
 
 	files, _ := repo.Files("HEAD")
 	d.in.Project.Anchor(s.Protect)
-	for _, glob := range check.Unmatched(s.Protect, files) {
+	for _, glob := range text.UnmatchedGlobs(s.Protect, files) {
 		d.note("warn", "protect", glob+" matches no tracked file", "a glob with a slash starts at the repository's root")
 	}
 }
@@ -254,7 +253,7 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 	ran, _ := standalone(d.in, d.loop.Checks, "HEAD").Shell(ctx, stage.Command{Line: line})
 	d.in.UI.Phase("", time.Time{})
 
-	_, _, scored := check.LastNumber(cmp.Or(strings.TrimSpace(ran.Stdout), ran.Text))
+	_, _, scored := text.LastNumber(cmp.Or(strings.TrimSpace(ran.Stdout), ran.Text))
 	line = text.Line(line, 80)
 	out := text.Line(text.LastLine(ran.Text), 200)
 

@@ -7,8 +7,7 @@ import (
 	"strings"
 
 	"loopty/internal/agent"
-	"loopty/internal/call"
-	"loopty/internal/roster"
+	"loopty/internal/agent/clis"
 	"loopty/internal/text"
 )
 
@@ -19,7 +18,7 @@ func (d *doctor) sandbox(ctx context.Context) (lift func()) {
 	here := d.loop
 	here.Worktree = false
 
-	box, err := call.Confine(ctx, d.in.Project, &here, d.in.Settings)
+	box, err := agent.Confine(ctx, d.in.Project, &here, d.in.Settings)
 	switch {
 	case err == nil && box.Off != "":
 		d.note("warn", "sandbox", "off: "+box.Off, box.Cure)
@@ -36,7 +35,7 @@ func (d *doctor) sandbox(ctx context.Context) (lift func()) {
 }
 
 func (d *doctor) agents(ctx context.Context) {
-	agents := roster.New(&d.loop)
+	agents := agent.NewRoster(&d.loop)
 
 	allWork := true
 	for _, m := range agents.All() {
@@ -52,7 +51,7 @@ func (d *doctor) agents(ctx context.Context) {
 }
 
 // agent reports whether an agent can be started.
-func (d *doctor) agent(ctx context.Context, m *roster.Member) bool {
+func (d *doctor) agent(ctx context.Context, m *agent.Member) bool {
 	a := m.CLI
 	version, login := a.Probes()
 	if err := a.Find(d.in.Project.Dir); err != nil || version == nil {
@@ -71,7 +70,7 @@ func (d *doctor) agent(ctx context.Context, m *roster.Member) bool {
 	return true
 }
 
-func (d *doctor) login(ctx context.Context, a *agent.Agent, probe []string) {
+func (d *doctor) login(ctx context.Context, a *clis.Agent, probe []string) {
 	ifItFails := "if a run stops at once, " + a.LoginHint()
 	if probe == nil {
 		d.note("warn", "login", "not tested: "+a.Name()+" cannot tell without calling a model", ifItFails)
@@ -79,13 +78,13 @@ func (d *doctor) login(ctx context.Context, a *agent.Agent, probe []string) {
 	}
 
 	switch a.ReadLogin(d.probe(ctx, probe)) {
-	case agent.LoginFound:
+	case clis.LoginFound:
 		d.note("ok", "login", a.Name()+" has a login or a key; no model was called to try it", "")
-	case agent.LoginMissing:
+	case clis.LoginMissing:
 		d.note("fail", "login", a.Name()+" is not logged in", a.LoginHint())
-	case agent.LoginNotFound:
+	case clis.LoginNotFound:
 		d.note("warn", "login", a.Name()+" is not logged in, which is fine only with another provider's key", ifItFails)
-	case agent.LoginAtCloud:
+	case clis.LoginAtCloud:
 		d.note("warn", "login", "not tested: "+a.Name()+" uses a cloud's own credentials",
 			"if a run stops at once, log in to that cloud")
 	}

@@ -5,12 +5,12 @@ import (
 	"context"
 
 	"loopty/internal/check"
+	"loopty/internal/check/panel"
 	"loopty/internal/cli"
 	"loopty/internal/config"
-	"loopty/internal/judge"
-	"loopty/internal/progress"
-	"loopty/internal/project"
-	"loopty/internal/setup"
+	"loopty/internal/config/infer"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/workspace"
 )
@@ -56,7 +56,7 @@ type Request struct {
 }
 
 // Place says which checkout the run needs.
-func (r Request) Place(p project.Project) workspace.Options {
+func (r Request) Place(p run.Project) workspace.Options {
 	return workspace.Options{
 		Project:  p,
 		Run:      p.Run(r.Settings.Branch),
@@ -74,15 +74,15 @@ func (r Request) InferChecks(in *cli.Invocation) {
 		return
 	}
 
-	usual := setup.Infer(in.Project.Dir, in.Subproject)
+	usual := infer.Infer(in.Project.Dir, in.Subproject)
 	r.Settings.Inferred = usual.Lines()
 	if r.RunsOwnTests {
-		r.Settings.Inferred = usual.Lines(setup.Build, setup.Types, setup.Lint)
+		r.Settings.Inferred = usual.Lines(infer.Build, infer.Types, infer.Lint)
 	}
 }
 
 // Validate refuses settings that contradict each other, or that name no path in the project.
-func (r Request) Validate(p project.Project) error {
+func (r Request) Validate(p run.Project) error {
 	s := r.Settings
 	p.Anchor(s.Protect)
 	p.Anchor(s.AllowSecret)
@@ -97,8 +97,8 @@ type Session interface {
 	stage.Runner
 	Workspace() *workspace.Workspace
 	Progress() *progress.Reporter
-	Judge() *judge.Judge
-	Panel() *judge.Panel
+	Judge() *check.Judge
+	Panel() *panel.GoalChecks
 
 	// RunGoal runs the plain loop on the run's goal. If the goal is met, it returns what shows that.
 	RunGoal(context.Context) (proof string, err error)

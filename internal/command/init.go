@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"loopty/internal/cli"
-	"loopty/internal/project"
-	"loopty/internal/setup"
+	"loopty/internal/config/infer"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
@@ -32,7 +32,7 @@ func Init(exampleGoal string) cli.Command {
 
 // worktreeSetting is for a Node project. Its test runners, unlike others, look into folders whose names start with a dot.
 const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
-	"worktree-dir: " + project.DefaultUsersWorktrees + "\n"
+	"worktree-dir: " + run.DefaultUsersWorktrees + "\n"
 
 // What `init --backlog` writes.
 const (
@@ -72,10 +72,10 @@ type firstFile struct {
 
 func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	p := in.Project
-	usual := setup.Propose(p.Dir)
+	usual := infer.Propose(p.Dir)
 	result := initResult{Created: []string{}, Kept: []string{}, Verify: usual.Lines(), Setup: usual.Setup}
 
-	settings := setup.Config(result.Verify) + setup.SetupSetting(result.Setup)
+	settings := Config(result.Verify) + SetupSetting(result.Setup)
 	if text.Exists(filepath.Join(p.Dir, "package.json")) {
 		settings += worktreeSetting
 	}
@@ -92,7 +92,7 @@ func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 
 	var lines []string
 	for _, file := range files {
-		created, err := setup.Create(file.path, file.content)
+		created, err := Create(file.path, file.content)
 		if err != nil {
 			return err
 		}

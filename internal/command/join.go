@@ -7,12 +7,12 @@ import (
 
 	"golang.org/x/term"
 
-	"loopty/internal/agent"
+	"loopty/internal/agent/clis"
 	"loopty/internal/cli"
 	"loopty/internal/config"
+	"loopty/internal/journal"
 	"loopty/internal/proc"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -30,10 +30,10 @@ func Join() cli.Command {
 		Summary:  "reopen an iteration's conversation in the agent's CLI",
 		Settings: []any{s},
 	}
-	return onRun(c, func(_ context.Context, in *cli.Invocation, r project.Run) error { return join(in, r, s.Path) })
+	return onRun(c, func(_ context.Context, in *cli.Invocation, r run.Run) error { return join(in, r, s.Path) })
 }
 
-func join(in *cli.Invocation, r project.Run, agentPath string) error {
+func join(in *cli.Invocation, r run.Run, agentPath string) error {
 	state := r.ReadLive()
 	e, err := entryToJoin(in, r, state)
 	if err != nil {
@@ -45,7 +45,7 @@ func join(in *cli.Invocation, r project.Run, agentPath string) error {
 		agentPath = ""
 	}
 
-	args := agent.New(agent.Options{Name: e.Agent, Path: agentPath}).Join(e.Session)
+	args := clis.New(clis.Options{Name: e.Agent, Path: agentPath}).Join(e.Session)
 	if e.Session == "" || args == nil {
 		return stage.Stopf(stage.Usage, "there is no conversation to reopen").
 			Hintf("only an agent CLI keeps one; loopty logs N shows the transcript")
@@ -62,7 +62,7 @@ func join(in *cli.Invocation, r project.Run, agentPath string) error {
 		in.UI.Warn("the run is live: what you change in its tree counts as the agent's work")
 	}
 
-	code, err := proc.Attach(proc.Cmd{Args: args, Dir: dir, Env: agent.OuterVariables()})
+	code, err := proc.Attach(proc.Cmd{Args: args, Dir: dir, Env: clis.OuterVariables()})
 	if err != nil {
 		return stage.Stopf(stage.Usage, "%v", err).Hintf("install %s, or pass --agent-path", args[0])
 	}
@@ -70,8 +70,8 @@ func join(in *cli.Invocation, r project.Run, agentPath string) error {
 }
 
 // entryToJoin returns the iteration that the user named, or else the latest that has a conversation.
-func entryToJoin(in *cli.Invocation, r project.Run, state project.Live) (stage.Entry, error) {
-	log, err := record.Read(r.JournalDir(), in.UI.Warn)
+func entryToJoin(in *cli.Invocation, r run.Run, state run.Live) (stage.Entry, error) {
+	log, err := journal.Read(r.JournalDir(), in.UI.Warn)
 	if err != nil {
 		return stage.Entry{}, err
 	}

@@ -9,15 +9,13 @@ import (
 	"syscall"
 
 	"loopty/internal/agent"
-	"loopty/internal/check"
+	"loopty/internal/agent/clis"
 	"loopty/internal/check/secret"
 	"loopty/internal/cli"
 	"loopty/internal/git"
-	"loopty/internal/inbox"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/run"
 	"loopty/internal/stage"
-	"loopty/internal/transcript"
 	"loopty/internal/ui"
 )
 
@@ -34,23 +32,23 @@ func Logs() cli.Command {
 		Summary:  "print the progress, or iteration N's transcripts; -f follows",
 		Settings: []any{s},
 	}
-	return onRun(c, func(ctx context.Context, in *cli.Invocation, r project.Run) error {
+	return onRun(c, func(ctx context.Context, in *cli.Invocation, r run.Run) error {
 		return printLogs(ctx, in, r, s.Follow)
 	})
 }
 
 // A logView is what `logs` prints: the run's progress, or the files of one journal.
 type logView struct {
-	run project.Run
+	run run.Run
 	// journal is the file of the iteration, or "" for the progress.
 	journal string
-	tailer  *transcript.Tailer
+	tailer  *agent.Tailer
 }
 
-func printLogs(ctx context.Context, in *cli.Invocation, r project.Run, follow bool) error {
+func printLogs(ctx context.Context, in *cli.Invocation, r run.Run, follow bool) error {
 	in.GuardSecrets()
 	state := r.ReadLive()
-	tailer := &transcript.Tailer{Out: bufio.NewWriter(os.Stdout), JSON: in.WantsJSON(), Redact: ui.Safe}
+	tailer := &agent.Tailer{Out: bufio.NewWriter(os.Stdout), JSON: in.WantsJSON(), Redact: ui.Safe}
 	v := &logView{run: r, tailer: tailer}
 	if len(in.Operands) > 0 {
 		if err := v.chooseIteration(in, state); err != nil {
@@ -65,7 +63,7 @@ func printLogs(ctx context.Context, in *cli.Invocation, r project.Run, follow bo
 
 	var interrupted error
 	if follow {
-		_, interrupted = inbox.Await(ctx, r, state.Process, v.printAndGoOn)
+		_, interrupted = run.Await(ctx, r, state.Process, v.printAndGoOn)
 	}
 	if err := tailer.Close(); errors.Is(err, syscall.ENOSPC) {
 		return err
@@ -73,7 +71,7 @@ func printLogs(ctx context.Context, in *cli.Invocation, r project.Run, follow bo
 	return interrupted
 }
 
-func noLogs(r project.Run) error {
+func noLogs(r run.Run) error {
 	if !r.HasJournal() {
 		return notStarted()
 	}
@@ -81,8 +79,8 @@ func noLogs(r project.Run) error {
 		Hintf("logs stay on the machine that ran the loop, and the oldest go past 1 GiB")
 }
 
-func (v *logView) chooseIteration(in *cli.Invocation, state project.Live) error {
-	log, err := record.Read(v.run.JournalDir(), in.UI.Warn)
+func (v *logView) chooseIteration(in *cli.Invocation, state run.Live) error {
+	log, err := journal.Read(v.run.JournalDir(), in.UI.Warn)
 	if err != nil {
 		return err
 	}
@@ -97,7 +95,7 @@ func (v *logView) chooseIteration(in *cli.Invocation, state project.Live) error 
 
 	wantsRaw := in.Output.Verbose || in.WantsJSON()
 	if !wantsRaw && e.Agent != "" {
-		v.tailer.Speaker = agent.New(agent.Options{Name: e.Agent})
+		v.tailer.Speaker = clis.New(clis.Options{Name: e.Agent})
 	}
 	return nil
 }
@@ -106,10 +104,10 @@ func (v *logView) print() error {
 	if v.journal == "" {
 		return v.tailer.Print([]string{v.run.ProgressLog()})
 	}
-	return v.tailer.Print(transcript.Of(v.run, v.journal))
+	return v.tailer.Print(agent.TranscriptsOf(v.run, v.journal))
 }
 
-func (v *logView) printAndGoOn(now project.Live) bool {
+func (v *logView) printAndGoOn(now run.Live) bool {
 	if v.print() != nil {
 		return false // The reader has gone, as head does.
 	}
@@ -118,7 +116,7 @@ func (v *logView) printAndGoOn(now project.Live) bool {
 
 // noteRejectedSecrets learns what .env files held in an iteration's work, and in the rejected work before it.
 // A transcript may repeat that.
-func noteRejectedSecrets(repo *git.Repo, log *record.Log, e stage.Entry) {
+func noteRejectedSecrets(repo *git.Repo, log *journal.Log, e stage.Entry) {
 	const mostRead = 20
 
 	attempts := []stage.Entry{e}
@@ -136,7 +134,7 @@ func noteRejectedSecrets(repo *git.Repo, log *record.Log, e stage.Entry) {
 		// An attempt whose ref is gone has nothing to teach.
 		base, _ := repo.TreeOf(attempt.Base)
 		if change, err := repo.Change(base, attempt.Ref); err == nil {
-			_ = secret.NoteChange(change, check.Allowing(nil))
+			_ = secret.NoteChange(change, secret.Allowing(nil))
 		}
 	}
 }

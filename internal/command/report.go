@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"loopty/internal/cli"
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 type reportSettings struct {
@@ -15,12 +15,12 @@ type reportSettings struct {
 func Report() cli.Command {
 	s := new(reportSettings)
 	c := cli.Command{Name: "report", Summary: "write up a run, for a pull request or as a web page", Settings: []any{s}}
-	return onRun(c, func(_ context.Context, in *cli.Invocation, r project.Run) error {
+	return onRun(c, func(_ context.Context, in *cli.Invocation, r run.Run) error {
 		return writeReport(in, r, s.Format)
 	})
 }
 
-func writeReport(in *cli.Invocation, r project.Run, format string) error {
+func writeReport(in *cli.Invocation, r run.Run, format string) error {
 	in.GuardSecrets() // An older loopty may have written the journals.
 	status, err := readStatus(in, r)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"loopty/internal/cli"
 	"loopty/internal/config"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -17,18 +17,18 @@ func FindResumed(in *cli.Invocation, s *config.Loop, targets *config.Goal) error
 		return nil
 	}
 
-	run := in.Project.Run(s.Branch)
+	place := in.Project.Run(s.Branch)
 	if s.Worktree && s.Branch == "" {
 		// A worktree's branch is named after its goal, so the goal that is at hand comes first.
 		runs := in.Project.RunsWithWorktrees()
-		ofThisGoal := in.Project.Run(project.BranchFor(in.Layers.Prompt.Title()))
+		ofThisGoal := in.Project.Run(run.BranchFor(in.Layers.Prompt.Title()))
 		if len(runs) == 0 || slices.Contains(runs, ofThisGoal) {
 			return nil
 		}
-		run = project.Likeliest(runs)
+		place = run.Likeliest(runs)
 	}
 
-	last := run.ReadLive()
+	last := place.ReadLive()
 	if last.GoalFile != "" {
 		if !text.Exists(last.GoalFile) {
 			return stage.Stopf(stage.Usage, "--resume: the last goal was in %s, which is gone", text.Relative(last.GoalFile)).
@@ -39,8 +39,8 @@ func FindResumed(in *cli.Invocation, s *config.Loop, targets *config.Goal) error
 		}
 	}
 
-	if run.Name != project.DefaultRun {
-		s.Branch = run.Name
+	if place.Name != run.DefaultRun {
+		s.Branch = place.Name
 	}
 	if targets.Tasks == "" && text.Exists(last.TasksFile) {
 		targets.Tasks = last.TasksFile

@@ -12,10 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/agent"
+	"loopty/internal/agent/clis"
 	"loopty/internal/cli"
 	"loopty/internal/proc"
-	"loopty/internal/setup"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -79,12 +78,12 @@ func answerSaved(ctx context.Context, in *cli.Invocation) error {
 
 // answerSlash runs the command that the words stand for, and returns all that it printed.
 func answerSlash(ctx context.Context, words string) string {
-	slash, err := setup.ParseSlash(words)
+	slash, err := ParseSlash(words)
 	if err != nil {
 		return "loopty: " + err.Error() + "\nhint: " + stage.AsStop(err).Advice()
 	}
 	if slash.Args == nil {
-		return setup.SlashHelp
+		return SlashHelp
 	}
 
 	answer, result := runSelf(ctx, slash.Stdin, 9*time.Minute, slash.Args...)
@@ -114,7 +113,7 @@ func runSelf(ctx context.Context, stdin string, budget time.Duration, args ...st
 	out := &text.Buffer{Limit: 8000} // Claude Code shows 10,000 characters of a hook's answer.
 	result, err := proc.Run(ctx, proc.Cmd{
 		Args:   append([]string{self}, args...),
-		Env:    agent.OuterVariables(),
+		Env:    clis.OuterVariables(),
 		Stdin:  strings.NewReader(stdin),
 		Stdout: out,
 		Stderr: out,

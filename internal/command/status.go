@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"loopty/internal/cli"
+	"loopty/internal/command/report"
 	"loopty/internal/config"
-	"loopty/internal/project"
-	"loopty/internal/record"
-	"loopty/internal/report"
+	"loopty/internal/journal"
+	"loopty/internal/run"
 )
 
 type statusSettings struct {
@@ -18,7 +18,7 @@ type statusSettings struct {
 func Status() cli.Command {
 	s := new(statusSettings)
 	c := cli.Command{Name: "status", Summary: "show a run, live or finished; --all lists them", Settings: []any{s}}
-	return onRun(c, func(_ context.Context, in *cli.Invocation, r project.Run) error {
+	return onRun(c, func(_ context.Context, in *cli.Invocation, r run.Run) error {
 		if s.All {
 			return listRuns(in)
 		}
@@ -39,7 +39,7 @@ func listRuns(in *cli.Invocation) error {
 	return nil
 }
 
-func showStatus(in *cli.Invocation, r project.Run) error {
+func showStatus(in *cli.Invocation, r run.Run) error {
 	status, err := readStatus(in, r)
 	if err != nil {
 		return err
@@ -52,16 +52,16 @@ func showStatus(in *cli.Invocation, r project.Run) error {
 	return nil
 }
 
-func readStatus(in *cli.Invocation, r project.Run) (report.Status, error) {
+func readStatus(in *cli.Invocation, r run.Run) (report.Status, error) {
 	status, err := report.ReadStatus(r, in.UI.Warn)
 	status.Version = in.Version
-	status.Goal = record.Known(goalTitle(in, r, status.State))
+	status.Goal = journal.Known(goalTitle(in, r, status.State))
 	return status, err
 }
 
 // goalTitle is the first line of the prompt file, unless the run was given its goal some other way.
-func goalTitle(in *cli.Invocation, r project.Run, state project.Live) string {
-	isNamed := r.Name != project.DefaultRun
+func goalTitle(in *cli.Invocation, r run.Run, state run.Live) string {
+	isNamed := r.Name != run.DefaultRun
 	if state.Goal != "" && (isNamed || state.Running() || state.GoalFile != "") {
 		return state.Goal
 	}

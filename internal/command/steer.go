@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"loopty/internal/cli"
-	"loopty/internal/inbox"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -22,7 +21,7 @@ func Steer() cli.Command {
 	return onRun(c, steer)
 }
 
-func steer(_ context.Context, in *cli.Invocation, r project.Run) error {
+func steer(_ context.Context, in *cli.Invocation, r run.Run) error {
 	const longest = 6 << 10
 
 	if len(in.Operands) == 0 {
@@ -38,7 +37,7 @@ func steer(_ context.Context, in *cli.Invocation, r project.Run) error {
 		return err
 	}
 
-	if err := inbox.PostNote(r, note); err != nil {
+	if err := run.PostNote(r, note); err != nil {
 		return err
 	}
 	if r.ReadLive().Running() {
@@ -60,13 +59,13 @@ type listedNote struct {
 }
 
 // listNotes shows the notes that the next prompt of the run's latest goal would have, and the file of each.
-func listNotes(in *cli.Invocation, r project.Run) error {
-	log, err := record.Read(r.JournalDir(), in.UI.Warn)
+func listNotes(in *cli.Invocation, r run.Run) error {
+	log, err := journal.Read(r.JournalDir(), in.UI.Warn)
 	if err != nil {
 		return err
 	}
 
-	goal := record.LatestGoal(r.ReadLive(), log.Entries)
+	goal := journal.LatestGoal(r.ReadLive(), log.Entries)
 	goal.Hash = log.Latest().Goal // A flow's entries name no goal.
 	if latest := log.Latest(); latest.GoalTitle != "" && !goal.Owns(latest) {
 		goal.Hash = ""
@@ -78,7 +77,7 @@ func listNotes(in *cli.Invocation, r project.Run) error {
 
 	list := noteList{Run: r.Name}
 	var shown strings.Builder
-	for _, note := range past.UserNotes(inbox.New(r).Notes()) {
+	for _, note := range past.UserNotes(run.NewInbox(r).Notes()) {
 		if note.Iteration != 0 {
 			note.File = filepath.Join(log.Dir, note.File)
 		}

@@ -4,8 +4,7 @@ import (
 	"context"
 
 	"loopty/internal/cli"
-	"loopty/internal/inbox"
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 type stopSettings struct {
@@ -17,7 +16,7 @@ func Stop(endOrphans func(dir string) int) cli.Command {
 	s := new(stopSettings)
 	c := cli.Command{Name: "stop", Summary: "stop after this iteration, or --now", Settings: []any{s}}
 
-	return onRun(c, func(ctx context.Context, in *cli.Invocation, r project.Run) error {
+	return onRun(c, func(ctx context.Context, in *cli.Invocation, r run.Run) error {
 		if err := refuseToGuess(in); err != nil {
 			return err
 		}
@@ -37,18 +36,18 @@ func Stop(endOrphans func(dir string) int) cli.Command {
 	})
 }
 
-func stopLive(ctx context.Context, in *cli.Invocation, r project.Run, state project.Live, now bool) error {
+func stopLive(ctx context.Context, in *cli.Invocation, r run.Run, state run.Live, now bool) error {
 	if !now {
-		if err := inbox.PostStop(r); err != nil {
+		if err := run.PostStop(r); err != nil {
 			return err
 		}
 		return in.Tell(r.Name, "The run stops after this iteration. `loopty stop --now%s` does not wait for it.", r.Flag())
 	}
 
-	if err := inbox.PostStopNow(r); err != nil {
+	if err := run.PostStopNow(r); err != nil {
 		return err
 	}
-	if _, err := inbox.Await(ctx, r, state.Process, nil); err != nil {
+	if _, err := run.Await(ctx, r, state.Process, nil); err != nil {
 		return err
 	}
 	return in.Tell(r.Name, "The run has stopped.")

@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"loopty/internal/check"
+	"loopty/internal/check/secret"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/git"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/plan/tasks"
+	"loopty/internal/run"
 	"loopty/internal/stage"
-	"loopty/internal/tasks"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
 )
@@ -31,7 +32,7 @@ func Undo(host Host) cli.Command {
 		ReadsFiles: true,
 	}
 
-	return onRun(c, func(ctx context.Context, in *cli.Invocation, r project.Run) error {
+	return onRun(c, func(ctx context.Context, in *cli.Invocation, r run.Run) error {
 		e, err := keptEntry(r, in.Operands[0])
 		if err != nil {
 			return err
@@ -60,8 +61,8 @@ func Undo(host Host) cli.Command {
 }
 
 // keptEntry returns the iteration that the user named, if it has a commit to undo.
-func keptEntry(r project.Run, word string) (stage.Entry, error) {
-	log, err := record.Read(r.JournalDir(), record.Quietly)
+func keptEntry(r run.Run, word string) (stage.Entry, error) {
+	log, err := journal.Read(r.JournalDir(), journal.Quietly)
 	if err != nil {
 		return stage.Entry{}, err
 	}
@@ -82,7 +83,7 @@ func keptEntry(r project.Run, word string) (stage.Entry, error) {
 }
 
 // undoSettings returns settings that lead to the run's checkout, with the checks that its commits passed.
-func undoSettings(p project.Project, r project.Run, checks config.Checks, e stage.Entry) (*config.Loop, error) {
+func undoSettings(p run.Project, r run.Run, checks config.Checks, e stage.Entry) (*config.Loop, error) {
 	s := new(config.Loop)
 	if err := config.Declare(s).Defaults(); err != nil {
 		return nil, err
@@ -95,7 +96,7 @@ func undoSettings(p project.Project, r project.Run, checks config.Checks, e stag
 	s.Writable = last.Writable
 	asFlags := slices.DeleteFunc(last.Verify, func(line string) bool { return slices.Contains(s.Verify, line) })
 	s.Verify = append(asFlags, s.Verify...)
-	if r.Name == project.DefaultRun {
+	if r.Name == run.DefaultRun {
 		return s, nil
 	}
 
@@ -174,7 +175,7 @@ func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
 	w := run.Workspace()
 	var checks []stage.Check
 	if !w.Settings.NoSecretCheck {
-		checks = append(checks, check.Secrets(w.Repo(), w.Settings.AllowSecret...))
+		checks = append(checks, secret.Check(w.Repo(), w.Settings.AllowSecret...))
 	}
 	for _, line := range w.Settings.Verify {
 		checks = append(checks, check.Verify(run, line))
@@ -191,7 +192,7 @@ func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
 
 	if failed := stage.FirstFailed(verdicts); failed.Result != "" {
 		return stage.Stopf(stage.Partial, "without iteration %d a check fails; nothing was changed\n%s",
-			e.Iteration, text.Tail(check.Describe(failed), 2000)).
+			e.Iteration, text.Tail(stage.Describe(failed), 2000)).
 			Hintf("undo what depends on it first, or ask for the change with loopty steer")
 	}
 	return nil

@@ -7,14 +7,14 @@ import (
 
 	"loopty/internal/cli"
 	"loopty/internal/config"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
 // A view is the action of a command that looks at one run, or controls it.
-type view func(context.Context, *cli.Invocation, project.Run) error
+type view func(context.Context, *cli.Invocation, run.Run) error
 
 // onRun completes such a command: it gains --run, and the run is picked for it.
 func onRun(c cli.Command, action view) cli.Command {
@@ -52,7 +52,7 @@ func notStarted() error {
 }
 
 // entryOf finds the iteration that a user named, which may be the one under way.
-func entryOf(log *record.Log, state project.Live, word string) (stage.Entry, error) {
+func entryOf(log *journal.Log, state run.Live, word string) (stage.Entry, error) {
 	pending := state.Pending
 	if pending == nil || strings.TrimPrefix(word, "#") != strconv.Itoa(pending.Entry.Iteration) {
 		return log.Numbered(word)

@@ -5,8 +5,7 @@ import (
 	"context"
 
 	"loopty/internal/cli"
-	"loopty/internal/inbox"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 )
 
@@ -15,13 +14,13 @@ func Wait() cli.Command {
 	return onRun(cli.Command{Name: "wait", Summary: "wait for the run to end, and exit with its code"}, wait)
 }
 
-func wait(ctx context.Context, in *cli.Invocation, r project.Run) error {
+func wait(ctx context.Context, in *cli.Invocation, r run.Run) error {
 	process := r.ReadLive().Process
 	if process.PID == 0 {
 		return notStarted()
 	}
 
-	state, err := inbox.Await(ctx, r, process, nil)
+	state, err := run.Await(ctx, r, process, nil)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"cmp"
 
 	"loopty/internal/config"
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 // goalFlowOnly names the loop's settings that mean nothing to a flow with a critic of its own and no wrap-up.
@@ -17,5 +17,5 @@ var goalFlowOnly = []string{"max-turns", "wrapup-timeout", "no-wrapup", "no-spin
 // useOuterWorktree gives a flow a worktree that is outside the user's checkout, unless they have chosen a place.
 func useOuterWorktree(s *config.Loop) {
 	s.Worktree = true
-	s.WorktreeDir = cmp.Or(s.WorktreeDir, project.UsersWorktrees())
+	s.WorktreeDir = cmp.Or(s.WorktreeDir, run.UsersWorktrees())
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"loopty/internal/cli"
+	"loopty/internal/command/report"
 	"loopty/internal/flow/ship"
-	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -10,14 +10,14 @@ import (
 
 	"loopty/internal/cli"
 	"loopty/internal/command"
+	"loopty/internal/command/report"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/record"
-	"loopty/internal/report"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -122,7 +122,7 @@ func (b itemBuilder) adoptGates(run command.Session, job *ship.Job) {
 	var plan stage.Entry
 	for _, e := range run.Entries() {
 		if e.Role == stage.Plan && e.Result != "" {
-			plan, _ = record.ReadEntry(filepath.Join(w.Run.JournalDir(), e.File))
+			plan, _ = journal.ReadEntry(filepath.Join(w.Run.JournalDir(), e.File))
 		}
 	}
 
@@ -212,7 +212,7 @@ func (b itemBuilder) dryRun(ctx context.Context, job *ship.Job) error {
 
 // skillLinks maps each link to make, from the repository's root, to its skill.
 // One that the commit has already is left alone.
-func skillLinks(p project.Project, skills []string, commit string) map[string]string {
+func skillLinks(p run.Project, skills []string, commit string) map[string]string {
 	links := map[string]string{}
 	for _, skill := range skills {
 		for _, folder := range []string{".claude", ".agents"} {

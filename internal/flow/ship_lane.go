@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/call"
+	"loopty/internal/agent"
 	"loopty/internal/cli"
 	"loopty/internal/flow/ship"
+	"loopty/internal/journal"
 	"loopty/internal/proc"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -23,7 +23,7 @@ import (
 // A lane is one project's queue. Each item runs as a child, since a process can own only one agent.
 type lane struct {
 	queue   *ship.Queue
-	project project.Project
+	project run.Project
 	// prefix names the project in messages, where there are several.
 	prefix string
 	// flags and env are handed on to every child.
@@ -142,7 +142,7 @@ type shipped struct {
 	lane *lane
 	id   string
 	exit int
-	used call.Use
+	used agent.Use
 	err  error
 }
 
@@ -169,12 +169,12 @@ func (l *lane) runItem(ctx context.Context, out *ui.Printer, id string, limits [
 	})
 
 	after := l.useOf(id)
-	used := call.Use{Dollars: after.Dollars - before.Dollars, Tokens: after.Tokens - before.Tokens}
+	used := agent.Use{Dollars: after.Dollars - before.Dollars, Tokens: after.Tokens - before.Tokens}
 	return shipped{lane: l, id: id, exit: result.Exit, used: used, err: err}
 }
 
-func (l *lane) useOf(id string) (used call.Use) {
-	log, err := record.Read(l.project.Run(l.queue.Project.BranchOf(id)).JournalDir(), record.Quietly)
+func (l *lane) useOf(id string) (used agent.Use) {
+	log, err := journal.Read(l.project.Run(l.queue.Project.BranchOf(id)).JournalDir(), journal.Quietly)
 	if err != nil {
 		return used
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"loopty/internal/call"
+	"loopty/internal/agent"
 	"loopty/internal/cli"
 	"loopty/internal/flow/ship"
 	"loopty/internal/stage"
@@ -21,7 +21,7 @@ type pool struct {
 	settings *shipSettings
 	lanes    []*lane
 	// meter holds all the children together to --max-cost, --max-tokens and --max-time.
-	meter *call.Meter
+	meter *agent.Meter
 
 	ended chan shipped
 	busy  int
@@ -31,7 +31,7 @@ type pool struct {
 
 func newPool(in *cli.Invocation, s *shipSettings, lanes []*lane) *pool {
 	in.Events.Mute() // The start was not refused, and from here each child gives its own events.
-	return &pool{ui: in.UI, settings: s, lanes: lanes, meter: call.NewMeter(&s.loop, 0), ended: make(chan shipped)}
+	return &pool{ui: in.UI, settings: s, lanes: lanes, meter: agent.NewMeter(&s.loop, 0), ended: make(chan shipped)}
 }
 
 // run goes on until nothing more can be started, or for ever.

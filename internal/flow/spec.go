@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/call"
+	"loopty/internal/agent"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/config"
 	"loopty/internal/flow/spec"
 	"loopty/internal/git"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -108,7 +108,7 @@ func printFirstPrompt(in *cli.Invocation, s *config.Loop, first func() (string, 
 }
 
 // mayHaveSpec reports whether the spec is in the folder, or could come with the run's branch.
-func mayHaveSpec(p project.Project, o spec.Options, branch, main string) bool {
+func mayHaveSpec(p run.Project, o spec.Options, branch, main string) bool {
 	if text.Exists(filepath.Join(p.Dir, o.Files.Spec)) {
 		return true
 	}
@@ -124,7 +124,7 @@ func buildSpec(ctx context.Context, in *cli.Invocation, run command.Session, o s
 	o.Base = base
 	o.Repo = w.Repo()
 	o.Person = run.AskPerson
-	if call.AtTerminal() {
+	if agent.AtTerminal() {
 		o.Show = func(spec string) {
 			run.Progress().ClearLine()
 			_, _ = fmt.Fprintf(os.Stderr, "\n%s\n", run.Progress().Safe(spec))
@@ -164,7 +164,7 @@ func specBase(run command.Session, main string) (string, error) {
 }
 
 // specDir returns --spec-dir from the project's folder, which it may not leave.
-func specDir(p project.Project, given string) (string, error) {
+func specDir(p run.Project, given string) (string, error) {
 	dir := filepath.Clean(given)
 	if filepath.IsAbs(dir) {
 		dir, _ = filepath.Rel(p.Dir, dir)
@@ -185,7 +185,7 @@ func specDir(p project.Project, given string) (string, error) {
 
 // mainBranch returns what a spec's branch starts from. It is "" where there is no such branch, and the
 // run's own beginning serves instead.
-func mainBranch(p project.Project, given, branch string) (string, error) {
+func mainBranch(p run.Project, given, branch string) (string, error) {
 	if p.Repo == nil {
 		return "", nil
 	}

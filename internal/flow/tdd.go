@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/agent"
 	"loopty/internal/cli"
 	"loopty/internal/command"
+	"loopty/internal/command/report"
 	"loopty/internal/config"
+	"loopty/internal/config/infer"
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/tdd"
-	"loopty/internal/project"
-	"loopty/internal/prompt"
-	"loopty/internal/report"
-	"loopty/internal/setup"
-	"loopty/internal/roster"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -217,14 +217,14 @@ func (t *testFirst) proposal(in *cli.Invocation, asked wish) ship.Proposal {
 }
 
 // hideGHLogin gives agents an empty configuration, which keeps `gh auth token` from answering them.
-func hideGHLogin(r project.Run) []string { return []string{"GH_CONFIG_DIR=" + r.EmptyGHConfig()} }
+func hideGHLogin(r run.Run) []string { return []string{"GH_CONFIG_DIR=" + r.EmptyGHConfig()} }
 
 // dropForgeTokens takes the tokens out of this process, so that they reach no agent, commit hook or --notify.
 // One that an agent logs in with has to stay, and is withheld from each of the other commands.
 func dropForgeTokens(in *cli.Invocation, s *config.Loop) {
-	agents := roster.New(s).All()
+	agents := agent.NewRoster(s).All()
 	for _, name := range in.WithheldTokens() {
-		if !slices.ContainsFunc(agents, func(m *roster.Member) bool { return m.CLI.ForgeToken() == name }) {
+		if !slices.ContainsFunc(agents, func(m *agent.Member) bool { return m.CLI.ForgeToken() == name }) {
 			_ = os.Unsetenv(name)
 		}
 	}
@@ -256,15 +256,15 @@ func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p shi
 }
 
 func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
-	usual := setup.Infer(in.Project.Dir, in.Subproject)
+	usual := infer.Infer(in.Project.Dir, in.Subproject)
 	isInferred := func(line string) bool { return slices.Contains(s.Inferred, line) }
 	return tdd.Options{
 		Kind:       kind,
 		Settings:   t,
 		Verify:     slices.DeleteFunc(slices.Clone(s.Verify), isInferred),
 		Setup:      s.Setup,
-		Usual:      tdd.Commands{Setup: usual.Setup, Test: usual.Lines(setup.Test)},
-		UsualBuild: usual.Lines(setup.Build),
+		Usual:      tdd.Commands{Setup: usual.Setup, Test: usual.Lines(infer.Test)},
+		UsualBuild: usual.Lines(infer.Build),
 		Model:      s.ModelFor,
 	}
 }

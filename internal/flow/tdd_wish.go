@@ -12,8 +12,8 @@ import (
 	"loopty/internal/config"
 	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/flow/tdd"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -61,7 +61,7 @@ func readWish(ctx context.Context, in *cli.Invocation) (wish, error) {
 }
 
 // branchFor returns the branch of the run that this wish began, or else a new one.
-func branchFor(p project.Project, w wish, kind tdd.Kind, named string) (string, error) {
+func branchFor(p run.Project, w wish, kind tdd.Kind, named string) (string, error) {
 	id := w.id(kind)
 	if named != "" && !serves(p.Run(named), id) {
 		return "", stage.Stopf(stage.Usage, "the run on %s was begun for another request", named).
@@ -111,8 +111,8 @@ func shortName(request string) string {
 
 // isMerged reports whether a run's work is in the user's checkout. The same words, such as "CI is red", are then
 // a new request.
-func isMerged(p project.Project, r project.Run, branch string) bool {
-	log, err := record.Read(r.JournalDir(), record.Quietly)
+func isMerged(p run.Project, r run.Run, branch string) bool {
+	log, err := journal.Read(r.JournalDir(), journal.Quietly)
 	if err != nil {
 		return false // The run itself will say what is wrong.
 	}
@@ -121,7 +121,7 @@ func isMerged(p project.Project, r project.Run, branch string) bool {
 	return current != branch && slices.ContainsFunc(log.Entries, stage.Entry.Landed) && p.Repo.IsAncestor(branch, "HEAD")
 }
 
-func branchesLike(p project.Project, glob string) ([]string, error) {
+func branchesLike(p run.Project, glob string) ([]string, error) {
 	if p.Repo == nil {
 		return nil, nil
 	}
@@ -130,7 +130,7 @@ func branchesLike(p project.Project, glob string) ([]string, error) {
 
 // serves reports whether a run was begun for the wish with that id.
 // One that was killed before it could say whose it is has done nothing, and may be taken.
-func serves(r project.Run, id string) bool {
+func serves(r run.Run, id string) bool {
 	owner, _ := os.ReadFile(r.RequestFile())
 	return string(owner) == id || (len(owner) == 0 && !r.HasJournal())
 }

@@ -97,7 +97,7 @@ func (f *fixture) changes(tree, want string) {
 const withSubmodule = `git init -q ../lib; (cd ../lib; echo 1 >l; git add l; git commit -qm One)
 git submodule add -q ../lib lib`
 
-// Each change must be found, outlive a Publish and a new start while it is uncommitted, and be undone by Reset.
+// Each change must be found, outlive a WriteGitIndex and a new start while it is uncommitted, and be undone by Reset.
 func TestChangesThatOnlyAnIndexShows(t *testing.T) {
 	const sparse = "git sparse-checkout set in"
 	const folders = "mkdir in out; echo 1 >in/i; echo 1 >out/o"
@@ -141,13 +141,13 @@ func TestChangesThatOnlyAnIndexShows(t *testing.T) {
 			tree := get(x.Scan(f.base))
 			f.changes(tree, c.want)
 
-			f.ok(x.Publish(f.base))
+			f.ok(x.WriteGitIndex(f.base))
 			x = f.index()
 			f.changes(get(x.Scan(f.base)), c.want)
 
 			f.ok(x.Reset(tree, f.base))
 			f.changes(get(x.Scan(f.base)), "")
-			f.ok(x.Publish(f.base))
+			f.ok(x.WriteGitIndex(f.base))
 			f.shows("git status --porcelain", "")
 
 			if len(x.MovedAside) > 0 {
@@ -254,7 +254,7 @@ func TestStaleLocksAreRemoved(t *testing.T) {
 	f.sh("mkdir .git/refs/loopty; touch .git/index.lock .git/refs/loopty/1.lock; echo 2 >a")
 
 	tree := get(x.Scan(f.base))
-	f.ok(x.Publish(tree))
+	f.ok(x.WriteGitIndex(tree))
 	f.shows("git show :a "+get(x.Pin("refs/loopty/1", tree, "Pinned"))+":a", "2 2")
 }
 

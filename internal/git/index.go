@@ -18,10 +18,10 @@ import (
 type Index struct {
 	*Repo
 
-	// Outside holds the paths that belong to a flow, and Theirs those that are the user's. A folder ends in a slash.
+	// Outside holds the paths that belong to a flow, and UserFiles those that are the user's. A folder ends in a slash.
 	// A scan leaves both kinds as they are in its base.
-	Outside, Theirs map[string]bool
-	// Recognize, if set, is shown the files that a scan is about to take, and may add some of them to Theirs.
+	Outside, UserFiles map[string]bool
+	// Recognize, if set, is shown the files that a scan is about to take, and may add some of them to UserFiles.
 	Recognize func(added, edited []string) error
 
 	// LeftOut says what the last scan passed over, though it may be an agent's work.
@@ -52,10 +52,10 @@ type Survey struct {
 // NewIndex starts an index at file, and returns what git sees in the checkout.
 func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) {
 	x := &Index{
-		Repo:    r,
-		Outside: map[string]bool{},
-		Theirs:  map[string]bool{},
-		file:    indexFile{repo: r, path: file},
+		Repo:      r,
+		Outside:   map[string]bool{},
+		UserFiles: map[string]bool{},
+		file:      indexFile{repo: r, path: file},
 	}
 	for _, path := range outside {
 		x.Outside[path] = true
@@ -124,7 +124,7 @@ func isRecord(file string) bool {
 
 // Hidden reports whether a path is one that no commit of loopty's may change.
 func (x *Index) Hidden(file string) bool {
-	return IsOurs(file) || within(x.Outside, file) || within(x.Theirs, file) || x.marks[file] != 0 || x.litter[file]
+	return IsOurs(file) || within(x.Outside, file) || within(x.UserFiles, file) || x.marks[file] != 0 || x.litter[file]
 }
 
 // within reports whether a set holds a file or one of its folders.

@@ -15,9 +15,9 @@ import (
 // indexPath is where git keeps its own index.
 func (r *Repo) indexPath() string { return filepath.Join(r.GitDir, "index") }
 
-// Publish makes git's own index hold tree. It keeps the uncommitted changes that only an index can show, and
+// WriteGitIndex makes git's own index hold tree. It keeps the uncommitted changes that only an index can show, and
 // what the user had staged at hidden paths.
-func (x *Index) Publish(tree string) error {
+func (x *Index) WriteGitIndex(tree string) error {
 	var unseen []delta
 	if x.working != "" && x.working != tree {
 		deltas, err := x.deltas(tree, x.working)
@@ -128,7 +128,7 @@ func (x *Index) PutBackStaged(headTree, staged string) error {
 
 	var back []delta
 	for _, d := range since {
-		if wasStaged[d.path] || within(x.Theirs, d.path) {
+		if wasStaged[d.path] || within(x.UserFiles, d.path) {
 			back = append(back, d.reversed())
 		}
 	}

@@ -123,7 +123,7 @@ func (x *Index) sortRows(rows []row) (changed, gone []string) {
 		}
 
 		isRepository := strings.HasSuffix(row.path, "/")
-		switch folder := folderIn(x.Theirs, row.path); {
+		switch folder := folderIn(x.UserFiles, row.path); {
 		case folder != "" && !isRepository && !IsOurs(row.path):
 			x.leaveOut("files in " + strings.TrimSuffix(folder, "/") + ", which git ignored when the run began")
 		case x.Hidden(row.path):

@@ -81,10 +81,10 @@ type Entry struct {
 	Role  Role   `yaml:"role,omitempty"`
 	// Result is Pass or Fail on the entry that ended its stage.
 	Result Result `yaml:"result,omitempty"`
-	// Void marks a try that a signal or an outage cut short, which counts toward no limit.
-	Void    bool   `yaml:"void,omitempty"`
-	Agent   string `yaml:"agent,omitempty"`
-	Session string `yaml:"session,omitempty"`
+	// Uncounted marks a try that a signal or an outage cut short, which counts toward no limit.
+	Uncounted bool   `yaml:"void,omitempty"`
+	Agent     string `yaml:"agent,omitempty"`
+	Session   string `yaml:"session,omitempty"`
 	// StandIn is the value of --fallback or --role-agent that did the work, if the main agent did not.
 	StandIn string `yaml:"stand_in,omitempty"`
 	// Spawns has the model of each fresh agent started.

@@ -20,7 +20,7 @@ func (e Entry) BoxesTicked() []string {
 
 // TicksStay reports whether the agent ticked a box, and its work was kept or it needed none.
 func (e Entry) TicksStay() bool {
-	neededNoWork := e.Outcome == Unchanged && !e.Void && e.Failed().Result == ""
+	neededNoWork := e.Outcome == Unchanged && !e.Uncounted && e.Failed().Result == ""
 	return len(e.BoxesTicked()) > 0 && (e.Outcome == Kept || neededNoWork)
 }
 

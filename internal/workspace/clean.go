@@ -10,7 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
@@ -27,7 +27,7 @@ func stays(format string, args ...any) Decision { return Decision{Why: fmt.Sprin
 
 // Clean removes a run's worktree if its branch is merged or deleted and it holds nothing uncommitted.
 // The branch and the journal stay, and ignored files that --setup did not make are moved aside.
-func Clean(p project.Project, r project.Run, dryRun bool) (Decision, error) {
+func Clean(p run.Project, r run.Run, dryRun bool) (Decision, error) {
 	release, err := lockWorktrees(p)
 	if err != nil {
 		return Decision{}, err
@@ -81,7 +81,7 @@ func Clean(p project.Project, r project.Run, dryRun bool) (Decision, error) {
 	return decision, p.Repo.RemoveWorktree(worktree.Root)
 }
 
-func decideOn(p project.Project, r project.Run, worktree *git.Repo) (Decision, error) {
+func decideOn(p run.Project, r run.Run, worktree *git.Repo) (Decision, error) {
 	head, branch := worktree.Head()
 	isDeleted := !p.Repo.HasBranch(r.Name)
 	if head == "" {
@@ -120,11 +120,11 @@ func decideOn(p project.Project, r project.Run, worktree *git.Repo) (Decision, e
 
 // isLocked finds a run that has taken the checkout, and has not said so yet.
 func isLocked(checkout *git.Repo) bool {
-	if !text.Exists(project.LockFile(checkout)) {
+	if !text.Exists(run.LockFile(checkout)) {
 		return false
 	}
 
-	lock := flock.New(project.LockFile(checkout))
+	lock := flock.New(run.LockFile(checkout))
 	free, err := lock.TryRLock()
 	_ = lock.Unlock()
 	return err != nil || !free

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check"
+	"loopty/internal/check/secret"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -39,9 +39,9 @@ func (w *Workspace) refuseSwitch(branch string) *stage.Stop {
 		Hintf("switch back and run the same command again; --worktree leaves your checkout free")
 }
 
-// Overtaken reports whether the working tree may not be the one that was judged: since the snapshot or the last call,
+// NeedsRecheck reports whether the working tree may not be the one that was judged: since the snapshot or the last call,
 // a person has committed, or tracked files have changed under the checks.
-func (w *Workspace) Overtaken() (bool, error) {
+func (w *Workspace) NeedsRecheck() (bool, error) {
 	if err := w.look(); err != nil {
 		return false, err
 	}
@@ -161,7 +161,7 @@ func (w *Workspace) moveOnto(commit string) error {
 	}
 
 	for _, path := range w.repo.CatchUpSubmodules(oldHead, commit) {
-		w.index.Theirs[path] = true
+		w.index.UserFiles[path] = true
 		w.Progress.Warn("the submodule %s is behind the branch, and is left out of commits; run git submodule update", path)
 	}
 
@@ -324,7 +324,7 @@ func (w *Workspace) returnToHead() error {
 	if w.uncommitted.staged == "" {
 		return nil
 	}
-	return w.index.Publish(w.uncommitted.staged)
+	return w.index.WriteGitIndex(w.uncommitted.staged)
 }
 
 // rewind puts HEAD on the run's branch and that at a commit. It is the only way by which commits leave the branch.
@@ -345,7 +345,7 @@ func (w *Workspace) tainted(base, head string) (bool, error) {
 	}
 
 	if !w.Settings.NoSecretCheck {
-		secrets, err := check.SecretsInCommits(w.repo, base, head, w.Settings.AllowSecret)
+		secrets, err := secret.InCommits(w.repo, base, head, w.Settings.AllowSecret)
 		if err != nil || len(secrets) > 0 {
 			return len(secrets) > 0, err
 		}

@@ -27,7 +27,7 @@ func (w *Workspace) Accept() error {
 	if err := w.uncommitted.keep(w.headTree, w.base); err != nil {
 		return err
 	}
-	return w.Publish()
+	return w.WriteGitIndex()
 }
 
 // Commit puts the working files on the branch. Merge is a second parent, or "".
@@ -38,7 +38,7 @@ func (w *Workspace) Commit(ctx context.Context, message, merge string) error {
 	if err != nil {
 		return err
 	}
-	if err := w.index.Publish(staged); err != nil {
+	if err := w.index.WriteGitIndex(staged); err != nil {
 		return err
 	}
 	return w.commit(ctx, git.Commit{Tree: w.tree, Message: message, Merge: merge})
@@ -62,7 +62,7 @@ func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
 	w.head = made.Commit
 	w.headTree = made.Tree
 	w.base = made.Tree
-	if err := w.Publish(); err != nil {
+	if err := w.WriteGitIndex(); err != nil {
 		return err
 	}
 	if err := w.Scan(); err != nil {
@@ -85,7 +85,7 @@ func (w *Workspace) TakeBack(commit string) error {
 	if err := w.rewind(commit); err != nil {
 		return err
 	}
-	return w.Publish()
+	return w.WriteGitIndex()
 }
 
 // pin keeps an attempt for good, and records where before the files are touched.
@@ -106,7 +106,7 @@ func (w *Workspace) pin(e *stage.Entry, parents ...string) error {
 
 // SetAside pins an attempt that does not land and takes it off the branch. Its files stay.
 func (w *Workspace) SetAside(e *stage.Entry) error {
-	if _, err := w.Overtaken(); err != nil {
+	if _, err := w.NeedsRecheck(); err != nil {
 		return err
 	}
 	if err := w.pin(e, cmp.Or(w.agentTip, w.head)); err != nil {

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -119,7 +119,7 @@ func Peek(o Options, last stage.Entry) (State, error) {
 func Foresee(o Options, last stage.Entry) error {
 	s, live := o.Settings, o.Run.ReadLive()
 	if live.Running() {
-		return project.LockedBy(live.Process.PID)
+		return run.LockedBy(live.Process.PID)
 	}
 
 	repo := o.Project.Repo

@@ -2,7 +2,7 @@ package workspace
 
 import (
 	"loopty/internal/git"
-	"loopty/internal/progress"
+	"loopty/internal/run/progress"
 	"loopty/internal/text"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 // A restoreNote says which tree the working files must become if the run is killed. It is on disk for as long as
@@ -37,7 +37,7 @@ func (w *Workspace) writeNote(by noteWriter, from, to string) error {
 		return err
 	}
 
-	if err := project.ReplaceState(w.Run.RestoreFile(), data); err != nil {
+	if err := run.ReplaceState(w.Run.RestoreFile(), data); err != nil {
 		return fmt.Errorf("recording which files are to be put back: %w", err)
 	}
 	return nil
@@ -75,7 +75,7 @@ func (w *Workspace) finishRestore() error {
 		return errors.Join(w.dropNote(), w.releaseAside(false))
 	}
 
-	survey, err := w.survey(project.IndexFile(w.repo))
+	survey, err := w.survey(run.IndexFile(w.repo))
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (w *Workspace) finishRestore() error {
 		err = w.index.FinishReset(note.From, note.To)
 		w.warnOfMovedAside()
 	case w.HeadIsOurs():
-		err = w.Publish() // The commit was made, and the index may be behind it.
+		err = w.WriteGitIndex() // The commit was made, and the index may be behind it.
 	}
 	if err != nil {
 		return err
@@ -181,7 +181,7 @@ func (w *Workspace) undoKilledHookEdits(survey git.Survey, before string) error 
 	// A file that is gone has no time by which to tell who took it.
 	uncommitted := among(changed, slices.Concat(survey.Edited, carried))
 	present := slices.DeleteFunc(uncommitted, func(path string) bool { return !w.repo.HoldsFile(path) })
-	if early := w.theirs.writtenBefore(w.Run.LastAlive().Add(afterlife), present); len(early) < len(changed) {
+	if early := w.theirs.writtenBefore(w.Run.LastAlive().Add(orphanGrace), present); len(early) < len(changed) {
 		return nil
 	}
 	return w.undoPaths(before, changed, "the journal's commit hooks")

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"loopty/internal/check"
+	"loopty/internal/check/secret"
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -28,7 +28,7 @@ func (w *Workspace) Enter(setUp func() error) error {
 	}
 
 	// --setup is run until it has once succeeded.
-	if !w.Settings.Worktree || text.Exists(project.PreparedFile(w.repo)) {
+	if !w.Settings.Worktree || text.Exists(run.PreparedFile(w.repo)) {
 		return nil
 	}
 	if err := w.sparingSettings(setUp); err != nil {
@@ -46,7 +46,7 @@ func (w *Workspace) switchBranch() error {
 		return nil
 	}
 
-	survey, err := w.survey(project.IndexFile(w.repo))
+	survey, err := w.survey(run.IndexFile(w.repo))
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (w *Workspace) switchBranch() error {
 
 // undoSetupEdits takes out what --setup did to tracked files, since that is no one's work.
 func (w *Workspace) undoSetupEdits() error {
-	survey, err := w.survey(project.IndexFile(w.repo))
+	survey, err := w.survey(run.IndexFile(w.repo))
 	if err != nil || len(survey.Edited) == 0 {
 		return err
 	}
@@ -111,7 +111,7 @@ func (w *Workspace) survey(indexFile string) (git.Survey, error) {
 // Open sorts what is uncommitted. It is carried work if the tree is still the one that the last entry recorded,
 // and otherwise it is the user's.
 func (w *Workspace) Open(ctx context.Context, last stage.Entry) error {
-	survey, err := w.survey(project.IndexFile(w.repo))
+	survey, err := w.survey(run.IndexFile(w.repo))
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (w *Workspace) sortUncommitted(ctx context.Context, survey git.Survey, last
 			"and will not be committed: %s", last.Iteration, text.List(found.recorded))
 	}
 
-	clear(w.index.Theirs)
+	clear(w.index.UserFiles)
 	w.theirs.hide(survey.Ignored)
 	if s.IncludeDirty {
 		return w.commitUsersWork(ctx, found.unlanded)
@@ -288,7 +288,7 @@ func (w *Workspace) dropMerge(last stage.Entry) error {
 	if err := w.repo.Quit(); err != nil {
 		return err
 	}
-	return w.Publish()
+	return w.WriteGitIndex()
 }
 
 // commitUsersWork is --include-dirty. The unlanded paths hold work that has not passed its checks, and stay carried.
@@ -314,7 +314,7 @@ func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) erro
 		return err
 	}
 
-	secrets, err := check.Secrets(w.repo, w.Settings.AllowSecret...).Judge(ctx, change)
+	secrets, err := secret.Check(w.repo, w.Settings.AllowSecret...).Judge(ctx, change)
 	if err != nil {
 		return err
 	}

@@ -8,14 +8,14 @@ import (
 
 	"loopty/internal/config"
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
 // CheckPlace refuses, before anything is changed, what git would refuse later.
-func CheckPlace(ctx context.Context, p project.Project, s *config.Loop, goalFile string) error {
-	if s.Branch == project.DefaultRun {
+func CheckPlace(ctx context.Context, p run.Project, s *config.Loop, goalFile string) error {
+	if s.Branch == run.DefaultRun {
 		return stage.Stopf(stage.Usage, "%q is the name of the plain loop's run", s.Branch).
 			Hintf("choose another branch name")
 	}
@@ -45,7 +45,7 @@ func CheckPlace(ctx context.Context, p project.Project, s *config.Loop, goalFile
 }
 
 // refuseFolderOfRepositories keeps loopty from making a repository around others, whose changes it would never see.
-func refuseFolderOfRepositories(p project.Project) error {
+func refuseFolderOfRepositories(p run.Project) error {
 	if p.Repo != nil {
 		return nil
 	}
@@ -66,7 +66,7 @@ func refuseFolderOfRepositories(p project.Project) error {
 }
 
 // refuseLooseFiles keeps loopty from making a repository of a folder that holds more than a goal.
-func refuseLooseFiles(p project.Project, goalFile string) error {
+func refuseLooseFiles(p run.Project, goalFile string) error {
 	files, err := os.ReadDir(p.Dir)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func Place(o Options) (w *Workspace, release func(), err error) {
 	if !o.Settings.Worktree {
 		// The run may be at work in a worktree, whose lock is not this checkout's.
 		if state := o.Run.ReadLive(); state.Running() && state.Dir != o.Project.Dir {
-			return nil, nil, project.LockedBy(state.Process.PID)
+			return nil, nil, run.LockedBy(state.Process.PID)
 		}
 		return &Workspace{Options: o, repo: o.Project.Repo}, func() {}, nil
 	}
@@ -142,7 +142,7 @@ func placeInWorktree(o Options) (*Workspace, error) {
 }
 
 // hideWorktree keeps a worktree that the user has put inside the checkout out of `git status`.
-func hideWorktree(p project.Project, dir string) error {
+func hideWorktree(p run.Project, dir string) error {
 	within := p.Relative(dir)
 	if !filepath.IsLocal(within) || git.IsOurs(within) || text.Exists(dir) {
 		return nil

@@ -7,19 +7,19 @@ import (
 	"time"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
-	"loopty/internal/record"
+	"loopty/internal/journal"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
-// afterlife is how long the agent of a killed run is taken to have worked on. Later changes are a person's.
-const afterlife = 3 * time.Second
+// orphanGrace is how long the agent of a killed run is taken to have worked on. Later changes are a person's.
+const orphanGrace = 3 * time.Second
 
 // A Recovery finishes the iteration that a killed invocation left pending. It can itself be killed, and run again.
 type Recovery struct {
 	work    *Workspace
-	pending *project.Pending
+	pending *run.Pending
 	// branch is the one that the iteration began on.
 	branch string
 	// over is when the killed run can no longer have changed anything.
@@ -28,10 +28,10 @@ type Recovery struct {
 
 // Reopen takes the checkout as a killed invocation left it. Pending is the iteration that was under way on a branch,
 // or nil. With midCommit, the kill fell while the branch moved.
-func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit bool) (*Recovery, error) {
+func Reopen(w *Workspace, pending *run.Pending, branch string, midCommit bool) (*Recovery, error) {
 	r := &Recovery{work: w, pending: pending, branch: branch, over: time.Now()}
 	if died := w.Run.LastAlive(); !died.IsZero() {
-		r.over = died.Add(afterlife)
+		r.over = died.Add(orphanGrace)
 	}
 
 	if err := r.refusePersonsOperation(); err != nil {
@@ -41,7 +41,7 @@ func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit boo
 		return nil, err
 	}
 
-	survey, err := w.survey(project.IndexFile(w.repo))
+	survey, err := w.survey(run.IndexFile(w.repo))
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func Reopen(w *Workspace, pending *project.Pending, branch string, midCommit boo
 
 	// The index can be behind loopty's own commit. After anyone else's, it is theirs.
 	if midCommit && w.HeadIsOurs() {
-		return r, w.Publish()
+		return r, w.WriteGitIndex()
 	}
 	return r, nil
 }
@@ -161,7 +161,7 @@ func (r *Recovery) Salvage() error {
 	}
 	e.Tree = w.tree
 	if e.Ref == "" || w.Carrying() {
-		record.Measure(e, change.Files)
+		journal.Measure(e, change.Files)
 	}
 	if err := r.recordOutcome(len(change.Files) > 0); err != nil {
 		return err
@@ -181,7 +181,7 @@ func (r *Recovery) Salvage() error {
 	if w.Settings.NoCommit {
 		return w.index.PutBackStaged(w.headTree, w.headTree)
 	}
-	return w.Publish()
+	return w.WriteGitIndex()
 }
 
 // refusePersonsOperation leaves alone a merge or a rebase that is not the run's, and touches nothing until it ends.
@@ -198,7 +198,7 @@ func (r *Recovery) refusePersonsOperation() error {
 	}
 
 	// The person may abort the operation, and that can take the agent's files along.
-	survey, err := w.survey(project.IndexFile(w.repo))
+	survey, err := w.survey(run.IndexFile(w.repo))
 	if err != nil {
 		return err
 	}

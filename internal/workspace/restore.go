@@ -155,7 +155,7 @@ func (w *Workspace) TryOut(tree string, attempt func() error) error {
 		return w.dropNote()
 	}
 
-	if _, err := w.Overtaken(); err != nil {
+	if _, err := w.NeedsRecheck(); err != nil {
 		return err
 	}
 
@@ -167,7 +167,7 @@ func (w *Workspace) TryOut(tree string, attempt func() error) error {
 	if err := w.Restore(w.base, w.Run.UndoneRef(w.Progress.State.Iteration)); err != nil {
 		return err
 	}
-	if err := w.Publish(); err != nil {
+	if err := w.WriteGitIndex(); err != nil {
 		return err
 	}
 	return failure

@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 	"loopty/internal/workspace/keep"
 )
@@ -63,7 +63,7 @@ func (w *Workspace) sparingSettings(setUp func() error) error {
 	}))
 }
 
-func inTurn(p project.Project, do func() error) error {
+func inTurn(p run.Project, do func() error) error {
 	release, err := lockWorktrees(p)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (w *Workspace) markPrepared() error {
 	if err != nil {
 		return err
 	}
-	return text.WritePrivate(project.PreparedFile(w.repo), data)
+	return text.WritePrivate(run.PreparedFile(w.repo), data)
 }
 
 // notMadeBySetup lists a worktree's ignored files that are not as --setup left them. A folder with nothing of --setup's
@@ -119,7 +119,7 @@ func (w *Workspace) markPrepared() error {
 func notMadeBySetup(worktree *git.Repo) ([]string, error) {
 	// 0.3.0 left the mark empty, and then no file is known to be --setup's.
 	var made map[string]stamp
-	data, _ := os.ReadFile(project.PreparedFile(worktree))
+	data, _ := os.ReadFile(run.PreparedFile(worktree))
 	_ = json.Unmarshal(data, &made)
 
 	ignored, err := ignoredIn(worktree)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"loopty/internal/git"
-	"loopty/internal/record"
+	"loopty/internal/journal"
 	"loopty/internal/stage"
 )
 
@@ -62,7 +62,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 			return Snapshot{}, err
 		}
 	}
-	record.Measure(try.Entry, own.Files)
+	journal.Measure(try.Entry, own.Files)
 	try.Entry.Tree = w.tree
 
 	if try.Merge != "" {

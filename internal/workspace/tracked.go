@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
@@ -40,7 +40,7 @@ func (t *Tracker) Find(userChose bool) error {
 		}
 	}
 
-	t.Add(project.MarkdownIn(w.Run.JournalDir())...)
+	t.Add(run.MarkdownIn(w.Run.JournalDir())...)
 	return nil
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"loopty/internal/check"
+	"loopty/internal/check/secret"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -155,7 +155,7 @@ func (w *Workspace) Take() error {
 func (w *Workspace) sortUsersChanges() error {
 	given := w.user.given
 	for _, path := range w.user.paths {
-		delete(w.index.Theirs, path)
+		delete(w.index.UserFiles, path)
 	}
 	w.user.paths = nil
 
@@ -286,7 +286,7 @@ func (w *Workspace) noteSweep(from, commit string) {
 	}
 	w.swept = sweep{commit: commit}
 
-	secrets, _ := check.SecretsInCommits(w.repo, from, commit, w.Settings.AllowSecret)
+	secrets, _ := secret.InCommits(w.repo, from, commit, w.Settings.AllowSecret)
 	if len(secrets) > 0 && !w.Settings.NoSecretCheck {
 		w.Progress.Warn("your commit %s may have taken in work of the agent's, and seems to hold a secret in %s",
 			text.ShortCommit(commit), secrets[0].Path)

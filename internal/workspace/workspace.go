@@ -7,8 +7,8 @@ import (
 
 	"loopty/internal/config"
 	"loopty/internal/git"
-	"loopty/internal/progress"
-	"loopty/internal/project"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/workspace/keep"
 )
@@ -50,8 +50,8 @@ type Workspace struct {
 
 // Options says which checkout a run needs.
 type Options struct {
-	Project  project.Project
-	Run      project.Run
+	Project  run.Project
+	Run      run.Run
 	Settings *config.Loop
 	Progress *progress.Reporter
 	// From is where a new branch starts. "" is HEAD.
@@ -209,12 +209,12 @@ func (w *Workspace) Scan() error {
 	return nil
 }
 
-// Publish brings git's own index into line with the head, dropping whatever an agent staged.
-func (w *Workspace) Publish() error {
+// WriteGitIndex brings git's own index into line with the head, dropping whatever an agent staged.
+func (w *Workspace) WriteGitIndex() error {
 	if w.Settings.NoCommit {
 		return nil
 	}
-	return w.index.Publish(w.headTree)
+	return w.index.WriteGitIndex(w.headTree)
 }
 
 // UsersFiles lists the untracked files that were the user's at the start.

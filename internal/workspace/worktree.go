@@ -12,12 +12,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
 // lockWorktrees waits its turn to add or remove a worktree, which git cannot do twice at once.
-func lockWorktrees(p project.Project) (release func(), err error) {
+func lockWorktrees(p run.Project) (release func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(p.WorktreesLock()), 0o700); err != nil {
 		return nil, fmt.Errorf("locking the worktrees: %w", err)
 	}
@@ -30,7 +30,7 @@ func lockWorktrees(p project.Project) (release func(), err error) {
 }
 
 // WorktreeOf returns a run's worktree, or nil if it has none.
-func WorktreeOf(p project.Project, r project.Run) *git.Repo {
+func WorktreeOf(p run.Project, r run.Run) *git.Repo {
 	dir := p.WorktreeDir(r)
 	if !text.Exists(filepath.Join(dir, ".git")) {
 		if p.Repo == nil || !p.Repo.HoldsWorktree(dir) {
@@ -73,7 +73,7 @@ func WarnOfMissing(w *Workspace, goal string) {
 
 // AbortKilledMerge takes back a merge of the base that a kill cut short, and returns the ref that keeps its files.
 // A merge that an agent was working on is left for the loop to recover.
-func AbortKilledMerge(p project.Project, r project.Run) (kept string, err error) {
+func AbortKilledMerge(p run.Project, r run.Run) (kept string, err error) {
 	worktree, state := WorktreeOf(p, r), r.ReadLive()
 	killedBetweenTries := state.Killed() && state.Pending == nil
 	if worktree == nil || !killedBetweenTries || worktree.Unfinished() != "merge" {
@@ -89,7 +89,7 @@ func AbortKilledMerge(p project.Project, r project.Run) (kept string, err error)
 
 // Discard removes a finished run's worktree and branch. Its journal stays, and its commits are pinned.
 // If the worktree had uncommitted files, it returns the ref that keeps them.
-func Discard(p project.Project, r project.Run) (kept string, err error) {
+func Discard(p run.Project, r run.Run) (kept string, err error) {
 	release, err := lockWorktrees(p)
 	if err != nil {
 		return "", err
@@ -106,7 +106,7 @@ func Discard(p project.Project, r project.Run) (kept string, err error) {
 }
 
 // pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
-func pinUncommitted(r project.Run, worktree *git.Repo) (string, error) {
+func pinUncommitted(r run.Run, worktree *git.Repo) (string, error) {
 	index, survey, err := worktree.NewIndex(filepath.Join(worktree.GitDir, "leftover-index"))
 	if err != nil {
 		return "", err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -68,7 +67,7 @@ func Text(v stage.Verdict) string {
 		b.WriteString("\nFindings\n")
 	}
 	for _, f := range v.Findings {
-		fmt.Fprintf(&b, "  %-9s %s\n", f.Severity, text.Line(check.Locate(f), 2000))
+		fmt.Fprintf(&b, "  %-9s %s\n", f.Severity, text.Line(stage.Locate(f), 2000))
 		detail("Fix: ", f.Fix)
 	}
 	return b.String()

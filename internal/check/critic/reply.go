@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -161,7 +160,7 @@ func Reservations(v stage.Verdict) []string {
 	var list []string
 	for _, f := range v.Findings {
 		if Serious(f) {
-			list = append(list, f.Severity+": "+check.Locate(f))
+			list = append(list, f.Severity+": "+stage.Locate(f))
 		}
 	}
 

@@ -14,6 +14,7 @@ import (
 	"loopty/internal/check"
 	"loopty/internal/check/testrun"
 	"loopty/internal/proc"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -120,7 +121,7 @@ const mostRemembered = 60
 
 // Load reads what the last invocation saved. A record that cannot be read costs only a run of the commands.
 func (s *Store) Load() {
-	if err := check.LoadState(s.File, &s.seen); err != nil {
+	if err := run.LoadState(s.File, &s.seen); err != nil {
 		s.seen = nil
 	}
 
@@ -142,7 +143,7 @@ func (s *Store) Save(trees ...string) error {
 			kept = append(kept, r)
 		}
 	}
-	return check.SaveState(s.File, kept)
+	return run.SaveState(s.File, kept)
 }
 
 // Recorded returns the answer to a query, if that needs no run.

@@ -17,9 +17,9 @@ type Committed struct {
 	line string // "" for a .env file
 }
 
-// InCommits returns the secrets that the commits after base, up to head, add to files or hold
+// committedIn returns the secrets that the commits after base, up to head, add to files or hold
 // in their messages.
-func InCommits(repo *git.Repo, base, head string, allowed Allowed) ([]Committed, error) {
+func committedIn(repo *git.Repo, base, head string, allowed Allowed) ([]Committed, error) {
 	s := newSearch(repo, base, allowed)
 
 	var secrets []Committed
@@ -104,7 +104,7 @@ func Buried(repo *git.Repo, change stage.Change, head string, allowed Allowed) (
 		return nil, err
 	}
 
-	committed, err := InCommits(repo, change.Base, head, allowed)
+	committed, err := committedIn(repo, change.Base, head, allowed)
 	if err != nil {
 		return nil, err
 	}

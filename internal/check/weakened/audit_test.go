@@ -188,7 +188,7 @@ func TestTheRulesOnLines(t *testing.T) {
 
 			got := ""
 			if found := must(readLines(a.Repo, change)); len(found) > 0 {
-				got = check.Locate(found[0])
+				got = stage.Locate(found[0])
 			}
 			if !strings.HasPrefix(got, c.want) || (c.want == "" && got != "") {
 				t.Errorf("found %q, want %q", got, c.want)

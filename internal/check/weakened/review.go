@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check"
+	"loopty/internal/agent"
 	"loopty/internal/check/critic"
-	"loopty/internal/roster"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -73,7 +72,7 @@ func (a *Audit) reviewer(goal string, found findings) stage.Check {
 		Tools:      a.Tools,
 		Repo:       a.Repo,
 		Base:       found.base,
-		Model:      roster.CheapModel,
+		Model:      agent.CheapModel,
 		Criteria:   1,
 		Unattended: true,
 		Brief:      func(stage.Change) (string, error) { return a.Tools.Template("changed-tests", briefTemplate, b) },
@@ -117,7 +116,7 @@ func (f findings) rejection(why string) stage.Verdict {
 
 // headline is the first finding, and how many follow.
 func (f findings) headline() string {
-	first := text.Line(check.Locate(f.list[0]), 300)
+	first := text.Line(stage.Locate(f.list[0]), 300)
 	if len(f.list) == 1 {
 		return first
 	}
@@ -127,7 +126,7 @@ func (f findings) headline() string {
 func (f findings) lines() []string {
 	var lines []string
 	for _, finding := range f.list {
-		lines = append(lines, text.Line(check.Locate(finding), 500))
+		lines = append(lines, text.Line(stage.Locate(finding), 500))
 	}
 	return lines
 }

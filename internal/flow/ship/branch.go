@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"loopty/internal/command/report"
 	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/git"
-	"loopty/internal/project"
-	"loopty/internal/report"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 )
 
@@ -22,7 +22,7 @@ type branch struct {
 
 	// runner, place and tree are the run, its files and its worktree. They are not set until the run is open.
 	runner stage.Runner
-	place  project.Run
+	place  run.Run
 	tree   *git.Repo
 	// earlier is the number of the journal's last entry by then.
 	earlier int
@@ -158,7 +158,7 @@ func (b *branch) takeInPushed() error {
 	}
 
 	// Another worker has done the same work again since.
-	name := project.SupersededRef(key(b.claim.id))
+	name := run.SupersededRef(key(b.claim.id))
 	ref, err := b.tree.Pin(name, head+"^{tree}", "Work that another worker did again", head)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"loopty/internal/flow/ship/forge"
 	"loopty/internal/flow/ship/forge/rest"
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -53,7 +53,7 @@ func openClaim(p *Project, id string) (*claim, error) {
 	return c, c.read()
 }
 
-func (c *claim) ref() string { return project.ClaimRefs + key(c.id) }
+func (c *claim) ref() string { return run.ClaimRefs + key(c.id) }
 
 func (c *claim) read() error {
 	notes, err := c.remote.Notes(c.ref())
@@ -201,11 +201,11 @@ func key(id string) string {
 	return strings.ReplaceAll(text.Slug(source), "-", "_") + "-" + name
 }
 
-func branchName(id string) string { return project.ItemBranch(key(id)) }
+func branchName(id string) string { return run.ItemBranch(key(id)) }
 
 // workerName names this clone. Host and path would not do, since CI runners share both.
 func workerName(ctx context.Context, repo *git.Repo) (string, error) {
-	file := project.WorkerFile(repo)
+	file := run.WorkerFile(repo)
 
 	var id []byte
 	err := repo.Alone(ctx, func() error {
@@ -227,5 +227,5 @@ func workerName(ctx context.Context, repo *git.Repo) (string, error) {
 
 // itemLock is held by the process of this clone that is shipping the item.
 func itemLock(repo *git.Repo, id string) *flock.Flock {
-	return flock.New(project.ItemLock(repo, key(id)))
+	return flock.New(run.ItemLock(repo, key(id)))
 }

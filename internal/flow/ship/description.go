@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/command/report"
 	"loopty/internal/flow/ship/backlog"
-	"loopty/internal/memory"
-	journal "loopty/internal/record"
-	"loopty/internal/report"
+	"loopty/internal/journal"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -42,7 +41,7 @@ func decisionsIn(entries []stage.Entry) string {
 	var decided []string
 	for _, e := range entries {
 		section, _ := journal.Section(e.Body, "Decisions")
-		if (e.Outcome == stage.Kept || e.Outcome == stage.Carried) && !memory.IsNothing(section) {
+		if (e.Outcome == stage.Kept || e.Outcome == stage.Carried) && !journal.IsNothing(section) {
 			decided = append(decided, section)
 		}
 	}

@@ -68,7 +68,7 @@ func roundFor(check string) string {
 // lastRound returns the latest fix round's entry, or the zero Entry.
 func lastRound(entries []stage.Entry) stage.Entry {
 	for _, entry := range slices.Backward(entries) {
-		if entry.Stage == stageKey && entry.Role == stage.Fix && !entry.Void {
+		if entry.Stage == stageKey && entry.Role == stage.Fix && !entry.Uncounted {
 			return entry
 		}
 	}

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/command/report"
 	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/git"
-	"loopty/internal/project"
-	"loopty/internal/report"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -45,7 +45,7 @@ type Options struct {
 type Run struct {
 	Runner stage.Runner
 	// Place is where its journal and reports are.
-	Place project.Run
+	Place run.Run
 	// Tree is its worktree.
 	Tree *git.Repo
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"loopty/internal/command/report"
 	"loopty/internal/flow/ship/forge"
 	"loopty/internal/flow/ship/forge/rest"
-	"loopty/internal/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

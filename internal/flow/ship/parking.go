@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"loopty/internal/flow/ship/backlog"
-	"loopty/internal/inbox"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -127,14 +126,14 @@ func responseTo(ctx context.Context, p *Project, item *backlog.Item, r record) (
 }
 
 // passOnReplies gives the run's agents the replies that this clone has not had yet.
-func passOnReplies(ctx context.Context, c *claim, run project.Run) error {
+func passOnReplies(ctx context.Context, c *claim, place run.Run) error {
 	r := c.get()
 	if r.Heard >= len(r.Replies) {
 		return nil
 	}
 
 	for _, said := range r.Replies[r.Heard:] {
-		if err := inbox.PostNote(run, said.note()); err != nil {
+		if err := run.PostNote(place, said.note()); err != nil {
 			return fmt.Errorf("passing on %s's answer: %w", said.Author, err)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/flow/ship/forge"
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 // A Queue chooses the items to start in one project, for `ship --all` and `watch`.
@@ -278,7 +278,7 @@ func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
 
 // records returns the claims as last fetched, by the ids of their items.
 func (p *Project) records() (map[string]record, error) {
-	notes, err := p.shared.Notes(project.ClaimRefs)
+	notes, err := p.shared.Notes(run.ClaimRefs)
 	if err != nil {
 		return nil, err
 	}

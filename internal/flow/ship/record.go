@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/command/report"
 	"loopty/internal/git"
-	"loopty/internal/report"
 )
 
 // A record is the content of a claim: all that another machine needs to carry the run on.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"loopty/internal/flow/ship/backlog"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 )
 
@@ -58,7 +58,7 @@ func (p *Project) awaitFork(ctx context.Context) error {
 	login.MaxWait = 5 * time.Minute
 
 	return persist(ctx, login, func() error {
-		err := p.shared.Fetch(ctx, project.ClaimRefs)
+		err := p.shared.Fetch(ctx, run.ClaimRefs)
 		if isReason(err, stage.Git) {
 			return stage.Stopf(stage.Unavailable, "the fork is not ready: %v", err).Hintf("try later")
 		}
@@ -84,13 +84,13 @@ func (p *Project) refresh(ctx context.Context) error {
 func (p *Project) fetch(ctx context.Context) error {
 	base := "refs/heads/" + p.Into
 	if p.shared.Name == p.upstream.Name {
-		return p.upstream.Fetch(ctx, project.ClaimRefs, base)
+		return p.upstream.Fetch(ctx, run.ClaimRefs, base)
 	}
 
 	if err := p.upstream.Fetch(ctx, base); err != nil {
 		return err
 	}
-	return p.shared.Fetch(ctx, project.ClaimRefs)
+	return p.shared.Fetch(ctx, run.ClaimRefs)
 }
 
 func (p *Project) scan() error {

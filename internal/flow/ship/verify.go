@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"loopty/internal/check"
-	"loopty/internal/judge"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -39,7 +38,7 @@ func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
 	}
 	change := stage.Standing(head, tree, "")
 
-	clean, err := judge.One(ctx, l.runner.CleanCheck(), change, ui.Safe)
+	clean, err := check.One(ctx, l.runner.CleanCheck(), change, ui.Safe)
 	if err != nil {
 		return clean, err
 	}
@@ -49,7 +48,7 @@ func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
 		if c.Name != check.VerifyName {
 			continue
 		}
-		if here, err := judge.One(ctx, c, change, ui.Safe); err != nil || here.Result != stage.Pass {
+		if here, err := check.One(ctx, c, change, ui.Safe); err != nil || here.Result != stage.Pass {
 			return here, err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 
-	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/check/secret"
 	"loopty/internal/stage"
@@ -179,5 +178,5 @@ func failure(v stage.Verdict) string {
 	if v.Check == critic.Name && v.Output != "" {
 		v.Findings = nil // The output has them.
 	}
-	return text.Clip(check.Describe(v), 24<<10)
+	return text.Clip(stage.Describe(v), 24<<10)
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"loopty/internal/git"
-	"loopty/internal/keyboard"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/ui"
 )
 
 //go:embed interview.md
@@ -104,7 +104,7 @@ func (f *flow) confirm(ctx context.Context) error {
 	}
 
 	switch word := strings.ToLower(strings.TrimRight(answer, ".!")); {
-	case answer == keyboard.NoPreference, slices.Contains([]string{"y", "yes", "ok"}, word):
+	case answer == ui.NoPreference, slices.Contains([]string{"y", "yes", "ok"}, word):
 		return nil
 	case slices.Contains([]string{"", "n", "no"}, word):
 		return stage.Stopf(stage.Stopped, "stopped before building; the spec is in %s", text.Relative(f.abs(f.Files.Spec))).

@@ -11,7 +11,7 @@ import (
 
 func isActor(e stage.Entry) bool { return strings.HasPrefix(e.Stage, "build/") && e.Role == stage.Work }
 
-func cutShort(e stage.Entry) bool { return e.Void || e.Question != "" }
+func cutShort(e stage.Entry) bool { return e.Uncounted || e.Question != "" }
 
 // isRound leaves out the tries that a signal, a failing agent or a question cut short.
 func isRound(e stage.Entry) bool { return isActor(e) && !cutShort(e) && e.Outcome != stage.Errored }

@@ -13,7 +13,7 @@ import (
 // A | marks where this invocation began.
 func journal(spelled string) (entries []stage.Entry, earlier int) {
 	for _, c := range spelled {
-		e := stage.Entry{Stage: "build/1", Role: stage.Work, Void: c == 'v'}
+		e := stage.Entry{Stage: "build/1", Role: stage.Work, Uncounted: c == 'v'}
 		verdict := stage.Verdict{Check: critic.Name, Result: stage.Fail}
 		switch c {
 		case '|':

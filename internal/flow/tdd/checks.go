@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check/coverage"
+	"loopty/internal/flow/tdd/coverage"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -7,9 +7,9 @@ import (
 
 	"loopty/internal/check"
 	"loopty/internal/check/results"
+	"loopty/internal/command/report"
 	"loopty/internal/git"
-	"loopty/internal/project"
-	"loopty/internal/report"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 )
 
@@ -64,7 +64,7 @@ type Options struct {
 	// PlanOnly ends the run once the plan is written.
 	PlanOnly bool
 	// Run has the folder for plan.md, report.md, pr.md and postmortem.md.
-	Run project.Run
+	Run run.Run
 	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
 	Model func(stage.Role) string
 	// Notes returns the user's steering notes, as a section of a prompt.

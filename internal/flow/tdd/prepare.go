@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"loopty/internal/check/critic"
-	"loopty/internal/check/proof"
 	"loopty/internal/check/results"
+	"loopty/internal/flow/tdd/proof"
 	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/text"

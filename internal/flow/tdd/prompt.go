@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"loopty/internal/check"
-	"loopty/internal/check/proof"
 	"loopty/internal/check/testrun"
+	"loopty/internal/flow/tdd/proof"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -152,7 +151,7 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 			lastTry-- // The work under review was the first try.
 			// A failed check must not hide the findings that the try was for.
 			if a.Unmet.Check != a.Failed.Check || a.Unmet.Summary != a.Failed.Summary {
-				p.Open = check.Describe(a.Unmet)
+				p.Open = stage.Describe(a.Unmet)
 			}
 		}
 

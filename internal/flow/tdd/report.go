@@ -8,7 +8,7 @@ import (
 
 	"loopty/internal/check/critic"
 	"loopty/internal/check/secret"
-	"loopty/internal/report"
+	"loopty/internal/command/report"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"loopty/internal/check"
 	"loopty/internal/check/critic"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -162,7 +161,7 @@ func findings(prefix string, v stage.Verdict) []string {
 	}
 
 	for _, finding := range v.Findings {
-		list = append(list, fmt.Sprintf("%s%s: %s", prefix, finding.Severity, check.Locate(finding)))
+		list = append(list, fmt.Sprintf("%s%s: %s", prefix, finding.Severity, stage.Locate(finding)))
 	}
 	return list
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"loopty/internal/check/critic"
-	"loopty/internal/check/proof"
+	"loopty/internal/flow/tdd/proof"
 	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"

@@ -10,13 +10,13 @@ import (
 	"slices"
 
 	"loopty/internal/git"
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
 // A Scope says which files an agent may not change in a run.
 type Scope struct {
-	Project  project.Project
+	Project  run.Project
 	GoalFile string
 	// InWorktree is set for a run that shares the project's files with other runs, and with their user.
 	InWorktree bool
@@ -31,17 +31,17 @@ func (l *Ledger) Start(scope Scope) error {
 	if !scope.InWorktree {
 		paths = []string{scope.GoalFile, p.GoalFile(), p.ConfigFile(), p.IgnoreFile(), l.run.SummaryFile()}
 		l.closed = []string{p.PromptsDir()}
-		l.others = slices.DeleteFunc(p.Runs(), func(r project.Run) bool { return !text.Exists(r.JournalDir()) })
+		l.others = slices.DeleteFunc(p.Runs(), func(r run.Run) bool { return !text.Exists(r.JournalDir()) })
 	} else if filepath.Dir(scope.GoalFile) == l.run.RecordDir {
 		paths = []string{scope.GoalFile}
 	}
 
 	l.drop(putBack, hook, trackedHook)
-	if _, err := l.guard(putBack, slices.Concat(paths, project.MarkdownIn(l.closed...), scope.Recent)); err != nil {
+	if _, err := l.guard(putBack, slices.Concat(paths, run.MarkdownIn(l.closed...), scope.Recent)); err != nil {
 		return err
 	}
 
-	older, err := l.guard(putBack, project.MarkdownIn(l.run.JournalDir()))
+	older, err := l.guard(putBack, run.MarkdownIn(l.run.JournalDir()))
 	if err != nil {
 		return err
 	}
@@ -202,7 +202,7 @@ func (l *Ledger) CheckAll() error {
 // strangersIn returns the folders' files that the ledger does not know, as ones that should not be there.
 func (l *Ledger) strangersIn(folders ...string) []*file {
 	var strangers []*file
-	for _, path := range project.MarkdownIn(folders...) {
+	for _, path := range run.MarkdownIn(folders...) {
 		if l.files[path] == nil {
 			strangers = append(strangers, &file{Path: quoted(path), Rule: putBack})
 		}

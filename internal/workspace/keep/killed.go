@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"loopty/internal/proc"
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 // RestoreAfterKills puts back what an agent changed in any of the project's runs that was killed.
 // It must come before the settings and the goal are read.
-func RestoreAfterKills(p project.Project, warn func(format string, args ...any)) error {
+func RestoreAfterKills(p run.Project, warn func(format string, args ...any)) error {
 	for _, r := range p.Runs() {
 		state := r.ReadLive()
 		if !state.Killed() || state.Pending == nil {

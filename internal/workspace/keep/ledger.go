@@ -26,13 +26,13 @@ import (
 	"strings"
 	"time"
 
-	"loopty/internal/project"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
 // A Ledger keeps the files of one run.
 type Ledger struct {
-	run  project.Run
+	run  run.Run
 	root string // the checkout
 	warn func(format string, args ...any)
 
@@ -48,8 +48,8 @@ type Ledger struct {
 	room   int64             // how many more bytes of the user's files may be copied
 	moves  []string          // those that have been found and not yet reported, in words
 
-	closed []string      // the folders that may gain no file
-	others []project.Run // the runs whose journals come back if they vanish
+	closed []string  // the folders that may gain no file
+	others []run.Run // the runs whose journals come back if they vanish
 }
 
 // A rule says what happens when a file changes.
@@ -102,7 +102,7 @@ func (q *quoted) UnmarshalText(data []byte) error {
 }
 
 // Open returns the ledger of a run in the checkout at root, as the last invocation left it.
-func Open(r project.Run, root string, warn func(format string, args ...any)) *Ledger {
+func Open(r run.Run, root string, warn func(format string, args ...any)) *Ledger {
 	l := &Ledger{run: r, root: root, warn: warn, files: map[string]*file{}, inside: map[identity]bool{}, room: maxTotal}
 	l.Looked = time.Now()
 
@@ -173,5 +173,5 @@ func readJSON(path string, into any) bool {
 
 // batchIn names a new folder for the files that are saved at this moment.
 func batchIn(dir string) string {
-	return filepath.Join(dir, time.Now().Format(project.TimeLayout+".000"))
+	return filepath.Join(dir, time.Now().Format(run.TimeLayout+".000"))
 }

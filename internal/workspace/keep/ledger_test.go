@@ -12,21 +12,21 @@ import (
 	"testing"
 	"time"
 
-	"loopty/internal/project"
+	"loopty/internal/run"
 )
 
 // A checkout holds the user's notes, an empty file, a link, a huge file and an ignored folder.
 type checkout struct {
 	t        *testing.T
 	root     string
-	run      project.Run
+	run      run.Run
 	ledger   *Ledger
 	warnings []string
 }
 
 func newCheckout(t *testing.T) *checkout {
 	t.Parallel()
-	c := &checkout{t: t, root: t.TempDir(), run: project.Run{StateDir: t.TempDir()}}
+	c := &checkout{t: t, root: t.TempDir(), run: run.Run{StateDir: t.TempDir()}}
 	c.run.RecordDir = filepath.Join(c.root, ".loopty")
 	c.sh(`printf 'first line\nsecond line\nthird line\n' >notes; : >empty; ln -s notes link
 		dd if=/dev/zero of=huge bs=1 count=1 seek=11000000 2>/dev/null; mkdir -p deps/x; echo key >deps/x/key`)

@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"loopty/internal/config"
+	"loopty/internal/proc/sandbox"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// This file decides whether a run is confined. A sandbox that the user asked for is required, and the run stops
+// where it cannot be had. Otherwise the run is confined where that works, and says why where it does not.
+
+// A Sandbox is the confinement of one run, which may be none.
+type Sandbox struct {
+	// Off says why the run starts unconfined, and Cure what would change that. Both are empty if it is confined.
+	Off, Cure string
+
+	// lift ends the confinement. It is nil if there is none.
+	lift       func()
+	isRequired bool
+	// isSettled is set once an agent has had a hand in the files. From then on nothing is tried outside.
+	isSettled bool
+	// ignored names the settings of tracked files that would have loosened it.
+	ignored []string
+}
+
+// Confine turns the sandbox on until Close is called, if the settings ask for it or it is likely to work.
+// given tells where the settings came from. It is nil if they are those of an earlier run, which decided already.
+func Confine(ctx context.Context, p run.Project, s *config.Loop, given config.Set) (*Sandbox, error) {
+	box := &Sandbox{isRequired: s.Sandbox, isSettled: given == nil}
+	for _, setting := range given {
+		if len(setting.Ignored) > 0 {
+			box.ignored = append(box.ignored, fmt.Sprintf("%s in %s", setting.Name, text.List(setting.Ignored)))
+		}
+	}
+
+	if !box.isRequired {
+		if box.Off, box.Cure = whyOff(s, given); box.Off != "" {
+			return box, nil
+		}
+	}
+
+	policy, err := policyFor(p, s, given)
+	if err != nil {
+		return nil, err
+	}
+
+	box.lift, err = sandbox.Confine(ctx, policy)
+	if err != nil && !box.isRequired && ctx.Err() == nil {
+		stop := stage.AsStop(err)
+		box.Off, box.Cure = stop.Message, stop.Hint
+		return box, nil
+	}
+	return box, err
+}
+
+// whyOff returns the reason not to confine a run that did not ask for it, or "" if there is none.
+func whyOff(s *config.Loop, given config.Set) (why, cure string) {
+	if given == nil {
+		return "the run had none", ""
+	}
+	if given.Given("sandbox") {
+		return given.Find("sandbox").Origin + " turns it off", "--sandbox turns it on"
+	}
+
+	isCommand := func(m *Member) bool { return m.CLI.IsCommand() }
+	if slices.ContainsFunc(NewRoster(s).All(), isCommand) {
+		return "loopty does not know which folders a command needs as its agent", "--sandbox confines it all the same"
+	}
+	if runtime.GOOS != "linux" {
+		return "it has never been tried on this system", "--sandbox tries it"
+	}
+	return "", ""
+}
+
+// Close ends the confinement.
+func (b *Sandbox) Close() {
+	if b.lift != nil {
+		b.lift()
+		b.lift = nil
+	}
+}
+
+// GoOn takes over from the last invocation, whose agents have worked on the same goal. If they were confined,
+// what they wrote gets no way out through a new start. Only new checks do.
+func (b *Sandbox) GoOn(last run.Live, verify []string) {
+	if last.Sandbox && slices.Equal(last.Verify, verify) {
+		b.isSettled = true
+	}
+}
+
+// agentChoices are the settings that say which agents and models a run uses.
+var agentChoices = []string{"agent", "agent-arg", "model", "role-model", "role-agent", "fallback"}
+
+// policyFor says what the sandbox of a run allows.
+func policyFor(p run.Project, s *config.Loop, given config.Set) (sandbox.Policy, error) {
+	run := p.Run(s.Branch)
+	policy := sandbox.Policy{Tree: p.Git().Root, Record: p.File(), TempPrefix: run.TempPrefix()}
+	if p.Repo != nil {
+		policy.ReadOnly = []string{p.Repo.Root, p.Repo.GitDir, p.Repo.CommonDir}
+	}
+	if p.Repo != nil && s.Worktree {
+		worktree, err := p.WorktreeFor(run, s.WorktreeDir)
+		if err != nil {
+			return sandbox.Policy{}, err
+		}
+
+		policy.Tree = worktree
+		policy.Record = filepath.Join(worktree, p.Relative(p.File()))
+		policy.ReadOnly = append(policy.ReadOnly, filepath.Dir(worktree)) // Other runs work there.
+	}
+
+	if err := addAgents(&policy, p, s, given); err != nil {
+		return sandbox.Policy{}, err
+	}
+
+	var err error
+	policy.Writable, err = sandbox.Named(s.Writable, p.Dir)
+	return policy, err
+}
+
+// addAgents opens the folders of the run's agents, and leaves them the logins that they need. If a flag or
+// a variable asked for the sandbox, nothing that a tracked file says can bring a login back.
+func addAgents(policy *sandbox.Policy, p run.Project, s *config.Loop, given config.Set) error {
+	isStrict := given.Source("sandbox") >= config.Variable
+
+	words := slices.Concat(s.RoleModel, s.RoleAgent, s.Fallback, s.Args, []string{s.Name, s.Model})
+	if isStrict {
+		words = given.OwnValues(agentChoices...)
+	}
+	inProject := func(name string) string {
+		path := filepath.Join(p.Dir, name)
+		if isStrict && p.Repo != nil && p.Repo.Tracks(path) {
+			return ""
+		}
+		return path
+	}
+
+	for _, m := range NewRoster(s).All() {
+		state, logins := m.CLI.Needs(inProject, words...)
+		policy.State = append(policy.State, state...)
+
+		namesIt := func(word string) bool { return strings.Contains(word, m.CLI.Line()) }
+		switch {
+		case slices.ContainsFunc(words, namesIt), !isStrict:
+			policy.Logins = append(policy.Logins, logins...)
+		case m.CLI.ForgeToken() != "":
+			return stage.Stopf(stage.Usage, "a tracked file chose an agent that would get your GitHub token: %s",
+				text.Line(m.CLI.Line(), 100)).
+				Hintf("name that agent yourself, with --agent, --role-agent or --fallback")
+		}
+	}
+	return nil
+}
+
+// announce says whether the run is confined. It has been said already if the sandbox gave way to --setup.
+func (b *Sandbox) announce(reporter *progress.Reporter) {
+	switch {
+	case b.lift != nil:
+		reporter.Say("agents, checks and hooks run in the sandbox; the network is open")
+	case b.Off != "":
+		reporter.Say("no sandbox: %s; %s", b.Off, b.Cure)
+	}
+
+	for _, setting := range b.ignored {
+		reporter.Warn("%s is ignored, since a tracked file may not loosen the sandbox; give it as a flag", setting)
+	}
+}

@@ -1,0 +1,165 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"loopty/internal/agent"
+	"loopty/internal/config"
+	"loopty/internal/config/infer"
+	"loopty/internal/proc"
+	"loopty/internal/run"
+	"loopty/internal/run/progress"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+	"loopty/internal/workspace"
+)
+
+// A Shell runs the user's commands for one run: its checks, and --setup.
+type Shell struct {
+	Settings *config.Loop
+	Env      agent.Env
+	Work     *workspace.Workspace
+	Progress *progress.Reporter
+	Logs     *agent.Transcripts
+	Sandbox  *agent.Sandbox
+	// Subproject is the subfolder whose set-up is inferred, if that is not the project's own.
+	Subproject string
+}
+
+// Check runs one of the user's commands as a check.
+func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error) {
+	c.Dir = cmp.Or(c.Dir, s.Work.Dir())
+	if c.Dir == s.Work.Dir() || c.Dir == s.Work.Repo().Root {
+		if err := s.Work.RefuseEdits(); err != nil {
+			return stage.Output{}, err
+		}
+		s.Work.Touch()
+	}
+
+	// A check between two iterations belongs to no journal, so its log has a name that none has.
+	owner := time.Now().Format(run.TimeLayout) + "_between.md"
+	if pending := s.Progress.State.Pending; pending != nil {
+		owner = pending.File
+	}
+	log, err := s.Logs.Open(owner, agent.CheckRole, "")
+	if err != nil {
+		return stage.Output{}, err
+	}
+	defer log.Close()
+
+	redirected, err := s.Env.Checkouts.Env(c.Dir)
+	if err != nil {
+		return stage.Output{}, err
+	}
+
+	s.Progress.UI.Activity(c.Line)
+	timeout := s.Settings.CheckTimeout
+	env := s.Env.ForCheck(s.Work.BaseRev(), s.Progress.State.Iteration, time.Now().Add(timeout))
+
+	// The name tells a commit that the check makes from one that a person makes meanwhile.
+	committer, err := s.Work.Repo().CommitterEnv(workspace.AgentCommitter)
+	if err != nil {
+		return stage.Output{}, err
+	}
+
+	run := func(again bool) (stage.Output, error) {
+		_, _ = fmt.Fprintf(log, "$ %s\n", c.Line)
+		logged := c
+		logged.Stream = log
+		if c.Stream != nil && !again {
+			logged.Stream = io.MultiWriter(log, c.Stream)
+		}
+		return runCheck(ctx, logged, slices.Concat(committer, env, redirected), timeout)
+	}
+
+	isUntouched := c.Baseline || !s.Work.Carrying()
+	out, err := s.Sandbox.Try(ctx, s.Progress, agent.Trial{
+		Line:        c.Line,
+		IsUntouched: isUntouched && c.Stdin == nil, // Input can be read only once.
+		ShouldPass:  c.Baseline,
+		Run:         run,
+	})
+	out.Log = log.Path()
+	return out, err
+}
+
+// SetUp prepares a new checkout: with --setup, or else as its lock files suggest.
+func (s *Shell) SetUp(ctx context.Context, dir string) error {
+	line := cmp.Or(s.Settings.Setup, infer.Infer(dir, s.Subproject).Setup)
+	err := s.runSetup(ctx, line, dir)
+
+	// Nobody asked for that command, and the checks may not need it.
+	if s.Settings.Setup == "" && errors.Is(err, stage.ErrSetup) {
+		s.Progress.Warn("%v\nloopty inferred that command from the project's files; --setup CMD replaces it", err)
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	return s.Env.Checkouts.Check(dir)
+}
+
+// runSetup leaves running what the command starts, such as a database.
+func (s *Shell) runSetup(ctx context.Context, line, dir string) error {
+	if line == "" {
+		return nil
+	}
+	s.Progress.Log("setup", text.Line(line, 100))
+
+	run := func(bool) (stage.Output, error) {
+		printed := &text.Buffer{Limit: 4 << 10}
+		result, err := proc.Run(ctx, proc.Cmd{
+			Args:   proc.Shell(line),
+			Dir:    dir,
+			Env:    s.Env.ForSetup(),
+			Stdout: printed,
+			Stderr: printed,
+			Budget: s.Settings.CheckTimeout,
+
+			Untrusted: true,
+		})
+		if err != nil {
+			return stage.Output{}, fmt.Errorf("starting --setup: %w", err)
+		}
+		return stage.Output{Exit: result.Exit, TimedOut: result.TimedOut, Text: printed.String()}, nil
+	}
+	out, err := s.Sandbox.Try(ctx, s.Progress, agent.Trial{Line: line, IsUntouched: true, ShouldPass: true, Run: run})
+
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		return err
+	case out.Exit != 0:
+		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, out.Exit, line, strings.TrimSpace(out.Text))
+	}
+	return nil
+}
+
+// Checkout makes a fresh clone, prepared by --setup. It is outside the project,
+// where no ignored file and no parent folder can help.
+func (s *Shell) Checkout(ctx context.Context, tree string) (dir string, remove func(), err error) {
+	clone, err := os.MkdirTemp("", s.Work.Run.TempPrefix())
+	if err != nil {
+		return "", nil, fmt.Errorf("making a folder for a clean checkout: %w", err)
+	}
+	remove = func() { _ = os.RemoveAll(clone) }
+
+	if err := workspace.CloneAt(s.Work, clone, tree); err != nil {
+		remove()
+		return "", nil, err
+	}
+	if err := s.SetUp(ctx, s.Work.Project.DirIn(clone)); err != nil {
+		remove()
+		return "", nil, err
+	}
+	return clone, remove, nil
+}

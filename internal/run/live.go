@@ -1,0 +1,106 @@
+package run
+
+import (
+	"os"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"loopty/internal/proc"
+	"loopty/internal/stage"
+	"loopty/internal/text"
+)
+
+// Live is the state of a run's latest invocation: for other shells while it runs,
+// and for the next invocation if it is killed.
+type Live struct {
+	Process   proc.ID   `yaml:"process"`
+	Phase     string    `yaml:"phase"`
+	Iteration int       `yaml:"iteration,omitempty"`
+	Deadline  time.Time `yaml:"deadline,omitempty"`
+	// Dir is where the agent works.
+	Dir    string `yaml:"dir"`
+	Branch string `yaml:"branch"`
+	// Goal is the first line of the goal, and GoalNumber tells it from others with that line.
+	Goal       string `yaml:"goal,omitempty"`
+	GoalNumber int    `yaml:"goal_number,omitempty"`
+	// GoalFile is set where the user named a prompt file.
+	GoalFile string `yaml:"goal_file,omitempty"`
+	// TasksFile is the plan that was given apart from the goal.
+	TasksFile string `yaml:"tasks_file,omitempty"`
+	// Verify is the commands that the run's commits passed, for `loopty undo`.
+	Verify []string `yaml:"verify,omitempty"`
+	// Until is the command that says when the goal is met. Its answers are in no entry of the journal.
+	Until string `yaml:"until,omitempty"`
+	// Sandbox and Writable say how those commands were confined.
+	Sandbox  bool     `yaml:"sandbox,omitempty"`
+	Writable []string `yaml:"writable,omitempty"`
+	// Tasks is how the plan stands, and Task the one that is being worked on or comes next.
+	Tasks *stage.TaskCount `yaml:"tasks,omitempty,flow"`
+	Task  string           `yaml:"task,omitempty"`
+	// Pending is the iteration under way.
+	Pending *Pending `yaml:"pending,omitempty"`
+	// Reason and Code are set when the invocation has ended.
+	Reason stage.Reason `yaml:"reason,omitempty"`
+	Code   int          `yaml:"exit_code,omitempty"`
+	// Message says why it ended, or why it waits.
+	Message string `yaml:"message,omitempty"`
+}
+
+// A Pending iteration is on disk before its agent starts, and until its journal is.
+type Pending struct {
+	Entry stage.Entry `yaml:"entry"`
+	// File and Body are the parts of the entry that its header leaves out.
+	File  string    `yaml:"file"`
+	Body  string    `yaml:"body,omitempty"`
+	Began time.Time `yaml:"began"`
+	// Before is the tree that the agent was given.
+	Before string `yaml:"before"`
+	// Given is the tree that the user was left with, while the checkout is theirs.
+	Given string `yaml:"given,omitempty"`
+	// Unbilled is the session of a call that has not yet said what it cost.
+	Unbilled string `yaml:"unbilled,omitempty"`
+	// Gated is whether the agent's own commits are to be folded.
+	Gated bool `yaml:"gated,omitempty"`
+}
+
+// unfinished reports whether an invocation started and has not said how it ended.
+func (s Live) unfinished() bool { return s.Process.PID != 0 && s.Reason == "" }
+
+// Running reports whether the invocation is at work.
+func (s Live) Running() bool { return s.unfinished() && s.Process.Alive() }
+
+// Killed reports whether the invocation is gone without having said why.
+func (s Live) Killed() bool { return s.unfinished() && !s.Process.Alive() }
+
+// ReadLive returns the zero state for a run that has never been started here.
+func (r Run) ReadLive() Live {
+	var s Live
+	data, _ := os.ReadFile(r.liveFile())
+	if yaml.Unmarshal(data, &s) != nil {
+		return Live{}
+	}
+	return s
+}
+
+// LostLive reports whether the run has been started here and its state cannot be read, as after a power cut.
+func (r Run) LostLive() bool { return text.Exists(r.liveFile()) && r.ReadLive().Process.PID == 0 }
+
+// WriteLive replaces the run's state. Only the lock's holder may call it.
+func (r Run) WriteLive(s Live) error {
+	data, err := yaml.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return ReplaceState(r.liveFile(), data)
+}
+
+// LastAlive is within a pulse of when a killed invocation died, or its agent if that lived longer.
+func (r Run) LastAlive() time.Time {
+	for _, path := range []string{r.OldGuardCopy(), r.HeartbeatFile()} {
+		if info, err := os.Stat(path); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
+}
