@@ -238,7 +238,7 @@ func TestCycleIsNamedExactlyWhenAnItemReachesItself(t *testing.T) {
 
 func TestSpecs(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                                     "backlog backlog/*.md",
+		"":                                     "backlog backlog/{*,tasks/*}.md",
 		"{Path: ./todo/}":                      "backlog todo/*.md",
 		"[{type: GitHub}, {path: a/**/*.md}]":  "github , backlog a/**/*.md",
 		"[{type: github, lable: x}]":           `:1: unknown key "lable": a github source takes`,

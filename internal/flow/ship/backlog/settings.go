@@ -46,12 +46,13 @@ var sourceKeys = map[string][]string{
 	"jira":     {"type", "name", "url", "jql", "email", "done", "comments"},
 }
 
-// Specs reads `sources:`. With none, the backlog is backlog/*.md.
+// Specs reads `sources:`. With none, the backlog is the files in backlog/, and in backlog/tasks/ where Backlog.md
+// keeps them.
 func Specs(node *yaml.Node) ([]Spec, error) {
 	const hint = "a source is a list entry such as {type: markdown, path: backlog/*.md} or {type: github, label: loopty}"
 
 	if node.IsZero() || node.Tag == "!!null" {
-		return []Spec{{Type: "markdown", Name: "backlog", Path: "backlog/*.md"}}, nil
+		return []Spec{{Type: "markdown", Name: "backlog", Path: "backlog/{*,tasks/*}.md"}}, nil
 	}
 
 	entries := []*yaml.Node{node}
