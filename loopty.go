@@ -107,6 +107,9 @@ func openRun(ctx context.Context, in *cli.Invocation, r command.Request, stages 
 		return err
 	}
 	defer sandbox.Close()
+	if r.Pushes {
+		sandbox.AllowForPush(in.Project.Git())
+	}
 
 	if s.Detach {
 		return in.Detach(ctx, r.Goal)

@@ -72,7 +72,7 @@ func (s *sandbox) shareTools() string {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		s.t.Fatalf("sharing the tools: %v\n%s", err, out)
 	}
-	return filepath.Join(shared, "agents", "node_modules", ".bin") + ":" + filepath.Join(shared, "sandbox", "bin")
+	return filepath.Join(shared, "agents", "bin") + ":" + filepath.Join(shared, "sandbox", "bin")
 }
 
 // fourIterations is work that passes, fails its check, is repaired, and then runs out of time.

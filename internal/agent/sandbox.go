@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"loopty/internal/config"
+	"loopty/internal/git"
 	"loopty/internal/proc/sandbox"
 	"loopty/internal/run"
 	"loopty/internal/run/progress"
@@ -88,6 +89,18 @@ func (b *Sandbox) Close() {
 		b.lift()
 		b.lift = nil
 	}
+}
+
+// AllowForPush gives up a sandbox that nobody asked for, if no push could get through it. Git LFS uploads its files
+// from a hook, and a confined hook has no login.
+func (b *Sandbox) AllowForPush(repo *git.Repo) {
+	if b.lift == nil || b.isRequired || len(repo.RemoteURLs()) == 0 || !repo.HasLFSFiles() {
+		return
+	}
+
+	b.Close()
+	b.Off = "Git LFS needs your login to push, and the sandbox would hide it"
+	b.Cure = "--sandbox confines the run all the same, and --writable gives a login back"
 }
 
 // GoOn takes over from the last invocation, whose agents have worked on the same goal. If they were confined,

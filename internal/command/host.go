@@ -51,6 +51,8 @@ type Request struct {
 	RunsOwnTests bool
 	// MergesItself is set for a flow whose branch the user need not merge.
 	MergesItself bool
+	// Pushes is set for a flow that may push its branch.
+	Pushes bool
 	// BorrowOnly is for a command that borrows a run without being one. It has no agent, summary or events.
 	BorrowOnly bool
 }

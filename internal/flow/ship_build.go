@@ -51,6 +51,7 @@ func (b itemBuilder) request(job *ship.Job) (command.Request, error) {
 		Hide:         hideGHLogin(p.Run(s.Branch)),
 		MaxSpawns:    b.settings.testFirst.MaxSpawns,
 		MergesItself: true,
+		Pushes:       true,
 	}, nil
 }
 

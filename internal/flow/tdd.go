@@ -143,6 +143,7 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 		Goal:         asked.text,
 		MaxSpawns:    t.own.MaxSpawns,
 		RunsOwnTests: true,
+		Pushes:       pulls != nil,
 		Prepare:      func() error { return text.WriteFile(r.RequestFile(), []byte(asked.id(t.kind))) },
 	}
 

@@ -18,3 +18,6 @@ func (r *Repo) Tracks(path string) bool {
 	listed, err := r.run("ls-files", "--recurse-submodules", "--", ":(literal,icase)"+file)
 	return err != nil || listed != ""
 }
+
+// HasLFSFiles reports whether any tracked file is stored with Git LFS.
+func (r *Repo) HasLFSFiles() bool { return r.ask("ls-files", "--", ":(attr:filter=lfs)") != "" }
