@@ -49,7 +49,9 @@ func (s *sandbox) become(root bool) []string {
 	case s.command("chown", "-R", "65534", "..").Run() != nil: // Root only in a namespace.
 		return []string{"unshare", "--map-user=65534", "--map-group=65534"}
 	}
-	s.sh(`mkdir -m 777 ../tmp && chmod 755 ../..`)
+	s.sh(`mkdir -m 777 ../tmp && chmod 755 ../.. && touch ../openssl.cnf`)
+	// The copy of pi's Node would look for that file where the original is, which this user may not read.
+	s.env = append(s.env, "OPENSSL_CONF="+s.home+"/openssl.cnf")
 	s.env = append(s.env, "PATH="+s.shareTools()+":/usr/local/bin:/usr/bin:/bin", "TMPDIR="+s.home+"/tmp",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0="+s.dir)
 	return []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
