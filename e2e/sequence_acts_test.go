@@ -40,7 +40,8 @@ esac
 . ~/acts.sh; lift_limit
 [ "$LOOPTY_ROLE" = work ] || once ~/during-wrapup >&2
 agent >&2
-printf '{"type":"result","subtype":"success","total_cost_usd":0,"result":"Work\\n## What was attempted\\nSome work."}\n'`,
+printf '{"type":"result","subtype":"success","total_cost_usd":0,'
+printf '"result":"Work\\n## What was attempted\\nSome work."}\n'`,
 
 	// The check notes what it has passed.
 	"../bin/check": `#!/bin/sh

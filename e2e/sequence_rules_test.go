@@ -162,7 +162,7 @@ func (l *ledger) checkHistory() {
 	l.checkOutputIsKept()
 }
 
-// checkOutputIsKept checks rule 1 for what a filter keeps out of git. Only a reset by the agent or the user may drop it.
+// checkOutputIsKept checks rule 1 for what a filter keeps out of git. Only the agent's or user's reset may drop it.
 func (l *ledger) checkOutputIsKept() {
 	if !l.has(withStripper) || l.repo.exists("../reset") {
 		return

@@ -180,7 +180,7 @@ type editsUnderChecks struct {
 //
 // That happens when a person saves a fix, or runs git stash, in the middle of a test run: the checks then passed on
 // other files than the ones that would be committed. Some checks write a tracked file every time, so a file that
-// changes in the second run too is put down to them, and from then on costs a second run only if it is part of the work.
+// changes in the second run too is put down to them, and then costs a second run only if it is part of the work.
 func (w *Workspace) recheckIfEdited(files []stage.File) error {
 	var edited []string
 	for _, file := range files {
