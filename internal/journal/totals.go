@@ -64,17 +64,21 @@ func (t *Totals) Add(e stage.Entry) {
 }
 
 func (t Totals) String() string {
-	calls := text.Count(t.Iterations-t.reviews, "iteration")
-	if t.reviews > 0 {
-		calls += " and " + text.Count(t.reviews, "review")
-	}
-
 	s := fmt.Sprintf("%s, %d kept, %s +%d -%d",
-		calls, t.Kept, text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
+		t.Rounds(), t.Kept, text.Count(t.FilesChanged, "file"), t.Insertions, t.Deletions)
 	if t.Cost != nil {
 		s += ", " + text.Dollars(*t.Cost)
 	}
 	return s
+}
+
+// Rounds counts the iterations and the reviews apart.
+func (t Totals) Rounds() string {
+	rounds := text.Count(t.Iterations-t.reviews, "iteration")
+	if t.reviews > 0 {
+		rounds += " and " + text.Count(t.reviews, "review")
+	}
+	return rounds
 }
 
 // AddCost adds two costs, of which either may be unknown, to the billionth of a dollar.

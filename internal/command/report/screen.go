@@ -71,7 +71,7 @@ func (s LastScreen) Lines() []string {
 func (s LastScreen) totals() string {
 	var parts []string
 	if s.Ending.Reason != stage.MaxIters {
-		parts = append(parts, text.Count(s.Totals.Iterations, "iteration"))
+		parts = append(parts, s.Totals.Rounds())
 	}
 	parts = append(parts, fmt.Sprintf("%d kept", s.Totals.Kept))
 

@@ -169,6 +169,8 @@ func (s *Status) shortfall() string {
 		return "The run was killed; the same command picks up its work."
 	case code != stage.ExitOK:
 		return fmt.Sprintf("The run ended with exit %d: %s", code, cmp.Or(s.State.Message, string(reason)))
+	case reason == stage.Done && s.Tasks != nil && s.Tasks.Done < s.Tasks.Total:
+		return "A task is open again; loopty --resume goes on with it."
 	}
 	return ""
 }
