@@ -515,7 +515,7 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 // noteRefusal makes a hook's complaint the verdict that the next agent reads.
 func (it *iteration) noteRefusal(refusal *git.Refusal) {
 	v := check.Bound(stage.Verdict{
-		Check:   hookCheck,
+		Check:   stage.HookCheck,
 		Result:  stage.Fail,
 		Veto:    true,
 		Summary: "the commit was refused",

@@ -17,8 +17,6 @@ const (
 	stallWarning = 3
 	// patience is how many unknown failures, or refusals by a hook, in a row end a run.
 	patience = 3
-	// hookCheck names the verdict of a commit that a hook refused.
-	hookCheck = "commit hook"
 )
 
 // A spin knows whether a goal is making progress. It spans all invocations, since the journal rebuilds it.
@@ -131,7 +129,7 @@ func (t *tally) add(e stage.Entry) {
 		t.switches++
 	}
 
-	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == hookCheck })
+	refused := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == stage.HookCheck })
 	t.unlanded = streak(t.unlanded, !wasKept)
 	t.errors = streak(t.errors, e.Outcome == stage.Errored)
 	t.refusals = streak(t.refusals, refused)

@@ -22,7 +22,9 @@ func cutShort(e *stage.Entry)  { e.Uncounted = true }
 func steered(e *stage.Entry)   { e.Steering = []string{"try this"} }
 func reviewing(e *stage.Entry) { e.Role = stage.Review }
 func otherGoal(e *stage.Entry) { e.Goal = "another" }
-func refused(e *stage.Entry)   { e.Verdicts = []stage.Verdict{{Check: hookCheck, Result: stage.Fail}} }
+func refused(e *stage.Entry) {
+	e.Verdicts = []stage.Verdict{{Check: stage.HookCheck, Result: stage.Fail}}
+}
 
 func TestCountingStalls(t *testing.T) {
 	idle := try(stage.Unchanged, "start")

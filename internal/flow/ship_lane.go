@@ -174,7 +174,7 @@ func (l *lane) runItem(ctx context.Context, out *ui.Printer, id string, limits [
 }
 
 func (l *lane) useOf(id string) (used agent.Use) {
-	log, err := journal.Read(l.project.Run(l.queue.Project.BranchOf(id)).JournalDir(), journal.Quietly)
+	log, err := journal.Read(l.project.Run(ship.BranchOf(id)).JournalDir(), journal.Quietly)
 	if err != nil {
 		return used
 	}

@@ -62,6 +62,9 @@ const (
 	Wait Result = "wait"
 )
 
+// HookCheck names the verdict of a commit that a hook refused.
+const HookCheck = "commit hook"
+
 // A Verdict is a check's answer about one tree.
 type Verdict struct {
 	// Check and Tree are filled in by the loop.

@@ -24,7 +24,7 @@ type pageFields struct {
 
 // HTML is one page that loads nothing and runs no script.
 func (r Report) HTML() (string, error) {
-	helpers := template.FuncMap{"short": short, "dollars": text.Dollars}
+	helpers := template.FuncMap{"short": text.ShortCommit, "dollars": text.Dollars}
 	parsed, err := template.New("page").Funcs(helpers).Parse(page)
 	if err != nil {
 		return "", fmt.Errorf("parsing the report's page: %w", err)

@@ -152,7 +152,8 @@ func landedTable(landed []Row, withMetric bool) string {
 
 	var rows [][]string
 	for _, row := range landed {
-		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(short(row.Commit)), row.Size(), row.Score()}
+		commit := plain(text.ShortCommit(row.Commit))
+		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), commit, row.Size(), row.Score()}
 		rows = append(rows, cells[:len(columns)])
 	}
 	return markdownTable(columns, rows)

@@ -125,12 +125,10 @@ func why(e stage.Entry) string {
 	return "not committed (" + line(string(e.Outcome)) + ")"
 }
 
-func short(commit string) string { return commit[:min(len(commit), 7)] }
-
 // commits names all that an iteration put on the branch, since its agent may have made several.
 func commits(e stage.Entry) string {
 	if e.Base == "" {
-		return line(short(e.Commit))
+		return line(text.ShortCommit(e.Commit))
 	}
-	return line(short(e.Base) + ".." + short(e.Commit))
+	return line(text.ShortCommit(e.Base) + ".." + text.ShortCommit(e.Commit))
 }

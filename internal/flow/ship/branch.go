@@ -38,8 +38,6 @@ type branch struct {
 	// conflict is a commit that it cannot take in cleanly, and conflicted has the paths.
 	conflict   string
 	conflicted []string
-	// mergeable is the last pair of commits found not to conflict.
-	mergeable string
 }
 
 // errCatchUp leaves the loop for a commit that needs no agent.
@@ -221,22 +219,6 @@ func (b *branch) trialMerge(other string) (tree string, conflicts []string, err 
 
 	tree, err = index.Staged()
 	return tree, nil, err
-}
-
-// conflictsWith reports whether merging the base would conflict. It remembers a no, which each poll asks for again.
-func (b *branch) conflictsWith(base string) (bool, error) {
-	pair := b.head() + base
-	if b.mergeable == pair {
-		return false, nil
-	}
-
-	_, paths, err := b.trialMerge(base)
-	if err != nil || len(paths) > 0 {
-		return true, err
-	}
-
-	b.mergeable = pair
-	return false, nil
 }
 
 // beginMerge leaves a merge half done for an agent, unless one has begun on it, and returns the paths in conflict.

@@ -146,7 +146,7 @@ func (c *claim) note(ctx context.Context, change func(*record)) error {
 	return c.update(ctx, func(r *record) error {
 		if r.Worker != c.worker {
 			return stage.Stopf(stage.Locked, "the claim on %s has passed to another worker", c.id).
-				Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", branchName(c.id))
+				Hintf("the work done here is on %s; raise --lease if this machine sleeps or stalls", BranchOf(c.id))
 		}
 
 		r.Expires = time.Now().Add(c.lease)
@@ -201,7 +201,8 @@ func key(id string) string {
 	return strings.ReplaceAll(text.Slug(source), "-", "_") + "-" + name
 }
 
-func branchName(id string) string { return run.ItemBranch(key(id)) }
+// BranchOf names an item's branch, and so its run.
+func BranchOf(id string) string { return run.ItemBranch(key(id)) }
 
 // workerName names this clone. Host and path would not do, since CI runners share both.
 func workerName(ctx context.Context, repo *git.Repo) (string, error) {

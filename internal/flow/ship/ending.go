@@ -184,6 +184,10 @@ func (t *ticket) reread(ctx context.Context) error {
 // label leaves at most one of loopty's labels on the ticket. The ref is the claim, so a failure is only a warning.
 func (t *ticket) label(ctx context.Context, want string) {
 	item := t.item
+	tracker, isTicket := item.Source.(backlog.Tracker)
+	if !isTicket {
+		return // A file's claim shows in `loopty list`.
+	}
 
 	for _, label := range []string{claimedLabel, parkedLabel} {
 		wanted := label == want
@@ -191,7 +195,7 @@ func (t *ticket) label(ctx context.Context, want string) {
 			continue
 		}
 
-		if err := item.Source.Label(ctx, item, label, wanted); err != nil {
+		if err := tracker.Label(ctx, item, label, wanted); err != nil {
 			t.warn("label %s: %v", label, err)
 			continue
 		}

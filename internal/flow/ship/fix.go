@@ -211,7 +211,7 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 	}
 
 	// It may be the subject that the hook will not have.
-	if a.Failed.Check == hookCheck {
+	if a.Failed.Check == stage.HookCheck {
 		try.Subject = ""
 		facts.Rejected += "\n\nThe first line of your reply will be the commit's subject."
 	}

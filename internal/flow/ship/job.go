@@ -216,9 +216,15 @@ func (j *Job) Land(ctx context.Context) error {
 
 // Text is an item as an agent is given it. Comments are in it only where the source asks for them.
 func Text(ctx context.Context, item *backlog.Item) (string, error) {
-	said, err := item.Source.Discussion(ctx, item)
-	if err != nil {
-		return "", err
+	var said []string
+	if tracker, isTicket := item.Source.(backlog.Tracker); isTicket && item.PassComments {
+		comments, err := tracker.Comments(ctx, item)
+		if err != nil {
+			return "", err
+		}
+		for _, c := range comments {
+			said = append(said, c.Author+": "+c.Body)
+		}
 	}
 
 	body := strings.TrimPrefix(strings.TrimSpace(item.Body), "# "+item.Title)

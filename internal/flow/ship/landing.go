@@ -217,8 +217,8 @@ func (l *landing) conflicts(ctx context.Context, _ stage.Change) (stage.Verdict,
 	}
 
 	if pull.State == forge.Unknown {
-		conflicts, err := l.branch.conflictsWith(base)
-		if err != nil || !conflicts {
+		_, conflicts, err := l.branch.trialMerge(base)
+		if err != nil || len(conflicts) == 0 {
 			return passed, err
 		}
 	}

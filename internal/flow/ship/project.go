@@ -235,20 +235,17 @@ func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, err
 	return &Job{
 		Item:    item,
 		Request: request,
-		Branch:  p.BranchOf(item.ID()),
+		Branch:  BranchOf(item.ID()),
 		Flow:    flow,
 		options: o,
 		project: p,
 		ticket:  &ticket{item: item, project: p, warn: o.Warn},
-		branch:  &branch{name: p.BranchOf(item.ID()), project: p},
+		branch:  &branch{name: BranchOf(item.ID()), project: p},
 	}, nil
 }
 
 // MergesHere reports whether items are merged into this very checkout.
 func (p *Project) MergesHere() bool { return p.upstream.Name == "" }
-
-// BranchOf names an item's branch, and so its run.
-func (p *Project) BranchOf(id string) string { return branchName(id) }
 
 func (p *Project) hosted() bool { return p.host != nil }
 
@@ -262,7 +259,7 @@ func (p *Project) forge(title string) forge.Forge {
 
 // proposal is an item's branch as the forge knows it.
 func (p *Project) proposal(id string) forge.Branch {
-	return forge.Branch{Owner: p.owner, Name: branchName(id), Base: p.Into}
+	return forge.Branch{Owner: p.owner, Name: BranchOf(id), Base: p.Into}
 }
 
 // pace is the time between polls. With no remote and no tracker a poll costs nobody anything.

@@ -10,9 +10,6 @@ import (
 	"loopty/internal/ui"
 )
 
-// hookCheck is the loop's name for a commit that a hook has refused.
-const hookCheck = "commit hook"
-
 // A proof says that a commit may be pushed or merged. It is stored in the claim.
 type proof struct {
 	// Verified names the commit together with the commands that it has passed, so that a new command is run.

@@ -30,6 +30,8 @@ type Item struct {
 	Labels []string
 	// Flow is how the item asks to be built, or "".
 	Flow string
+	// PassComments is set if the source wants the ticket's comments passed on to the agent.
+	PassComments bool
 	// rank is its priority.
 	rank rank
 	// Needs has what the item says that it depends on.
@@ -75,10 +77,6 @@ type Source interface {
 	Match(ref string) string
 	// Get reads an item afresh, or returns nil if there is none.
 	Get(ctx context.Context, name string) (*Item, error)
-	// Discussion returns the item's comments, if the source is set to pass them on.
-	Discussion(context.Context, *Item) ([]string, error)
-	// Label adds or removes a label.
-	Label(ctx context.Context, item *Item, label string, on bool) error
 	// Close marks the item as done.
 	Close(context.Context, *Item) error
 }
@@ -89,14 +87,8 @@ type Tracker interface {
 	Comments(context.Context, *Item) ([]forge.Comment, error)
 	// Comment adds to it. The body is Markdown.
 	Comment(ctx context.Context, item *Item, body string) error
-}
-
-// quote gives comments as an agent reads them.
-func quote(comments []forge.Comment) (said []string) {
-	for _, c := range comments {
-		said = append(said, c.Author+": "+c.Body)
-	}
-	return said
+	// Label adds or removes a label.
+	Label(ctx context.Context, item *Item, label string, on bool) error
 }
 
 // A Backlog is the sources, in the order of their priority.

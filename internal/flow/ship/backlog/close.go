@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // statusLine matches the key, the value and any comment after it.
-var statusLine = lazy(`^([^:]*:)[ \t]*("[^"]*"|'[^']*'|[^#]*?)([ \t]*|[ \t]+#.*)$`)
+var statusLine = regexp.MustCompile(`^([^:]*:)[ \t]*("[^"]*"|'[^']*'|[^#]*?)([ \t]*|[ \t]+#.*)$`)
 
 // Closed returns the contents of an item's file with its status closed, in the word that the other files use.
 func (m *Markdown) Closed(file string, data []byte) ([]byte, error) {
@@ -77,7 +78,7 @@ func withStatus(source, status string) (string, error) {
 	for _, field := range fields {
 		n := field.key.Line - 1
 		if field.name() == "status" && n < len(lines) {
-			lines[n] = statusLine().ReplaceAllString(lines[n], "$1 "+status+"$3")
+			lines[n] = statusLine.ReplaceAllString(lines[n], "$1 "+status+"$3")
 			found = true
 		}
 	}

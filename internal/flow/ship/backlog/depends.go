@@ -5,50 +5,41 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"loopty/internal/text"
 )
 
-// lazy compiles a pattern at its first use, so that commands without a backlog do not pay for it.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
 	// dependsLine allows for a bullet, a heading or bold type, in Markdown or in Jira's markup.
 	// Its groups are the colon and what follows.
-	dependsLine = lazy(`(?i)^[\s*_+#-]*(?:h\d\.\s*)?(?:depends[ _-]?on|blocked[ _-]?by)[\s*_]*(:?)[\s*_]*(.*)$`)
-	bullet      = lazy(`^\s*(?:[-*+]|\d+\.)\s+(?:\[[ xX]\]\s+)?(.*)$`)
+	dependsLine = regexp.MustCompile(`(?i)^[\s*_+#-]*(?:h\d\.\s*)?(?:depends[ _-]?on|blocked[ _-]?by)[\s*_]*(:?)[\s*_]*(.*)$`)
+	bullet      = regexp.MustCompile(`^\s*(?:[-*+]|\d+\.)\s+(?:\[[ xX]\]\s+)?(.*)$`)
 	// link matches one in Markdown or in Jira's markup. One of its groups is the address.
-	link = lazy(`\[[^\]]*\]\(([^)\s]+)\)|\[(?:[^\]|]*\|)?(https?://[^\]|]+)[^\]]*\]`)
+	link = regexp.MustCompile(`\[[^\]]*\]\(([^)\s]+)\)|\[(?:[^\]|]*\|)?(https?://[^\]|]+)[^\]]*\]`)
 	// wikiLink matches [[name]], [[name#heading]] and [[name|label]]. Its group is all that is in the brackets.
-	wikiLink = lazy(`\[\[([^\[\]\n]+)\]\]`)
+	wikiLink = regexp.MustCompile(`\[\[([^\[\]\n]+)\]\]`)
 	// remark matches words in brackets, after a dash or in a comment.
-	remark    = lazy(`(^|\s)\([^)]*\)|\s[-–—]\s.*|<!--.*`)
-	reference = lazy(`^(?:(?:[\w.-]+/[\w.-]+)?#\d+|[A-Z][A-Z0-9_]+-\d+|[\w-]+:[^\s:]\S*)$`)
-	jiraKey   = lazy(`^[A-Z][A-Z0-9_]+-\d+$`)
+	remark    = regexp.MustCompile(`(^|\s)\([^)]*\)|\s[-–—]\s.*|<!--.*`)
+	reference = regexp.MustCompile(`^(?:(?:[\w.-]+/[\w.-]+)?#\d+|[A-Z][A-Z0-9_]+-\d+|[\w-]+:[^\s:]\S*)$`)
+	jiraKey   = regexp.MustCompile(`^[A-Z][A-Z0-9_]+-\d+$`)
 	// jiraCode matches a block of code in Jira's markup, closed or not.
-	jiraCode = lazy(`(?ms)^[ \t]*(?:\{code[^}\n]*\}.*?(?:\{code\}|\z)|\{noformat\}.*?(?:\{noformat\}|\z))`)
+	jiraCode = regexp.MustCompile(`(?ms)^[ \t]*(?:\{code[^}\n]*\}.*?(?:\{code\}|\z)|\{noformat\}.*?(?:\{noformat\}|\z))`)
 )
 
 // IsReference reports whether s can only be meant as an item: #12, PROJ-7, source:name or a URL.
-func IsReference(s string) bool { return reference().MatchString(s) }
+func IsReference(s string) bool { return reference.MatchString(s) }
 
 func isNumber(s string) bool { return s != "" && len(s) < 10 && strings.Trim(s, "0123456789") == "" }
 
 // dependsOn reads a text's `depends on:` and `blocked by:` lines, and the list under one that ends at its colon.
 func dependsOn(body string) (needs []Need) {
-	if lower := strings.ToLower(body); !strings.Contains(lower, "depends") && !strings.Contains(lower, "blocked") {
-		return nil
-	}
-	prose := jiraCode().ReplaceAllString(text.WithoutCode(plainSpaces(body)), "")
+	prose := jiraCode.ReplaceAllString(text.WithoutCode(plainSpaces(body)), "")
 
 	listing := false
 	for line := range strings.Lines(prose) {
 		line = strings.TrimSpace(line)
-		announcement := dependsLine().FindStringSubmatch(line)
-		entry := bullet().FindStringSubmatch(line)
+		announcement := dependsLine.FindStringSubmatch(line)
+		entry := bullet.FindStringSubmatch(line)
 
 		switch {
 		case announcement != nil:
@@ -84,13 +75,13 @@ var fillers = []string{"", "none", "null", "nothing", "n/a", "-", "—", "and", 
 // references splits a list. Words that are not references by their shape stay together as one name,
 // which is then either an item or reported: only a remark in brackets or after a dash is dropped.
 func references(list string) (needs []Need) {
-	for _, found := range wikiLink().FindAllStringSubmatch(list, -1) {
+	for _, found := range wikiLink.FindAllStringSubmatch(list, -1) {
 		needs = append(needs, Need{Ref: wikiTarget(found[1])})
 	}
 
-	list = wikiLink().ReplaceAllString(list, ",")
-	list = link().ReplaceAllString(list, " $1$2 ")
-	list = remark().ReplaceAllString(list, " ")
+	list = wikiLink.ReplaceAllString(list, ",")
+	list = link.ReplaceAllString(list, " $1$2 ")
+	list = remark.ReplaceAllString(list, " ")
 
 	for _, piece := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' }) {
 		for _, name := range namesIn(piece) {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,9 +23,9 @@ const hash = "\ue000"
 const linkStart, linkEnd = "\ue001", "\ue002"
 
 var (
-	hiddenLink  = lazy(linkStart + `[0-9a-f]*` + linkEnd)
-	issueNumber = lazy(`(?m)^([^#\n]*\S[ \t]*[ \t\[,])#(\d)`)
-	twoWordKey  = lazy(`\A(\s*---[ \t]*\n[A-Za-z]+) ([A-Za-z]+:)`)
+	hiddenLink  = regexp.MustCompile(linkStart + `[0-9a-f]*` + linkEnd)
+	issueNumber = regexp.MustCompile(`(?m)^([^#\n]*\S[ \t]*[ \t\[,])#(\d)`)
+	twoWordKey  = regexp.MustCompile(`\A(\s*---[ \t]*\n[A-Za-z]+) ([A-Za-z]+:)`)
 )
 
 // A header is the keys at the top of an item's file, in their order.
@@ -38,11 +39,11 @@ type field struct {
 
 // UnmarshalHeader reads YAML, allowing for what people write in tickets that YAML would misread.
 func (h *header) UnmarshalHeader(source string) error {
-	source = wikiLink().ReplaceAllStringFunc(plainSpaces(source), func(link string) string {
+	source = wikiLink.ReplaceAllStringFunc(plainSpaces(source), func(link string) string {
 		return linkStart + hex.EncodeToString([]byte(link)) + linkEnd
 	})
-	for strings.Contains(source, "#") && issueNumber().MatchString(source) {
-		source = issueNumber().ReplaceAllString(source, "${1}"+hash+"$2")
+	for issueNumber.MatchString(source) {
+		source = issueNumber.ReplaceAllString(source, "${1}"+hash+"$2")
 	}
 
 	root, err := text.Mapping(source)
@@ -58,7 +59,7 @@ func (h *header) UnmarshalHeader(source string) error {
 
 func readHeader(source string) (h header, body string, err error) {
 	// A header is known by its first key, which here may be two words, as in `depends on:`.
-	source = twoWordKey().ReplaceAllString(source, "${1}_$2")
+	source = twoWordKey.ReplaceAllString(source, "${1}_$2")
 
 	body, err = text.DecodeHeader(source, &h)
 	return h, body, err
@@ -79,7 +80,7 @@ func valuesOf(node *yaml.Node) ([]string, error) {
 	values, err := text.Strings(node)
 
 	for i, value := range values {
-		value = hiddenLink().ReplaceAllStringFunc(value, func(hidden string) string {
+		value = hiddenLink.ReplaceAllStringFunc(value, func(hidden string) string {
 			link, _ := hex.DecodeString(strings.Trim(hidden, linkStart+linkEnd))
 			return string(link)
 		})

@@ -134,6 +134,7 @@ func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 		item.Labels = append(item.Labels, label.Name)
 	}
 	item.readLabels()
+	item.PassComments = s.PassComments
 	if raw.Pull != nil {
 		item.Problems = []string{"it is a pull request, not an issue"}
 	}
@@ -157,16 +158,6 @@ func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 func numberOf(item *Item) int {
 	number, _ := strconv.Atoi(item.Name) // An issue's name is nothing else.
 	return number
-}
-
-// Discussion returns the comments, if the source is set to pass them on.
-func (s *Issues) Discussion(ctx context.Context, item *Item) ([]string, error) {
-	if !s.PassComments {
-		return nil, nil
-	}
-
-	comments, err := s.Comments(ctx, item)
-	return quote(comments), err
 }
 
 // Comments returns the issue's conversation.

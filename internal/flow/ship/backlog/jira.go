@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,7 +93,7 @@ func (j *Jira) Match(ref string) string {
 		ref = firstSegment(rest)
 	}
 
-	if jiraKey().MatchString(ref) {
+	if jiraKey.MatchString(ref) {
 		return ref
 	}
 	return ""
@@ -213,6 +214,7 @@ func (j *Jira) item(t ticket) *Item {
 
 	item.rank, _ = rankOf(t.Fields.Priority.Name)
 	item.readLabels()
+	item.PassComments = j.PassComments
 
 	for _, link := range t.Fields.IssueLinks {
 		if other := link.dependency(); other != nil {
@@ -265,12 +267,13 @@ func (t transition) isCalled(name string) bool {
 
 // A move into the done category may be one that gives the work up, so its words must say which it is.
 var (
-	saysDone    = lazy(`(?i)\b(?:done|close|resolve|complete|finish|fix|ship|release|merge)(?:d|ed|ped)?\b`)
-	saysDropped = lazy(`(?i)won.?t|\bnot\b|can.?t|cannot|cancel|reject|declin|duplicate|abandon|obsolete|invalid`)
+	saysDone    = regexp.MustCompile(`(?i)\b(?:done|close|resolve|complete|finish|fix|ship|release|merge)(?:d|ed|ped)?\b`)
+	saysDropped = regexp.MustCompile(
+		`(?i)won.?t|\bnot\b|can.?t|cannot|cancel|reject|declin|duplicate|abandon|obsolete|invalid`)
 )
 
 func meansFinished(words string) bool {
-	return saysDone().MatchString(words) && !saysDropped().MatchString(words)
+	return saysDone.MatchString(words) && !saysDropped.MatchString(words)
 }
 
 func (t transition) finishes() bool {
@@ -313,7 +316,7 @@ func (j *Jira) Close(ctx context.Context, item *Item) error {
 func (j *Jira) closing(offered []transition) (transition, bool) {
 	var finishing []transition
 	for _, t := range offered {
-		if t.isCalled(cmp.Or(j.Done, "Done")) && (j.Done != "" || !saysDropped().MatchString(t.Name)) {
+		if t.isCalled(cmp.Or(j.Done, "Done")) && (j.Done != "" || !saysDropped.MatchString(t.Name)) {
 			return t, true
 		}
 		if j.Done == "" && t.finishes() {
@@ -353,10 +356,10 @@ func (j *Jira) move(ctx context.Context, item *Item, t transition) error {
 
 // Jira's markup has no hidden comments and takes two hyphens for a dash, so loopty's marker stands in brackets there.
 var (
-	hiddenMarker = lazy(`<!-- (loopty .*) -->\z`)
-	shownMarker  = lazy(`(?m)^\((loopty .*)\)\s*\z`)
-	fenceLine    = lazy("(?m)^```+$")
-	codeSpan     = lazy("`([^`\n]+)`")
+	hiddenMarker = regexp.MustCompile(`<!-- (loopty .*) -->\z`)
+	shownMarker  = regexp.MustCompile(`(?m)^\((loopty .*)\)\s*\z`)
+	fenceLine    = regexp.MustCompile("(?m)^```+$")
+	codeSpan     = regexp.MustCompile("`([^`\n]+)`")
 )
 
 // A jiraUser has an AccountID on Cloud, and a Name on Data Center.
@@ -374,32 +377,12 @@ type jiraComment struct {
 	Author jiraUser
 }
 
-// latestComments returns them oldest first.
-func (j *Jira) latestComments(ctx context.Context, item *Item) ([]jiraComment, error) {
-	var reply struct{ Comments []jiraComment }
-	err := j.API.Get(ctx, "/issue/"+item.Name+"/comment?orderBy=-created&maxResults=100", &reply)
-
-	slices.Reverse(reply.Comments)
-	return reply.Comments, err
-}
-
-// Discussion returns the latest comments, if the source is set to pass them on.
-func (j *Jira) Discussion(ctx context.Context, item *Item) (said []string, err error) {
-	if !j.PassComments {
-		return nil, nil
-	}
-
-	comments, err := j.latestComments(ctx, item)
-	for _, c := range comments {
-		said = append(said, c.Author.DisplayName+": "+c.Body)
-	}
-	return said, err
-}
-
-// Comments counts as a writer anyone who could be assigned the ticket, which a customer or a visitor cannot.
+// Comments returns the latest hundred. It counts as a writer anyone who could be assigned the ticket, which a customer
+// or a visitor cannot.
 func (j *Jira) Comments(ctx context.Context, item *Item) ([]forge.Comment, error) {
-	latest, err := j.latestComments(ctx, item)
-	if err != nil || len(latest) == 0 {
+	var latest struct{ Comments []jiraComment }
+	err := j.API.Get(ctx, "/issue/"+item.Name+"/comment?orderBy=-created&maxResults=100", &latest)
+	if err != nil || len(latest.Comments) == 0 {
 		return nil, err
 	}
 
@@ -410,7 +393,7 @@ func (j *Jira) Comments(ctx context.Context, item *Item) ([]forge.Comment, error
 
 	var comments []forge.Comment
 	writers := map[string]bool{"": false} // An anonymous author has no id.
-	for _, c := range latest {
+	for _, c := range slices.Backward(latest.Comments) {
 		author := c.Author.id()
 		if _, asked := writers[author]; !asked {
 			writers[author], err = j.assignable(ctx, item, c.Author)
@@ -422,7 +405,7 @@ func (j *Jira) Comments(ctx context.Context, item *Item) ([]forge.Comment, error
 		comments = append(comments, forge.Comment{
 			ID:      c.ID,
 			Author:  c.Author.DisplayName,
-			Body:    shownMarker().ReplaceAllString(c.Body, "<!-- $1 -->"),
+			Body:    shownMarker.ReplaceAllString(c.Body, "<!-- $1 -->"),
 			Writer:  writers[author],
 			Trusted: writers[author] || (author != "" && author == self.id()),
 		})
@@ -446,9 +429,9 @@ func (j *Jira) assignable(ctx context.Context, item *Item, u jiraUser) (bool, er
 
 // Comment turns the little Markdown that loopty writes into Jira's markup.
 func (j *Jira) Comment(ctx context.Context, item *Item, body string) error {
-	body = hiddenMarker().ReplaceAllString(body, "($1)")
-	body = fenceLine().ReplaceAllString(body, "{noformat}")
-	body = codeSpan().ReplaceAllString(body, "{{$1}}")
+	body = hiddenMarker.ReplaceAllString(body, "($1)")
+	body = fenceLine.ReplaceAllString(body, "{noformat}")
+	body = codeSpan.ReplaceAllString(body, "{{$1}}")
 
 	comment := struct {
 		Body string `json:"body"`

@@ -211,12 +211,6 @@ func (m *Markdown) source(path string) (string, error) {
 	return text.ReadFile(path, text.MaxFile)
 }
 
-// Discussion is empty: a file has no comments.
-func (*Markdown) Discussion(context.Context, *Item) ([]string, error) { return nil, nil }
-
-// Label does nothing: a file's claim shows in `loopty list`.
-func (*Markdown) Label(context.Context, *Item, string, bool) error { return nil }
-
 // Close is for a file that the merge did not close, because the base branch does not have it.
 func (m *Markdown) Close(_ context.Context, item *Item) error {
 	path := filepath.Join(m.Repo.Root, item.Path)

@@ -3,6 +3,7 @@ package backlog
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,11 @@ type dated struct {
 	key string
 }
 
-var digits = lazy(`\d+`)
+var digits = regexp.MustCompile(`\d+`)
 
 func newDated(item *Item, created time.Time) dated {
 	pad := func(n string) string { return strings.Repeat("0", max(12-len(n), 0)) + n }
-	return dated{item: item, created: created, key: digits().ReplaceAllStringFunc(item.Name, pad)}
+	return dated{item: item, created: created, key: digits.ReplaceAllStringFunc(item.Name, pad)}
 }
 
 // inOrderOfWork sorts by priority, and then oldest first.
@@ -75,10 +76,11 @@ func rankOf(priority string) (rank, bool) {
 }
 
 // priorityLabel matches labels such as "priority: high", "prio/1", "high priority", "P1" and "urgent".
-var priorityLabel = lazy(`(?i)(?:^|[^a-z])prio(?:rity)?(?:$|[^a-z])|^p-?\d\b|^p-[a-z]+$|^(?:urgent|critical)$`)
+var priorityLabel = regexp.MustCompile(
+	`(?i)(?:^|[^a-z])prio(?:rity)?(?:$|[^a-z])|^p-?\d\b|^p-[a-z]+$|^(?:urgent|critical)$`)
 
 // flowLabel matches "loopty:bugfix" and "flow:bugfix", with a slash or a hyphen too. Its group is the flow.
-var flowLabel = lazy(`^(?:loopty|flow)[:/ -]+([a-z]+)$`)
+var flowLabel = regexp.MustCompile(`^(?:loopty|flow)[:/ -]+([a-z]+)$`)
 
 // flows names the ways in which an item can be built.
 var flows = []string{"goal", "spec", "feature", "bugfix"}
@@ -89,11 +91,11 @@ func (i *Item) readLabels() {
 	var given []rank
 
 	for _, label := range i.Labels {
-		if r, known := rankOf(label); known && priorityLabel().MatchString(label) {
+		if r, known := rankOf(label); known && priorityLabel.MatchString(label) {
 			given = append(given, r)
 		}
 
-		found := flowLabel().FindStringSubmatch(strings.ToLower(label))
+		found := flowLabel.FindStringSubmatch(strings.ToLower(label))
 		if found != nil && slices.Contains(flows, found[1]) && !slices.Contains(asked, found[1]) {
 			asked = append(asked, found[1])
 		}

@@ -48,50 +48,41 @@ func All[T any](ctx context.Context, h *Host, path string, query url.Values) ([]
 }
 
 // pages is All for a list whose pages are objects, from which items takes the entries.
-func pages[P, T any](ctx context.Context, h *Host, path string, query url.Values, items func(P) []T) ([]T, error) {
-	path = h.Path("%s?", path)
+//
+// GitHub links each page to the next. Many of Gitea's lists do not, so there the pages are counted.
+func pages[P, T any](ctx context.Context, h *Host, list string, query url.Values, items func(P) []T) ([]T, error) {
+	filter := ""
 	if len(query) > 0 {
-		path += query.Encode() + "&"
-	}
-	if h.Gitea {
-		return countedPages(ctx, h.API, path, items)
-	}
-
-	linked, err := rest.Pages[P](ctx, h.API, path+"per_page=100")
-	if err != nil {
-		return nil, err
+		filter = query.Encode() + "&"
 	}
 
 	var all []T
-	for _, page := range linked {
-		all = append(all, items(page)...)
-	}
-	return all, nil
-}
-
-// countedPages is for Gitea, where many lists have no Link header.
-func countedPages[P, T any](ctx context.Context, api *rest.Client, path string, items func(P) []T) ([]T, error) {
-	// The count that comes with statuses is that of the page.
-	countIsTotal := !strings.Contains(path, "/status?")
-
-	var all []T
+	next := filter + "per_page=100"
 	for n := 1; n <= rest.MaxPages; n++ {
+		if h.Gitea {
+			next = fmt.Sprintf("%slimit=50&page=%d", filter, n)
+		}
+
 		var page P
-		request := rest.Request{Method: http.MethodGet, Path: fmt.Sprintf("%slimit=50&page=%d", path, n), Out: &page}
-		header, err := api.Do(ctx, request)
+		header, err := h.API.Do(ctx, rest.Request{Method: http.MethodGet, Path: h.Path("%s?%s", list, next), Out: &page})
 		if err != nil {
 			return nil, err
 		}
-
 		found := items(page)
 		all = append(all, found...)
 
-		complete := countIsTotal && header.Get("X-Total-Count") == strconv.Itoa(len(all))
-		if complete || len(found) == 0 {
+		next = rest.NextQuery(header.Get("Link"))
+		isLast := next == ""
+		if h.Gitea {
+			// The count that comes with statuses is that of the page.
+			hasAll := !strings.HasSuffix(list, "/status") && header.Get("X-Total-Count") == strconv.Itoa(len(all))
+			isLast = hasAll || len(found) == 0
+		}
+		if isLast {
 			return all, nil
 		}
 	}
-	return nil, stage.Stopf(stage.Usage, "%s%s has more than %d pages", api.Base, path, rest.MaxPages)
+	return nil, stage.Stopf(stage.Usage, "%s%s has more than %d pages", h.API.Base, h.Path("%s", list), rest.MaxPages)
 }
 
 type user struct {

@@ -113,30 +113,9 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any) err
 	return err
 }
 
-// Pages gets path, which has a query, and each page that follows.
-func Pages[T any](ctx context.Context, c *Client, path string) ([]T, error) {
-	list, _, _ := strings.Cut(path, "?")
-
-	var pages []T
-	for range MaxPages {
-		var page T
-		header, err := c.Do(ctx, Request{Method: http.MethodGet, Path: path, Out: &page})
-		if err != nil {
-			return nil, err
-		}
-		pages = append(pages, page)
-
-		query := nextQuery(header.Get("Link"))
-		if query == "" {
-			return pages, nil
-		}
-		path = list + "?" + query
-	}
-	return nil, stage.Stopf(stage.Usage, "%s%s has more than %d pages", c.Base, path, MaxPages)
-}
-
-// nextQuery takes only the query of the next link, so that a reply cannot send the token elsewhere.
-func nextQuery(links string) string {
+// NextQuery reads a Link header. It takes only the query of the next link, so that a reply cannot send the token
+// elsewhere.
+func NextQuery(links string) string {
 	for link := range strings.SplitSeq(links, "<") {
 		address, rel, _ := strings.Cut(link, ">")
 

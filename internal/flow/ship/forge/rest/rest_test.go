@@ -106,12 +106,11 @@ func TestLimitsAndFaultsAreWaitedOutOrReported(t *testing.T) {
 
 func TestTokenStaysWithItsHost(t *testing.T) {
 	other := serve(t, reply{200, "", "3"})
-	links := fmt.Sprintf(`Link: <%s/x?page=9>; rel="last", <%[1]s/x?page=2&a=b,c>; rel="next"`, other.client.Base)
-	s := serve(t, reply{200, links, "1"}, reply{302, "Location: " + other.client.Base, ""})
+	s := serve(t, reply{302, "Location: " + other.client.Base, ""})
 
-	pages, err := Pages[int](t.Context(), s.client, "/list?page=1")
-	if err != nil || !slices.Equal(pages, []int{1, 3}) || s.seen[1].URL.String() != "/list?page=2&a=b,c" {
-		t.Fatalf("got %v, %v", pages, err)
+	var got int
+	if err := s.client.Get(t.Context(), "/list", &got); err != nil || got != 3 {
+		t.Fatalf("got %v, %v", got, err)
 	}
 	if len(other.seen) != 1 || other.seen[0].Header.Get("Authorization") != "" {
 		t.Error("the token went to another port")
