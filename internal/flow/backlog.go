@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"loopty/internal/cli"
+	"loopty/internal/command/report"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
 	"loopty/internal/flow/ship/backlog"
@@ -165,4 +166,83 @@ func leftOver(rows []ship.Row, message string) *stage.Stop {
 		left = append(left[:shown], fmt.Sprintf("and %d more", len(left)-shown))
 	}
 	return stage.Stopf(reason, "%s\n  %s", message, strings.Join(left, "\n  ")).Hintf("`loopty list` shows them all")
+}
+
+// List shows the backlog.
+func List() cli.Command {
+	place := new(ship.Place)
+	return cli.Command{
+		Name:       "list",
+		Summary:    "show the backlog, and what is ready, blocked, claimed, parked or closed",
+		Group:      cli.GroupFlows,
+		Settings:   []any{place},
+		ReadsFiles: true,
+		Action:     func(ctx context.Context, in *cli.Invocation) error { return list(ctx, in, *place) },
+	}
+}
+
+func list(ctx context.Context, in *cli.Invocation, place ship.Place) error {
+	p, err := openBacklog(ctx, in, place, briefWait)
+	if err != nil {
+		return err
+	}
+	allowOffline(in, p)
+
+	rows, err := p.Board(ctx, true)
+	switch {
+	case err != nil:
+		return err
+	case in.WantsJSON():
+		return in.UI.JSON(rows)
+	case len(rows) == 0:
+		return stage.Stopf(stage.Done, "the backlog is empty; `loopty init --backlog` starts one")
+	}
+
+	in.UI.Result(board(rows))
+	return nil
+}
+
+func board(rows []ship.Row) string {
+	grid := [][]string{{"ID", "STATUS", "TITLE", "DEPENDS ON"}}
+	for _, r := range rows {
+		dependsOn := text.Line(text.List(r.DependsOn), 300)
+		grid = append(grid, []string{text.Line(r.ID, 300), string(r.Status), text.Line(r.Title, 50), dependsOn})
+	}
+
+	lines := report.Aligned(grid)
+	for i, r := range rows {
+		lines[i+1] = strings.TrimRight(lines[i+1], " \n") + "\n"
+		if r.Note != "" && !r.WaitsForItsOneDependency() {
+			lines[i+1] += "    " + text.Line(r.Note, 500) + "\n"
+		}
+	}
+	return strings.Join(lines, "")
+}
+
+// Approve opens the gate at which an item waits.
+func Approve() cli.Command {
+	place := new(ship.Place)
+	return cli.Command{
+		Name:       "approve",
+		Operands:   "ID",
+		Summary:    "open the gate at which an item waits",
+		Group:      cli.GroupFlows,
+		Settings:   []any{place},
+		ReadsFiles: true,
+		Action:     func(ctx context.Context, in *cli.Invocation) error { return approve(ctx, in, *place) },
+	}
+}
+
+func approve(ctx context.Context, in *cli.Invocation, place ship.Place) error {
+	p, err := openBacklog(ctx, in, place, briefWait)
+	if err != nil {
+		return err
+	}
+
+	job, gate, err := p.Approve(ctx, namedItem(in, in.Operands[0]))
+	if err != nil {
+		return err
+	}
+	return in.Tell(job.Branch, "Approved %s: %s. If no worker is waiting, run your ship or watch command again.",
+		job.ID(), gate)
 }
