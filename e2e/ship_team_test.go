@@ -49,7 +49,7 @@ var teamCases = hubCases{
 		h.wantCalls("work work")
 
 		mustContain(t, h.read("../prompt"), "maintainer says: Make it blue.", "Which colour?")
-		mustContain(t, h.pull().Body, "## Decisions", "Make it blue.", "This fixes `#99` too.")
+		mustContain(t, h.pull().Body, "## Decisions", "Make it blue.", "This fixes #&#8288;99 too.")
 		if strings.Contains(h.read("../prompts"), "passer-by") {
 			t.Error("a stranger's comment reached the agent")
 		}
