@@ -105,7 +105,7 @@ type Checks struct {
 
 	Protect []string `flag:"protect" basic:"loop" arg:"GLOB" adds:"yes" help:"paths that the agent may not change"`
 
-	StrictTests bool `flag:"strict-tests" help:"reject weakened tests instead of warning"`
+	StrictTests bool `flag:"strict-tests" help:"reject weakened tests without asking a reviewer"`
 
 	NoSecretCheck bool `flag:"no-secret-check" help:"let added keys and tokens through"`
 
@@ -117,7 +117,7 @@ type Checks struct {
 // Agent is the settings of the workers and the reviewers.
 type Agent struct {
 	//nolint:lll // A tag cannot be split.
-	Name string `flag:"agent" basic:"yes" arg:"NAME|CMD" default:"claude" help:"claude, codex, gemini, opencode, cursor or a command"`
+	Name string `flag:"agent" basic:"yes" arg:"NAME|CMD" default:"claude" help:"claude, codex, gemini, opencode, pi, copilot, cursor or CMD"`
 
 	Path string `flag:"agent-path" arg:"FILE" help:"another binary for the agent"`
 
