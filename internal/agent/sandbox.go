@@ -70,7 +70,11 @@ func whyOff(s *config.Loop, given config.Set) (why, cure string) {
 		return "the run had none", ""
 	}
 	if given.Given("sandbox") {
-		return given.Find("sandbox").Origin + " turns it off", "--sandbox turns it on"
+		origin := given.Find("sandbox").Origin
+		if given.Source("sandbox") >= config.Variable {
+			origin += "=false"
+		}
+		return origin + " turns it off", "--sandbox turns it on"
 	}
 
 	isCommand := func(m *Member) bool { return m.CLI.IsCommand() }
