@@ -42,12 +42,13 @@ func (b itemBuilder) request(job *ship.Job) (command.Request, error) {
 		s.MaxIters = 3
 	}
 
+	refusesReview := b.in.Settings.Given("critic") && !s.Critic
 	s.Branch = job.Branch
 	useOuterWorktree(s)
 	return command.Request{
 		Settings:     s,
 		Goal:         goal,
-		Targets:      &config.Goal{InOneGo: true},
+		Targets:      &config.Goal{InOneGo: true, TrustsClaim: refusesReview},
 		Hide:         hideGHLogin(p.Run(s.Branch)),
 		MaxSpawns:    b.settings.testFirst.MaxSpawns,
 		MergesItself: true,
