@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +15,6 @@ import (
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/config"
-	"loopty/internal/git"
 	"loopty/internal/journal"
 	"loopty/internal/journal/prompt"
 	"loopty/internal/plan/tasks"
@@ -45,36 +41,16 @@ func runCommand(host command.Host) cli.Command {
 }
 
 func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *config.Loop, targets *config.Goal) error {
-	if err := command.FindResumed(in, s, targets); err != nil {
-		return err
-	}
-	file, err := chooseGoal(ctx, in, s, targets.Goal)
+	r, err := command.GoalRequest(ctx, in, s, targets)
 	if err != nil {
 		return err
-	}
-
-	if targets.Tasks != "" {
-		targets.Tasks = in.PathOf("tasks", targets.Tasks)
-	}
-
-	r := command.Request{Settings: s, Goal: file.Goal, GoalFile: file.Path, Targets: targets}
-	plan := tasks.SourceOf(r.Place(in.Project), r.Goal, targets.Tasks)
-	if err := plan.Check(in.UI.Warn); err != nil {
-		return err
-	}
-	r.Outside = plan.Outside()
-	if in.Settings.Given("goal") {
-		if err := refuseOldUntil(in, file); err != nil {
-			return err
-		}
-		r.Prepare = func() error { return writeGoal(in, file) }
 	}
 
 	checks, restored, err := recallChecks(in, r)
 	if err != nil {
 		return err
 	}
-	if err := applyMetric(in, s, targets); err != nil {
+	if err := command.ApplyMetric(in, s, targets); err != nil {
 		return err
 	}
 	targets.TrustsClaim = in.Settings.Given("critic") && !s.Critic
@@ -82,8 +58,8 @@ func runGoal(ctx context.Context, host command.Host, in *cli.Invocation, s *conf
 	// The checks are on record before they first run, since that may take long enough to be interrupted.
 	hasWorked := func() bool { return true }
 	r.OnStart = func(run command.Session) error {
-		before := run.Progress().State.Iteration
-		hasWorked = func() bool { return run.Progress().State.Iteration > before }
+		before := run.Workspace().Live.Iteration
+		hasWorked = func() bool { return run.Workspace().Live.Iteration > before }
 		if len(restored) > 0 {
 			run.Progress().Log("checks", "this goal keeps its checks: "+strings.Join(restored, " "))
 		}
@@ -127,129 +103,6 @@ func recallChecks(in *cli.Invocation, r command.Request) (next panel.Remembered,
 		last.Goal = past.goal.ID() // 0.3 stored a long title whole.
 	}
 	return last.Apply(past.goal.ID(), in.Settings)
-}
-
-// chooseGoal returns the prompt file as it is to be, with what -g gave as its goal. It names a worktree's branch too.
-func chooseGoal(ctx context.Context, in *cli.Invocation, s *config.Loop, given string) (config.Prompt, error) {
-	replaced := in.Settings.Given("goal")
-	if replaced {
-		words, err := readNewGoal(ctx, in, given)
-		if err != nil {
-			return config.Prompt{}, err
-		}
-		given = words
-	}
-	withGiven := func() config.Prompt {
-		file := in.Layers.Prompt
-		if replaced {
-			file.Goal = given
-			file.Missing = false
-		}
-		return file
-	}
-
-	file := withGiven()
-	if !s.Worktree {
-		return file, file.Check()
-	}
-
-	// Goals that run side by side cannot share one prompt file.
-	branch := cmp.Or(s.Branch, run.BranchFor(file.Title()))
-	own := in.Project.Run(branch).GoalFile()
-	switch isShared := file.Path == in.Project.GoalFile(); {
-	case isShared && text.Exists(own):
-		if err := in.LoadFiles(own); err != nil {
-			return file, err
-		}
-		file = withGiven()
-	case isShared && replaced:
-		file.Path = own
-	}
-
-	s.Branch = branch
-	s.Worktree = true
-	return file, file.Check()
-}
-
-var oneWord = regexp.MustCompile(`^[\w-]+$`)
-
-// readNewGoal returns the value of -g. It refuses two slips, either of which would quietly do harm.
-func readNewGoal(ctx context.Context, in *cli.Invocation, given string) (goal string, err error) {
-	goal = given
-	if given == "-" {
-		goal, err = in.ReadStdin(ctx)
-		if err != nil {
-			return "", err
-		}
-	}
-
-	file := in.Layers.Prompt
-	namesUsersFile := len(in.Operands) > 0 && !file.Missing && !git.IsOurs(file.Path)
-	if namesUsersFile && oneWord.MatchString(goal) {
-		return "", stage.Stopf(stage.Usage, "this would replace the text of %s with the one word %q",
-			in.Operands[0], text.Line(goal, 60)).
-			Hintf("put the whole goal in quotes, or if you mean it, name the file with --prompt")
-	}
-	if in.Layers.Known.HeadsText(goal) {
-		return "", stage.Stopf(stage.Usage, "the goal given to -g starts with a header of settings").
-			Hintf("if they are settings, save it and run loopty FILE; if not, leave out the first --- line")
-	}
-	return strings.TrimSuffix(goal, "\n") + "\n", nil
-}
-
-// refuseOldUntil keeps a command that was written for one goal from ending another.
-func refuseOldUntil(in *cli.Invocation, file config.Prompt) error {
-	old := in.Layers.Prompt
-	isAnother := old.Title() != "" && !journal.SameGoal(old.Goal, file.Goal)
-	if !isAnother || in.Settings.Source("until") != config.Header {
-		return nil
-	}
-
-	return stage.Stopf(stage.Usage, "the `until` in the header of %s was written for %q, and would end this goal too",
-		text.Relative(old.Path), text.Line(old.Title(), 60)).
-		Hintf("delete that line, or give this goal its own with --until")
-}
-
-// writeGoal keeps the file's header, and a copy of what it held.
-func writeGoal(in *cli.Invocation, file config.Prompt) error {
-	note := ""
-	if old, err := os.ReadFile(file.Path); err == nil && string(old) != file.String() {
-		kept := in.Project.OldGoalFile(string(old))
-		if err := text.WriteFile(kept, old); err != nil {
-			return fmt.Errorf("keeping the old goal: %w", err)
-		}
-		note = "; the old one is in " + text.Relative(kept)
-	}
-	if err := in.Project.HideRecord(); err != nil {
-		return err
-	}
-
-	// A link stays a link. A file that is new has nothing to resolve.
-	target, _ := filepath.EvalSymlinks(file.Path)
-	if err := text.WriteFile(cmp.Or(target, file.Path), []byte(file.String())); err != nil {
-		return fmt.Errorf("writing the goal: %w", err)
-	}
-
-	in.UI.Step(0, "goal", "written to "+text.Relative(file.Path)+note)
-	return nil
-}
-
-// applyMetric changes the defaults that a metric changes: most attempts at a better score fail, and that is normal.
-func applyMetric(in *cli.Invocation, s *config.Loop, targets *config.Goal) error {
-	switch {
-	case targets.Minimize != "" && targets.Maximize != "":
-		return stage.Stopf(stage.Usage, "--minimize and --maximize are both set").Hintf("choose one number to improve")
-	case targets.Minimize == "" && targets.Maximize == "":
-		return nil
-	}
-
-	if !in.Settings.Given("on-fail") {
-		s.OnFail = stage.Revert
-	}
-	if !in.Settings.Given("stall-limit") {
-		s.StallLimit = 20
-	}
-	return nil
 }
 
 // A goal is the plain loop's one stage.
@@ -391,7 +244,7 @@ func (g *goal) takeOver(l *loop) error {
 		l.Warn("this is a new goal, so the old one's unfinished work is taken out, and kept at %s", kept)
 	}
 
-	l.progress.State.Until = g.targets.Until
+	l.work.Live.Until = g.targets.Until
 	err := g.readPlan(tasks.SourceOf(l.work.Options, g.text, g.targets.Tasks))
 	if err != nil || g.tasks == nil {
 		return err
@@ -414,6 +267,12 @@ func (g *goal) stage(ctx context.Context, l *loop) stage.Stage {
 		Checks:     append(l.panel.Checks(), g.reviews(l)...),
 		Confirm:    func(ctx context.Context) (stage.Verdict, error) { return g.confirm(ctx, l) },
 		Next:       func(a stage.Attempt) (stage.Try, error) { return g.next(ctx, l, a) },
+
+		PromptIsWhole:       true,
+		UntilReadsOnlyFiles: true,
+		MayKeepOwnCommits:   true,
+		AskingIsATry:        true,
+		CanStall:            true,
 	}
 	if g.tasks != nil {
 		st.Checklist = g.tasks

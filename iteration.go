@@ -129,7 +129,7 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 func (it *iteration) isGated() bool {
 	s := it.work.Settings
 	hasChosenCheck := slices.ContainsFunc(it.stage.Checks, func(c stage.Check) bool { return !c.Silent })
-	return !it.stage.NeedsClaim || hasChosenCheck || len(s.Protect) > 0 || s.StrictTests
+	return !it.stage.MayKeepOwnCommits || hasChosenCheck || len(s.Protect) > 0 || s.StrictTests
 }
 
 func (it *iteration) callWorker(ctx context.Context) {
@@ -152,8 +152,7 @@ func (it *iteration) callWorker(ctx context.Context) {
 		e.NearClaim = it.progress.Safe(stage.NearClaim(it.reply.Text, it.goal))
 	}
 
-	// In a flow, asking is no try at the job.
-	if question != "" && !it.stage.NeedsClaim {
+	if question != "" && !it.stage.AskingIsATry {
 		e.Uncounted = true
 	}
 }
@@ -294,7 +293,7 @@ func (it *iteration) runChecks(ctx context.Context) {
 func (it *iteration) describe(ctx context.Context) error {
 	e, safe := it.entry, it.progress.Safe
 	reply := text.Clip(safe(it.reply.Text), journal.MaxBody)
-	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, cmp.Or(e.Task, it.progress.State.Goal)), 72)
+	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, cmp.Or(e.Task, it.work.Live.Goal)), 72)
 	e.Subject = cmp.Or(text.Line(safe(it.try.Subject), 100), prompt.SubjectOf(reply), numbered)
 	if it.try.Explains {
 		e.Subject = cmp.Or(prompt.HeadOf(reply), e.Subject)

@@ -207,8 +207,8 @@ func (j *runJournal) begin(key string, role stage.Role) *run.Pending {
 	}
 
 	pending := &run.Pending{Entry: e, File: e.File, Began: now, Before: j.work.Tree()}
-	j.progress.State.Pending = pending
-	j.progress.State.Iteration = e.Iteration
+	j.work.Live.Pending = pending
+	j.work.Live.Iteration = e.Iteration
 	return pending
 }
 
@@ -216,7 +216,7 @@ func (j *runJournal) begin(key string, role stage.Role) *run.Pending {
 func (j *runJournal) end(ctx context.Context) error {
 	const tidyEvery = 500
 
-	e := &j.progress.State.Pending.Entry
+	e := &j.work.Live.Pending.Entry
 	var notes []run.Note
 	if e.Role != stage.Review {
 		notes = j.inbox.Notes()
@@ -228,7 +228,7 @@ func (j *runJournal) end(ctx context.Context) error {
 
 	// Only now that the entry is on disk may what it holds be let go of.
 	j.inbox.Forget(notes)
-	j.progress.State.Pending = nil
+	j.work.Live.Pending = nil
 
 	j.past.add(*e)
 	j.tally.add(*e)
@@ -302,7 +302,7 @@ func (j *runJournal) summarize(ctx context.Context, stop stage.Stop, elapsed tim
 	if err != nil {
 		return fmt.Errorf("writing the run's summary: %w", err)
 	}
-	if j.progress.State.Pending != nil || j.totals.Iterations == 0 {
+	if j.work.Live.Pending != nil || j.totals.Iterations == 0 {
 		return nil
 	}
 

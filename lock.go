@@ -204,9 +204,9 @@ func takeOver(ctx context.Context, previous run.Live, j *runJournal) error {
 		return err
 	}
 
-	j.progress.State = previous
-	j.progress.State.Process = proc.Self()
-	j.progress.State.Reason = ""
+	*j.work.Live = previous
+	j.work.Live.Process = proc.Self()
+	j.work.Live.Reason = ""
 
 	e := &pending.Entry
 	e.File = pending.File

@@ -118,11 +118,11 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, las
 	if err != nil {
 		return last, err
 	}
-	if !st.NeedsClaim {
-		try.Prompt += l.Notes() // The plain loop's prompt has them already.
+	if !st.PromptIsWhole {
+		try.Prompt += l.Notes()
 	}
 	isVerify := func(c stage.Check) bool { return c.Name == check.VerifyName }
-	if !st.NeedsClaim && slices.ContainsFunc(st.Checks, isVerify) {
+	if !st.PromptIsWhole && slices.ContainsFunc(st.Checks, isVerify) {
 		try.Prompt += l.panel.OldFailures()
 	}
 	st.OnBegin = l.panel.Stamp
@@ -150,7 +150,7 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, las
 
 // shouldAskUntil spares the user's --until, which sees only files, from being asked twice about the same ones.
 func (l *loop) shouldAskUntil(st stage.Stage, unmet stage.Verdict) bool {
-	hasAnswered := st.NeedsClaim && unmet.Tree == l.work.Tree()
+	hasAnswered := st.UntilReadsOnlyFiles && unmet.Tree == l.work.Tree()
 	hasAnEnd := len(st.Until) > 0 || st.PlanIsDone()
 
 	// While tasks must still be done, it is asked only to bring a failure up to date.
@@ -273,7 +273,7 @@ func (l *loop) goingNowhere(st stage.Stage, last result) *stage.Stop {
 	if stop := tally.broken(last.entry, last.lastWords); stop != nil {
 		return stop
 	}
-	if !st.NeedsClaim || last.entry.File == "" {
+	if !st.CanStall || last.entry.File == "" {
 		return nil
 	}
 
@@ -316,7 +316,7 @@ func (l *loop) review(ctx context.Context, key string, checks func() ([]stage.Ve
 	l.reviewing = nil
 
 	e := &stage.Entry{}
-	pending := l.progress.State.Pending
+	pending := l.work.Live.Pending
 	if pending != nil {
 		e = &pending.Entry
 	}
@@ -348,7 +348,7 @@ func (l *loop) Ask(ctx context.Context, c stage.Call) (answer string, err error)
 	if stop := l.meter.CostCap(); stop != nil {
 		return "", stop.FellShort("")
 	}
-	if l.progress.State.Pending != nil || l.reviewing != nil {
+	if l.work.Live.Pending != nil || l.reviewing != nil {
 		return l.ask(ctx, c)
 	}
 
@@ -364,7 +364,7 @@ func (l *loop) Ask(ctx context.Context, c stage.Call) (answer string, err error)
 }
 
 func (l *loop) ask(ctx context.Context, c stage.Call) (string, error) {
-	pending := l.progress.State.Pending
+	pending := l.work.Live.Pending
 	if pending == nil {
 		pending = l.journal.begin(*l.reviewing, stage.Review)
 	}

@@ -28,9 +28,7 @@ import (
 	"loopty/internal/command/report"
 	"loopty/internal/config"
 	"loopty/internal/flow"
-	"loopty/internal/git"
 	"loopty/internal/journal"
-	"loopty/internal/journal/prompt"
 	"loopty/internal/proc"
 	"loopty/internal/run"
 	"loopty/internal/run/progress"
@@ -94,7 +92,7 @@ func openRun(ctx context.Context, in *cli.Invocation, r command.Request, stages 
 
 	meter := agent.NewMeter(s, r.MaxSpawns)
 	meter.CapByDefault(in.Settings)
-	if err := preflight(ctx, in.Project, r); err != nil {
+	if err := r.Preflight(ctx, in.Project); err != nil {
 		return err
 	}
 
@@ -205,57 +203,16 @@ func rehearse(ctx context.Context, in *cli.Invocation, r command.Request, _ comm
 	if err := workspace.Foresee(r.Place(in.Project), past.lastInTree()); err != nil {
 		return err
 	}
-	if err := preflight(ctx, in.Project, r); err != nil {
+	if err := r.Preflight(ctx, in.Project); err != nil {
 		return err
 	}
 	_, _, err = firstPrompt(in, r)
 	return err
 }
 
-// preflight finds what would stop the run, before anything is started or changed.
-func preflight(ctx context.Context, p run.Project, r command.Request) error {
-	if err := r.Validate(p); err != nil {
-		return err
-	}
-
-	if !r.BorrowOnly {
-		if err := agent.NewRoster(r.Settings).Find(p.Dir); err != nil {
-			return err
-		}
-		if err := check.FindChecks(r.Settings); err != nil {
-			return err
-		}
-		if err := prompt.Of(p).Check(); err != nil {
-			return err
-		}
-	}
-	return workspace.CheckPlace(ctx, p, r.Settings, r.GoalFile)
-}
-
-// takePlace makes the repository and the worktree if need be, and locks the checkout that the run works in.
+// takePlace locks the checkout that the run works in.
 func takePlace(in *cli.Invocation, r command.Request) (*workspace.Workspace, *lock, error) {
-	isNew := in.Project.Repo == nil
-	if isNew {
-		repo, err := git.Init(in.Project.Dir)
-		if err != nil {
-			return nil, nil, err
-		}
-		in.Project.Repo = repo
-	}
-
-	place := r.Place(in.Project)
-	place.Progress = progress.NewReporter(place.Run, in.UI, in.Events)
-	if isNew {
-		place.Progress.Say("made a git repository in %s", in.Project.Dir)
-	}
-
-	if r.From == "" {
-		if err := in.Project.RecordBase(place.Run); err != nil {
-			return nil, nil, fmt.Errorf("noting where the branch starts: %w", err)
-		}
-	}
-
-	w, release, err := workspace.Place(place)
+	w, release, err := r.MakePlace(in)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -368,7 +325,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 
 	l.inbox.Start(ctx, cancel)
 
-	l.progress.State = run.Live{
+	*w.Live = run.Live{
 		Process:    proc.Self(),
 		Phase:      progress.StartPhase,
 		Iteration:  l.journal.past.log.Highest,
@@ -381,7 +338,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 		Writable:   r.Settings.Writable,
 	}
 	if isNamed := r.GoalFile == in.Layers.Prompt.Path && r.GoalFile != w.Project.GoalFile(); isNamed {
-		l.progress.State.GoalFile = r.GoalFile
+		l.work.Live.GoalFile = r.GoalFile
 	}
 
 	if isPlainLoop := r.Targets != nil; isPlainLoop {
@@ -398,7 +355,7 @@ func start(ctx context.Context, cancel context.CancelCauseFunc, in *cli.Invocati
 			return err
 		}
 	}
-	return l.progress.Save()
+	return w.Run.SaveLive(w.Live)
 }
 
 func startGuard(l *loop, r command.Request) error {
@@ -420,7 +377,7 @@ func startGuard(l *loop, r command.Request) error {
 func announceStart(l *loop) {
 	w, worker := l.work, l.agent.Roster.First(stage.Work).CLI
 	l.progress.Events.Emit(progress.Event{Kind: progress.Started, PID: os.Getpid()})
-	title := text.Line(text.Title(l.progress.State.Goal), 100)
+	title := text.Line(text.Title(l.work.Live.Goal), 100)
 	l.progress.Log("start", fmt.Sprintf("%s on %s: %s", worker.Name(), workspace.Name(w.Branch()), title))
 
 	switch last := l.journal.past.log.Latest(); {
@@ -447,7 +404,7 @@ func announceStart(l *loop) {
 func abandon(l *loop, previous run.Live, failure error) error {
 	l.progress.ClearLine()
 
-	state := l.progress.State
+	state := l.work.Live
 	if hasOverwritten := state.Process.PID != 0; !hasOverwritten || state.Pending != nil {
 		return failure
 	}
@@ -460,7 +417,7 @@ func abandon(l *loop, previous run.Live, failure error) error {
 		previous.Reason = stage.Signalled
 		previous.Code = stage.ExitInterrupted
 	}
-	err := l.work.Run.WriteLive(previous)
+	err := l.work.Run.SaveLive(&previous)
 	return cmp.Or(failure, err)
 }
 
@@ -476,11 +433,11 @@ func closeRun(ctx context.Context, l *loop, stop *stage.Stop) *stage.Stop {
 	}
 	l.progress.ClearLine()
 
-	state := &l.progress.State
+	state := l.work.Live
 	state.Reason = stop.Reason
 	state.Code = stop.Code
 	state.Message = text.Line(l.progress.Safe(stop.Message), 300)
-	_ = l.progress.Save() // Without it the run looks killed, and the next invocation copes with that.
+	_ = l.work.Run.SaveLive(state) // Without it the run looks killed, and the next invocation copes with that.
 	return stop
 }
 
@@ -494,7 +451,7 @@ func lastScreen(l *loop, r command.Request, firstHead, firstBase string, stop *s
 		To:      l.work.Head(),
 		Latest:  l.journal.past.log.Latest(),
 		Notes:   l.journal.forTheUser,
-		Tasks:   l.progress.State.Tasks,
+		Tasks:   l.work.Live.Tasks,
 		Changed: workspace.KeptSince(l.work, firstHead, firstBase),
 		Ending:  *stop,
 	}

@@ -55,7 +55,7 @@ func (a *Agent) once(ctx context.Context, m *Member, c stage.Call, budget time.D
 		return clis.Reply{}, err
 	}
 
-	pending := a.Progress.State.Pending
+	pending := a.Work.Live.Pending
 	log, err := a.Logs.Open(pending.File, c.Role, c.Prompt)
 	if err != nil {
 		return clis.Reply{}, err
@@ -116,7 +116,7 @@ func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time)
 		MaxUsage: s.MaxUsage / 100,
 		Budget:   budget,
 		Idle:     s.IdleTimeout,
-		Env:      a.Env.forAgent(c.Role, a.Progress.State.Iteration, deadline),
+		Env:      a.Env.forAgent(c.Role, a.Work.Live.Iteration, deadline),
 		OnState:  a.biller(c.Role),
 		OnTool:   a.showTool,
 	}
@@ -133,7 +133,7 @@ func (a *Agent) describe(c stage.Call, budget time.Duration, deadline time.Time)
 // biller returns a function that saves a call's session and cost as soon as they are known,
 // so that a kill does not lose them. The cost that it gets is that of the whole call so far.
 func (a *Agent) biller(role stage.Role) func(session string, cost *float64) {
-	pending := a.Progress.State.Pending
+	pending := a.Work.Live.Pending
 	e := &pending.Entry
 	entryBefore, meterBefore := e.Cost, a.Meter.spent
 
@@ -152,7 +152,7 @@ func (a *Agent) biller(role stage.Role) func(session string, cost *float64) {
 			a.Meter.spent = meterBefore + *cost
 			a.Progress.UI.Spend(a.Meter.spent)
 		}
-		_ = a.Progress.Save() // A disk that is full is reported by the next write that matters.
+		_ = a.Work.Run.SaveLive(a.Work.Live) // A disk that is full is reported by the next write that matters.
 	}
 }
 
@@ -163,7 +163,7 @@ func (a *Agent) showTool(line string) {
 
 // count adds a finished call to the entry and the meter.
 func (a *Agent) count(m *Member, call clis.Call, reply clis.Reply) {
-	e := &a.Progress.State.Pending.Entry
+	e := &a.Work.Live.Pending.Entry
 	e.Tokens += reply.Tokens
 	a.Meter.countTokens(reply.Tokens)
 	if call.Role == stage.Wrapup {

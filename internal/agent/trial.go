@@ -6,9 +6,9 @@ import (
 
 	"loopty/internal/proc"
 	"loopty/internal/proc/sandbox"
-	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/text"
+	"loopty/internal/workspace"
 )
 
 // This file deals with a command of the user's that the sandbox may have made fail.
@@ -29,7 +29,7 @@ type Trial struct {
 }
 
 // Try runs a command, and returns the output of the run that counts. Whoever reads its stream has seen only the first.
-func (b *Sandbox) Try(ctx context.Context, reporter *progress.Reporter, t Trial) (stage.Output, error) {
+func (b *Sandbox) Try(ctx context.Context, w *workspace.Workspace, t Trial) (stage.Output, error) {
 	inside, err := t.Run(false)
 	hasFailed := inside.Exit != 0 && !inside.TimedOut && ctx.Err() == nil
 	if b.lift == nil || !hasFailed {
@@ -42,7 +42,7 @@ func (b *Sandbox) Try(ctx context.Context, reporter *progress.Reporter, t Trial)
 
 	switch {
 	case !isBeforeAgents && wall != "":
-		reporter.WarnOnce("a command failed to reach something outside the sandbox; if it should, %s", sandbox.Cure)
+		w.Progress.WarnOnce("a command failed to reach something outside the sandbox; if it should, %s", sandbox.Cure)
 		return inside, err
 	case b.isRequired && wall != "":
 		return inside, stage.Stopf(stage.Usage, "before any agent started, `%s` failed in the sandbox: %s", line, wall).
@@ -51,15 +51,15 @@ func (b *Sandbox) Try(ctx context.Context, reporter *progress.Reporter, t Trial)
 		return inside, err
 	}
 
-	reporter.Log("sandbox", line+" failed, and is tried outside")
+	w.Progress.Log("sandbox", line+" failed, and is tried outside")
 	outside, isNeeded := t.tryOutside(wall != "")
 	if !isNeeded || ctx.Err() != nil {
 		return inside, cmp.Or(context.Cause(ctx), err)
 	}
 
 	b.Close()
-	reporter.State.Sandbox = false
-	reporter.Warn("no sandbox: `%s` works only outside it (%s); --writable PATH gives it what it needs inside",
+	w.Live.Sandbox = false
+	w.Progress.Warn("no sandbox: `%s` works only outside it (%s); --writable PATH gives it what it needs inside",
 		line, cmp.Or(wall, text.Line(text.LastLine(inside.Text), 200), "it did not say why"))
 	return outside, nil
 }

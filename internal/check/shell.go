@@ -46,7 +46,7 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 
 	// A check between two iterations belongs to no journal, so its log has a name that none has.
 	owner := time.Now().Format(run.TimeLayout) + "_between.md"
-	if pending := s.Progress.State.Pending; pending != nil {
+	if pending := s.Work.Live.Pending; pending != nil {
 		owner = pending.File
 	}
 	log, err := s.Logs.Open(owner, agent.CheckRole, "")
@@ -62,7 +62,7 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 
 	s.Progress.UI.Activity(c.Line)
 	timeout := s.Settings.CheckTimeout
-	env := s.Env.ForCheck(s.Work.BaseRev(), s.Progress.State.Iteration, time.Now().Add(timeout))
+	env := s.Env.ForCheck(s.Work.BaseRev(), s.Work.Live.Iteration, time.Now().Add(timeout))
 
 	// The name tells a commit that the check makes from one that a person makes meanwhile.
 	committer, err := s.Work.Repo().CommitterEnv(workspace.AgentCommitter)
@@ -81,7 +81,7 @@ func (s *Shell) Check(ctx context.Context, c stage.Command) (stage.Output, error
 	}
 
 	isUntouched := c.Baseline || !s.Work.Carrying()
-	out, err := s.Sandbox.Try(ctx, s.Progress, agent.Trial{
+	out, err := s.Sandbox.Try(ctx, s.Work, agent.Trial{
 		Line:        c.Line,
 		IsUntouched: isUntouched && c.Stdin == nil, // Input can be read only once.
 		ShouldPass:  c.Baseline,
@@ -131,7 +131,7 @@ func (s *Shell) runSetup(ctx context.Context, line, dir string) error {
 		}
 		return stage.Output{Exit: result.Exit, TimedOut: result.TimedOut, Text: printed.String()}, nil
 	}
-	out, err := s.Sandbox.Try(ctx, s.Progress, agent.Trial{Line: line, IsUntouched: true, ShouldPass: true, Run: run})
+	out, err := s.Sandbox.Try(ctx, s.Work, agent.Trial{Line: line, IsUntouched: true, ShouldPass: true, Run: run})
 
 	switch {
 	case ctx.Err() != nil:

@@ -3,12 +3,16 @@ package command
 
 import (
 	"context"
+	"fmt"
 
+	"loopty/internal/agent"
 	"loopty/internal/check"
 	"loopty/internal/check/panel"
 	"loopty/internal/cli"
 	"loopty/internal/config"
 	"loopty/internal/config/infer"
+	"loopty/internal/git"
+	"loopty/internal/journal/prompt"
 	"loopty/internal/run"
 	"loopty/internal/run/progress"
 	"loopty/internal/stage"
@@ -92,6 +96,53 @@ func (r Request) Validate(p run.Project) error {
 		return err
 	}
 	return check.ValidPaths(s.Checks)
+}
+
+// Preflight finds what would stop the run, before anything is started or changed.
+func (r Request) Preflight(ctx context.Context, p run.Project) error {
+	if err := r.Validate(p); err != nil {
+		return err
+	}
+
+	if !r.BorrowOnly {
+		if err := agent.NewRoster(r.Settings).Find(p.Dir); err != nil {
+			return err
+		}
+		if err := check.FindChecks(r.Settings); err != nil {
+			return err
+		}
+		if err := prompt.Of(p).Check(); err != nil {
+			return err
+		}
+	}
+	return workspace.CheckPlace(ctx, p, r.Settings, r.GoalFile)
+}
+
+// MakePlace makes the repository and the worktree if need be. The caller locks the checkout, and then calls release.
+func (r Request) MakePlace(in *cli.Invocation) (w *workspace.Workspace, release func(), err error) {
+	isNew := in.Project.Repo == nil
+	if isNew {
+		repo, err := git.Init(in.Project.Dir)
+		if err != nil {
+			return nil, nil, err
+		}
+		in.Project.Repo = repo
+	}
+
+	place := r.Place(in.Project)
+	place.Live = new(run.Live)
+	place.Progress = progress.NewReporter(place.Run, place.Live, in.UI, in.Events)
+	if isNew {
+		place.Progress.Say("made a git repository in %s", in.Project.Dir)
+	}
+
+	if r.From == "" {
+		if err := in.Project.RecordBase(place.Run); err != nil {
+			return nil, nil, fmt.Errorf("noting where the branch starts: %w", err)
+		}
+	}
+
+	return workspace.Place(place)
 }
 
 // A Session is an open run.

@@ -132,7 +132,7 @@ func undo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening
 	if err := w.TryOut(tree, func() error { return commitUndo(ctx, run, e, ticks) }); err != nil {
 		return err
 	}
-	if err := ticks.Write(run.Judge().Guard, &run.Progress().State); err != nil {
+	if err := ticks.Write(run.Judge().Guard, run.Workspace().Live); err != nil {
 		return err
 	}
 	return run.Revise(ctx, e, fmt.Sprintf("Record the undoing of iteration %d", e.Iteration))

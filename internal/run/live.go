@@ -1,6 +1,7 @@
 package run
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -86,13 +87,20 @@ func (r Run) ReadLive() Live {
 // LostLive reports whether the run has been started here and its state cannot be read, as after a power cut.
 func (r Run) LostLive() bool { return text.Exists(r.liveFile()) && r.ReadLive().Process.PID == 0 }
 
-// WriteLive replaces the run's state. Only the lock's holder may call it.
-func (r Run) WriteLive(s Live) error {
-	data, err := yaml.Marshal(s)
-	if err != nil {
-		return err
+// SaveLive replaces the run's state on the disk. Only the lock's holder may call it.
+func (r Run) SaveLive(s *Live) error {
+	if s.Pending != nil {
+		s.Pending.Body = s.Pending.Entry.Body
 	}
-	return ReplaceState(r.liveFile(), data)
+
+	data, err := yaml.Marshal(s)
+	if err == nil {
+		err = ReplaceState(r.liveFile(), data)
+	}
+	if err != nil {
+		return fmt.Errorf("saving the run's state: %w", err)
+	}
+	return nil
 }
 
 // LastAlive is within a pulse of when a killed invocation died, or its agent if that lived longer.

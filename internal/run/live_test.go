@@ -16,7 +16,7 @@ func TestLiveStateOfFormat1(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if err := r.WriteLive(r.ReadLive()); err != nil {
+	if err := r.SaveLive(new(r.ReadLive())); err != nil {
 		t.Fatal(err)
 	}
 	if again, err := os.ReadFile(r.liveFile()); err != nil || string(again) != string(stored) {

@@ -65,6 +65,19 @@ type Stage struct {
 	// Checklist is the stage's plan, or nil. The last tick is as good as the done line.
 	Checklist Checklist
 
+	// The plain loop sets the next five. A flow's stage has a fixed job and a limit of its own, and sets none.
+
+	// PromptIsWhole says that Next itself puts the user's notes and the old failures in the prompt.
+	PromptIsWhole bool
+	// UntilReadsOnlyFiles spares Until from being asked twice about one tree.
+	UntilReadsOnlyFiles bool
+	// MayKeepOwnCommits lets the agent's commits stay as they are, where no check is to judge them.
+	MayKeepOwnCommits bool
+	// AskingIsATry has a try that ends in a question judged and counted like any other.
+	AskingIsATry bool
+	// CanStall ends the run when its tries make no progress.
+	CanStall bool
+
 	// Tries ends the stage as failed after so many, over all invocations; 0 is no limit.
 	Tries int
 	// Wrapup has a second agent write the journal and the commit subject.

@@ -70,7 +70,7 @@ func (w *Workspace) followPerson() error {
 	}
 
 	// While an agent is at work, any file in a person's own commit may be one that it has just written.
-	pending := w.Progress.State.Pending
+	pending := w.Live.Pending
 	if pending != nil && pending.Entry.Role.Writes() && pending.Entry.Tree == "" && w.personCommitted() {
 		w.noteSweep(w.head, tip)
 	}
@@ -209,7 +209,7 @@ func (w *Workspace) moveWorkOnto(oldHead, oldTree string) error {
 
 // movePendingOnto records the new head as the base of the iteration under way.
 func (w *Workspace) movePendingOnto(oldTree string) error {
-	pending := w.Progress.State.Pending
+	pending := w.Live.Pending
 	if pending == nil {
 		return nil
 	}
@@ -227,7 +227,7 @@ func (w *Workspace) movePendingOnto(oldTree string) error {
 	if pending.Entry.Tree != "" {
 		pending.Entry.Tree = w.tree
 	}
-	return w.Progress.Save()
+	return w.Run.SaveLive(w.Live)
 }
 
 // repairHead puts HEAD back after an agent has moved it. The agent's commits stay only if nothing is to judge them.
@@ -264,7 +264,7 @@ func (w *Workspace) repairHead(try Try) (offHistory bool, err error) {
 
 	// Once HEAD is back, nothing else would show that the files belong to another history.
 	if offHistory {
-		if err := w.writeNote(byRestore, w.tree, w.Progress.State.Pending.Before); err != nil {
+		if err := w.writeNote(byRestore, w.tree, w.Live.Pending.Before); err != nil {
 			return false, err
 		}
 	}

@@ -101,7 +101,7 @@ func (w *Workspace) pin(e *stage.Entry, parents ...string) error {
 	}
 	e.Ref = ref
 	w.pinned = w.tree
-	return w.Progress.Save()
+	return w.Run.SaveLive(w.Live)
 }
 
 // SetAside pins an attempt that does not land and takes it off the branch. Its files stay.

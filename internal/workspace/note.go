@@ -112,7 +112,7 @@ func (w *Workspace) releaseAside(isBack bool) error {
 	}
 
 	if !isBack {
-		kept, err := w.repo.Pin(w.Run.UndoneRef(w.Progress.State.Iteration), commit+"^{tree}", putBackMessage, commit)
+		kept, err := w.repo.Pin(w.Run.UndoneRef(w.Live.Iteration), commit+"^{tree}", putBackMessage, commit)
 		if err != nil {
 			return err
 		}

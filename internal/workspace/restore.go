@@ -25,7 +25,7 @@ func (w *Workspace) undoPaths(tree string, paths []string, during string) error 
 	if err != nil {
 		return err
 	}
-	kept, err := w.pinAndRestore(undone, w.Run.UndoneRef(w.Progress.State.Iteration))
+	kept, err := w.pinAndRestore(undone, w.Run.UndoneRef(w.Live.Iteration))
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (w *Workspace) TryOut(tree string, attempt func() error) error {
 	if err := w.Scan(); err != nil {
 		return err
 	}
-	if err := w.Restore(w.base, w.Run.UndoneRef(w.Progress.State.Iteration)); err != nil {
+	if err := w.Restore(w.base, w.Run.UndoneRef(w.Live.Iteration)); err != nil {
 		return err
 	}
 	if err := w.WriteGitIndex(); err != nil {

@@ -57,7 +57,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 	change.Base = w.BaseRev()
 
 	own := change
-	if before := w.Progress.State.Pending.Before; before != w.base {
+	if before := w.Live.Pending.Before; before != w.base {
 		if own, err = w.repo.Change(before, w.tree); err != nil {
 			return Snapshot{}, err
 		}
@@ -86,7 +86,7 @@ func (w *Workspace) lookBeyondTree() error {
 	if err := w.uncommitted.putBackStaged(w.headTree); err != nil {
 		return err
 	}
-	return w.uncommitted.warnOfDiscarded(w.headTree, w.base, w.Progress.State.Pending.Before, w.tree)
+	return w.uncommitted.warnOfDiscarded(w.headTree, w.base, w.Live.Pending.Before, w.tree)
 }
 
 // leaveOutMerged keeps the checks from blaming the agent for what the other side of a merge brought.
@@ -209,7 +209,7 @@ func (w *Workspace) recheckIfEdited(files []stage.File) error {
 
 // undoHeadMove puts HEAD back if it has moved, and returns the ref for what is undone.
 func (w *Workspace) undoHeadMove(culprit, files string) (ref string, err error) {
-	ref = w.Run.UndoneRef(w.Progress.State.Iteration)
+	ref = w.Run.UndoneRef(w.Live.Iteration)
 	if !w.headHasMoved() {
 		return ref, nil
 	}

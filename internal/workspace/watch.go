@@ -40,7 +40,7 @@ func (c *RepoWatch) Before() error {
 // After is called when the agent has ended, before its files are read.
 func (c *RepoWatch) After() error {
 	c.warnOfVisit()
-	if err := c.compareRefs(c.work.Progress.State.Iteration, c.work.Branch()); err != nil {
+	if err := c.compareRefs(c.work.Live.Iteration, c.work.Branch()); err != nil {
 		return err
 	}
 	if err := c.compareSettings(); err != nil {

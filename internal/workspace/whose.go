@@ -47,7 +47,7 @@ func (w *Workspace) YieldToPerson() error {
 // stepAside pins the work of the iteration under way, and returns why the run stops. It touches no file, no branch
 // and not git's index. The iteration stays pending, and the next invocation finishes it.
 func (w *Workspace) stepAside(why *stage.Stop) error {
-	pending := w.Progress.State.Pending
+	pending := w.Live.Pending
 	if pending == nil {
 		return why
 	}
@@ -94,12 +94,12 @@ func (w *Workspace) scanBesideOperation() (own string, err error) {
 func (w *Workspace) recordGiven(tree string) error {
 	w.user.given = tree
 
-	pending := w.Progress.State.Pending
+	pending := w.Live.Pending
 	if pending == nil || pending.Given == tree {
 		return nil
 	}
 	pending.Given = tree
-	return w.Progress.Save()
+	return w.Run.SaveLive(w.Live)
 }
 
 // Lend leaves the checkout to the user while pause runs, in the middle of an iteration.
@@ -216,7 +216,7 @@ func (w *Workspace) adoptUsersChanges(now string, paths []string) error {
 	if w.Settings.NoCommit {
 		trees = append(trees, &w.base)
 	}
-	pending := w.Progress.State.Pending
+	pending := w.Live.Pending
 	if pending != nil {
 		trees = append(trees, &pending.Before)
 	}

@@ -54,6 +54,8 @@ type Options struct {
 	Run      run.Run
 	Settings *config.Loop
 	Progress *progress.Reporter
+	// Live is what other shells see, and what the next invocation goes on from after a kill.
+	Live *run.Live
 	// From is where a new branch starts. "" is HEAD.
 	From string
 	// Outside lists paths, from the repository's root, that are no part of the tree. A folder ends in a slash.
@@ -223,7 +225,7 @@ func (w *Workspace) UsersFiles() []string { return w.theirs.untracked }
 // Close drops the copies of the user's files. While an iteration is pending they stay, for the invocation that
 // finishes it.
 func (w *Workspace) Close() {
-	if w.Progress.State.Pending == nil {
+	if w.Live.Pending == nil {
 		w.theirs.close()
 	}
 }

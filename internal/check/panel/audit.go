@@ -15,7 +15,7 @@ func Audit(j *check.Judge, tools stage.Tools, goal string, notes func() string) 
 
 	wanted := func() string {
 		words := strings.TrimSpace(goal + "\n" + notes())
-		if task := j.Progress.State.Task; task != "" {
+		if task := w.Live.Task; task != "" {
 			words += "\n\nThe task at hand: " + task
 		}
 		return words

@@ -60,7 +60,7 @@ func (a *Audit) Apply(run context.Context, st stage.Stage) stage.Stage {
 		a.merge = try.Merge
 
 		// The plain loop's prompt adds only the agents' own notes to the goal. A flow's may hold a spec or a review.
-		if !st.NeedsClaim {
+		if !st.PromptIsWhole {
 			a.request = try.Prompt
 		}
 		return try, err

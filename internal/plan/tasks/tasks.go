@@ -165,8 +165,8 @@ func (l *List) Start(w *workspace.Workspace, g *keep.Ledger, p *progress.Reporte
 	}
 	p.Log("plan", l.Reading())
 	l.publish()
-	p.State.TasksFile = l.options.TasksFile
-	return p.Save()
+	w.Live.TasksFile = l.options.TasksFile
+	return w.Run.SaveLive(w.Live)
 }
 
 // current returns the task to work on, if one is left. A task that an earlier invocation passed over is tried
@@ -296,7 +296,7 @@ func (l *List) passedOver() string {
 }
 
 // publish shows the live line and other shells how the plan stands. A goal that has only criteria has no count.
-func (l *List) publish() { l.showIn(&l.progress.State) }
+func (l *List) publish() { l.showIn(l.work.Live) }
 
 func (l *List) showIn(state *run.Live) {
 	if len(l.plan.Tasks) == 0 && len(l.plan.Criteria) > 0 {

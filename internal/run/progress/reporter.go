@@ -25,20 +25,20 @@ const (
 
 // A Reporter speaks for one run.
 type Reporter struct {
-	// State is what other shells see, and what the next invocation goes on from after a kill.
-	State   run.Live
 	UI      *ui.Printer
 	Events  *Events
 	Secrets Secrets
 
 	run run.Run
+	// live is the run's state, in which the reporter notes the phase and the warnings of the iteration under way.
+	live *run.Live
 	// warned holds the warnings that are given once an invocation.
 	warned map[string]bool
 }
 
-// NewReporter returns a reporter with no state yet.
-func NewReporter(r run.Run, out *ui.Printer, events *Events) *Reporter {
-	return &Reporter{UI: out, Events: events, run: r, warned: map[string]bool{}}
+// NewReporter returns the reporter of a run.
+func NewReporter(r run.Run, live *run.Live, out *ui.Printer, events *Events) *Reporter {
+	return &Reporter{UI: out, Events: events, run: r, live: live, warned: map[string]bool{}}
 }
 
 // KeepLog copies the lines of progress to the run's log, and to another file if one is named.
@@ -65,17 +65,6 @@ func (r *Reporter) KeepLog(another string) error {
 	return nil
 }
 
-// Save writes the state to the disk.
-func (r *Reporter) Save() error {
-	if pending := r.State.Pending; pending != nil {
-		pending.Body = pending.Entry.Body
-	}
-	if err := r.run.WriteLive(r.State); err != nil {
-		return fmt.Errorf("saving the run's state: %w", err)
-	}
-	return nil
-}
-
 // SetPhase says what the run is doing now. A zero deadline is none.
 func (r *Reporter) SetPhase(name string, deadline time.Time) {
 	_ = r.SavePhase(name, deadline) // A disk that is full is reported by the next write that matters.
@@ -92,18 +81,18 @@ func (r *Reporter) SavePhase(name string, deadline time.Time) error {
 func (r *Reporter) ShowPhase(name string) { _ = r.enter(name, time.Time{}) }
 
 func (r *Reporter) enter(name string, deadline time.Time) error {
-	r.State.Phase = name
-	r.State.Deadline = deadline
+	r.live.Phase = name
+	r.live.Deadline = deadline
 
 	label := name
-	if r.State.Pending != nil {
+	if r.live.Pending != nil {
 		label = fmt.Sprintf("#%d %s", r.iteration(), name)
 	}
-	if r.State.Tasks != nil {
-		label = strings.TrimSpace(fmt.Sprintf("%s  %s %s", label, r.State.Tasks, text.Line(r.State.Task, 28)))
+	if r.live.Tasks != nil {
+		label = strings.TrimSpace(fmt.Sprintf("%s  %s %s", label, r.live.Tasks, text.Line(r.live.Task, 28)))
 	}
 	r.UI.Phase(label, deadline)
-	return r.Save()
+	return r.run.SaveLive(r.live)
 }
 
 // Committing records that the branch is about to move, since a kill can fall before the index follows it.
@@ -116,9 +105,9 @@ func (r *Reporter) ClearLine() { r.UI.Phase("", time.Time{}) }
 func (r *Reporter) AnnounceWait(why string, until time.Time) {
 	r.Log(WaitPhase, why)
 
-	r.State.Message = text.Line(r.Safe(why), 300)
+	r.live.Message = text.Line(r.Safe(why), 300)
 	r.SetPhase(WaitPhase, until)
-	r.State.Message = ""
+	r.live.Message = ""
 
 	r.Events.Emit(Event{Kind: Waiting, Message: why, Deadline: Unix(until)})
 }
@@ -142,10 +131,10 @@ func (r *Reporter) AnnounceOutcome(e stage.Entry) {
 
 // iteration returns the number of the iteration under way, or 0 between two.
 func (r *Reporter) iteration() int {
-	if r.State.Pending == nil {
+	if r.live.Pending == nil {
 		return 0
 	}
-	return r.State.Iteration
+	return r.live.Iteration
 }
 
 // Log prints a line of progress under a word.
@@ -162,7 +151,7 @@ func (r *Reporter) Warn(format string, args ...any) {
 	r.Log("warning", warning)
 
 	event := Event{Kind: Warned, Message: warning}
-	if pending := r.State.Pending; pending != nil && len(pending.Entry.Warnings) < mostWarnings {
+	if pending := r.live.Pending; pending != nil && len(pending.Entry.Warnings) < mostWarnings {
 		pending.Entry.Warnings = append(pending.Entry.Warnings, warning)
 		event.Iteration = pending.Entry.Iteration
 	}
