@@ -120,7 +120,7 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 	return result{
 		entry:     *it.entry,
 		saidDone:  it.saidDone,
-		lastWords: it.lastWords(),
+		lastWords: it.reply.LastWords(it.progress.Safe),
 		denied:    it.reply.Denied,
 		wrapupErr: it.wrapupErr,
 	}, it.stopAfter
@@ -266,24 +266,11 @@ func (it *iteration) runChecks(ctx context.Context) {
 	e := it.entry
 	began := time.Now()
 	verdicts, err := it.judge.Run(ctx, it.stage.Checks, it.change)
-	e.Verdicts = verdicts
+	e.SetVerdicts(verdicts)
+	it.saidDone = it.saidDone || e.IsCalledDone()
 	e.CheckSeconds = seconds(time.Since(began))
 	it.stopAfter = cmp.Or(it.stopAfter, err)
 
-	for _, v := range verdicts {
-		if v.Metric != nil {
-			e.Metric = v.Metric
-		}
-		if v.Baseline != nil {
-			e.Baseline = v.Baseline
-		}
-		if v.Done {
-			it.saidDone = true
-		}
-		if v.Result == stage.Ask {
-			e.Question = v.Summary
-		}
-	}
 	if err == nil {
 		it.work.NoteVerdict(e.Failed())
 	}
@@ -308,7 +295,7 @@ func (it *iteration) describe(ctx context.Context) error {
 		return nil
 	}
 
-	e.Body = journal.FactualBody(*e, it.lastWords())
+	e.Body = journal.FactualBody(*e, it.reply.LastWords(it.progress.Safe))
 	if !wantsWrapup {
 		return nil
 	}
@@ -319,46 +306,19 @@ func (it *iteration) describe(ctx context.Context) error {
 	return it.wrapUp(ctx)
 }
 
-func (it *iteration) lastWords() string {
-	words := it.reply.Text
-	if it.reply.Failure != nil {
-		words = it.reply.Failure.Message
-	}
-	return cmp.Or(it.progress.Safe(words), it.progress.Safe(it.reply.Transcript))
-}
-
 func (it *iteration) wrapUp(ctx context.Context) error {
-	e := it.entry
 	account := prompt.Account{
-		Goal:        it.goal,
-		Entry:       *e,
-		Fate:        it.decide(it.wasJudged(ctx)),
-		Transcript:  it.reply.Transcript,
-		Closing:     it.reply.Text,
-		Memory:      it.journal.past.memory,
-		Change:      it.change,
-		Head:        it.work.Head(),
-		Repo:        it.work.Repo(),
-		Safe:        it.progress.Safe,
-		SubjectRule: it.journal.subjectRule,
+		Goal:       it.goal,
+		Fate:       it.decide(it.wasJudged(ctx)),
+		Transcript: it.reply.Transcript,
+		Closing:    it.reply.Text,
+		Change:     it.change,
 	}
 	if it.idle() {
 		account.Change.Tree = ""
 	}
 
-	request, err := prompt.Of(it.work.Project).Wrapup(account)
-	if err != nil {
-		it.wrapupErr = err
-		return nil
-	}
-
-	words, err := wrapUp(ctx, it.agent, request)
-	it.wrapupErr = err
-	if words.body != "" {
-		e.Status = stage.Completed
-		e.Subject = cmp.Or(words.subject, e.Subject)
-		e.Body = words.body
-	}
+	it.wrapupErr = it.journal.wrapUp(ctx, it.agent, it.entry, account)
 	return it.judge.UndoSideEffects("the wrap-up")
 }
 
@@ -457,7 +417,7 @@ func (it *iteration) decide(judged bool) stage.Outcome {
 	passed := failed.Result == ""
 	addedNothing := it.work.Tree() == it.pending.Before && !it.work.HasAgentCommits()
 	carriedWorkPassed := !it.idle() && judged && passed
-	held := it.stage.Hold && !slices.ContainsFunc(it.entry.Verdicts, func(v stage.Verdict) bool { return v.Done })
+	held := it.stage.Hold && !it.entry.IsCalledDone()
 	onFail := cmp.Or(it.try.OnFail, it.stage.OnFail)
 
 	switch {
@@ -498,7 +458,7 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 	gitSaidNo := err != nil && e.Commit == "" && stage.AsStop(err).Reason == stage.Git
 	switch {
 	case refused:
-		it.noteRefusal(refusal)
+		it.judge.NoteRefusal(e, refusal)
 		err = nil
 	case gitSaidNo:
 		it.stopAfter = stage.AsStop(err).Hintf("fix that and run the same command again; the work is in the tree")
@@ -509,19 +469,6 @@ func (it *iteration) keep(ctx context.Context) (landed bool, err error) {
 
 	e.FilesChanged, e.Insertions, e.Deletions = own.FilesChanged, own.Insertions, own.Deletions
 	return false, err
-}
-
-// noteRefusal makes a hook's complaint the verdict that the next agent reads.
-func (it *iteration) noteRefusal(refusal *git.Refusal) {
-	v := check.Bound(stage.Verdict{
-		Check:   stage.HookCheck,
-		Result:  stage.Fail,
-		Veto:    true,
-		Summary: "the commit was refused",
-		Output:  refusal.Output,
-	}, it.progress.Safe)
-	it.judge.Announce(v)
-	it.entry.Verdicts = slices.Insert(it.entry.Verdicts, 0, v)
 }
 
 func (it *iteration) commit(ctx context.Context) error {
@@ -535,7 +482,8 @@ func (it *iteration) commit(ctx context.Context) error {
 		return w.Accept()
 	}
 
-	commit := workspace.Committer{Work: w, Entry: e, Merge: it.try.Merge, Message: it.message, Judge: it.judgeAgain}
+	commit := workspace.Committer{Work: w, Entry: e, Merge: it.try.Merge, Judge: it.judgeAgain}
+	commit.HasBody = it.stage.Wrapup || it.try.Explains
 	if wrapupWroteIt := it.stage.Wrapup && !w.Settings.NoWrapup && e.Status == stage.Completed; wrapupWroteIt {
 		commit.Reword = it.reword
 	}
@@ -565,17 +513,6 @@ func (it *iteration) judgeAgain(ctx context.Context) (passes bool, err error) {
 func (it *iteration) reword(ctx context.Context, complaint string) error {
 	it.journal.subjectRule = complaint
 	return it.wrapUp(ctx)
-}
-
-func (it *iteration) message() string {
-	message := it.entry.Subject + "\n\n"
-	if body := journal.CommitBody(*it.entry); body != "" && (it.stage.Wrapup || it.try.Explains) {
-		message += body + "\n\n"
-	}
-	if failed := it.entry.Failed(); failed.Result != "" {
-		message += fmt.Sprintf("Loopty-Failing: %s: %s\n", failed.Check, text.Line(failed.Summary, 200))
-	}
-	return message + workspace.IterationTrailer(it.entry.Iteration)
 }
 
 // setAside pins work that does not land and takes it off the branch. If reverted, it leaves the files too.
@@ -621,12 +558,7 @@ func (it *iteration) finish(ctx context.Context) error {
 		e.Result = ""
 	}
 	if it.stopAfter == nil && e.Question != "" {
-		it.stopAfter = blocked(it.work.Run, e.Question)
+		it.stopAfter = it.work.Run.Blocked(e.Question)
 	}
 	return it.journal.end(ctx)
-}
-
-func blocked(r run.Run, question string) *stage.Stop {
-	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).
-		Hintf(`answer with loopty steer%s "..."`, r.Flag()).Again()
 }

@@ -310,16 +310,21 @@ func (j *runJournal) summarize(ctx context.Context, stop stage.Stop, elapsed tim
 	return j.work.Tracker().Commit(ctx, "Record the end of the run")
 }
 
-// A writeUp is the words of an entry.
-type writeUp struct {
-	subject string
-	body    string
-}
-
-// wrapUp has a second agent write an entry's words. If two tries give nothing usable, it warns and returns none.
-// An error is one that ends the run.
-func wrapUp(ctx context.Context, a *agent.Agent, request string) (writeUp, error) {
+// wrapUp has a second agent write an entry's words, from an account of its try. If two calls give nothing usable, it
+// warns and leaves the entry as it is. An error is one that ends the run.
+func (j *runJournal) wrapUp(ctx context.Context, a *agent.Agent, e *stage.Entry, account prompt.Account) error {
 	const noWrapup = "no wrap-up (%s); loopty wrote the journal from the facts"
+
+	account.Entry = *e
+	account.Memory = j.past.memory
+	account.Head = j.work.Head()
+	account.Repo = j.work.Repo()
+	account.Safe = j.progress.Safe
+	account.SubjectRule = j.subjectRule
+	request, err := prompt.Of(j.work.Project).Wrapup(account)
+	if err != nil {
+		return err
+	}
 
 	c := stage.Call{Role: stage.Wrapup, Prompt: request, Model: agent.CheapModel}
 	why := ""
@@ -336,7 +341,7 @@ func wrapUp(ctx context.Context, a *agent.Agent, request string) (writeUp, error
 			if ctx.Err() == nil {
 				a.Progress.Warn(noWrapup, text.Line(err.Error(), 200))
 			}
-			return writeUp{}, err
+			return err
 		}
 
 		subject, body := prompt.SplitWrapup(text.Clip(a.Progress.Safe(reply.Text), journal.MaxBody))
@@ -350,10 +355,13 @@ func wrapUp(ctx context.Context, a *agent.Agent, request string) (writeUp, error
 			why = "its reply had no section `## " + journal.Attempted + "`"
 			c.Prompt = request + "\nYour last reply was not usable: " + why + ". Reply again in the form asked for.\n"
 		default:
-			return writeUp{subject: subject, body: body}, nil
+			e.Status = stage.Completed
+			e.Subject = cmp.Or(subject, e.Subject)
+			e.Body = body
+			return nil
 		}
 	}
 
 	a.Progress.Warn(noWrapup, why)
-	return writeUp{}, nil
+	return nil
 }

@@ -203,7 +203,7 @@ func (l *loop) judgeHead(ctx context.Context, st stage.Stage, reply string) (sta
 		case err != nil:
 			return e, err
 		case v.Result == stage.Ask:
-			return e, blocked(l.work.Run, v.Summary)
+			return e, l.work.Run.Blocked(v.Summary)
 		case v.Result != stage.Wait:
 			return e, nil
 		}
@@ -320,13 +320,10 @@ func (l *loop) review(ctx context.Context, key string, checks func() ([]stage.Ve
 	if pending != nil {
 		e = &pending.Entry
 	}
-	e.Verdicts = verdicts
+	e.SetVerdicts(verdicts)
 	e.Tree = l.work.Tree()
 	e.Outcome = stage.Unchanged
 	e.Uncounted = failure != nil
-	if failed := e.Failed(); failed.Result == stage.Ask {
-		e.Question = failed.Summary
-	}
 	if pending == nil {
 		return *e, failure
 	}

@@ -4,9 +4,11 @@ package check
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"loopty/internal/check/critic"
+	"loopty/internal/git"
 	"loopty/internal/run/progress"
 	"loopty/internal/stage"
 	"loopty/internal/workspace"
@@ -70,6 +72,19 @@ func (j *Judge) runInOrder(ctx context.Context, checks []stage.Check, change sta
 		}
 	}
 	return verdicts, nil
+}
+
+// NoteRefusal makes a commit hook's complaint the verdict that the next agent reads.
+func (j *Judge) NoteRefusal(e *stage.Entry, refusal *git.Refusal) {
+	v := Bound(stage.Verdict{
+		Check:   stage.HookCheck,
+		Result:  stage.Fail,
+		Veto:    true,
+		Summary: "the commit was refused",
+		Output:  refusal.Output,
+	}, j.Progress.Safe)
+	j.Announce(v)
+	e.Verdicts = slices.Insert(e.Verdicts, 0, v)
 }
 
 // Announce prints a verdict.

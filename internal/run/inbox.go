@@ -207,3 +207,9 @@ func offer(to chan<- string, message string) {
 	default:
 	}
 }
+
+// Blocked is the ending of a run that waits for the answer to a question.
+func (r Run) Blocked(question string) *stage.Stop {
+	return stage.Stopf(stage.Blocked, "a question needs you: %s", question).
+		Hintf(`answer with loopty steer%s "..."`, r.Flag()).Again()
+}

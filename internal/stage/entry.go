@@ -1,5 +1,10 @@
 package stage
 
+import (
+	"cmp"
+	"slices"
+)
+
 // A Status says how an iteration's journal came to be written.
 type Status string
 
@@ -129,4 +134,21 @@ func FirstFailed(verdicts []Verdict) Verdict {
 		}
 	}
 	return Verdict{}
+}
+
+// SetVerdicts gives the entry its verdicts, and the score or the question that one of them holds.
+func (e *Entry) SetVerdicts(verdicts []Verdict) {
+	e.Verdicts = verdicts
+	for _, v := range verdicts {
+		e.Metric = cmp.Or(v.Metric, e.Metric)
+		e.Baseline = cmp.Or(v.Baseline, e.Baseline)
+		if v.Result == Ask {
+			e.Question = v.Summary
+		}
+	}
+}
+
+// IsCalledDone reports whether a check says that the goal is met.
+func (e Entry) IsCalledDone() bool {
+	return slices.ContainsFunc(e.Verdicts, func(v Verdict) bool { return v.Done })
 }

@@ -8,8 +8,10 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"loopty/internal/git"
+	"loopty/internal/journal"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -24,8 +26,8 @@ type Committer struct {
 	Entry *stage.Entry
 	// Merge is a second parent, or "".
 	Merge string
-	// Message returns the whole message, headed by the entry's subject as it then is.
-	Message func() string
+	// HasBody is set if an agent wrote the entry's words to explain the work, so that the message should have them.
+	HasBody bool
 	// Judge judges the working files again.
 	Judge func(context.Context) (passes bool, err error)
 	// Reword, if set, tells the agent that wrote the subject what the hook said, and has it write another.
@@ -50,7 +52,7 @@ func (c *Committer) Make(ctx context.Context) (commit string, err error) {
 		}
 
 		parent, judged := w.Head(), w.Tree()
-		err = w.Commit(ctx, c.Message(), c.Merge)
+		err = w.Commit(ctx, c.message(), c.Merge)
 		if w.Head() != parent {
 			c.made = w.Head()
 		}
@@ -66,6 +68,19 @@ func (c *Committer) Make(ctx context.Context) (commit string, err error) {
 		}
 	}
 	return c.made, err
+}
+
+// message is headed by the entry's subject as it now is.
+func (c *Committer) message() string {
+	e := c.Entry
+	message := e.Subject + "\n\n"
+	if body := journal.CommitBody(*e); body != "" && c.HasBody {
+		message += body + "\n\n"
+	}
+	if failed := e.Failed(); failed.Result != "" {
+		message += fmt.Sprintf("Loopty-Failing: %s: %s\n", failed.Check, text.Line(failed.Summary, 200))
+	}
+	return message + IterationTrailer(e.Iteration)
 }
 
 // afterPerson judges the work again on top of a commit that a person made first.

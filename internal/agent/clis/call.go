@@ -64,6 +64,15 @@ type Reply struct {
 	Failure *Failure
 }
 
+// LastWords returns what the agent said last, or how it failed, made safe to store.
+func (r Reply) LastWords(safe func(string) string) string {
+	words := r.Text
+	if r.Failure != nil {
+		words = r.Failure.Message
+	}
+	return cmp.Or(safe(words), safe(r.Transcript))
+}
+
 // A Plan is how far a subscription's allowance is used up.
 type Plan struct {
 	// Share is that of the fullest window, from 0 to 1, and nil if the CLI reported none.
