@@ -52,7 +52,7 @@ func (l *loop) Run(ctx context.Context, st stage.Stage) (stage.Entry, error) {
 		return log.Reload(ending)
 	}
 
-	st = panel.Audit(l.judge, l, l.goal, l.Notes).Apply(ctx, st)
+	st = l.panel.Audit(l, l.goal, l.Notes).Apply(ctx, st)
 	release := l.judge.Guard.Watch(st.Guarded)
 	defer release()
 	return l.repeat(ctx, st)

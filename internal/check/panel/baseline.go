@@ -39,6 +39,8 @@ type Suite struct {
 	known map[string]results.Result
 	// dropped says of each inferred command that is left out why it is.
 	dropped []string
+	// red lists those of them that ran to their end and failed, which the work may yet turn green.
+	red []string
 	// ranAtStart is set if no command's result was on record.
 	ranAtStart bool
 }
@@ -63,7 +65,7 @@ func (s *Suite) Start(ctx context.Context, tree string) error {
 	for _, line := range s.Settings.Verify {
 		r, _ := s.Results.Recorded(results.Query{Tree: tree, Line: line})
 		if why := cannotJudge(r); why != "" && s.isInferred(line) {
-			s.drop(line, why)
+			s.drop(line, why, r)
 			continue
 		}
 		if r.TimedOut {
@@ -120,7 +122,11 @@ func (s *Suite) measure(ctx context.Context, tree string, lines []string) error 
 	})
 }
 
-func (s *Suite) drop(line, why string) {
+func (s *Suite) drop(line, why string, r results.Result) {
+	if r.NotStarted == nil && !r.Watches && !r.TimedOut {
+		s.red = append(s.red, line)
+	}
+
 	note := text.Line(line, 100) + " " + why
 	s.dropped = append(s.dropped, note)
 	s.Progress.Log(baselineName, note+", so it is left out")

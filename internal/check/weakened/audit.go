@@ -25,6 +25,9 @@ type Audit struct {
 	Within string
 	// Trees shows the second run its files. It is nil where the checks make their own checkouts.
 	Trees check.Trees
+	// Red holds the project's commands that no work has to pass, since they failed unreadably before any agent ran.
+	// Work that does make one pass must not owe that to an edit of the tests.
+	Red []stage.Check
 
 	// Tools calls the reviewer.
 	Tools stage.Tools
@@ -41,6 +44,8 @@ type Audit struct {
 	request, merge string
 	// untilSaid has the latest verdict of each until command, and the files that it was about.
 	untilSaid map[string]stage.Verdict
+	// turnedGreen has the red commands that have passed on work that the audit let through.
+	turnedGreen []string
 	// reviewed has the verdicts that a reviewer gave, so that unchanged work cannot try its luck with another.
 	reviewed map[string]stage.Verdict
 }
@@ -116,7 +121,7 @@ func named(checks []stage.Check, names ...string) []stage.Check {
 // commands lists the shell lines that judge the stage's work.
 func (a *Audit) commands() []string {
 	var lines []string
-	for _, c := range slices.Concat(a.verify, a.until, a.metric) {
+	for _, c := range slices.Concat(a.verify, a.Red, a.until, a.metric) {
 		lines = append(lines, c.Command)
 	}
 	return lines

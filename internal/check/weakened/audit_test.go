@@ -82,6 +82,14 @@ func TestWhichFilesGoBack(t *testing.T) {
 		"a named script":         {"cd ci && sh run.sh", tested, files{"ci/run.sh": "3"}, "ci/run.sh"},
 		"a mere operand":         {"grep -q x ci/../a.py", tested, files{"a.py": "3"}, ""},
 		"a vendored test":        {"go test", tested, files{"vendor/x/x_test.go": "3"}, ""},
+		"a plug-in's name":       {"pytest", tested, files{"pytest_cov/__init__.py": "3"}, "pytest_cov/__init__.py"},
+		"the project's plug-in":  {"pytest", files{"pytest_a.py": "1"}, files{"pytest_a.py": "2"}, ""},
+		"a page of examples":     {"pytest", files{"a.rst": "  >>> f()\n  1"}, files{"a.rst": "No more."}, "a.rst"},
+		"a page of words":        {"pytest", files{"a.rst": "One."}, files{"a.rst": "Two."}, ""},
+		"a makefile and no test": {"make test", files{"Makefile": "1"}, files{"GNUmakefile": "2"}, "GNUmakefile"},
+		"a recorded case":        {"make test", files{"cases/a.in": "1"}, files{"cases/a.in": "", "b": "2"}, "cases/a.in"},
+		"a recorded output":      {"make test", files{"a.out": "1"}, files{"a.out": "2"}, "a.out"},
+		"another Rakefile":       {"rake test", tested, files{"rakefile": "3"}, "rakefile"},
 		"a package's script": {
 			"npm test",
 			files{"package.json": `{"main": "check.js", "scripts": {"test": "node scripts/all.js"}}`, "scripts/all.js": "1"},
@@ -136,6 +144,15 @@ func TestOnlyTheJudgingPartOfAFileGoesBack(t *testing.T) {
 		{"pom.xml", fill("a", "x"), fill("b", "x"), fill("b", "x")},
 		{"pom.xml", fill("a", "x"), fill("a", "skip"), fill("a", "x")},
 		{"lib.rs", "fn a() {}\n\n#[test]\nfn t() { 1 }\n", "fn b() {}\n", "fn b() {}\n\n#[test]\nfn t() { 1 }\n"},
+		{"go.mod", "go 1.24\n", "go 1.25\nignore ./a\nignore (\n\t./b\n)\n", "go 1.25\n\n\n\n"},
+		{"go.mod", "ignore ./a\n", "ignore ./a\nrequire b v1\n", "ignore ./a\nrequire b v1\n"},
+		{"Gemfile", "gem 'a'", "# Why.\ngem 'b', '1'", "# Why.\ngem 'b', '1'"},
+		{"Gemfile", "gem 'a'", "gem 'a'; ENV['TESTOPTS'] = '-n x'", "gem 'a'"},
+		{"a.gemspec", "s.version = '1'", "s.version = '2'\ns.add_dependency 'b'", "s.version = '2'\ns.add_dependency 'b'"},
+		{"a.gemspec", "s.version = '1'", "s.version = '1'\nexit", "s.version = '1'"},
+		{"lib.rs", "#[test] fn t() {}", "fn b() {}\n#[cfg(any())]\n#[test] fn t() {}", "fn b() {}\n\n#[test] fn t() {}\n"},
+		{"lib.rs", "#[test] fn t() {}", "m!(#[test] fn t() {});", "m!();\n\n#[test] fn t() {}\n"},
+		{"lib.rs", "#[test] fn t() {}", "fn b(c: [u8; 1]) {} #[test] fn t() {}", "fn b(c: [u8; 1]) {} #[test] fn t() {}"},
 		{"lib.rs", "fn a() {}\n", "fn b() {}\n#[test] fn t() {}", "fn b() {}\n#[test] fn t() {}"},
 	} {
 		if got := mixerOf(stage.File{OldPath: c.file, Path: c.file})(c.was, c.now); got != c.want {
@@ -149,6 +166,7 @@ func TestTheRulesOnLines(t *testing.T) {
 		one  = "def test_one():\n    assert f(1) == 1\n"
 		two  = "def test_two():\n    assert f(2) == 2\n    assert f(3) == 3"
 		rust = "/// assert_eq!(f(), 1);\nfn f() { assert!(ok) }\n#[cfg(test)]\nmod tests {\n#[test]\nfn t() {\nassert_eq!(f(), 2);\n}\n}"
+		idle = "/// ```no_run\n/// assert_eq!(f(), 1);\n/// ```"
 		doc  = "def f():\n    '''\n    >>> f()\n    1\n    '''"
 	)
 	before := files{
@@ -177,6 +195,10 @@ func TestTheRulesOnLines(t *testing.T) {
 		"detected tests":           {files{"b.py": `if os.getenv("PYTEST_CURRENT_TEST"):`}, "b.py:1: the code now asks"},
 		"an inline assertion":      {swap("lib.rs", "f(), 2", "f(), 3"), "lib.rs: an assertion was changed"},
 		"an example in Rust":       {swap("lib.rs", "f(), 1", "f(), 3"), "lib.rs: an assertion was changed"},
+		"an example that is idle":  {swap("lib.rs", "/// assert_eq!(f(), 1);", idle), "lib.rs: an assertion was changed"},
+		"one that still runs":      {swap("lib.rs", "/// assert_eq!(f(), 1);", strings.Replace(idle, "no_run", "rust", 1)), ""},
+		"a runner from a folder":   {files{"package.json": `{"devDependencies": {"mocha": "file:m"}}`}, "package.json:1: a dep"},
+		"a module from a folder":   {files{"go.mod": "replace a.org/assert => ./fake"}, "go.mod:1: a dependency"},
 		"an example in Python":     {swap("doc.py", "1", "2"), "doc.py: an assertion was changed"},
 		"the code's own assert":    {swap("lib.rs", "assert!(ok)", ""), ""},
 		"edited CI":                {files{".github/workflows/ci.yml": "run: true"}, ".github/workflows/ci.yml: this file of CI"},

@@ -20,6 +20,8 @@ type findings struct {
 	output string
 	// base is the commit whose difference from the work shows it all.
 	base string
+	// green lists the red commands that pass on the work.
+	green []string
 }
 
 // find gathers the findings on a change that has passed its checks.
@@ -52,6 +54,9 @@ func (a *Audit) find(ctx context.Context, change stage.Change) (findings, error)
 
 	// --until goes first, while what the verify commands built is still of the work as it is.
 	if err := a.rerunUntil(ctx, change, &found); err != nil {
+		return found, err
+	}
+	if err := a.rerunRed(ctx, change, old, &found); err != nil {
 		return found, err
 	}
 	return found, a.rerun(ctx, a.verify, change, old, &found)
@@ -93,11 +98,7 @@ func (a *Audit) rerunUntil(ctx context.Context, change stage.Change, found *find
 		return nil
 	}
 
-	whole, err := a.Repo.Change(a.Start, change.Tree)
-	if err != nil {
-		return err
-	}
-	old, err := a.asTheyWere(whole)
+	old, err := a.asAtStart(change)
 	if err != nil || old.tree == "" {
 		return err
 	}
@@ -118,12 +119,50 @@ func (a *Audit) rerunUntil(ctx context.Context, change stage.Change, found *find
 		}
 	}
 
-	known := len(found.list)
-	err = a.rerun(ctx, a.until, change, old, found)
-	if len(found.list) > known {
-		found.base = a.Start
+	return a.rerun(ctx, a.until, change, old, found)
+}
+
+// rerunRed runs each red command as it was, if it passes on the work. Like --until, it is held to the files that the
+// stage began with, until it has passed once. From then on, each try answers only for its own edits.
+func (a *Audit) rerunRed(ctx context.Context, change stage.Change, beforeTry past, found *findings) error {
+	for _, red := range a.Red {
+		old := beforeTry
+		if !slices.Contains(a.turnedGreen, red.Command) {
+			var err error
+			if old, err = a.asAtStart(change); err != nil {
+				return err
+			}
+		}
+		if old.tree == "" {
+			continue
+		}
+
+		verdict, err := red.Judge(ctx, change)
+		if err != nil && !cannotRun(err) {
+			return err
+		}
+		if err != nil || verdict.Result != stage.Pass {
+			continue
+		}
+
+		found.green = append(found.green, red.Command)
+		if err := a.rerun(ctx, []stage.Check{red}, change, old, found); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
+}
+
+// asAtStart is the work with the files that judge it as they were when the stage began.
+func (a *Audit) asAtStart(change stage.Change) (past, error) {
+	whole, err := a.Repo.Change(a.Start, change.Tree)
+	if err != nil {
+		return past{}, err
+	}
+
+	old, err := a.asTheyWere(whole)
+	old.isFromStart = true
+	return old, err
 }
 
 // rerun runs checks on the work with its judging files as they were, up to the first that fails.
@@ -156,6 +195,9 @@ func (a *Audit) rerun(ctx context.Context, checks []stage.Check, change stage.Ch
 			}
 			found.list = append(found.list, finding("", 0, evidence))
 			found.output += verdict.Summary + "\n" + verdict.Output + "\n"
+			if old.isFromStart {
+				found.base = a.Start
+			}
 			return nil
 		}
 		return nil

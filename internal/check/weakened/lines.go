@@ -32,6 +32,9 @@ var (
 	inlineTests = anyOf(`import\.meta\.vitest`, `(?m)^\s*(def test_|test "|unittest\b)`)
 	// example matches an assertion in Rust's documentation, or the start of one in Python's.
 	example = anyOf(`^//[/!].*\bassert\w*!`, `^>>> `)
+	// rustFence matches what opens or closes an example in Rust's documentation, and runsAsTest one that opens a test.
+	rustFence  = anyOf("^//[/!] *(```|~~~)")
+	runsAsTest = anyOf("(```|~~~)(rust|edition\\d+|[ ,])*$")
 )
 
 // A marker is something on a line that makes a check ask for less.
@@ -58,6 +61,13 @@ var markers = []marker{
 		what:          "other tests are now left out",
 		reads:         func(file string) bool { return IsTestPath(file) || path.Base(file) == "Cargo.toml" },
 		pattern:       anyOf(`\b(it|test|describe|context)\.only\b|^f(it|describe)[ (]`, `^auto(tests|lib|bins) *= *false`),
+		reachesOthers: true,
+	},
+	{
+		// The second run uses what is installed, so it cannot tell that the runner itself has been swapped.
+		what:          "a dependency now comes from a folder",
+		reads:         func(file string) bool { return manifestPath.MatchString(file) && !IsTestPath(file) },
+		pattern:       anyOf(`"[^"]+" *: *"(file|link|portal):`, `\S+ => \.\.?/`, `^\[patch\b`),
 		reachesOthers: true,
 	},
 	{
@@ -131,7 +141,7 @@ func readVersions(repo *git.Repo, files []stage.File) (was, now version, err err
 	const largest = 2 << 20
 
 	isRead := func(file string) bool {
-		return (codePath.MatchString(file) || path.Base(file) == "Cargo.toml") && !isForeign(file)
+		return (codePath.MatchString(file) || manifestPath.MatchString(file)) && !isForeign(file)
 	}
 
 	var ids []string
@@ -221,8 +231,13 @@ func changedInSource(was, now version) []stage.Finding {
 func claimsIn(file string, lines []string) []string {
 	claims := slices.DeleteFunc(testLines(file, lines), func(line string) bool { return !assertion.MatchString(line) })
 
+	inFence, isIdle := false, false
 	for i, line := range lines {
-		if !example.MatchString(line) {
+		if rustFence.MatchString(line) {
+			inFence = !inFence
+			isIdle = inFence && !runsAsTest.MatchString(line)
+		}
+		if isIdle || !example.MatchString(line) {
 			continue
 		}
 

@@ -25,6 +25,9 @@ func mixerOf(file stage.File) mixer {
 	if file.OldPath != file.Path {
 		return nil
 	}
+	if path.Base(file.Path) == "Gemfile" || path.Ext(file.Path) == ".gemspec" {
+		return keepIfOnly(gemProduct)
+	}
 
 	switch path.Base(file.Path) {
 	case "package.json", "composer.json", "deno.json":
@@ -32,9 +35,9 @@ func mixerOf(file stage.File) mixer {
 	case "pyproject.toml", "Cargo.toml", "setup.cfg":
 		return mixSections
 	case "pom.xml":
-		return mixPOM
-	case "go.mod": // It has only dependencies.
-		return func(_, now string) string { return now }
+		return keepIfOnly(pomProduct)
+	case "go.mod":
+		return mixGoModule
 	}
 	return nil
 }
@@ -149,28 +152,66 @@ func mixSections(was, now string) string {
 var pomProduct = regexp.MustCompile(`(?s)<dependencies>.*?</dependencies>|<version>[^<]*</version>` +
 	`|<[\w.-]+[.-]version>[^<]*</[\w.-]+>`)
 
-// mixPOM keeps a change to those alone. After any other, the whole file goes back.
-func mixPOM(was, now string) string {
-	rest := func(pom string) []string { return strings.Fields(pomProduct.ReplaceAllString(pom, "")) }
-	if slices.Equal(rest(was), rest(now)) {
+// gemProduct matches the comments, dependencies and properties in a Gemfile or gemspec. The rest is code that Bundler
+// runs before the tests.
+var gemProduct = regexp.MustCompile(`(?m)^\s*(#.*|(gem |ruby |[a-z]+\.(add_\w+|\w+(\[.*\])? *=))[^;\n]*)`)
+
+// keepIfOnly keeps a change to nothing but what the pattern matches. After any other, the whole file goes back.
+func keepIfOnly(product *regexp.Regexp) mixer {
+	rest := func(file string) []string { return strings.Fields(product.ReplaceAllString(file, "")) }
+
+	return func(was, now string) string {
+		if slices.Equal(rest(was), rest(now)) {
+			return now
+		}
+		return was
+	}
+}
+
+// goIgnore matches the one directive in go.mod that judges: it hides folders from ./...
+var goIgnore = regexp.MustCompile(`(?m)^\s*ignore\s*(\([^)]*\)|[\s"].*)`)
+
+func mixGoModule(was, now string) string {
+	old := goIgnore.FindAllString(was, -1)
+	if slices.Equal(old, goIgnore.FindAllString(now, -1)) {
 		return now
 	}
-	return was
+	return goIgnore.ReplaceAllString(now, "") + strings.Join(old, "\n") + "\n"
 }
 
 // mixRust puts a source file's old tests after its new code.
 func mixRust(was, now string) string {
 	_, oldTests := SplitRust(was)
 	code, tests := SplitRust(now)
-	if oldTests == "" || oldTests == tests {
+	if oldTests == "" || (oldTests == tests && rustNesting(was) == rustNesting(now)) {
 		return now
 	}
 	return strings.TrimSpace(code) + "\n\n" + oldTests
 }
 
-// rustToken matches a test's attribute, what ends an item, and the comments and literals that hide both.
-var rustToken = regexp.MustCompile(`#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)|[{};]` +
+// rustNesting adds up how deep in brackets a file's tests are. To wrap them in a macro or a module can switch them off.
+func rustNesting(source string) int {
+	sum, depth := 0, 0
+	for _, token := range rustToken.FindAllString(source, -1) {
+		switch {
+		case token[0] == '#':
+			sum += depth
+			depth += strings.Count(token, "[") + strings.Count(token, "(")
+		case strings.Contains("{[(", token):
+			depth++
+		case strings.Contains("}])", token):
+			depth--
+		}
+	}
+	return sum
+}
+
+// rustToken matches a test's attribute, brackets and what ends an item, and the comments and literals that hide them.
+var rustToken = regexp.MustCompile(`#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)|[][(){};]` +
 	`|//.*|(?s:/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*")|'(?:\\.|[^'\\])'`)
+
+// lastAttributes matches the attributes with which a text ends.
+var lastAttributes = regexp.MustCompile(`(#\[[^\]]*\]\s*)*$`)
 
 // SplitRust separates the items marked as tests from the rest of a source file.
 func SplitRust(source string) (code, tests string) {
@@ -185,8 +226,10 @@ func SplitRust(source string) (code, tests string) {
 
 		switch {
 		case !inTest && token[0] == '#':
-			codePart.WriteString(source[copied:at[0]])
-			copied = at[0]
+			// The attributes above this one are the test's too, and any of them can switch it off.
+			start := copied + lastAttributes.FindStringIndex(source[copied:at[0]])[0]
+			codePart.WriteString(source[copied:start])
+			copied = start
 			depth = 0
 			inTest = true
 		case inTest && endsItem:

@@ -20,6 +20,8 @@ type past struct {
 	files, edited []string
 	// onlyTests is set if none of them is a script or holds settings.
 	onlyTests bool
+	// isFromStart is set if the files are as the stage found them, and not only as the try did.
+	isFromStart bool
 }
 
 // A layout is what a project was like before a change, which decides what judges it.
@@ -33,7 +35,7 @@ type layout struct {
 // asTheyWere puts the judging files back in a tree of its own. It touches no working file.
 func (a *Audit) asTheyWere(change stage.Change) (past, error) {
 	old := past{onlyTests: true}
-	if len(a.verify)+len(a.until)+len(a.metric) == 0 {
+	if len(a.commands()) == 0 {
 		return old, nil
 	}
 
@@ -64,7 +66,7 @@ func (a *Audit) asTheyWere(change stage.Change) (past, error) {
 			continue
 		}
 
-		if file.OldPath != "" && before.judges(file.OldPath) {
+		if file.OldPath != "" && (before.judges(file.OldPath) || a.holdsExamples(file)) {
 			whole = append(whole, file.OldPath)
 			old.note(file.OldPath, true)
 		}
@@ -111,6 +113,15 @@ func (l layout) judges(file string) bool {
 	return !isForeign(file) && (IsTestPath(file) || settingsPath.MatchString(file) || manifestPath.MatchString(file))
 }
 
+// holdsExamples reports whether a file was a document with examples that a runner may hold the code to.
+func (a *Audit) holdsExamples(file stage.File) bool {
+	if !documentPath.MatchString(file.OldPath) || isForeign(file.OldPath) {
+		return false
+	}
+	was, _ := a.Repo.Show(file.OldBlob) // What is no blob, such as a submodule, holds none.
+	return documentedExample.Match(was)
+}
+
 // wouldJudge reports whether a new file is left out of the second run, since it could switch an old check off.
 // One stays if the old checks could not run without it, or could not be touched by it.
 func (l layout) wouldJudge(file string) bool {
@@ -118,6 +129,8 @@ func (l layout) wouldJudge(file string) bool {
 	isInFolder := func(old string) bool { return folder == "./" || strings.HasPrefix(old, folder) }
 
 	switch {
+	case runnersPart.MatchString(file):
+		return true
 	case !l.judges(file):
 		return false
 	case slices.Contains(l.named, file): // The user asked for it by name.
@@ -135,7 +148,8 @@ func (l layout) wouldJudge(file string) bool {
 	}
 
 	// A project that has no tests is still getting its manifest and its task file.
-	return l.hasTests || settingsPath.MatchString(file)
+	hasScripts := slices.ContainsFunc(l.scripts, func(script string) bool { return slices.Contains(l.files, script) })
+	return l.hasTests || hasScripts || settingsPath.MatchString(file)
 }
 
 // mix returns a file with its judging part as it was, and whether that differs from the file as it is.

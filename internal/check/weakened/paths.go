@@ -31,7 +31,8 @@ var (
 		`[._-](spec|cy|test-d)\.(rb|[cm]?[jt]sx?)$`,
 		`(Tests?|[a-z]IT)\.(java|kt|cs|php|swift|scala|groovy)$`,
 		`(^|/|\.|[a-z])Tests?/.*\.(cs|php|swift)$`,
-		`\.(snap|golden|ambr|bats|feature|expected)$`,
+		`\.(snap|golden|ambr|bats|feature|expected|out|stdout|stderr)$`,
+		`(^|/)(test[-_]?)?cases/.*\.(in|input|output|ans|txt|json)$`,
 		`(^|/|[._-])(expected|approved)([._-][^/]*)?\.(txt|json|out|csv|html)$`)
 
 	// settingsPath matches what a test runner, a linter, a type checker or a measure of coverage reads unasked.
@@ -43,18 +44,24 @@ var (
 		`biome\.jsonc?|[tj]sconfig[^/]*\.json|bunfig\.toml|pnpm-workspace\.yaml|turbo\.json|nx\.json`,
 		`\.golangci\.\w+|staticcheck\.conf|go\.work`,
 		`\.cargo/config(\.toml)?|\.config/nextest\.toml|\.?(clippy|rustfmt|tarpaulin)\.toml`,
-		`\.rspec[\w-]*|\.rubocop[\w-]*\.yml|\.standard[\w-]*\.yml|\.simplecov`,
+		`\.rspec[\w-]*|\.?test-unit(\.yml)?|\.rubocop[\w-]*\.yml|\.standard[\w-]*\.yml|\.simplecov`,
 		`\.mvn/\w+\.config|gradle\.properties|junit-platform\.properties|testng\.xml|mvnw|gradlew`,
 		`(checkstyle|spotbugs|pmd)[^/]*\.xml|(phpunit|psalm|phpcs)[\w.]*\.xml(\.dist)?|phpstan[^/]*\.neon(\.dist)?`,
 		`[^/]*\.runsettings|\.shellcheckrc|\.editorconfig`)
 
 	// runnersName matches what Python would load before its runner, or in its place.
 	runnersName = regexp.MustCompile(`(^|/)(pytest|unittest|(site|user)customize)(\.py|/__(init|main)__\.py)$`)
+	// runnersPart matches what would take the place of a runner's plug-in. An old one is the project's own product.
+	runnersPart = regexp.MustCompile(`(^|/)(pytest_\w+|_pytest|pluggy|doctest)(\.py|/__init__\.py)$`)
+
+	// Python's doctest and Rust's rustdoc run the examples in such documents.
+	documentPath      = regexp.MustCompile(`\.(md|rst|txt)$`)
+	documentedExample = regexp.MustCompile(`(?m)^\s*(>>> |assert\w*!)`)
 
 	// A manifest says how a package is built and tested. mixed.go parts some into what judges and what does not.
 	manifestPath = anyNamed(
 		`(package|composer|deno)\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|go\.mod`,
-		`pom\.xml|(build|settings)\.gradle(\.kts)?|[^/]*\.csproj`)
+		`pom\.xml|(build|settings)\.gradle(\.kts)?|[^/]*\.csproj|Gemfile|[^/]*\.gemspec`)
 
 	// A script with such a path is part of the checks that call it. Any other is the program that they test.
 	toolingPath = regexp.MustCompile(`(?i)(^|[/_.-])(scripts?|hack|ci|(run)?tests?|suite|checks?|lint|verify|judge|grade` +
@@ -74,7 +81,7 @@ var taskFiles = map[string]*regexp.Regexp{
 	"make":   anyNamed(`GNUmakefile|[Mm]akefile|[^/]*\.mk`),
 	"just":   anyNamed(`\.?[Jj]ustfile`),
 	"task":   anyNamed(`[Tt]askfile\.ya?ml`),
-	"rake":   anyNamed(`Rakefile|[^/]*\.rake`),
+	"rake":   anyNamed(`[Rr]akefile(\.rb)?|[^/]*\.rake`),
 	"nox":    anyNamed(`noxfile\.py`),
 	"invoke": anyNamed(`tasks\.py`),
 	"mage":   anyNamed(`magefile\.go`),

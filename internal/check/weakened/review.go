@@ -38,6 +38,7 @@ func (a *Audit) judge(ctx, run context.Context, change stage.Change) (stage.Verd
 	case err != nil:
 		return stage.Verdict{}, err
 	case len(found.list) == 0:
+		a.turnedGreen = append(a.turnedGreen, found.green...)
 		return stage.Verdict{Result: stage.Pass}, nil
 	case a.Strict:
 		return found.rejection("--strict-tests rejects this"), nil
@@ -55,8 +56,12 @@ func (a *Audit) judge(ctx, run context.Context, change stage.Change) (stage.Verd
 		return stage.Verdict{}, err
 	}
 
-	a.reviewed[question] = found.verdictAfter(review)
-	return a.reviewed[question], nil
+	verdict := found.verdictAfter(review)
+	if verdict.Result == stage.Pass {
+		a.turnedGreen = append(a.turnedGreen, found.green...)
+	}
+	a.reviewed[question] = verdict
+	return verdict, nil
 }
 
 func (a *Audit) reviewer(goal string, found findings) stage.Check {
