@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"loopty/internal/git"
 	"loopty/internal/proc"
 	"loopty/internal/stage"
 	"loopty/internal/ui"
@@ -24,9 +23,7 @@ func signalContext(out *ui.Printer) context.Context {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 
-	hurry := make(chan struct{})
-	git.EndWhen(hurry)
-	ctx, cancel := context.WithCancelCause(proc.WithHurry(context.Background(), hurry))
+	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		<-signals
 		cancel(stage.Stopf(stage.Signalled, "interrupted"))
@@ -36,7 +33,7 @@ func signalContext(out *ui.Printer) context.Context {
 
 		<-signals
 		slow.Stop()
-		close(hurry)
+		proc.Hurry()
 	}()
 	return ctx
 }

@@ -87,20 +87,17 @@ func (r *Repo) EnsureCommit() error {
 		return err
 	}
 
-	commit, err := r.commitTree(nil, tree, "Start the repository\n")
+	commit, err := r.commitTree(nil, false, tree, "Start the repository")
 	if err != nil {
 		return err
 	}
-
-	_, err = r.run("update-ref", "HEAD", commit, "")
-	return err
+	return r.do("update-ref", "HEAD", commit, "")
 }
 
 // MoveHead puts HEAD on a branch ("" detaches it) and that at commit, touching no file.
 func (r *Repo) MoveHead(branch, commit string) error {
 	if branch == "" {
-		_, err := r.run("update-ref", "--no-deref", "-m", "loopty: put back", "HEAD", commit)
-		return err
+		return r.do("update-ref", "--no-deref", "-m", "loopty: put back", "HEAD", commit)
 	}
 
 	ref := "refs/heads/" + branch
@@ -108,10 +105,110 @@ func (r *Repo) MoveHead(branch, commit string) error {
 	if commit == "" {
 		move = []string{"update-ref", "-d", ref}
 	}
-	if _, err := r.run(move...); err != nil {
+	if err := r.do(move...); err != nil {
+		return err
+	}
+	return r.do("symbolic-ref", "HEAD", ref)
+}
+
+// Advance moves a local branch forward, and its files too where it is checked out.
+// git refuses if that would overwrite uncommitted work.
+func (r *Repo) Advance(branch, old, next string) error {
+	ref := "refs/heads/" + branch
+	out, err := r.run("for-each-ref", "--format=%(worktreepath)", ref)
+	if err != nil {
 		return err
 	}
 
-	_, err := r.run("symbolic-ref", "HEAD", ref)
-	return err
+	if dir := strings.TrimSpace(out); dir != "" {
+		return at(dir).do("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", next)
+	}
+	return r.do("update-ref", "-m", "loopty: merge", ref, next, old)
+}
+
+// Follow moves the branch and its files to a commit. git refuses if that would lose an edit.
+func (r *Repo) Follow(commit string) error {
+	if err := r.moveIgnoredAside(commit); err != nil {
+		return err
+	}
+
+	before, _ := r.Head()
+	if err := r.do("reset", "--quiet", "--keep", "--no-recurse-submodules", commit); err != nil {
+		return err
+	}
+
+	r.CatchUpSubmodules(before, commit)
+	return nil
+}
+
+// BeginMerge merges a commit into the files without committing, and returns the paths in conflict.
+func (r *Repo) BeginMerge(commit string) ([]string, error) {
+	if err := r.moveIgnoredAside(commit); err != nil {
+		return nil, err
+	}
+	if err := r.noteOwnMerge(commit); err != nil {
+		return nil, err
+	}
+
+	_, err := r.run("merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash", commit)
+	r.catchUp(r.stagedSubmodules())
+	return r.conflictsOr(err)
+}
+
+// conflictsOr returns the paths in conflict after a merge that failed. With none, the merge's own error stands.
+func (r *Repo) conflictsOr(mergeErr error) ([]string, error) {
+	if mergeErr == nil {
+		return nil, nil
+	}
+
+	conflicts := splitNUL(r.ask("diff", "-z", "--name-only", "--diff-filter=U"))
+	if len(conflicts) == 0 {
+		return nil, mergeErr
+	}
+	return conflicts, nil
+}
+
+// AbortMerge takes back BeginMerge.
+func (r *Repo) AbortMerge() error {
+	if r.Unfinished() != "merge" {
+		return nil
+	}
+
+	merged := r.stagedSubmodules()
+	if err := r.do("merge", "--abort"); err != nil {
+		return err
+	}
+
+	r.catchUp(undoing(merged, func(string) bool { return true }))
+	return nil
+}
+
+// Reverted returns the tree of head with the changes from base to commit taken out. It works in the folder
+// scratch, and touches no working file. On a conflict it returns the paths instead.
+func (r *Repo) Reverted(scratch, head, base, commit string) (tree string, conflicts []string, err error) {
+	clone, err := r.checkOutCopy(scratch, head)
+	if err != nil {
+		return "", nil, err
+	}
+
+	_, err = clone.run(append(r.lazySource(), "merge-recursive", commit, "--", head, base)...)
+	conflicts, err = clone.conflictsOr(err)
+	if err != nil || len(conflicts) > 0 {
+		return "", conflicts, err
+	}
+
+	tree, err = clone.run("write-tree", "--missing-ok") // A partial clone lacks some files.
+	if err != nil {
+		return "", nil, err
+	}
+
+	// Only a commit can be fetched, so the tree travels in one.
+	carrier, err := clone.Snapshot(tree, "loopty: undo", head)
+	if err != nil {
+		return "", nil, err
+	}
+
+	_, err = r.run("-c", "uploadpack.allowAnySHA1InWant=true",
+		"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", scratch, carrier)
+	return tree, nil, err
 }

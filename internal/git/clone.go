@@ -1,10 +1,14 @@
 package git
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"loopty/internal/text"
 )
 
 // Clone makes dir a repository of its own with this one's history, detached at commit. It has this checkout's
@@ -16,7 +20,7 @@ func (r *Repo) Clone(dir, commit string) error {
 		return err
 	}
 
-	if _, err := clone.run("config", "core.hooksPath", r.HooksDir()); err != nil {
+	if err := clone.do("config", "core.hooksPath", r.HooksDir()); err != nil {
 		return err
 	}
 	if err := r.copySettings(clone, `^(hook\.|url\.|remote\..*\.(url|pushurl|fetch)$)`); err != nil {
@@ -40,7 +44,7 @@ func (r *Repo) checkOutCopy(dir, commit string) (*Repo, error) {
 	if lfs := filepath.Join(r.CommonDir, "lfs"); exists(lfs) {
 		args = append(args, "--config=lfs.storage="+lfs)
 	}
-	if _, err := r.run(append(args, r.CommonDir, dir)...); err != nil {
+	if err := r.do(append(args, r.CommonDir, dir)...); err != nil {
 		return nil, err
 	}
 
@@ -51,11 +55,16 @@ func (r *Repo) checkOutCopy(dir, commit string) (*Repo, error) {
 	}
 
 	clone := at(dir)
-	if _, err := clone.run("remote", "remove", "origin"); err != nil {
+	if err := clone.do("remote", "remove", "origin"); err != nil {
 		return nil, err
 	}
-	if err := r.copySparsePatterns(clone); err != nil {
-		return nil, err
+	if r.isSparse() {
+		if err := copyInfo(r.GitDir, clone, "sparse-checkout"); err != nil {
+			return nil, err
+		}
+		if err := clone.do("config", "core.sparseCheckout", "true"); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.copySettings(clone, `^filter\.`); err != nil {
 		return nil, err
@@ -67,7 +76,7 @@ func (r *Repo) checkOutCopy(dir, commit string) (*Repo, error) {
 	source := r.lazySource()
 	_, err := clone.run(append(source, "checkout", "--quiet", "--detach", commit)...)
 	if source != nil {
-		_, _ = clone.run("config", "--remove-section", "remote.lazy") // git makes it only if it has to fetch.
+		_ = clone.do("config", "--remove-section", "remote.lazy") // git makes it only if it has to fetch.
 	}
 	return clone, err
 }
@@ -75,15 +84,11 @@ func (r *Repo) checkOutCopy(dir, commit string) (*Repo, error) {
 // copySettings gives a clone those of the repository's own settings whose keys match a pattern.
 // `git lfs install --local` defines its filter there, and without that a clone would get pointers in place of files.
 func (r *Repo) copySettings(clone *Repo, pattern string) error {
-	for _, setting := range splitNUL(r.ask("config", "--local", "--includes", "-z", "--get-regexp", pattern)) {
-		key, value, hasValue := strings.Cut(setting, "\n")
-		if !hasValue {
-			value = "true"
-		}
+	for key, value := range r.settings(pattern, "--local", "--includes") {
 		if strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, "url") {
 			value = r.absoluteURL(value)
 		}
-		if _, err := clone.run("config", "--add", "--", key, value); err != nil {
+		if err := clone.do("config", "--add", "--", key, value); err != nil {
 			return err
 		}
 	}
@@ -106,31 +111,11 @@ func (r *Repo) absoluteURL(address string) string {
 
 // copyInfo gives a clone one file from the info folder of a git folder, if it is there.
 func copyInfo(gitDir string, clone *Repo, name string) error {
-	from, folder := filepath.Join(gitDir, "info", name), filepath.Join(clone.Root, ".git", "info")
-	if !exists(from) {
-		return nil
-	}
-
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return fmt.Errorf("giving a clone info/%s: %w", name, err)
-	}
-	if err := copyFile(from, filepath.Join(folder, name)); err != nil {
+	err := text.CopyFile(filepath.Join(gitDir, "info", name), filepath.Join(clone.Root, ".git", "info", name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("giving a clone info/%s: %w", name, err)
 	}
 	return nil
-}
-
-func (r *Repo) copySparsePatterns(clone *Repo) error {
-	if !r.isSparse() {
-		return nil
-	}
-
-	if err := copyInfo(r.GitDir, clone, "sparse-checkout"); err != nil {
-		return err
-	}
-
-	_, err := clone.run("config", "core.sparseCheckout", "true")
-	return err
 }
 
 // lazySource returns the options with which one command in a clone can fetch the files that a partial
@@ -143,4 +128,13 @@ func (r *Repo) lazySource() []string {
 
 	remote := strings.TrimSuffix(strings.TrimPrefix(setting, "remote."), ".promisor")
 	return []string{"-c", "remote.lazy.url=" + r.RemoteURL(remote), "-c", "remote.lazy.promisor=true"}
+}
+
+// MoveClone gives a checkout that Clone made the files of another commit or tree. It leaves untracked files alone.
+func (r *Repo) MoveClone(dir, rev string) error {
+	commit, err := r.CommitOf(rev)
+	if err != nil {
+		return err
+	}
+	return at(dir).do("reset", "--quiet", "--hard", commit)
 }

@@ -1,9 +1,12 @@
 package git
 
 import (
+	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -173,4 +176,72 @@ func (x *Index) withoutStrays(c Commit) (made Made, err error) {
 	_, err = x.file.run("", amend...)
 	made.Commit = x.Resolve("HEAD")
 	return made, err
+}
+
+// A traceEvent is a line of git's trace2 format.
+type traceEvent struct {
+	Event    string    `json:"event"`
+	Session  string    `json:"sid"` // names the git process
+	Time     time.Time `json:"time"`
+	Name     string    `json:"name"` // of the command
+	Worktree string    `json:"worktree"`
+	Child    int       `json:"child_id"`
+	Hook     string    `json:"hook_name"`
+	Code     int       `json:"code"`
+}
+
+// readTrace passes over lines that a kill has cut short. A missing file has no events.
+func readTrace(file string) iter.Seq[traceEvent] {
+	return func(yield func(traceEvent) bool) {
+		f, err := os.Open(file)
+		if err != nil {
+			return
+		}
+		defer func() { _ = f.Close() }()
+
+		lines := bufio.NewScanner(f)
+		lines.Buffer(nil, 16<<20)
+		for lines.Scan() {
+			var event traceEvent
+			if json.Unmarshal(lines.Bytes(), &event) == nil && !yield(event) {
+				return
+			}
+		}
+	}
+}
+
+// A hookTrace is what became of the hooks of one `git commit`.
+type hookTrace struct {
+	failed    string // the hook that failed or never ended, or ""
+	committed bool   // git got as far as the post-commit hook
+}
+
+// readHookTrace reads the trace of a `git commit`, which says nothing itself of the hook that stopped it.
+// One event can have several hooks, and git runs them all even after one has failed.
+func readHookTrace(file string) hookTrace {
+	var trace hookTrace
+	session := ""
+	notPassed := map[int]string{}
+
+	for event := range readTrace(file) {
+		// The first event is the commit's own. The gits that its hooks run write here too.
+		if session == "" {
+			session = event.Session
+		}
+
+		switch {
+		case event.Session != session:
+		case event.Event == "child_start" && slices.Contains(CommitHooks, event.Hook):
+			notPassed[event.Child] = event.Hook
+			trace.committed = event.Hook == "post-commit"
+		case event.Event == "child_exit" && event.Code == 0:
+			delete(notPassed, event.Child)
+		}
+	}
+
+	// git goes on to no other event after a refusal, so all of these are of one.
+	for _, hook := range notPassed {
+		trace.failed = hook
+	}
+	return trace
 }

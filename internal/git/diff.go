@@ -1,7 +1,9 @@
 package git
 
 import (
+	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -14,12 +16,6 @@ import (
 
 // notOurs is the pathspec for everything outside .loopty/.
 const notOurs = ":(exclude,glob)**/.loopty/**"
-
-// smallChange is the size of the largest patch that is held in memory. One call then serves both the
-// list of files and their lines.
-const smallChange = 4 << 20
-
-var listAndLines = []string{"-z", "--raw", "--numstat", "-p", "-U0"}
 
 // IsOurs reports whether a path is in a .loopty folder.
 func IsOurs(path string) bool {
@@ -36,25 +32,8 @@ func (r *Repo) diff(to io.Writer, base, tree string, format ...string) error {
 func (r *Repo) Patch(to io.Writer, base, tree string) error { return r.diff(to, base, tree, "-p") }
 
 // Change describes the difference between two commits or trees, less .loopty/.
+// It holds only the list of files. The lines may not fit in memory, so git is asked each time that they are wanted.
 func (r *Repo) Change(base, tree string) (stage.Change, error) {
-	small := &capped{room: smallChange}
-	if err := r.diff(small, base, tree, listAndLines...); err != nil {
-		return stage.Change{}, err
-	}
-	if small.room < 0 {
-		return r.largeChange(base, tree)
-	}
-
-	list, patch, _ := strings.Cut(small.kept.String(), "\x00\x00")
-	added := func(visit func(string, int, string)) error {
-		_, err := io.WriteString(addedLines(visit), patch)
-		return err
-	}
-	return stage.Change{Base: base, Tree: tree, Files: parseFiles(splitNUL(list)), Added: added}, nil
-}
-
-// largeChange holds only the list of files, and asks git for the lines each time that they are wanted.
-func (r *Repo) largeChange(base, tree string) (stage.Change, error) {
 	var list strings.Builder
 	if err := r.diff(&list, base, tree, "-z", "--raw", "--numstat"); err != nil {
 		return stage.Change{}, err
@@ -64,20 +43,6 @@ func (r *Repo) largeChange(base, tree string) (stage.Change, error) {
 		return r.diff(addedLines(visit), base, tree, "-p", "-U0")
 	}
 	return stage.Change{Base: base, Tree: tree, Files: parseFiles(splitNUL(list.String())), Added: added}, nil
-}
-
-// A capped is a writer that keeps what fits and discards the rest.
-type capped struct {
-	kept bytes.Buffer
-	room int // bytes left; negative once some were discarded
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	c.room -= len(p)
-	if c.room < 0 {
-		return len(p), nil
-	}
-	return c.kept.Write(p)
 }
 
 // parseFiles reads --raw records, then the --numstat records of the same files in the same order.
@@ -169,4 +134,198 @@ func Paths(files []stage.File) []string {
 		}
 	}
 	return paths
+}
+
+// The modes that git gives to a path that is absent, to a plain file and to a submodule.
+const (
+	modeAbsent    = "000000"
+	modeFile      = "100644"
+	modeSubmodule = "160000"
+)
+
+// An entry is what a tree or an index holds at one path.
+type entry struct {
+	mode string // six octal digits
+	id   string // a blob, or a submodule's commit
+}
+
+func (e entry) absent() bool      { return e.mode == modeAbsent }
+func (e entry) isFile() bool      { return strings.HasPrefix(e.mode, "100") }
+func (e entry) isSubmodule() bool { return e.mode == modeSubmodule }
+
+// hasContent reports whether the entry is a file or a link.
+func (e entry) hasContent() bool { return !e.absent() && !e.isSubmodule() }
+
+// record is the input with which `update-index -z --index-info` puts the entry at a path.
+func (e entry) record(path string) string { return e.mode + " " + e.id + "\t" + path + "\x00" }
+
+// A delta is one path at which two trees differ, or a tree and an index.
+type delta struct {
+	path string
+	old  entry
+	new  entry
+}
+
+func (d delta) reversed() delta { return delta{path: d.path, old: d.new, new: d.old} }
+
+// rawDiff are the options that make a diff command print what parseDeltas reads.
+var rawDiff = []string{"-z", "--raw", "--no-renames", "--ignore-submodules=none"}
+
+func parseDeltas(out string) []delta {
+	var deltas []delta
+	for pair := range slices.Chunk(splitNUL(out), 2) {
+		// The fields are two modes, two ids and a letter.
+		fields := strings.Fields(strings.TrimPrefix(pair[0], ":"))
+		deltas = append(deltas, delta{
+			path: pair[1],
+			old:  entry{mode: fields[0], id: fields[2]},
+			new:  entry{mode: fields[1], id: fields[3]},
+		})
+	}
+	return deltas
+}
+
+// deltas lists the paths at which two trees differ, all of them or those under the given ones.
+func (r *Repo) deltas(from, to string, under ...string) ([]delta, error) {
+	out, err := r.run(slices.Concat([]string{"diff-tree", "-r"}, rawDiff, []string{from, to, "--"}, under)...)
+	return parseDeltas(out), err
+}
+
+// undoing returns the changes that take back those at the chosen paths.
+func undoing(deltas []delta, chosen func(path string) bool) []delta {
+	var back []delta
+	for _, d := range deltas {
+		if chosen(d.path) {
+			back = append(back, d.reversed())
+		}
+	}
+	return back
+}
+
+// Differing lists the paths at which two commits or trees differ.
+func (r *Repo) Differing(from, to string) ([]string, error) {
+	deltas, err := r.deltas(from, to)
+	return pathsOf(deltas), err
+}
+
+// Unadded lists the files that from has and to has not, and that are still on the disk.
+func (r *Repo) Unadded(from, to string) ([]string, error) {
+	deltas, err := r.deltas(from, to)
+	twins := caseTwins(deltas)
+	return pathsOf(slices.DeleteFunc(deltas, func(d delta) bool {
+		return !d.new.absent() || twins[d.path] || !r.HoldsFile(d.path)
+	})), err
+}
+
+func pathsOf(deltas []delta) []string {
+	paths := make([]string, 0, len(deltas))
+	for _, d := range deltas {
+		paths = append(paths, d.path)
+	}
+	return paths
+}
+
+// caseTwins returns the paths that differ from another one only in case.
+func caseTwins(deltas []delta) map[string]bool {
+	spellings := map[string]int{}
+	for _, d := range deltas {
+		spellings[strings.ToLower(d.path)]++
+	}
+
+	twins := map[string]bool{}
+	for _, d := range deltas {
+		twins[d.path] = spellings[strings.ToLower(d.path)] > 1
+	}
+	return twins
+}
+
+// Blobs reads many blobs. It leaves out what is over limit bytes, and what is no blob, such as a submodule.
+func (r *Repo) Blobs(ids []string, limit int) (map[string][]byte, error) {
+	blobs := map[string][]byte{}
+	err := r.EachBlob(ids, func(id string, size int, content io.Reader) error {
+		if size > limit {
+			return nil
+		}
+
+		blobs[id] = make([]byte, size)
+		_, err := io.ReadFull(content, blobs[id])
+		return err
+	})
+	return blobs, err
+}
+
+// BlobSizes returns the size of each blob in bytes, without reading it. It passes over an id that names none.
+func (r *Repo) BlobSizes(ids []string) (map[string]int, error) {
+	sizes := map[string]int{}
+	if len(ids) == 0 {
+		return sizes, nil
+	}
+
+	out, err := r.exec(call{stdin: strings.Join(ids, "\n") + "\n"}, "cat-file", "--batch-check")
+	for line := range strings.Lines(out) {
+		if fields := strings.Fields(line); len(fields) == 3 && fields[1] == "blob" {
+			sizes[fields[0]], _ = strconv.Atoi(fields[2])
+		}
+	}
+	return sizes, err
+}
+
+// A BlobVisitor reads as much of a blob as it needs. The size is in bytes.
+type BlobVisitor func(id string, size int, content io.Reader) error
+
+// EachBlob visits blobs as git prints them, so that a large one need not fit in memory.
+// It passes over an id that is empty or names no blob.
+func (r *Repo) EachBlob(ids []string, visit BlobVisitor) error {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
+	if len(ids) == 0 {
+		return nil
+	}
+
+	from, to := io.Pipe()
+	defer func() { _ = from.Close() }()
+	go func() {
+		_, err := r.exec(call{stdin: strings.Join(ids, "\n") + "\n", stdout: to}, "cat-file", "--batch")
+		to.CloseWithError(err)
+	}()
+
+	objects := bufio.NewReader(from)
+	for _, id := range ids {
+		if err := visitNext(objects, id, visit); err != nil {
+			return fmt.Errorf("reading the object %s: %w", id, err)
+		}
+	}
+
+	_, err := io.Copy(io.Discard, objects) // This waits for git to exit.
+	return err
+}
+
+// visitNext reads "ID TYPE SIZE", the content and a newline. For an object that is not there, git prints "ID missing".
+func visitNext(objects *bufio.Reader, id string, visit BlobVisitor) error {
+	header, err := objects.ReadString('\n')
+	fields := strings.Fields(header)
+	if err != nil || len(fields) != 3 {
+		return err
+	}
+
+	size, err := strconv.Atoi(fields[2])
+	if err != nil {
+		return err
+	}
+
+	content := &io.LimitedReader{R: objects, N: int64(size)}
+	if fields[1] == "blob" {
+		if err := visit(id, size, content); err != nil {
+			return err
+		}
+	}
+
+	_, err = objects.Discard(int(content.N) + len("\n"))
+	return err
+}
+
+// Show returns a blob, named by its id or as TREE:PATH.
+func (r *Repo) Show(blob string) ([]byte, error) {
+	var out bytes.Buffer
+	_, err := r.exec(call{stdout: &out}, "cat-file", "blob", blob)
+	return out.Bytes(), err
 }

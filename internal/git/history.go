@@ -1,12 +1,15 @@
 package git
 
 import (
-	"maps"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"loopty/internal/text"
 )
 
 // Incoming returns the files below dir that tip has changed since it parted from HEAD. nil is deleted.
@@ -21,24 +24,20 @@ func (r *Repo) Incoming(tip, dir string) (map[string][]byte, error) {
 		return nil, err
 	}
 
+	var ids []string
+	for _, d := range deltas {
+		ids = append(ids, d.new.id)
+	}
+	blobs, err := r.Blobs(ids, math.MaxInt)
+
 	files := map[string][]byte{}
-	blobOf := map[string]string{}
 	for _, d := range deltas {
 		files[d.path] = nil
 		if d.new.isFile() {
-			blobOf[d.path] = d.new.id
+			files[d.path] = blobs[d.new.id]
 		}
 	}
-
-	blobs, err := r.Blobs(slices.Collect(maps.Values(blobOf)), math.MaxInt)
-	if err != nil {
-		return nil, err
-	}
-
-	for path, id := range blobOf {
-		files[path] = blobs[id]
-	}
-	return files, nil
+	return files, err
 }
 
 // Born returns when each file below dir was first committed. Commits of one second keep their order.
@@ -90,4 +89,58 @@ func Range(base, head string) string {
 		return head
 	}
 	return base + ".." + head
+}
+
+// LastHead returns the commit that HEAD last moved to, or "". It is known even when HEAD's branch has been deleted.
+func (r *Repo) LastHead() string {
+	// git refuses to walk the reflog of a HEAD that names no commit.
+	log, _ := os.ReadFile(filepath.Join(r.GitDir, "logs", "HEAD"))
+	oldAndNew := strings.Fields(text.LastLine(string(log)))
+	if len(oldAndNew) < 2 {
+		return ""
+	}
+
+	// A deletion from within this worktree is logged as a move to no commit.
+	if last := r.Resolve(oldAndNew[1] + "^{commit}"); last != "" {
+		return last
+	}
+	return r.Resolve(oldAndNew[0] + "^{commit}")
+}
+
+// A Move is one change of a ref, as its reflog has it.
+type Move struct {
+	To     string // the commit that the ref was given
+	By     string // the committer's name under which git was run
+	Switch bool   // HEAD left a branch, as it does for git switch and git rebase
+	Pull   bool   // the branch took in commits that were made elsewhere
+}
+
+// mostMoves bounds how far back a reflog is read.
+const mostMoves = "200"
+
+// Moves returns the latest moves of a ref, newest first. It is empty where git keeps no reflog.
+func (r *Repo) Moves(ref string) []Move {
+	lines, _ := r.Log("%H%n%gn%n%gs", "--walk-reflogs", "--max-count="+mostMoves, ref)
+
+	var moves []Move
+	for _, line := range lines {
+		commit, rest, _ := strings.Cut(line, "\n")
+		name, action, _ := strings.Cut(rest, "\n")
+		switches := strings.HasPrefix(action, "checkout: ") || strings.Contains(action, "(start): checkout ")
+		pulls := strings.HasPrefix(action, "pull") || strings.HasPrefix(action, "merge ")
+		moves = append(moves, Move{To: commit, By: name, Switch: switches, Pull: pulls})
+	}
+	return moves
+}
+
+// OnRemotes lists the remote-tracking branches that hold any of the commits after base, up to head.
+func (r *Repo) OnRemotes(base, head string) []string {
+	commits, _ := r.Log("%H", "--topo-order", Range(base, head))
+	if len(commits) == 0 {
+		return nil
+	}
+
+	oldest := commits[len(commits)-1]
+	names := strings.Fields(r.ask("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", oldest, "refs/remotes/"))
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "/HEAD") })
 }

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"loopty/internal/proc"
+	"loopty/internal/text"
 )
 
 // CommitHooks names the hooks that run when a commit is made.
@@ -24,8 +27,7 @@ func (r *Repo) SettingsHooks() []SettingsHook {
 	hooks := map[string]SettingsHook{}
 	disabled := map[string]bool{}
 
-	for _, setting := range splitNUL(r.ask("config", "-z", "--get-regexp", `^hook\..+\.(command|event|enabled)$`)) {
-		key, value, _ := strings.Cut(setting, "\n")
+	for key, value := range r.settings(`^hook\..+\.(command|event|enabled)$`) {
 		dot := strings.LastIndexByte(key, '.')
 		name := key[len("hook."):dot]
 
@@ -104,48 +106,122 @@ func (r *Repo) copyHooks(worktree *Repo) error {
 			continue
 		}
 
-		if err := os.MkdirAll(filepath.Dir(worktree.full(file)), 0o777); err != nil {
-			return fmt.Errorf("copying the hooks into a worktree: %w", err)
-		}
-		if err := copyFile(r.full(file), worktree.full(file)); err != nil {
+		if err := text.CopyFile(r.full(file), worktree.full(file)); err != nil {
 			return fmt.Errorf("copying the hooks into a worktree: %w", err)
 		}
 	}
 	return nil
 }
 
-// A hookTrace is what became of the hooks of one `git commit`.
-type hookTrace struct {
-	failed    string // the hook that failed or never ended, or ""
-	committed bool   // git got as far as the post-commit hook
+// A hook can run the agent's code, so in a sandbox it is confined. git itself is not, since it needs the logins
+// to sign and to push. It is pointed at stand-ins, each of which starts the real hook in the sandbox.
+
+var (
+	// readingCommands run no hook, and may be asked where the real ones are.
+	readingCommands = []string{
+		"config", "rev-parse", "log", "diff-tree", "diff-index", "ls-tree", "ls-files", "cat-file", "for-each-ref",
+		"merge-base", "commit-tree", "check-ignore",
+	}
+	// hookedCommands run the hooks that users rely on. Every other command runs none in a sandbox.
+	hookedCommands = []string{"commit", "merge", "push", "checkout", "worktree", "update-ref"}
+)
+
+// confineHooks returns the arguments with which a command runs its hooks in the sandbox, if there is one.
+func (r *Repo) confineHooks(args []string) (confined []string, done func(), err error) {
+	done = func() {}
+	command := commandIn(args)
+	if !proc.Confining() || slices.Contains(readingCommands, command) {
+		return args, done, nil
+	}
+
+	if !slices.Contains(hookedCommands, command) {
+		return append(r.withoutHooks(), args...), done, nil
+	}
+
+	options, dir, err := r.writeStandIns()
+	done = func() { _ = os.RemoveAll(dir) }
+	if err != nil {
+		done()
+		return nil, nil, fmt.Errorf("confining git's hooks: %w", err)
+	}
+	return append(options, args...), done, nil
 }
 
-// readHookTrace reads the trace of a `git commit`, which says nothing itself of the hook that stopped it.
-// One event can have several hooks, and git runs them all even after one has failed.
-func readHookTrace(file string) hookTrace {
-	var trace hookTrace
-	session := ""
-	notPassed := map[int]string{}
-
-	for event := range readTrace(file) {
-		// The first event is the commit's own. The gits that its hooks run write here too.
-		if session == "" {
-			session = event.Session
-		}
-
-		switch {
-		case event.Session != session:
-		case event.Event == "child_start" && slices.Contains(CommitHooks, event.Hook):
-			notPassed[event.Child] = event.Hook
-			trace.committed = event.Hook == "post-commit"
-		case event.Event == "child_exit" && event.Code == 0:
-			delete(notPassed, event.Child)
+// commandIn returns the first argument that is none of git's own options.
+func commandIn(args []string) string {
+	for i, arg := range args {
+		isSetting := i > 0 && args[i-1] == "-c"
+		if !isSetting && !strings.HasPrefix(arg, "-") {
+			return arg
 		}
 	}
+	return ""
+}
 
-	// git goes on to no other event after a refusal, so all of these are of one.
-	for _, hook := range notPassed {
-		trace.failed = hook
+// writeStandIns returns the options that put a stand-in in the place of each hook, and the new folder that holds
+// them. That is "" if there is no hook.
+func (r *Repo) writeStandIns() (options []string, dir string, err error) {
+	out, err := r.run("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-dir", "--git-common-dir")
+	if err != nil {
+		return nil, "", err
 	}
-	return trace
+	hooksDir, rest, _ := strings.Cut(out, "\n")
+	gitDir, commonDir, _ := strings.Cut(rest, "\n")
+
+	files, inSettings := hooksIn(hooksDir), r.SettingsHooks()
+	if len(files)+len(inSettings) == 0 {
+		return []string{"-c", "core.hooksPath=" + os.DevNull}, "", nil
+	}
+
+	// The system's temporary folder may forbid running programs, and git would then skip the hooks.
+	state := filepath.Join(gitDir, "loopty")
+	if err := os.MkdirAll(state, 0o700); err != nil {
+		return nil, "", err
+	}
+	dir, err = os.MkdirTemp(state, "hooks-")
+	if err != nil {
+		return nil, "", err
+	}
+
+	// The shell runs a hook that has no #! line, as git would.
+	standIns := map[string][]string{}
+	options = []string{"-c", "core.hooksPath=" + dir}
+	for _, file := range files {
+		standIns[filepath.Join(dir, filepath.Base(file))] = append(proc.Shell(`"$0" "$@"`), file)
+	}
+	for i, hook := range inSettings {
+		standIn := filepath.Join(dir, fmt.Sprint("setting-", i))
+		standIns[standIn] = append(proc.Shell(hook.Command+` "$@"`), hook.Name)
+		options = append(options, "-c", "hook."+hook.Name+".command="+text.Quote(standIn))
+	}
+
+	for standIn, args := range standIns {
+		script := proc.Script(proc.Cmd{
+			Args:      args,
+			Dir:       r.Root,
+			Env:       []string{"GIT_CONFIG_PARAMETERS", "LOOPTY_GIT_TOKEN"},
+			Untrusted: true,
+			GitDirs:   []string{commonDir, gitDir},
+		})
+		if err := proc.WriteProgram(standIn, script); err != nil {
+			return nil, dir, err
+		}
+	}
+	return options, dir, nil
+}
+
+// hooksIn lists the programs in a folder of hooks, less git's samples.
+func hooksIn(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+
+	var hooks []string
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
+		isProgram := err == nil && !info.IsDir() && info.Mode()&0o111 != 0
+		if isProgram && filepath.Ext(path) == "" {
+			hooks = append(hooks, path)
+		}
+	}
+	return hooks
 }

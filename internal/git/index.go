@@ -1,13 +1,17 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"loopty/internal/stage"
 )
 
 // An Index turns the working files into trees and back, in an index file of loopty's own.
@@ -28,8 +32,6 @@ type Index struct {
 	LeftOut []string
 	// Unaddable lists the files that git refused in the last scan.
 	Unaddable []Unaddable
-	// Conflicted lists the paths that were unmerged in the last scan.
-	Conflicted []string
 	// MovedAside lists what restores have moved out of their way. Whoever reports it clears it.
 	MovedAside []MovedAside
 
@@ -53,15 +55,11 @@ type Survey struct {
 func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) {
 	x := &Index{
 		Repo:      r,
-		Outside:   map[string]bool{},
+		Outside:   setOf(outside),
 		UserFiles: map[string]bool{},
 		file:      indexFile{repo: r, path: file},
 	}
-	for _, path := range outside {
-		x.Outside[path] = true
-	}
-
-	if err := x.copyGits(); err != nil {
+	if err := x.copyGitIndex(); err != nil {
 		return nil, Survey{}, err
 	}
 
@@ -77,7 +75,12 @@ func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) 
 	}
 
 	for _, row := range rows {
-		if x.Hidden(row.path) && row.isStaged() && !isRecord(row.path) && !x.lagsBehind(row) {
+		if !x.Hidden(row.path) || !row.isStaged() || isRecord(row.path) {
+			continue
+		}
+
+		// A path only seems staged if a kill fell between its commit and the writing of the index.
+		if lagsBehind := x.Resolve("HEAD~1:"+row.path) == row.entry.id; !lagsBehind {
 			x.staged += row.entry.record(row.path)
 		}
 	}
@@ -86,7 +89,7 @@ func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) 
 
 // Survey returns what git sees in the checkout now.
 func (x *Index) Survey() (Survey, error) {
-	if err := x.copyGits(); err != nil {
+	if err := x.copyGitIndex(); err != nil {
 		return Survey{}, err
 	}
 
@@ -114,9 +117,6 @@ func (x *Index) survey(rows []row) Survey {
 	return survey
 }
 
-// lagsBehind knows a path that only seems staged, because a kill fell between its commit and the index.
-func (x *Index) lagsBehind(r row) bool { return x.Resolve("HEAD~1:"+r.path) == r.entry.id }
-
 // isRecord reports whether a path is a journal or a summary, which loopty itself commits if anyone does.
 func isRecord(file string) bool {
 	return strings.Contains(file, "/journal/") || path.Base(file) == "last-run-summary.md"
@@ -142,32 +142,28 @@ func folderIn(set map[string]bool, file string) string {
 	return ""
 }
 
-// copyGits makes loopty's index a copy of git's, whose record of unchanged files saves reading them.
-// If git's is gone, or was emptied by a power cut, it is first made again from HEAD.
-func (x *Index) copyGits() error {
+// copyGitIndex makes loopty's index a copy of git's, whose record of unchanged files saves reading them.
+func (x *Index) copyGitIndex() error {
 	x.tree = ""
-	if err := x.file.clear(); err != nil {
-		return err
+
+	// A kill may have left a lock on the last copy.
+	if err := errors.Join(os.RemoveAll(x.file.path+".lock"), os.RemoveAll(x.file.path)); err != nil {
+		return fmt.Errorf("clearing a scratch index: %w", err)
 	}
 
 	info, err := os.Stat(x.indexPath())
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0) {
-		return x.rebuildGits()
+	if isLost := errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0); !isLost {
+		if err := linkOrCopy(x.indexPath(), x.file.path); err != nil {
+			return fmt.Errorf("copying git's index: %w", err)
+		}
+		return nil
 	}
 
-	if err := linkOrCopy(x.indexPath(), x.file.path); err != nil {
-		return fmt.Errorf("copying git's index: %w", err)
-	}
-	return nil
-}
-
-func (x *Index) rebuildGits() error {
-	head, _ := x.Head()
-	tree, err := x.TreeOf(head)
+	// git's index is gone, or was emptied by a power cut, so it is made again from HEAD.
+	tree, err := x.TreeOf(x.Resolve("HEAD"))
 	if err != nil {
 		return err
 	}
-
 	if err := x.load(tree); err != nil {
 		return err
 	}
@@ -181,7 +177,7 @@ func (x *Index) load(tree string) error {
 	}
 
 	x.tree = ""
-	if _, err := x.file.run("", "read-tree", "--reset", tree); err != nil {
+	if err := x.file.do("", "read-tree", "--reset", tree); err != nil {
 		return err
 	}
 	if err := x.applyMarks(); err != nil {
@@ -199,22 +195,27 @@ func (x *Index) writeTree() (string, error) {
 	return tree, err
 }
 
-// Add returns base with the named working files in it, whether hidden, ignored or not.
-func (x *Index) Add(base string, paths []string) (string, error) {
-	if err := x.load(base); err != nil {
+// edit returns a tree with a change made to it in loopty's index, which then holds the result.
+func (x *Index) edit(tree string, change func() error) (string, error) {
+	if err := x.load(tree); err != nil {
 		return "", err
 	}
 
 	x.tree = ""
-	if err := x.file.add(paths); err != nil {
+	if err := change(); err != nil {
 		return "", err
 	}
 	return x.writeTree()
 }
 
+// Add returns base with the named working files in it, whether hidden, ignored or not.
+func (x *Index) Add(base string, paths []string) (string, error) {
+	return x.edit(base, func() error { return x.file.add(paths) })
+}
+
 // Staged returns the tree that git's index holds. An index with conflicts has none.
 func (x *Index) Staged() (string, error) {
-	if err := x.copyGits(); err != nil {
+	if err := x.copyGitIndex(); err != nil {
 		return "", err
 	}
 	return x.writeTree()
@@ -222,18 +223,7 @@ func (x *Index) Staged() (string, error) {
 
 // Graft returns tree with the named paths as they are in source, touching no file.
 func (x *Index) Graft(tree, source string, paths []string) (string, error) {
-	if err := x.load(tree); err != nil {
-		return "", err
-	}
-
-	x.tree = ""
-	if err := x.file.take(source, paths); err != nil {
-		return "", err
-	}
-	if err := x.applyMarks(); err != nil {
-		return "", err
-	}
-	return x.writeTree()
+	return x.edit(tree, func() error { return cmp.Or(x.file.take(source, paths), x.applyMarks()) })
 }
 
 // Replay returns tree with the changes between from and to in it, touching no file. The paths that tree has changed
@@ -263,14 +253,7 @@ func (x *Index) Replay(tree, from, to string) (replayed string, contested []stri
 		}
 	}
 
-	if err := x.load(tree); err != nil {
-		return "", nil, err
-	}
-	if err := x.put(free); err != nil {
-		return "", nil, err
-	}
-
-	replayed, err = x.writeTree()
+	replayed, err = x.edit(tree, func() error { return x.put(free) })
 	return replayed, contested, err
 }
 
@@ -295,25 +278,131 @@ func (x *Index) put(deltas []delta) error {
 	return x.applyMarks()
 }
 
-// Differing lists the paths at which two commits or trees differ.
-func (r *Repo) Differing(from, to string) ([]string, error) {
-	deltas, err := r.deltas(from, to)
-	return pathsOf(deltas), err
-}
+// indexPath is where git keeps its own index.
+func (r *Repo) indexPath() string { return filepath.Join(r.GitDir, "index") }
 
-// Unadded lists the files that from has and to has not, and that are still on the disk.
-func (r *Repo) Unadded(from, to string) ([]string, error) {
-	deltas, err := r.deltas(from, to)
-	twins := caseTwins(deltas)
-	return pathsOf(slices.DeleteFunc(deltas, func(d delta) bool {
-		return !d.new.absent() || twins[d.path] || !r.HoldsFile(d.path)
-	})), err
-}
+// WriteGitIndex makes git's own index hold tree. It keeps the uncommitted changes that only an index can show, and
+// what the user had staged at hidden paths.
+func (x *Index) WriteGitIndex(tree string) error {
+	var unseen []delta
+	if x.working != "" && x.working != tree {
+		deltas, err := x.deltas(tree, x.working)
+		if err != nil {
+			return err
+		}
 
-func pathsOf(deltas []delta) []string {
-	paths := make([]string, 0, len(deltas))
-	for _, d := range deltas {
-		paths = append(paths, d.path)
+		unseen, err = x.unseenInFiles(slices.DeleteFunc(deltas, func(d delta) bool { return x.Hidden(d.path) }))
+		if err != nil {
+			return err
+		}
 	}
-	return paths
+
+	if err := x.load(tree); err != nil {
+		return err
+	}
+	if err := x.put(unseen); err != nil {
+		return err
+	}
+
+	if x.staged != "" {
+		x.tree = ""
+		if err := x.file.putRecords(x.staged); err != nil {
+			return err
+		}
+	}
+	return x.replaceIndex(x.file.path)
+}
+
+// unseenInFiles returns the changes that `git add -A` would not find in the working files.
+func (x *Index) unseenInFiles(deltas []delta) ([]delta, error) {
+	off, err := x.offDisk(pathsOf(deltas))
+	if err != nil {
+		return nil, err
+	}
+
+	var addedOrRemoved []string
+	for _, d := range deltas {
+		if d.old.absent() != d.new.absent() && x.HoldsFile(d.path) {
+			addedOrRemoved = append(addedOrRemoved, d.path)
+		}
+	}
+
+	isIgnored := x.ignoredAmong(addedOrRemoved)
+	twins := caseTwins(deltas)
+
+	var unseen []delta
+	for _, d := range deltas {
+		changesMode := d.old.isFile() && d.new.isFile() && d.old.mode != d.new.mode
+		isSubmodule := d.old.isSubmodule() || d.new.isSubmodule()
+		if off[d.path] || isIgnored[d.path] || twins[d.path] || changesMode || isSubmodule {
+			unseen = append(unseen, d)
+		}
+	}
+	return unseen, nil
+}
+
+// PutBackStaged undoes in git's index what has been staged over the user's own: at the user's files, and at the
+// paths where their staged tree differs from the head's.
+func (x *Index) PutBackStaged(headTree, staged string) error {
+	paths, err := x.Differing(headTree, staged)
+	if err != nil {
+		return err
+	}
+	wasStaged := setOf(paths)
+
+	if err := x.copyGitIndex(); err != nil {
+		return err
+	}
+	since, err := x.file.since(staged)
+	if err != nil {
+		return err
+	}
+	return x.stage(undoing(since, func(path string) bool { return wasStaged[path] || within(x.UserFiles, path) }))
+}
+
+// stage gives some paths their new entries in git's own index.
+func (x *Index) stage(deltas []delta) error {
+	if len(deltas) == 0 {
+		return nil
+	}
+
+	if err := x.copyGitIndex(); err != nil {
+		return err
+	}
+	if err := x.put(deltas); err != nil {
+		return err
+	}
+	return x.replaceIndex(x.file.path)
+}
+
+// replaceIndex puts a file in the place of git's index, by the lock file protocol that git follows.
+func (r *Repo) replaceIndex(file string) error {
+	index := r.indexPath()
+	if sameFile(index, file) {
+		return nil
+	}
+
+	lock := index + ".lock"
+	err := linkOrCopy(file, lock)
+	if errors.Is(err, fs.ErrExist) && r.awaitLock(lock) {
+		err = linkOrCopy(file, lock)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return stage.Stopf(stage.Git, "another git command holds %s", lock).
+			Hintf("let it finish, and run the same command again")
+	}
+	if err != nil {
+		return fmt.Errorf("writing git's index: %w", err)
+	}
+
+	// While a merge is open, the index is all that holds the other side's changes. Without them, the person's next
+	// commit would be a merge that deletes their teammate's work.
+	if command := r.PersonsOperation(); command != "" {
+		return errors.Join(RefuseUnfinished(command), os.Remove(lock))
+	}
+
+	if err := os.Rename(lock, index); err != nil {
+		return fmt.Errorf("writing git's index: %w", err)
+	}
+	return nil
 }

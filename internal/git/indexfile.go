@@ -1,9 +1,8 @@
 package git
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,19 +18,52 @@ type indexFile struct {
 // ownIndex is git's own.
 func (r *Repo) ownIndex() indexFile { return indexFile{repo: r, path: r.indexPath()} }
 
-// tempIndex returns an empty index, and the function that removes it.
-func (r *Repo) tempIndex() (indexFile, func(), error) {
+// inTempIndex fills a scratch index, and returns what a git command then prints.
+func (r *Repo) inTempIndex(fill func(indexFile) error, command ...string) (string, error) {
 	dir, err := os.MkdirTemp("", "loopty-index-")
 	if err != nil {
-		return indexFile{}, nil, fmt.Errorf("making a scratch index: %w", err)
+		return "", fmt.Errorf("making a scratch index: %w", err)
 	}
+	defer func() { _ = os.RemoveAll(dir) }()
 
-	remove := func() { _ = os.RemoveAll(dir) }
-	return indexFile{repo: r, path: filepath.Join(dir, "index")}, remove, nil
+	index := indexFile{repo: r, path: filepath.Join(dir, "index")}
+	if err := fill(index); err != nil {
+		return "", err
+	}
+	return index.run("", command...)
+}
+
+// Overlay returns tree with the named paths as they are in source, and then with some files' contents replaced.
+// It touches no working file.
+func (r *Repo) Overlay(tree, source string, paths []string, contents map[string]string) (string, error) {
+	return r.inTempIndex(func(index indexFile) error {
+		var records strings.Builder
+		for path, content := range contents {
+			blob, err := r.exec(call{stdin: content}, "hash-object", "-w", "--stdin")
+			if err != nil {
+				return err
+			}
+			records.WriteString(entry{mode: modeFile, id: blob}.record(path))
+		}
+		return cmp.Or(index.do("", "read-tree", tree), index.take(source, paths), index.putRecords(records.String()))
+	}, "write-tree")
+}
+
+// Without returns the tree of rev less some files.
+func (r *Repo) Without(rev string, paths []string) (string, error) {
+	return r.inTempIndex(func(index indexFile) error {
+		return cmp.Or(index.do("", "read-tree", rev), index.remove(paths))
+	}, "write-tree")
 }
 
 func (s indexFile) run(stdin string, args ...string) (string, error) {
 	return s.exec(call{stdin: stdin}, args...)
+}
+
+// do runs a command whose output is of no use.
+func (s indexFile) do(stdin string, args ...string) error {
+	_, err := s.run(stdin, args...)
+	return err
 }
 
 // exec runs git on this index, and has it written in one piece. If git split it, it would also expire the shared
@@ -41,24 +73,12 @@ func (s indexFile) exec(c call, args ...string) (string, error) {
 	return s.repo.exec(c, append([]string{"-c", "core.splitIndex=false"}, args...)...)
 }
 
-// clear removes the file, and any lock that a kill left on it.
-func (s indexFile) clear() error {
-	for _, file := range []string{s.path + ".lock", s.path} {
-		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("clearing a scratch index: %w", err)
-		}
-	}
-	return nil
-}
-
 // update runs update-index on some paths, if there are any.
 func (s indexFile) update(paths []string, options ...string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-
-	_, err := s.run(joinNUL(paths), slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})...)
-	return err
+	return s.do(joinNUL(paths), slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})...)
 }
 
 // add takes some paths from the working files.
@@ -75,9 +95,8 @@ func (s indexFile) take(source string, paths []string) error {
 		return nil
 	}
 
-	_, err := s.run(joinNUL(paths),
+	return s.do(joinNUL(paths),
 		"--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", source)
-	return err
 }
 
 // put gives each path its new entry.
@@ -93,9 +112,7 @@ func (s indexFile) putRecords(records string) error {
 	if records == "" {
 		return nil
 	}
-
-	_, err := s.run(records, "update-index", "-z", "--index-info")
-	return err
+	return s.do(records, "update-index", "-z", "--index-info")
 }
 
 // since lists the paths at which the index differs from a commit or a tree.

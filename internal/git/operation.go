@@ -59,12 +59,6 @@ func (r *Repo) UnfinishedSince() time.Time {
 	return info.ModTime()
 }
 
-// StagedPaths lists the paths at which git's index differs from HEAD, conflicts included.
-func (r *Repo) StagedPaths() ([]string, error) {
-	out, err := r.run("diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
-	return splitNUL(out), err
-}
-
 // RefuseUnfinished is the ending of a run that has met a command which is half done.
 func RefuseUnfinished(command string) *stage.Stop {
 	abort := "git " + command + " --abort"
@@ -92,7 +86,7 @@ func (r *Repo) Quit() error {
 		if command == "bisect" {
 			quit = []string{"bisect", "reset", "HEAD"}
 		}
-		if _, err := r.run(quit...); err != nil {
+		if err := r.do(quit...); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package git
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -54,9 +55,6 @@ func (r *Repo) Refs() (Refs, error) {
 	return refs, err
 }
 
-// Keep points a ref at a commit, so that git does not collect it.
-func (r *Repo) Keep(ref, commit string) error { return r.KeepAll(map[string]string{ref: commit}) }
-
 // KeepAll points some refs at their objects, all or none.
 func (r *Repo) KeepAll(objects map[string]string) error {
 	var updates strings.Builder
@@ -66,4 +64,88 @@ func (r *Repo) KeepAll(objects map[string]string) error {
 
 	_, err := r.exec(call{stdin: updates.String()}, "update-ref", "--stdin")
 	return err
+}
+
+// asLoopty is the identity of commits that are on no branch.
+var asLoopty = []string{
+	"GIT_AUTHOR_NAME=loopty", "GIT_AUTHOR_EMAIL=loopty@localhost",
+	"GIT_COMMITTER_NAME=loopty", "GIT_COMMITTER_EMAIL=loopty@localhost",
+}
+
+// commitTree makes a commit that is on no branch. It passes over a parent that is "" or is named twice.
+func (r *Repo) commitTree(env []string, sign bool, tree, message string, parents ...string) (string, error) {
+	args := []string{"commit-tree", tree + "^{tree}"}
+	if sign {
+		args = append(args, "-S")
+	}
+	for i, parent := range parents {
+		if parent != "" && !slices.Contains(parents[:i], parent) {
+			args = append(args, "-p", parent)
+		}
+	}
+	return r.exec(call{env: env, stdin: message + "\n"}, args...)
+}
+
+// Snapshot wraps a tree in a commit that is on no branch. It needs no identity of the user's.
+func (r *Repo) Snapshot(tree, message string, parents ...string) (string, error) {
+	return r.commitTree(asLoopty, false, tree, message, parents...)
+}
+
+// Join makes a commit of head's files with the given parents, signed if the user's commits are.
+func (r *Repo) Join(head, message string, parents ...string) (string, error) {
+	return r.commitTree(nil, r.Signs(), head, message, parents...)
+}
+
+// Pin keeps a tree for good under ref, or under ref-2 and so on if that is taken, and returns the ref.
+func (r *Repo) Pin(ref, tree, message string, parents ...string) (string, error) {
+	commit, err := r.Snapshot(tree, message, parents...)
+	if err != nil {
+		return "", err
+	}
+
+	name := ref
+	for n := 2; ; n++ {
+		_, err := r.run("update-ref", name, commit, "")
+		if err == nil {
+			return name, nil
+		}
+
+		switch r.Resolve(name) {
+		case commit:
+			return name, nil
+		case "":
+			return "", err
+		}
+		name = fmt.Sprintf("%s-%d", ref, n)
+	}
+}
+
+// Append keeps a tree under a ref, in a commit on top of those that the ref holds already. It returns that commit.
+func (r *Repo) Append(ref, tree, message string) (string, error) {
+	last := r.Resolve(ref)
+	if last != "" && r.Resolve(last+"^{tree}") == tree {
+		return last, nil
+	}
+
+	commit, err := r.Snapshot(tree, message, last)
+	if err != nil {
+		return "", err
+	}
+
+	_, err = r.run("update-ref", ref, commit, last)
+	return commit, err
+}
+
+// CommitOf returns the commit that rev names. For a tree it makes one on top of HEAD, which is on no branch.
+func (r *Repo) CommitOf(rev string) (string, error) {
+	if commit := r.Resolve(rev + "^{commit}"); commit != "" {
+		return commit, nil
+	}
+
+	return r.Snapshot(rev, "Work under review", r.Resolve("HEAD"))
+}
+
+// Unpin deletes a ref that Pin made, once its files are safe elsewhere.
+func (r *Repo) Unpin(ref string) error {
+	return r.do("update-ref", "-d", ref)
 }

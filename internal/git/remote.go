@@ -173,3 +173,12 @@ func (m Remote) Swap(ctx context.Context, ref, old, next string) (bool, error) {
 	}
 	return false, err
 }
+
+// RemoteURLs returns the URL of every remote, as it is configured.
+func (r *Repo) RemoteURLs() []string {
+	var urls []string
+	for _, address := range r.settings(`^remote\..*\.(push)?url$`) {
+		urls = append(urls, address)
+	}
+	return urls
+}

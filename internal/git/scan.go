@@ -2,6 +2,9 @@ package git
 
 import (
 	"maps"
+	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +20,22 @@ type Unaddable struct {
 
 // Scan returns the tree that `git add -A` would stage, except that hidden paths stay as they are in base.
 func (x *Index) Scan(base string) (string, error) {
-	staged, rows, err := x.look(base)
+	if err := x.copyGitIndex(); err != nil {
+		return "", err
+	}
+	if err := x.clearOtherMarks(); err != nil {
+		return "", err
+	}
+	if err := x.applyMarks(); err != nil {
+		return "", err
+	}
+
+	// These say how git's index differs from base, and how the files differ from that index.
+	staged, err := x.file.since(base)
+	if err != nil {
+		return "", err
+	}
+	rows, err := x.file.status("--ignored=no")
 	if err != nil {
 		return "", err
 	}
@@ -25,20 +43,23 @@ func (x *Index) Scan(base string) (string, error) {
 	if err := x.recognize(staged, rows); err != nil {
 		return "", err
 	}
-
 	changed, gone := x.sortRows(rows)
 	changed = append(changed, x.ignoredSinceBase(staged, rows)...)
-	gone, err = x.reallyGone(gone)
+
+	// A file outside a sparse checkout is missing, and yet not deleted.
+	off, err := x.offDisk(gone)
 	if err != nil {
 		return "", err
 	}
+	gone = slices.DeleteFunc(gone, func(path string) bool { return off[path] })
 
 	if len(staged)+len(changed)+len(gone) == 0 {
 		x.tree, x.working = base, base
 		return base, nil
 	}
 
-	if err := x.put(x.hiddenAsInBase(staged)); err != nil {
+	// Whatever was staged at a hidden path is taken back.
+	if err := x.put(undoing(staged, x.Hidden)); err != nil {
 		return "", err
 	}
 
@@ -57,27 +78,6 @@ func (x *Index) Scan(base string) (string, error) {
 
 	x.working = tree
 	return tree, nil
-}
-
-// look copies git's index, and returns how that differs from base, and how the files differ from that.
-func (x *Index) look(base string) (staged []delta, rows []row, err error) {
-	if err := x.copyGits(); err != nil {
-		return nil, nil, err
-	}
-	if err := x.clearOtherMarks(); err != nil {
-		return nil, nil, err
-	}
-	if err := x.applyMarks(); err != nil {
-		return nil, nil, err
-	}
-
-	staged, err = x.file.since(base)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	rows, err = x.file.status("--ignored=no")
-	return staged, rows, err
 }
 
 // recognize finds the litter, and shows Recognize the other files that are new or changed, before git has read any.
@@ -113,13 +113,10 @@ func (x *Index) recognize(staged []delta, rows []row) error {
 
 // sortRows returns the paths to add and to remove, and notes those that can be neither.
 func (x *Index) sortRows(rows []row) (changed, gone []string) {
-	x.LeftOut, x.Unaddable, x.Conflicted = nil, nil, nil
+	x.LeftOut, x.Unaddable = nil, nil
 	for _, row := range rows {
 		if row.dirtyInside {
 			x.leaveOut("uncommitted changes inside the submodule " + row.path)
-		}
-		if row.working == unmerged {
-			x.Conflicted = append(x.Conflicted, row.path)
 		}
 
 		isRepository := strings.HasSuffix(row.path, "/")
@@ -162,23 +159,6 @@ func (x *Index) ignoredSinceBase(staged []delta, rows []row) []string {
 	return paths
 }
 
-// reallyGone drops the paths that are missing only because they are outside a sparse checkout.
-func (x *Index) reallyGone(missing []string) ([]string, error) {
-	off, err := x.offDisk(missing)
-	return slices.DeleteFunc(missing, func(path string) bool { return off[path] }), err
-}
-
-// hiddenAsInBase returns the changes that take back whatever was staged at hidden paths.
-func (x *Index) hiddenAsInBase(staged []delta) []delta {
-	var back []delta
-	for _, d := range staged {
-		if x.Hidden(d.path) {
-			back = append(back, d.reversed())
-		}
-	}
-	return back
-}
-
 // addWhatGitTakes adds some files. git gives up at the first that it refuses, so the list is halved until
 // each such file stands alone.
 func (x *Index) addWhatGitTakes(paths []string, base string) error {
@@ -200,4 +180,36 @@ func (x *Index) addWhatGitTakes(paths []string, base string) error {
 		return err
 	}
 	return x.addWhatGitTakes(paths[half:], base)
+}
+
+// Litter is a new file that a program makes for its own use, and that is therefore nobody's work. It enters no tree.
+// A file of such a name that is tracked already is an ordinary file.
+
+// editorFile matches the swap, lock and backup files of Vim, nano, Emacs, Kate, gedit, JetBrains and office programs.
+// A swap file holds the text of whatever is being edited, which may be a file that git ignores.
+var editorFile = regexp.MustCompile(
+	`^(\..*\.(sw[a-p]|swx|un~|kate-swp)|\.sw[a-p]|.+~|#.+#|\.#.+|\.goutputstream-.+|.+___jb_\w+___|\.~lock\..+#|~\$.+)$`)
+
+// IsEditorFile reports whether a path has the name of an editor's swap or backup file.
+func IsEditorFile(file string) bool { return editorFile.MatchString(path.Base(file)) }
+
+// isPlaceholder knows the empty, read-only files that Claude Code's own sandbox puts in the working folder for as long
+// as a command runs. A kill leaves them there.
+func (r *Repo) isPlaceholder(file string) bool {
+	info := r.lookAt(file)
+	return info != nil && info.Mode().IsRegular() && info.Size() == 0 && info.Mode().Perm()&0o222 == 0
+}
+
+func (r *Repo) isLitter(newFile string) bool {
+	return IsEditorFile(newFile) || r.isPlaceholder(newFile)
+}
+
+// RemovePlaceholders deletes those that the last scan found. They hold nothing, and they stand where programs expect
+// a folder or valid settings.
+func (x *Index) RemovePlaceholders() {
+	for file := range x.litter {
+		if x.isPlaceholder(file) {
+			_ = os.Remove(x.full(file)) // One that stays is still left out.
+		}
+	}
 }

@@ -21,9 +21,13 @@ func (r *Repo) submodule(path string) *Repo {
 	return sub
 }
 
-// submodules returns the commit of each submodule in a commit or a tree, by its path.
-func (r *Repo) submodules(rev string) (map[string]string, error) {
-	out, err := r.run("ls-tree", "-r", "-d", "-z", rev)
+// submodules returns the commit that HEAD gives each submodule, by its path.
+func (r *Repo) submodules() (map[string]string, error) {
+	if !exists(r.full(".gitmodules")) {
+		return nil, nil
+	}
+
+	out, err := r.run("ls-tree", "-r", "-d", "-z", "HEAD")
 
 	commits := map[string]string{}
 	for _, line := range splitNUL(out) {
@@ -38,12 +42,8 @@ func (r *Repo) submodules(rev string) (map[string]string, error) {
 // UncommittedInSubmodules lists the edited, untracked and ignored files inside the submodules, as a Survey would.
 // A submodule that git cannot read has none.
 func (r *Repo) UncommittedInSubmodules() []string {
-	if !exists(r.full(".gitmodules")) {
-		return nil
-	}
-
 	var paths []string
-	commits, _ := r.submodules("HEAD")
+	commits, _ := r.submodules()
 	for dir := range commits {
 		sub := r.submodule(dir)
 		if sub == nil {
@@ -85,7 +85,7 @@ func (x *Index) restoreSubmodules(deltas []delta) error {
 		sub := x.submodule(d.path)
 		if sub == nil {
 			// This fails for a submodule that was never cloned, and that one was empty before.
-			_, _ = x.run("submodule", "--quiet", "update", "--no-fetch", "--checkout", "--", d.path)
+			_ = x.do("submodule", "--quiet", "update", "--no-fetch", "--checkout", "--", d.path)
 			continue
 		}
 
@@ -135,7 +135,7 @@ func (r *Repo) moveTo(commit string) error {
 	}
 
 	if head != "" {
-		if _, err := r.run("update-ref", "refs/loopty/left/"+head, head); err != nil {
+		if err := r.do("update-ref", "refs/loopty/left/"+head, head); err != nil {
 			return err
 		}
 	}
@@ -206,11 +206,7 @@ func (r *Repo) fetchIfMissing(commit string) {
 
 // copySubmodules gives a new checkout the submodules that this one has checked out, from this disk.
 func (r *Repo) copySubmodules(to *Repo) error {
-	if !exists(to.full(".gitmodules")) {
-		return nil
-	}
-
-	commits, err := to.submodules("HEAD")
+	commits, err := to.submodules()
 	if err != nil {
 		return err
 	}
@@ -242,19 +238,19 @@ func (r *Repo) cloneAsSubmodule(dir, commit string) error {
 		_ = removeIfEmpty(filepath.Dir(beside))
 	}()
 
-	if _, err := r.run("clone", "--quiet", "--no-checkout", "--origin=origin", r.CommonDir, beside); err != nil {
+	if err := r.do("clone", "--quiet", "--no-checkout", "--origin=origin", r.CommonDir, beside); err != nil {
 		return err
 	}
 
 	clone := at(beside)
 	if url := r.RemoteURL("origin"); url != "" {
-		if _, err := clone.run("remote", "set-url", "origin", url); err != nil {
+		if err := clone.do("remote", "set-url", "origin", url); err != nil {
 			return err
 		}
 	}
 
 	clone.fetchIfMissing(commit) // The copy of a shallow repository has only its branches.
-	if _, err := clone.run("checkout", "--quiet", "--detach", commit); err != nil {
+	if err := clone.do("checkout", "--quiet", "--detach", commit); err != nil {
 		return err
 	}
 	if err := r.copySubmodules(clone); err != nil {
@@ -269,7 +265,7 @@ func (r *Repo) cloneAsSubmodule(dir, commit string) error {
 
 // keepSubmoduleCommits pins in this checkout's submodules the commits that those of a worktree are at.
 func (r *Repo) keepSubmoduleCommits(worktree *Repo) error {
-	commits, err := worktree.submodules("HEAD")
+	commits, err := worktree.submodules()
 	if err != nil {
 		return err
 	}
@@ -281,7 +277,7 @@ func (r *Repo) keepSubmoduleCommits(worktree *Repo) error {
 		}
 
 		ref := "refs/loopty/left/" + theirs.Resolve("HEAD")
-		if _, err := ours.run("fetch", "--quiet", "--no-tags", theirs.Root, "HEAD:"+ref); err != nil {
+		if err := ours.do("fetch", "--quiet", "--no-tags", theirs.Root, "HEAD:"+ref); err != nil {
 			return err
 		}
 	}

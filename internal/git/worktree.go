@@ -117,7 +117,7 @@ func (r *Repo) makeWorktree(dir, branch, from, making string) error {
 		start := cmp.Or(from, r.fetched(branch), "HEAD")
 		args = []string{"worktree", "add", "--quiet", "--no-track", "-b", branch, dir, start}
 	}
-	if _, err := r.run(args...); err != nil {
+	if err := r.do(args...); err != nil {
 		return err
 	}
 	return RemoveAll(making)
@@ -227,7 +227,7 @@ func (r *Repo) branchOf(record string) string {
 // DropWorktree removes a worktree and its branch, if they are there, having pinned the branch at keep.
 func (r *Repo) DropWorktree(dir, branch, keep string) error {
 	if head := r.Resolve("refs/heads/" + branch); head != "" {
-		if _, err := r.run("update-ref", "--create-reflog", keep, head); err != nil {
+		if err := r.do("update-ref", "--create-reflog", keep, head); err != nil {
 			return err
 		}
 	}
@@ -242,9 +242,7 @@ func (r *Repo) DropWorktree(dir, branch, keep string) error {
 	if !r.HasBranch(branch) {
 		return nil
 	}
-
-	_, err := r.run("branch", "--quiet", "-D", "--", branch)
-	return err
+	return r.do("branch", "--quiet", "-D", "--", branch)
 }
 
 // RemoveWorktree removes a worktree, whatever it holds. Its branch stays.
@@ -258,10 +256,8 @@ func (r *Repo) RemoveWorktree(dir string) error {
 		return err
 	}
 
-	if exists(worktree.full(".gitmodules")) {
-		if err := r.keepSubmoduleCommits(worktree); err != nil {
-			return err
-		}
+	if err := r.keepSubmoduleCommits(worktree); err != nil {
+		return err
 	}
 
 	// git gives up at a read-only folder, with the record already gone.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"loopty/internal/text"
@@ -19,30 +19,18 @@ type Sandbox interface {
 	Supervises() bool
 }
 
-// confinement is the one switch. It belongs to the process and not to a context, so that no caller can lose it.
-var confinement struct {
-	sync.Mutex
-	sandbox Sandbox
-}
+// confinement is the sandbox in force, or nil. It belongs to the process and not to a context, so that no caller can
+// lose it.
+var confinement atomic.Pointer[Sandbox]
 
 // Confine makes every Untrusted child run in the sandbox, until lift is called.
 func Confine(sandbox Sandbox) (lift func()) {
-	confinement.Lock()
-	defer confinement.Unlock()
-	earlier := confinement.sandbox
-	confinement.sandbox = sandbox
-
-	return func() { Confine(earlier) }
+	earlier := confinement.Swap(&sandbox)
+	return func() { confinement.Store(earlier) }
 }
 
 // Confining reports whether Untrusted children run in a sandbox.
-func Confining() bool { return currentSandbox() != nil }
-
-func currentSandbox() Sandbox {
-	confinement.Lock()
-	defer confinement.Unlock()
-	return confinement.sandbox
-}
+func Confining() bool { return confinement.Load() != nil }
 
 // interruptAtEndOfLifeline runs its arguments, and sends them SIGINT when descriptor 3 reaches end-of-file.
 // It stands in for the signal that the system sends a child when loopty dies, which would reach only the wrapper.
@@ -50,36 +38,16 @@ const interruptAtEndOfLifeline = `( (read -r _ <&3; kill -INT $$) >/dev/null 2>&
 
 // confine returns the command to start in place of c, and whether that is a wrapper which supervises c.
 func confine(c Cmd) (_ Cmd, supervised bool) {
-	sandbox := currentSandbox()
-	if sandbox == nil || !c.Untrusted {
+	current := confinement.Load()
+	if current == nil || !c.Untrusted {
 		return c, false
 	}
 
+	sandbox := *current
 	if sandbox.Supervises() && c.Sweep {
 		c.Args = slices.Concat(Shell(interruptAtEndOfLifeline), []string{"sh"}, c.Args)
 	}
 	return sandbox.Wrap(c), sandbox.Supervises()
-}
-
-// A group is the process group of a child.
-type group struct {
-	leader     int  // the child's pid
-	supervised bool // the child is a sandbox's wrapper
-}
-
-// signal sends a signal to the group. A wrapper gets only SIGKILL, since its death would look like the end
-// of a command that is still tidying up.
-func (g group) signal(signal syscall.Signal) {
-	if !g.supervised || signal == syscall.SIGKILL {
-		_ = syscall.Kill(-g.leader, signal)
-		return
-	}
-
-	for _, p := range processes() {
-		if p.group == g.leader && p.pid != g.leader {
-			_ = syscall.Kill(p.pid, signal)
-		}
-	}
 }
 
 // Script returns a shell script that runs c as Run would start it, with the script's own arguments added.

@@ -3,8 +3,10 @@ package proc
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -105,17 +107,15 @@ func (f *family) owns(p process) bool {
 }
 
 // tend is called at every tick while the child runs.
+//
+// Where orphans cannot be adopted, it notes the descendants while their parents live. macOS hides the environment of
+// its own programs, such as bash and sleep, so the mark would not find one that has left the session.
 func (f *family) tend() {
 	if canAdopt {
 		f.reap()
-	} else {
-		f.remember()
+		return
 	}
-}
 
-// remember notes the descendants while their parents live. macOS hides the environment of its own
-// programs, such as bash and sleep, so the mark would not find one that has left the session.
-func (f *family) remember() {
 	isKnown := func(p process) bool { return p.session == f.cmd.Process.Pid || f.seen[p.id()] }
 	for _, p := range descend(processes(), isKnown) {
 		f.seen[p.id()] = true
@@ -135,7 +135,7 @@ func (f *family) reap() {
 }
 
 // sweep ends what is left of the family once the child has exited.
-func (f *family) sweep(ctx context.Context) {
+func (f *family) sweep() {
 	defer setSubreaper(false)
 	if f.cmd.Process == nil || !hasChildren() {
 		return
@@ -143,7 +143,7 @@ func (f *family) sweep(ctx context.Context) {
 
 	grace := terminateGrace / 2
 	select {
-	case <-hurried(ctx):
+	case <-hurry:
 		grace = 0
 	default:
 	}
@@ -228,4 +228,60 @@ func Arguments(pid int) []string {
 
 func splitNUL(data []byte) []string {
 	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 })
+}
+
+// EndMarked ends the processes with mark (NAME=value) in their environment, their sessions and their
+// descendants, and returns how many there were. It is for what a killed loopty left behind.
+func EndMarked(mark string) int {
+	sessions := map[int]bool{}
+	return endAll(func(p process) bool {
+		if slices.Contains(environ(p.pid), mark) {
+			sessions[p.session] = true
+		}
+		return sessions[p.session]
+	}, interruptGrace)
+}
+
+// AwaitSpared waits, up to limit, for the commands such as git that a killed loopty left running.
+// It reports whether they have all finished.
+func AwaitSpared(ctx context.Context, pid int, limit time.Duration) bool {
+	busy := func(p process) bool { return leadsSession(p, spareMark(pid)) }
+
+	for began := time.Now(); slices.ContainsFunc(processes(), busy); time.Sleep(tick / 5) {
+		if time.Since(began) > limit || ctx.Err() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// EndProgram ends each run of a program with mark in its environment, and its descendants, and reports whether there
+// was one. The daemons that it has started have the mark too, and are left alone.
+func EndProgram(program, mark string) bool {
+	return endAll(func(p process) bool { return leadsSession(p, mark) && p.runs(program) }, interruptGrace) > 0
+}
+
+// Instances yields the working folder and the arguments of each of the user's processes that runs a program.
+// The folder is "" on a system that does not tell it.
+func Instances(program string) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for _, p := range processes() {
+			if !p.runs(program) {
+				continue
+			}
+			if dir, err := folderOf(p.pid); err == nil && !yield(dir, arguments(p.pid)) {
+				return
+			}
+		}
+	}
+}
+
+func (p process) runs(program string) bool {
+	args := arguments(p.pid)
+	return len(args) > 0 && filepath.Base(args[0]) == program
+}
+
+// leadsSession reports whether a live process has a mark and a session of its own, as each child of a loopty does.
+func leadsSession(p process, mark string) bool {
+	return !p.zombie && p.session == p.pid && slices.Contains(environ(p.pid), mark)
 }

@@ -3,11 +3,14 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -57,30 +60,24 @@ type Result struct {
 	Canceled bool // loopty ended it because the context was done
 }
 
-type hurryKey struct{}
+// hurry is closed by the second interrupt.
+var hurry = make(chan struct{})
 
-// WithHurry returns a context whose children are killed without grace once hurry is closed.
-func WithHurry(ctx context.Context, hurry <-chan struct{}) context.Context {
-	return context.WithValue(ctx, hurryKey{}, hurry)
-}
+// Hurry has every child that is asked to end killed without grace. It is called once, at the second interrupt.
+func Hurry() { close(hurry) }
 
-// UntilHurried returns a context that outlives ctx until hurry is closed.
-func UntilHurried(ctx context.Context) (context.Context, context.CancelFunc) {
-	hurry := hurried(ctx)
+// UntilHurried returns a context for work that a first interrupt should not cut short. It outlives ctx, and ends
+// some time after Hurry is called.
+func UntilHurried(ctx context.Context, delay time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		select {
 		case <-hurry:
-			cancel()
+			time.AfterFunc(delay, cancel)
 		case <-ctx.Done():
 		}
 	}()
 	return ctx, cancel
-}
-
-func hurried(ctx context.Context) <-chan struct{} {
-	hurry, _ := ctx.Value(hurryKey{}).(<-chan struct{})
-	return hurry
 }
 
 // Run runs a child to its end, or ends it when ctx is done. An error means that it could not start.
@@ -99,17 +96,20 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	var family *family
 	if c.Sweep {
 		family = adopt(cmd)
-		defer family.sweep(ctx)
+		defer family.sweep()
 	} else {
 		cmd.Env = append(cmd.Env, spareMark(os.Getpid()))
 	}
 
+	// The lifeline is the child's descriptor 3. It reaches end-of-file when this call ends or loopty dies.
 	if supervised && c.Sweep {
-		cut, err := streams.lifeline(cmd)
+		lifeline, held, err := os.Pipe()
 		if err != nil {
 			return Result{}, err
 		}
-		defer cut()
+		defer func() { _ = held.Close() }()
+		cmd.ExtraFiles = []*os.File{lifeline}
+		streams.childEnds = append(streams.childEnds, lifeline)
 	}
 
 	exited, err := start(cmd)
@@ -123,7 +123,7 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 
 	result := watch(ctx, c, exited, &streams, family)
 	if result.TimedOut || result.Idle || result.Canceled {
-		end(ctx, group{leader: cmd.Process.Pid, supervised: supervised}, c.Grace, exited)
+		end(cmd.Process.Pid, supervised, c.Grace, exited)
 	}
 
 	result.Exit = exitStatus(cmd.ProcessState)
@@ -165,28 +165,36 @@ func watch(ctx context.Context, c Cmd, exited <-chan struct{}, streams *plumbing
 	}
 }
 
-// end signals the child's process group ever harder. SIGINT comes first because agents answer it
-// with a last report of what they spent.
-func end(ctx context.Context, child group, grace time.Duration, exited <-chan struct{}) {
-	steps := []struct {
-		signal syscall.Signal
-		grace  time.Duration
-	}{
-		{syscall.SIGINT, max(grace, interruptGrace)},
-		{syscall.SIGTERM, terminateGrace},
-	}
-	for _, step := range steps {
-		child.signal(step.signal)
+// end signals a child's process group ever harder. SIGINT comes first because agents answer it with a last report of
+// what they spent.
+//
+// A supervised child is a sandbox's wrapper. It gets only SIGKILL, since its death would look like the end of a command
+// that is still tidying up.
+func end(child int, supervised bool, grace time.Duration, exited <-chan struct{}) {
+	ask := func(signal syscall.Signal, patience time.Duration) (hasExited bool) {
+		if !supervised {
+			_ = syscall.Kill(-child, signal)
+		} else {
+			for _, p := range processes() {
+				if p.group == child && p.pid != child {
+					_ = syscall.Kill(p.pid, signal)
+				}
+			}
+		}
+
 		select {
 		case <-exited:
-			return
-		case <-hurried(ctx):
-		case <-time.After(step.grace):
+			return true
+		case <-hurry:
+		case <-time.After(patience):
 		}
+		return false
 	}
 
-	child.signal(syscall.SIGKILL)
-	<-exited
+	if !ask(syscall.SIGINT, max(grace, interruptGrace)) && !ask(syscall.SIGTERM, terminateGrace) {
+		_ = syscall.Kill(-child, syscall.SIGKILL)
+		<-exited
+	}
 }
 
 func exitStatus(state *os.ProcessState) int {
@@ -245,4 +253,117 @@ func Detach(c Cmd, stdin, stdout, stderr *os.File) (int, <-chan int, error) {
 		exit <- exitStatus(cmd.ProcessState)
 	}()
 	return cmd.Process.Pid, exit, nil
+}
+
+// plumbing holds a child's pipes. os/exec's own would wait for end-of-file, which never comes
+// while a stray descendant holds the other end.
+type plumbing struct {
+	childEnds []*os.File     // the ends that the child inherits
+	input     *os.File       // loopty's end of the child's stdin
+	outputs   []*os.File     // loopty's ends of its stdout and stderr
+	copying   sync.WaitGroup // counts the goroutines that read the outputs
+	printed   atomic.Bool    // set by any output, and cleared by whoever watches for silence
+}
+
+func (p *plumbing) connect(cmd *exec.Cmd, c Cmd) error {
+	if c.Stdin != nil {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		cmd.Stdin, p.input = r, w
+		p.childEnds = append(p.childEnds, r)
+
+		go func() {
+			_, _ = io.Copy(w, c.Stdin) // A child need not read it all.
+			_ = w.Close()
+		}()
+	}
+
+	stdout, err := p.output(c.Stdout)
+	if err != nil {
+		return err
+	}
+	cmd.Stdout = stdout
+
+	if c.Stderr == c.Stdout {
+		cmd.Stderr = stdout
+		return nil
+	}
+	cmd.Stderr, err = p.output(c.Stderr)
+	return err
+}
+
+// output returns the child's end of a pipe that is emptied into a writer.
+func (p *plumbing) output(to io.Writer) (io.Writer, error) {
+	if to == nil {
+		return nil, nil
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p.childEnds = append(p.childEnds, w)
+	p.outputs = append(p.outputs, r)
+
+	p.copying.Go(func() { p.copy(to, r) })
+	return w, nil
+}
+
+// copy reads until end-of-file or until finish sets a deadline. It ignores the writer's errors,
+// so that a full log never blocks the child.
+func (p *plumbing) copy(to io.Writer, from *os.File) {
+	defer func() { _ = from.Close() }()
+
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buf)
+		if n > 0 {
+			p.printed.Store(true)
+			_, _ = to.Write(buf[:n])
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			drain(to, from, buf)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// drain takes what is already in a pipe, which holds 1 MiB at most, without waiting for more.
+func drain(to io.Writer, from *os.File, buf []byte) {
+	raw, err := from.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for left := 1 << 20; left > 0; {
+			n, _ := syscall.Read(int(fd), buf)
+			if n <= 0 {
+				return
+			}
+			_, _ = to.Write(buf[:n])
+			left -= n
+		}
+	})
+}
+
+func (p *plumbing) closeChildEnds() {
+	for _, f := range p.childEnds {
+		_ = f.Close()
+	}
+	p.childEnds = nil
+}
+
+// finish closes the pipes, and returns once all that the child printed has been passed on.
+func (p *plumbing) finish() {
+	p.closeChildEnds()
+	if p.input != nil {
+		_ = p.input.Close()
+	}
+	for _, f := range p.outputs {
+		_ = f.SetReadDeadline(time.Now())
+	}
+	p.copying.Wait()
 }

@@ -66,3 +66,6 @@ func arguments(pid int) []string {
 	args, _ := procArgs(pid)
 	return args
 }
+
+// folderOf would return a process's working folder, which macOS tells only through its C library.
+func folderOf(int) (string, error) { return "", nil }

@@ -81,3 +81,6 @@ func procFile(pid int, name string) []byte {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
 	return data
 }
+
+// folderOf returns a process's working folder. It fails for one that is gone or is someone else's.
+func folderOf(pid int) (string, error) { return os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)) }

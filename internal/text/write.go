@@ -25,13 +25,41 @@ func replace(path string, data []byte, mode os.FileMode) error {
 	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir))
 }
 
-// CopyFile writes a copy of a small file, as WriteFile does.
+// CopyFile copies a file or a link with its mode and its time. Like WriteFile, it makes the folder if need be, and
+// replaces an older file only once the new one is whole.
 func CopyFile(from, to string) error {
-	data, err := os.ReadFile(from)
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
+	if target, err := os.Readlink(from); err == nil {
+		return renameio.Symlink(target, to)
+	}
+
+	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
-	return WriteFile(to, data)
+	defer func() { _ = source.Close() }()
+
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+
+	target, err := renameio.NewPendingFile(to,
+		renameio.WithTempDir(filepath.Dir(to)), renameio.WithPermissions(info.Mode().Perm()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = target.Cleanup() }()
+
+	if _, err := target.ReadFrom(source); err != nil {
+		return err
+	}
+	if err := os.Chtimes(target.Name(), info.ModTime(), info.ModTime()); err != nil {
+		return err
+	}
+	return target.CloseAtomicallyReplace()
 }
 
 // Exists reports whether a path leads to a file or a folder.

@@ -67,7 +67,7 @@ func TreeWithout(w *Workspace, e stage.Entry) (string, error) {
 	var tree string
 	var conflicts []string
 	err = inTempFolder(w.Run.TempPrefix(), func(dir string) (err error) {
-		before, err = w.repo.Overlay(filepath.Join(w.Run.ScratchDir(), "index"), before, e.Commit, w.Outside, nil)
+		before, err = w.repo.Overlay(before, e.Commit, w.Outside, nil)
 		if err != nil {
 			return err
 		}

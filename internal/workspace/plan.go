@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"loopty/internal/git"
@@ -54,12 +53,11 @@ func withIncluded(w *Workspace, tree string) (string, error) {
 		return tree, nil
 	}
 
-	scratch := filepath.Join(w.Run.ScratchDir(), "index")
 	var err error
 	if len(w.included.deleted) > 0 {
-		tree, err = w.repo.Without(scratch, tree, w.included.deleted)
+		tree, err = w.repo.Without(tree, w.included.deleted)
 	} else {
-		tree, err = w.repo.Overlay(scratch, tree, tree, nil, w.included.contents)
+		tree, err = w.repo.Overlay(tree, tree, nil, w.included.contents)
 	}
 	if err != nil {
 		return "", fmt.Errorf("adding the plan to the commit: %w", err)

@@ -82,7 +82,7 @@ func (a *Audit) withoutMerged(change stage.Change) (stage.Change, error) {
 	}
 
 	onlyTheirs := slices.DeleteFunc(theirs, func(file string) bool { return slices.Contains(ours, file) })
-	merged, err := a.overlay(change.Base, a.merge, onlyTheirs, nil)
+	merged, err := a.Repo.Overlay(change.Base, a.merge, onlyTheirs, nil)
 	if err != nil {
 		return change, err
 	}

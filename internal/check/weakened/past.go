@@ -2,9 +2,7 @@ package weakened
 
 import (
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -79,22 +77,11 @@ func (a *Audit) asTheyWere(change stage.Change) (past, error) {
 		return old, nil
 	}
 
-	old.tree, err = a.overlay(change.Tree, change.Base, whole, mixed)
+	old.tree, err = a.Repo.Overlay(change.Tree, change.Base, whole, mixed)
 	if err != nil {
 		return old, fmt.Errorf("putting the old tests beside the new code: %w", err)
 	}
 	return old, nil
-}
-
-// overlay returns a tree with some paths as they are in source, and with other contents in some files.
-func (a *Audit) overlay(tree, source string, paths []string, contents map[string]string) (string, error) {
-	dir, err := os.MkdirTemp("", "loopty-index-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-
-	return a.Repo.Overlay(filepath.Join(dir, "index"), tree, source, paths, contents)
 }
 
 func (p *past) note(file string, isEdit bool) {

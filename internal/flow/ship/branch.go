@@ -138,7 +138,7 @@ func (b *branch) catchUp(ctx context.Context, item *backlog.Item) error {
 
 	b.behind = ""
 	b.inherited = false
-	return commitClosed(b.tree, b.runner.Scratch("close.index"), item)
+	return commitClosed(b.tree, item)
 }
 
 // takeInPushed brings in what another worker or a person has pushed.
@@ -346,9 +346,9 @@ func (b *branch) deleteRemote(ctx context.Context, merged string) error {
 	return err
 }
 
-// commitClosed commits the closing of an item that is a file on the branch, with index as a scratch file.
+// commitClosed commits the closing of an item that is a file on the branch.
 // It edits no file first, so that a kill leaves nothing half done.
-func commitClosed(repo *git.Repo, index string, item *backlog.Item) error {
+func commitClosed(repo *git.Repo, item *backlog.Item) error {
 	head, _ := repo.Head()
 	files, isFile := item.Source.(*backlog.Markdown)
 	if !isFile || repo.Resolve(head+":"+item.Path) == "" {
@@ -365,7 +365,7 @@ func commitClosed(repo *git.Repo, index string, item *backlog.Item) error {
 		return err
 	}
 
-	tree, err := repo.Overlay(index, head, "", nil, map[string]string{item.Path: string(closed)})
+	tree, err := repo.Overlay(head, "", nil, map[string]string{item.Path: string(closed)})
 	if err != nil {
 		return err
 	}

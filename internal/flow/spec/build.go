@@ -95,7 +95,7 @@ func (f *flow) hasFinishedRound() bool {
 func (f *flow) criticize(ctx context.Context, c stage.Change, brief string, criteria int) (stage.Verdict, error) {
 	c.Base = f.Base
 	for _, rev := range []*string{&c.Base, &c.Tree} {
-		tree, err := f.Repo.Without(f.runner.Scratch("index"), *rev, f.Files.Outside(f.Dir))
+		tree, err := f.Repo.Without(*rev, f.Files.Outside(f.Dir))
 		if err != nil {
 			return stage.Verdict{}, fmt.Errorf("hiding earlier reviews from the critic: %w", err)
 		}

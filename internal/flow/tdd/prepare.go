@@ -74,7 +74,6 @@ func (f *flow) newSuite(commands Lines) *proof.Suite {
 	return &proof.Suite{
 		Results:   f.options.Results,
 		Repo:      f.repo,
-		Index:     f.runner.Scratch("overlay.index"),
 		Commands:  commands,
 		Within:    f.options.Within,
 		Build:     f.options.UsualBuild,

@@ -150,7 +150,7 @@ func TestSeatbeltProfileQuotesPathsInOrder(t *testing.T) {
 	t.Setenv("TMPDIR", "/scratch")
 	rules := []rule{{`/my "tree"`, writable}, {"/git", indexOnly}, {"/git/loopty", readOnly}, {"/keys", hidden}}
 
-	c := seatbeltWrap(&Box{program: "sandbox-exec"}, rules, proc.Cmd{Args: []string{"make"}})
+	c := (&Box{program: "sandbox-exec"}).inSeatbelt(rules, proc.Cmd{Args: []string{"make"}})
 
 	want := seatbeltStart + seatbeltNoForgeLogin + `(allow file-read* file-write* (subpath "/scratch"))
 (allow file-read* file-write* (subpath "/my \"tree\""))

@@ -222,7 +222,7 @@ func (s *Suite) failsOnOriginal(ctx context.Context, c stage.Change, red string)
 }
 
 func (s *Suite) overlay(tree, source string, paths []string, contents map[string]string) (string, error) {
-	mixed, err := s.Repo.Overlay(s.Index, tree, source, paths, contents)
+	mixed, err := s.Repo.Overlay(tree, source, paths, contents)
 	if err != nil {
 		return "", fmt.Errorf("putting the tests beside the old code: %w", err)
 	}

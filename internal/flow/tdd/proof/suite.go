@@ -19,8 +19,6 @@ import (
 type Suite struct {
 	Results *results.Store
 	Repo    *git.Repo
-	// Index is a private file in which git can put trees together.
-	Index string
 	// Commands run in the folder Within, from the root of each checkout. Each is judged by itself, so that an
 	// old failure in one language hides no new one in another.
 	Commands []string
