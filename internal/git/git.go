@@ -123,9 +123,6 @@ type call struct {
 	budget time.Duration // limits the time; zero is no limit
 }
 
-// hurryGrace is how long a git may still take after a second interrupt. It lets the work be pinned.
-const hurryGrace = 2 * time.Second
-
 // networkBudget limits a command that talks to a remote.
 const networkBudget = 30 * time.Minute
 
@@ -208,7 +205,7 @@ func (r *Repo) execOnce(c call, args []string) (string, error) {
 	ctx := c.ctx
 	if ctx == nil {
 		var cancel context.CancelFunc
-		ctx, cancel = proc.UntilHurried(context.Background(), hurryGrace)
+		ctx, cancel = proc.UntilHurried(context.Background())
 		defer cancel()
 	}
 

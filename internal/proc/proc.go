@@ -67,13 +67,13 @@ var hurry = make(chan struct{})
 func Hurry() { close(hurry) }
 
 // UntilHurried returns a context for work that a first interrupt should not cut short. It outlives ctx, and ends
-// some time after Hurry is called.
-func UntilHurried(ctx context.Context, delay time.Duration) (context.Context, context.CancelFunc) {
+// two seconds after Hurry is called, which lets a git that does not hang pin or commit the work.
+func UntilHurried(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		select {
 		case <-hurry:
-			time.AfterFunc(delay, cancel)
+			time.AfterFunc(2*time.Second, cancel)
 		case <-ctx.Done():
 		}
 	}()

@@ -49,7 +49,7 @@ func (w *Workspace) HeadTree() string { return w.headTree }
 
 // commit lets the hooks finish after a first signal. A second signal ends them.
 func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
-	ctx, cancel := proc.UntilHurried(ctx, 0)
+	ctx, cancel := proc.UntilHurried(ctx)
 	defer cancel()
 
 	c.Parent = w.head
