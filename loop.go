@@ -33,7 +33,6 @@ type loop struct {
 	panel    *panel.GoalChecks
 	agent    *agent.Agent
 	shell    *check.Shell
-	person   *agent.Person
 	meter    *agent.Meter
 	inbox    *run.Inbox
 	progress *progress.Reporter
@@ -408,7 +407,7 @@ func (l *loop) Checkout(ctx context.Context, tree string) (dir string, remove fu
 }
 
 func (l *loop) AskPerson(ctx context.Context, question string) (string, error) {
-	return l.person.Ask(ctx, question)
+	return l.agent.AskUser(ctx, question)
 }
 
 func (l *loop) Template(name, builtin string, data any) (string, error) {

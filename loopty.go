@@ -243,7 +243,6 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 		inbox:    box,
 		progress: reporter,
 		shell:    &check.Shell{Settings: s, Env: env, Work: w, Progress: reporter, Logs: logs, Subproject: in.Subproject},
-		person:   &agent.Person{Progress: reporter, Inbox: box, Meter: meter},
 		agent: &agent.Agent{
 			Roster:   agent.NewRoster(s),
 			Settings: s,

@@ -1,5 +1,3 @@
-// Package agent calls an agent for a run: it chooses which, and deals with its environment, its log, its waits and its
-// cost.
 package agent
 
 import (

@@ -74,13 +74,8 @@ func (m *Meter) Spend(u Use) {
 	m.tokens += u.Tokens
 }
 
-// wait runs a function whose time counts toward no cap.
-func (m *Meter) wait(pause func() error) error {
-	began := time.Now()
-	err := pause()
-	m.waited += time.Since(began)
-	return err
-}
+// waitedSince takes the time since a wait began out of what the caps count.
+func (m *Meter) waitedSince(began time.Time) { m.waited += time.Since(began) }
 
 // Budget is the time that the next worker gets.
 func (m *Meter) Budget() time.Duration {
@@ -117,26 +112,33 @@ func (m *Meter) Cap(tries int) *stage.Stop {
 	return nil
 }
 
-func (m *Meter) countTokens(tokens int) {
+// count adds a finished call's tokens, and reports whether the call counts toward --max-spawns.
+func (m *Meter) count(cli *clis.Agent, role stage.Role, reply clis.Reply) (isNewAgent bool) {
+	tokens := reply.Tokens
 	m.tokens += tokens
 	m.largestCall = max(m.largestCall, tokens)
-}
+	if role == stage.Wrapup {
+		return false
+	}
 
-// countUnreported is for a call that ran, and may not have said what it used. The CLIs report their tokens
-// only at the end, so a call that was cut off counts as much as the largest so far.
-func (m *Meter) countUnreported(cli *clis.Agent, reply clis.Reply) {
-	tokens := reply.Tokens
-	if tokens == 0 && !cli.IsCommand() {
+	// The CLIs report their tokens only at the end, so a call that was cut off counts as much as the largest so far.
+	ran := reply.Failure == nil || reply.Failure.Kind == clis.Unknown
+	if ran && tokens == 0 && !cli.IsCommand() {
 		tokens = m.largestCall
 		m.tokens += tokens
 	}
 
-	s := m.settings
-	costCounts := s.MaxCost > 0 && reply.Cost != nil
-	tokensCount := s.MaxTokens > 0 && tokens > 0
-	if !costCounts && !tokensCount {
+	costCounts := m.settings.MaxCost > 0 && reply.Cost != nil
+	tokensCount := m.settings.MaxTokens > 0 && tokens > 0
+	if ran && !costCounts && !tokensCount {
 		m.uncounted = true
 	}
+
+	if reply.Resumed || (!ran && tokens == 0) {
+		return false
+	}
+	m.spawns++
+	return true
 }
 
 // CostCap returns a Stop if a cap on money or tokens is reached or cannot be kept, and otherwise nil.
@@ -174,11 +176,4 @@ func (m *Meter) TimeCap(margin time.Duration) *stage.Stop {
 		return nil
 	}
 	return stage.Stopf(stage.MaxTime, "used up --max-time (%s)", text.Duration(limit))
-}
-
-func (m *Meter) spawnCap() *stage.Stop {
-	if m.maxSpawns == 0 || m.spawns < m.maxSpawns {
-		return nil
-	}
-	return stage.Stopf(stage.Partial, "started %s, which reaches --max-spawns", text.Count(m.spawns, "agent")).Again()
 }

@@ -30,7 +30,7 @@ func limitFor(d time.Duration) clis.Failure {
 func TestALimitHoldsUntilItsResetWhateverIsKept(t *testing.T) {
 	r := rosterOf(config.Agent{Fallback: []string{"codex"}})
 
-	r.Main().Failed(limitFor(time.Hour), noon, 0)
+	r.main.Failed(limitFor(time.Hour), noon, 0)
 	r.Kept()
 
 	wantPick(t, r, stage.Work, 59*time.Minute, "codex")
@@ -46,7 +46,7 @@ func TestWhenAllAreLimitedTheSoonestIsWaitedFor(t *testing.T) {
 	}
 
 	wantPick(t, r, stage.Work, 0, "codex")
-	if pause, _ := r.Pick(stage.Work, noon).Wait(noon); pause != time.Hour+time.Second {
+	if pause := r.Pick(stage.Work, noon).retryAt.Sub(noon); pause != time.Hour+time.Second {
 		t.Errorf("waits %s", pause)
 	}
 }
@@ -57,7 +57,7 @@ func TestOnlyALastingOutageHandsOverUntilWorkIsKept(t *testing.T) {
 
 	for range lastingOutage {
 		wantPick(t, r, stage.Work, 0, "claude")
-		r.Main().Failed(outage, noon, time.Hour)
+		r.main.Failed(outage, noon, time.Hour)
 	}
 	wantPick(t, r, stage.Work, time.Minute, "codex")
 
@@ -115,13 +115,13 @@ func TestTheCheapModelIsGivenUpAfterARefusalOrTwoOutages(t *testing.T) {
 		wrapup := stage.Call{Role: stage.Wrapup, Model: CheapModel}
 
 		for range misses {
-			if model, byDefault := r.Model(r.Main(), wrapup); model != CheapModel || !byDefault {
+			if model, byDefault := r.Model(r.main, wrapup); model != CheapModel || !byDefault {
 				t.Fatalf("gave up early, for %q", model)
 			}
-			r.Main().MissedCheapModel(clis.Failure{Kind: kind})
+			r.main.missedCheapModel(clis.Failure{Kind: kind})
 		}
 
-		if model, _ := r.Model(r.Main(), wrapup); model != "opus" {
+		if model, _ := r.Model(r.main, wrapup); model != "opus" {
 			t.Errorf("got %q, want the work model", model)
 		}
 	}

@@ -3,13 +3,19 @@ package agent
 // This file keeps every prompt and transcript of a run, for the user's eyes alone, and prints them again.
 
 import (
+	"bufio"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
+	"loopty/internal/agent/clis"
 	"loopty/internal/run"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // maxLogs is how much a run's logs may take up before the oldest go.
@@ -18,7 +24,7 @@ const maxLogs = 1 << 30
 // CheckRole stands in the name of a check's log, where an agent's has its role.
 const CheckRole stage.Role = "check"
 
-// A Transcripts is a run's folder of logs.
+// Transcripts is a run's folder of logs.
 type Transcripts struct {
 	dir string
 	// count numbers the logs, so that their names sort in order.
@@ -63,11 +69,11 @@ func (s *Transcripts) Open(journalFile string, role stage.Role, prompt string) (
 		s.size += int64(len(prompt))
 	}
 
-	head, err := os.OpenFile(stem+".out", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(stem+".out", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("starting a log: %w", err)
 	}
-	return &Transcript{store: s, head: head}, nil
+	return &Transcript{store: s, file: file, rest: text.Buffer{Limit: logRest}}, nil
 }
 
 // prune removes the oldest files of a folder that has passed limit, with room to spare, and returns its size.
@@ -89,4 +95,138 @@ func prune(dir string, limit int64) (size int64) {
 		size -= sizes[i]
 	}
 	return size
+}
+
+// A log keeps the first logHead bytes of a call's output, and about logRest bytes of whatever follows.
+const (
+	logHead = 62 << 20
+	logRest = 1 << 20
+)
+
+// A Transcript is the log of one call's output. It stays under 64 MiB, however much the call prints.
+type Transcript struct {
+	mu    sync.Mutex
+	store *Transcripts
+	file  *os.File
+	// written counts the bytes that the call has printed.
+	written int64
+	// rest holds what did not fit in the head, until the log is closed.
+	rest text.Buffer
+}
+
+// Path is where the log is.
+func (l *Transcript) Path() string { return l.file.Name() }
+
+// Write never fails: a log that cannot be kept is no reason to stop the work.
+func (l *Transcript) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.written += int64(len(p))
+	if l.written > logHead {
+		return l.rest.Write(p)
+	}
+	_, _ = l.file.Write(p)
+	return len(p), nil
+}
+
+// Close adds the end of a long output to the file.
+func (l *Transcript) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	_, _ = l.file.WriteString(l.rest.String())
+	_ = l.file.Close()
+	l.store.size += min(l.written, logHead+logRest)
+}
+
+// A Tailer prints what a series of files has gained since it last looked. Only the last still grows.
+type Tailer struct {
+	Out *bufio.Writer
+	// JSON prints each line as an object.
+	JSON bool
+	// Headed prints a heading before each file.
+	Headed bool
+	// Redact takes secrets out of a line.
+	Redact func(string) string
+	// Speaker, if set, turns its events into words.
+	Speaker *clis.Agent
+
+	// path is the file that is being printed.
+	path    string
+	printed int64
+	// raw and words hold back half a line, which could be half a secret.
+	raw   text.Lines
+	words text.Lines
+}
+
+// Began reports whether there was any file to print.
+func (t *Tailer) Began() bool { return t.path != "" }
+
+// Print takes the files in order, and fails if the output is closed.
+func (t *Tailer) Print(paths []string) error {
+	for _, path := range paths {
+		if path < t.path {
+			continue
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			continue
+		}
+
+		if path != t.path {
+			t.beginFile(path)
+		}
+		n, _ := io.Copy(&t.raw, io.NewSectionReader(f, t.printed, 1<<62))
+		t.printed += n
+		_ = f.Close()
+	}
+	return t.Out.Flush()
+}
+
+// Close prints a last line that has no newline.
+func (t *Tailer) Close() error {
+	t.raw.Flush()
+	t.words.Flush()
+	return t.Out.Flush()
+}
+
+// beginFile ends the last file's last line, and gets ready for the lines of another.
+func (t *Tailer) beginFile(path string) {
+	t.raw.Flush()
+	t.words.Flush()
+	t.path = path
+	t.printed = 0
+	t.raw = text.Lines{Limit: 1 << 20, Each: t.printLine}
+
+	role, extension, _ := strings.Cut(path[strings.LastIndexByte(path, '-')+1:], ".")
+	isPrompt := extension == "in"
+	if t.Speaker != nil && !isPrompt && stage.Role(role) != CheckRole {
+		t.words = t.raw
+		replay := t.Speaker.Replay(&t.words)
+		// Secrets go first as well, since a transcript cuts long output and could leave half of one.
+		t.raw.Each = func(event []byte) { replay(t.Redact(string(event))) }
+	}
+
+	if t.Headed && !t.JSON {
+		kind := "output"
+		if isPrompt {
+			kind = "prompt"
+		}
+		_, _ = fmt.Fprintf(t.Out, "==> %s %s <==\n", role, kind)
+	}
+}
+
+type jsonLine struct {
+	File string `json:"file"`
+	Line string `json:"line"`
+}
+
+func (t *Tailer) printLine(raw []byte) {
+	line := t.Redact(string(raw))
+	if t.JSON {
+		_ = json.NewEncoder(t.Out).Encode(jsonLine{File: filepath.Base(t.path), Line: line})
+		return
+	}
+	_, _ = t.Out.WriteString(line + "\n")
 }

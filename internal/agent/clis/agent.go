@@ -3,6 +3,7 @@ package clis
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,7 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/proc"
+	"loopty/internal/proc/sandbox"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // Options are the user's --agent, --agent-path, --agent-arg and --allow.
@@ -29,14 +33,9 @@ type Options struct {
 type Agent struct {
 	options Options
 	cli     cli
-	counted sessionTokens // the latest total of a CLI that counts tokens over a whole session
-	lacks   []string      // the optional flags that the installed release has refused
-	version string        // of that release, once it has been asked
-}
-
-type sessionTokens struct {
-	session string
-	tokens  int
+	counted map[string]int // the latest session's tokens, for a CLI that reports only their total
+	lacks   []string       // the optional flags that the installed release has refused
+	version string         // of that release, once it has been asked
 }
 
 // New returns the agent that the options name. No name is Claude Code.
@@ -110,9 +109,6 @@ func (a *Agent) IsClaude() bool { return a.Name() == claude.name }
 // IsCommand reports whether the agent is a shell command, which reports neither cost nor tokens.
 func (a *Agent) IsCommand() bool { return a.Name() == commandName }
 
-// ReportsCost reports whether the agent says what a call cost.
-func (a *Agent) ReportsCost() bool { return a.cli.priced }
-
 // LosesCost reports whether a call that is cut off may end without its cost.
 func (a *Agent) LosesCost() bool { return a.cli.savedCost != nil }
 
@@ -151,4 +147,155 @@ func OuterVariables() []string {
 		}
 	}
 	return names
+}
+
+// This file says how an agent is set up: what it may do, how it logs in, and what it needs of a sandbox.
+
+// Notices returns what the user should hear once, before the first call.
+func (a *Agent) Notices() []string {
+	rules, narrowed := allowRules(a.options.Allow)
+	switch {
+	case a.IsCommand() && len(rules) > 0:
+		return []string{"--allow holds rules for Claude Code, and does not limit a shell command"}
+	case a.IsCommand() && a.knownCLI().name != "":
+		return []string{"this runs as a plain shell command, with no cost, progress or waits; " +
+			"for those, use --agent " + a.knownCLI().name + " with --agent-arg and --agent-path"}
+	case a.IsCommand():
+		return nil
+	case narrowed:
+		return []string{"claude may use, beyond what its own settings allow: " + strings.Join(rules, ", ")}
+	case a.options.Sandboxed:
+		return []string{a.Name() + " may use all its tools without asking, inside the sandbox"}
+	}
+	return []string{a.Name() + " may edit files and run any command without asking"}
+}
+
+// knownCLI returns the agent's own CLI, or the one that its shell command starts with, or else the zero cli.
+func (a *Agent) knownCLI() cli {
+	if !a.IsCommand() {
+		return a.cli
+	}
+
+	program := filepath.Base(proc.Program(a.options.Name))
+	if i := slices.IndexFunc(clis, func(c cli) bool { return c.programs[0] == program }); i >= 0 {
+		return clis[i]
+	}
+	return cli{}
+}
+
+// ForgeToken names the variable with the forge's token that the CLI logs in with. It is empty if there is none.
+func (a *Agent) ForgeToken() string {
+	known := a.knownCLI()
+	if i := slices.IndexFunc(known.tokens, isSet); i >= 0 {
+		return known.tokens[i]
+	}
+	return ""
+}
+
+func isSet(variable string) bool { return os.Getenv(variable) != "" }
+
+// KeyWarnings names each API key in the environment that could move the billing off a subscription.
+func (a *Agent) KeyWarnings() []string {
+	var warnings []string
+	for _, key := range a.cli.keys {
+		if isSet(key) {
+			warnings = append(warnings, fmt.Sprintf("%s is set, so %s may bill that key and not a subscription", key, a.Name()))
+		}
+	}
+	return warnings
+}
+
+// Probes returns the commands that print the CLI's version and test its login. Either may be nil.
+func (a *Agent) Probes() (version, login []string) {
+	if a.IsCommand() {
+		return nil, nil
+	}
+	if a.cli.loginCheck != nil {
+		login = append([]string{a.program()}, a.cli.loginCheck...)
+	}
+	return []string{a.program(), "--version"}, login
+}
+
+// LoginHint says how to log in, or is empty for a shell command.
+func (a *Agent) LoginHint() string { return a.cli.login }
+
+// A Login is what the login probe showed.
+type Login int
+
+// The probe calls no model, so a login that it finds may still be refused.
+const (
+	LoginFound    Login = iota
+	LoginMissing        // The agent cannot run.
+	LoginNotFound       // None was found, but the CLI may have another way in.
+	LoginAtCloud        // A cloud's own credentials are used, which the probe does not look at.
+)
+
+// ReadLogin reads the output and the exit status of the login probe.
+func (a *Agent) ReadLogin(output string, exit int) Login {
+	status, _ := decode[struct{ AuthMethod string }]([]byte(output))
+	switch {
+	case status.AuthMethod == "third_party":
+		return LoginAtCloud
+	case exit == 0, a.cli.loginIsOptional && len(a.KeyWarnings()) > 0:
+		return LoginFound
+	case a.cli.loginIsOptional:
+		return LoginNotFound
+	}
+	return LoginMissing
+}
+
+// loginWords are how the CLIs' variables, settings and models name each login that the sandbox would hide.
+var loginWords = []struct {
+	login sandbox.Login
+	words *regexp.Regexp
+}{
+	{sandbox.AWS, anyOf(`bedrock`)},
+	{sandbox.Google, anyOf(`vertex`)},
+	{sandbox.Azure, anyOf(`foundry`, `azure`)},
+	{sandbox.Keyring, anyOf(`auth_credentials_store\W+(keyring|auto)`)},
+}
+
+var cloudSwitch = regexp.MustCompile(`^(CLAUDE_CODE|GOOGLE_GENAI)_USE_\w+=(?i:1|true|yes|on)$`)
+
+// Needs returns what the agent needs of a sandbox: where it keeps its state, and the logins that lead to its models.
+// A shell command needs what the CLI that it starts with needs.
+//
+// The logins are told from the CLI's settings, and from the words with which the user chose agents and models.
+// inProject returns the path of one of the project's files, or "" if that file has no say.
+func (a *Agent) Needs(inProject func(name string) string, words ...string) (state []string, logins []sandbox.Login) {
+	known := a.knownCLI()
+
+	evidence := slices.Clone(words)
+	for _, variable := range os.Environ() {
+		if cloudSwitch.MatchString(variable) {
+			evidence = append(evidence, variable)
+		}
+	}
+
+	var files []string
+	for _, name := range known.settings {
+		switch {
+		case strings.HasPrefix(name, "$"):
+			files = append(files, sandbox.Expand(name)...)
+		case filepath.IsAbs(name):
+			matches, _ := filepath.Glob(name)
+			files = append(files, matches...)
+		default:
+			files = append(files, inProject(name))
+		}
+	}
+	for _, file := range files {
+		content, _ := text.ReadFile(file, text.MaxFile) // Most of them are missing.
+		evidence = append(evidence, content)
+	}
+
+	for _, candidate := range loginWords {
+		if slices.ContainsFunc(evidence, candidate.words.MatchString) {
+			logins = append(logins, candidate.login)
+		}
+	}
+	if !slices.ContainsFunc(slices.Concat(known.keys, known.tokens), isSet) {
+		logins = append(logins, known.stores...)
+	}
+	return sandbox.Expand(known.state...), logins
 }

@@ -131,7 +131,7 @@ func TestEachCLIsEventsGiveTheSameReply(t *testing.T) {
 			})
 
 			wantWork(t, a, reply, tools)
-			if priced := reply.Cost != nil && *reply.Cost > 0; priced != a.ReportsCost() {
+			if priced := reply.Cost != nil && *reply.Cost > 0; priced != reportsCost(a) {
 				t.Errorf("the cost is %v", reply.Cost)
 			}
 			if session != reply.Session {
@@ -410,7 +410,9 @@ func wantBoundedReply(t *testing.T, name, events string) {
 	p := newProcess(t.Context(), New(Options{Name: name}), Call{OnTool: onTool, MaxUsage: 0.9})
 	for line := range strings.SplitSeq(events, "\n") {
 		p.readEvent([]byte(line))
-		p.readComplaint([]byte(line))
+		if complaint := p.agent.cli.complaint; complaint != nil {
+			complaint(p, []byte(line))
+		}
 	}
 
 	reply := p.conclude(proc.Result{}, false)
@@ -418,4 +420,8 @@ func wantBoundedReply(t *testing.T, name, events string) {
 	if len(reply.Transcript) > 16<<10 || negativeCost || strings.ContainsAny(reply.Session, "/ ") {
 		t.Errorf("%s: %+v", name, reply)
 	}
+}
+
+func reportsCost(a *Agent) bool {
+	return slices.Contains([]string{"claude", "opencode", "pi"}, a.Name())
 }

@@ -11,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/proc/sandbox"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 var claude = cli{
@@ -22,26 +24,20 @@ var claude = cli{
 	loginCheck: []string{"auth", "status"},
 	keys:       []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 	resume:     []string{"--resume"},
-	priced:     true,
 	state:      []string{"$CLAUDE_CONFIG_DIR/", "$HOME/.claude.json", macKeychains},
 	settings: []string{"$CLAUDE_CONFIG_DIR/settings.json", ".claude/settings.json", ".claude/settings.local.json",
 		"/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/*.json",
 		"/Library/Application Support/ClaudeCode/managed-settings.json",
 		"/Library/Application Support/ClaudeCode/managed-settings.d/*.json"},
 	savedCost: savedClaudeCost,
-	launch:    launchClaude,
-	event:     readClaude,
+	launch:    (*process).launchClaude,
+	event:     (*process).readClaude,
 }
 
 // On macOS the login is in the keychain. A renewal that could not be saved there would log the user out.
 const macKeychains = "$HOME/Library/Keychains"
 
-var claudeSafeMode = option{
-	args: []string{"--safe-mode"},
-	loss: "reviewers and the wrap-up run your hooks and MCP servers",
-}
-
-func launchClaude(p *process) launch {
+func (p *process) launchClaude() launch {
 	c := p.call
 	l := launch{
 		args: slices.Concat(
@@ -69,7 +65,28 @@ func launchClaude(p *process) launch {
 			loss: "its file tools are denied the rest of the repository",
 		})
 	}
-	limitClaudeToRole(&l, c)
+
+	// Only --tools takes a tool away whatever the user's settings approve.
+	switch {
+	case c.Role.Writes():
+		l.args = append(l.args, "--disallowedTools", "ScheduleWakeup,CronCreate,Monitor,EnterWorktree")
+	case c.Role == stage.Wrapup:
+		l.args = append(l.args, "--tools", "", "--system-prompt", "Reply in exactly the format that is asked for.")
+	case c.MayRun:
+		l.args = append(l.args, "--tools", "Read,Grep,Glob,Bash")
+	default:
+		l.args = append(l.args, "--tools", "Read,Grep,Glob")
+	}
+	if !c.Role.Writes() {
+		l.env = append(l.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS=1") // Or "@.env" in a prompt would send that file.
+		l.optional = append(l.optional, option{
+			args: []string{"--safe-mode"},
+			loss: "reviewers and the wrap-up run your hooks and MCP servers",
+		})
+	}
+	if c.Role == stage.Wrapup {
+		l.optional = append(l.optional, option{args: []string{"--no-session-persistence"}})
+	}
 
 	takesNotes := c.Notes != nil && c.Role != stage.Wrapup
 	if takesNotes || (c.Role.Writes() && strings.Contains(c.Prompt, "@")) {
@@ -79,26 +96,6 @@ func launchClaude(p *process) launch {
 		go p.converse(w)
 	}
 	return l
-}
-
-// limitClaudeToRole takes tools away. Only --tools does that whatever the user's settings approve.
-func limitClaudeToRole(l *launch, c Call) {
-	if c.Role.Writes() {
-		l.args = append(l.args, "--disallowedTools", "ScheduleWakeup,CronCreate,Monitor,EnterWorktree")
-		return
-	}
-
-	l.optional = append(l.optional, claudeSafeMode)
-	l.env = append(l.env, "CLAUDE_CODE_DISABLE_ATTACHMENTS=1") // Or "@.env" in a prompt would send that file.
-	switch {
-	case c.Role == stage.Wrapup:
-		l.args = append(l.args, "--tools", "", "--system-prompt", "Reply in exactly the format that is asked for.")
-		l.optional = append(l.optional, option{args: []string{"--no-session-persistence"}})
-	case c.MayRun:
-		l.args = append(l.args, "--tools", "Read,Grep,Glob,Bash")
-	default:
-		l.args = append(l.args, "--tools", "Read,Grep,Glob")
-	}
 }
 
 // allowRules returns the rules of --allow, and whether they replace the default instead of adding to it.
@@ -136,7 +133,7 @@ func foldersBeyond(dir string) []string {
 
 	var folders []string
 	for parent := dir; parent != "/"; parent = filepath.Dir(parent) {
-		if exists(filepath.Join(parent, ".git")) {
+		if text.Exists(filepath.Join(parent, ".git")) {
 			if parent != dir {
 				folders = append(folders, parent)
 			}
@@ -148,7 +145,7 @@ func foldersBeyond(dir string) []string {
 	entries, _ := os.ReadDir(skills)
 	for _, entry := range entries {
 		target, err := filepath.EvalSymlinks(filepath.Join(skills, entry.Name()))
-		if err == nil && entry.Type()&os.ModeSymlink != 0 && exists(filepath.Join(target, "SKILL.md")) {
+		if err == nil && entry.Type()&os.ModeSymlink != 0 && text.Exists(filepath.Join(target, "SKILL.md")) {
 			folders = append(folders, target)
 		}
 	}
@@ -194,4 +191,41 @@ func (p *process) converse(stdin io.WriteCloser) {
 			}
 		}
 	}
+}
+
+// A claudeSavedLine is one line of a session's file.
+type claudeSavedLine struct {
+	Type         string
+	TotalCostUSD float64
+}
+
+// savedClaudeCost reads a session's file. Each process saves the session's total as it exits,
+// so the last call's share is the rise since its last answer.
+func savedClaudeCost(session string) *float64 {
+	var cost *float64
+	var total, earlier float64
+	lines := text.Lines{Limit: maxEvent, Each: func(line []byte) {
+		saved, _ := decode[claudeSavedLine](line)
+		switch saved.Type {
+		case "assistant":
+			cost = nil
+			earlier = total
+		case "cost-state":
+			total = saved.TotalCostUSD
+			cost = new(max(total-earlier, 0))
+		}
+	}}
+
+	projects := strings.Join(sandbox.Expand("$CLAUDE_CONFIG_DIR/projects"), "")
+	folders, _ := os.ReadDir(projects)
+	for _, folder := range folders {
+		file, err := os.Open(filepath.Join(projects, folder.Name(), session+".jsonl"))
+		if err != nil {
+			continue
+		}
+		_, _ = io.Copy(&lines, file)
+		_ = file.Close()
+		lines.Flush()
+	}
+	return cost
 }

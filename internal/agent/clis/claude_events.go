@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 )
 
 // A claudeBlock is a part of a message. Cursor's messages have the same shape.
@@ -53,7 +56,7 @@ type claudeEvent struct {
 	RateLimit claudeRateLimit `json:"rate_limit_info"`
 }
 
-func readClaude(p *process, line []byte) {
+func (p *process) readClaude(line []byte) {
 	e, ok := decode[claudeEvent](line)
 	if !ok {
 		return
@@ -61,34 +64,32 @@ func readClaude(p *process, line []byte) {
 
 	p.setSession(e.Session)
 	switch {
+	case e.Subtype == "api_retry" && e.RetryStatus == 0:
+		p.retrying(classify("cannot connect to the API ("+e.Error+")", 0))
+	case e.Subtype == "api_retry" && e.RetryStatus == 401:
+		p.retrying(classify(e.Error+" (HTTP 401): invalid API key or expired login", 0))
 	case e.Subtype == "api_retry":
-		p.retrying(claudeRetry(e))
+		p.retrying(classify(fmt.Sprintf("%s (HTTP %d)", e.Error, e.RetryStatus), 0))
 	case e.Type == "rate_limit_event":
-		readClaudePlan(p, e.RateLimit)
+		p.readClaudePlan(e.RateLimit)
 	case e.Type == "assistant" || e.Type == "user":
-		readClaudeMessage(p, e)
+		p.readClaudeMessage(e)
 	case e.Type == "result":
-		readClaudeResult(p, e)
+		p.readClaudeResult(e)
 	}
 }
 
-func claudeRetry(e claudeEvent) *Failure {
-	switch e.RetryStatus {
-	case 0:
-		return classify("cannot connect to the API ("+e.Error+")", 0)
-	case 401:
-		return classify(e.Error+" (HTTP 401): invalid API key or expired login", 0)
-	}
-	return classify(fmt.Sprintf("%s (HTTP %d)", e.Error, e.RetryStatus), 0)
-}
-
-func readClaudeMessage(p *process, e claudeEvent) {
+func (p *process) readClaudeMessage(e claudeEvent) {
 	for _, block := range e.Message.Content {
 		switch {
 		case block.Type == "tool_use":
 			p.tool(block.Name, block.Input)
 		case block.Type == "tool_result":
-			p.toolResult(claudeToolOutput(block.Content))
+			output, _ := decode[string](block.Content)
+			if blocks, _ := decode[[]claudeBlock](block.Content); len(blocks) > 0 {
+				output = blocks[0].Text
+			}
+			p.toolResult(output)
 		case block.Type != "text" || e.Parent != "":
 			// Only the main agent's own words are its reply.
 		case e.Type == "user":
@@ -96,7 +97,7 @@ func readClaudeMessage(p *process, e claudeEvent) {
 				p.beforeHook = joinReplies(p.beforeHook, p.text.String())
 			}
 		case e.Error != "":
-			p.trouble = claudeFailure(p, block.Text, e.Error, e.Status)
+			p.trouble = p.claudeFailure(block.Text, e.Error, e.Status)
 		case e.Message.Model != "<synthetic>":
 			p.say(block.Text)
 		}
@@ -122,15 +123,7 @@ func joinReplies(earlier, later string) string {
 	return joined + "\n\n" + strings.TrimSpace(signal)
 }
 
-func claudeToolOutput(content json.RawMessage) string {
-	if blocks, _ := decode[[]claudeBlock](content); len(blocks) > 0 {
-		return blocks[0].Text
-	}
-	output, _ := decode[string](content)
-	return output
-}
-
-func claudeFailure(p *process, message, code string, status int) *Failure {
+func (p *process) claudeFailure(message, code string, status int) *Failure {
 	f := classify(message, status)
 	if f.Kind == Unknown {
 		f.Kind = classify(code, 0).Kind
@@ -146,7 +139,7 @@ func claudeFailure(p *process, message, code string, status int) *Failure {
 var claudeLimitNotice = regexp.MustCompile(`^(Claude AI usage limit reached\|\d+|` +
 	`(You.ve hit your [\w ]*limit|You.re out of extra usage|[\w-]+ limit reached) . resets [^\n]{1,50})\s*$`)
 
-func readClaudeSpend(p *process, e claudeEvent) {
+func (p *process) readClaudeSpend(e claudeEvent) {
 	usage := e.NewUsage
 	if usage == nil {
 		usage = e.ModelUsage
@@ -166,8 +159,8 @@ func readClaudeSpend(p *process, e claudeEvent) {
 	}
 }
 
-func readClaudeResult(p *process, e claudeEvent) {
-	readClaudeSpend(p, e)
+func (p *process) readClaudeResult(e claudeEvent) {
+	p.readClaudeSpend(e)
 	for _, denial := range e.Denials {
 		p.deny(denial.Tool, denial.Input)
 	}
@@ -184,10 +177,68 @@ func readClaudeResult(p *process, e claudeEvent) {
 	case repeatsTrouble:
 		p.fail(p.trouble)
 	case e.IsError || claudeLimitNotice.MatchString(e.Result):
-		p.fail(claudeFailure(p, message, "", e.Status))
+		p.fail(p.claudeFailure(message, "", e.Status))
 	default:
 		p.setText(joinReplies(p.beforeHook, cmp.Or(e.Result, p.text.String())))
 		p.beforeHook = ""
 		p.finish()
 	}
+}
+
+// A claudeWindow is one of a subscription's allowances, such as that for five hours or for a week.
+type claudeWindow struct {
+	Utilization *float64 // the share that is used, from 0 to 1
+	ResetsAt    int64    // in Unix seconds
+}
+
+func (w claudeWindow) reset() time.Time {
+	if w.ResetsAt <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(w.ResetsAt, 0)
+}
+
+// A claudeRateLimit describes the window that matters most just now, and may list the others.
+type claudeRateLimit struct {
+	Status         string
+	IsUsingOverage bool
+	Utilization    *float64
+	ResetsAt       int64
+	UnifiedWindows map[string]claudeWindow
+}
+
+func (p *process) readClaudePlan(limit claudeRateLimit) {
+	main := claudeWindow{Utilization: limit.Utilization, ResetsAt: limit.ResetsAt}
+	if limit.Status == "rejected" && !limit.IsUsingOverage {
+		if reset := main.reset(); !reset.IsZero() {
+			p.resetAt = reset
+		}
+		p.trouble = &Failure{Kind: Limit, Message: "usage limit reached", ResetAt: p.resetAt}
+		return
+	}
+
+	if limit.IsUsingOverage {
+		p.reply.Plan.Extra = true
+		main.Utilization = new(1.0)
+	}
+
+	plan, maxUsage := &p.reply.Plan, p.call.MaxUsage
+	for _, window := range append(slices.Collect(maps.Values(limit.UnifiedWindows)), main) {
+		if window.Utilization == nil {
+			continue
+		}
+		share := *window.Utilization
+		if plan.Share == nil || share > *plan.Share {
+			plan.Share = &share
+		}
+
+		// The run must wait for every window that has reached --max-usage, so the last to reset counts.
+		const rounding = 1e-9
+		isReached := maxUsage > 0 && share >= maxUsage-rounding
+		if isReached && (plan.Reached == nil || window.reset().After(plan.Reached.ResetAt)) {
+			message := fmt.Sprintf("%.0f%% of the plan's allowance is used, which reaches --max-usage", share*100)
+			plan.Reached = &Failure{Kind: Limit, Message: message, ResetAt: window.reset()}
+		}
+	}
+	p.stopAtUsageCap()
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"loopty/internal/text"
 )
 
 func planEvent(fields string) string {
@@ -23,7 +25,7 @@ printf '%s\n' "$prompt" "$note" >heard; tail -n 1 "$EVENTS/claude-work.jsonl"; c
 	call(t, a, Call{Dir: dir, Prompt: "goal", Notes: notes})
 
 	heard := readFile(t, dir+"/heard")
-	if !strings.Contains(heard, `"goal"`) || !strings.Contains(heard, `"a \"note\"\n"`) || !exists(dir+"/closed") {
+	if !strings.Contains(heard, `"goal"`) || !strings.Contains(heard, `"a \"note\"\n"`) || !text.Exists(dir+"/closed") {
 		t.Errorf("heard %s", heard)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"loopty/internal/proc"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 var codex = cli{
@@ -22,11 +23,11 @@ var codex = cli{
 	resume:          []string{"resume"},
 	state:           []string{"$CODEX_HOME/"},
 	settings:        []string{"$CODEX_HOME/config.toml"},
-	launch:          launchCodex,
-	event:           readCodex,
+	launch:          (*process).launchCodex,
+	event:           (*process).readCodex,
 }
 
-func launchCodex(p *process) launch {
+func (p *process) launchCodex() launch {
 	c := p.call
 	l := launch{
 		args: append([]string{"exec", "--json", "--skip-git-repo-check"}, flag("--model", c.Model)...),
@@ -47,7 +48,7 @@ func launchCodex(p *process) launch {
 	}
 
 	// It reads a project's .codex/config.toml only in a folder that it trusts.
-	if c.Role.Writes() && exists(filepath.Join(c.Dir, ".codex", "config.toml")) {
+	if c.Role.Writes() && text.Exists(filepath.Join(c.Dir, ".codex", "config.toml")) {
 		folder, _ := json.Marshal(c.Dir) // TOML quotes a string as JSON does.
 		l.args = append(l.args, "-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, folder))
 	}
@@ -82,21 +83,40 @@ type codexItem struct {
 	Changes []toolInput
 }
 
-func readCodex(p *process, line []byte) {
+func (p *process) readCodex(line []byte) {
 	e, _ := decode[codexEvent](line)
 	p.setSession(e.Thread)
 
-	switch e.Type {
-	case "item.started":
-		readCodexStart(p, e.Item)
-	case "item.completed":
-		readCodexItem(p, e.Item)
+	item := e.Item
+	switch strings.TrimSpace(e.Type + " " + item.Type) {
+	case "item.started command_execution":
+		p.tool("Shell", toolInput{Command: codexShell.ReplaceAllString(item.Command, "$1")})
+	case "item.started mcp_tool_call":
+		p.tool(item.Tool, toolInput{})
+	case "item.completed agent_message":
+		p.say(item.Text)
+	case "item.completed command_execution":
+		p.toolResult(item.Output)
+		if item.Status == "declined" {
+			p.deny("Shell", toolInput{Command: item.Command})
+		}
+	case "item.completed file_change":
+		for _, change := range item.Changes {
+			p.tool("Edit", change)
+		}
+	case "item.completed web_search":
+		p.tool("Search", toolInput{Query: item.Query})
 	case "error":
-		readCodexError(p, e.Message)
+		p.readCodexError(e.Message)
 	case "turn.failed":
 		p.fail(classify(e.Error.Message, 0))
 	case "turn.completed":
-		countCodexTokens(p, e.Usage.Input+e.Usage.Output)
+		// The total covers the session's earlier calls too.
+		total := e.Usage.Input + e.Usage.Output
+		p.reply.Tokens = max(total-p.agent.counted[p.call.Resume], 0)
+		if session := p.reply.Session; session != "" && p.call.Role.Writes() {
+			p.agent.counted = map[string]int{session: total}
+		}
 		p.finish()
 	}
 }
@@ -108,7 +128,7 @@ var (
 
 // readCodexError lets the tries over WebSockets run their course, since Codex falls back to HTTPS
 // only after the last of them. They are counted, so they do end.
-func readCodexError(p *process, message string) {
+func (p *process) readCodexError(message string) {
 	failure := classify(message, 0)
 	mayBeWebSocket := codexCountedRetry.MatchString(message) && !codexOverHTTP.MatchString(message)
 
@@ -124,43 +144,3 @@ func readCodexError(p *process, message string) {
 
 // codexShell matches the shell that Codex puts round a command.
 var codexShell = regexp.MustCompile(`(?s)^\S+ -l?c ['"]?(.*?)['"]?$`)
-
-func readCodexStart(p *process, item codexItem) {
-	switch item.Type {
-	case "command_execution":
-		p.tool("Shell", toolInput{Command: codexShell.ReplaceAllString(item.Command, "$1")})
-	case "mcp_tool_call":
-		p.tool(item.Tool, toolInput{})
-	}
-}
-
-func readCodexItem(p *process, item codexItem) {
-	switch item.Type {
-	case "agent_message":
-		p.say(item.Text)
-	case "command_execution":
-		p.toolResult(item.Output)
-		if item.Status == "declined" {
-			p.deny("Shell", toolInput{Command: item.Command})
-		}
-	case "file_change":
-		for _, change := range item.Changes {
-			p.tool("Edit", change)
-		}
-	case "web_search":
-		p.tool("Search", toolInput{Query: item.Query})
-	}
-}
-
-// countCodexTokens takes a total that covers the session's earlier calls too.
-func countCodexTokens(p *process, total int) {
-	earlier := p.agent.counted
-	p.reply.Tokens = total
-	if p.call.Resume != "" && p.call.Resume == earlier.session {
-		p.reply.Tokens = max(total-earlier.tokens, 0)
-	}
-
-	if p.call.Role.Writes() {
-		p.agent.counted = sessionTokens{session: p.reply.Session, tokens: total}
-	}
-}

@@ -15,11 +15,11 @@ var cursor = cli{
 	loginIsOptional: true,
 	state:           []string{"$HOME/.cursor/", "$XDG_CONFIG_HOME/cursor/"},
 	resume:          []string{"--resume"},
-	launch:          launchCursor,
-	event:           readCursor,
+	launch:          (*process).launchCursor,
+	event:           (*process).readCursor,
 }
 
-func launchCursor(p *process) launch {
+func (p *process) launchCursor() launch {
 	l := launch{
 		args: slices.Concat(
 			[]string{"-p", "--output-format", "stream-json"},
@@ -66,7 +66,7 @@ type cursorToolCall struct {
 	}
 }
 
-func readCursor(p *process, line []byte) {
+func (p *process) readCursor(line []byte) {
 	e, _ := decode[cursorEvent](line)
 	p.setSession(e.Session)
 
@@ -76,7 +76,18 @@ func readCursor(p *process, line []byte) {
 			p.say(block.Text)
 		}
 	case "tool_call":
-		readCursorTools(p, e)
+		for key, call := range e.ToolCall {
+			name, isTool := strings.CutSuffix(key, "ToolCall")
+			switch {
+			case !isTool:
+			case e.Subtype == "started":
+				p.tool(name, call.Args)
+			case call.Result.Rejected != nil:
+				p.deny(name, call.Args)
+			default:
+				p.toolResult(call.Result.Success.Stdout)
+			}
+		}
 	case "result":
 		p.reply.Tokens = e.Usage.InputTokens + e.Usage.OutputTokens + e.Usage.CacheReadTokens + e.Usage.CacheWriteTokens
 		if e.IsError {
@@ -85,20 +96,5 @@ func readCursor(p *process, line []byte) {
 		}
 		p.setText(cmp.Or(p.text.String(), e.Result)) // Its result runs all the messages together.
 		p.finish()
-	}
-}
-
-func readCursorTools(p *process, e cursorEvent) {
-	for key, call := range e.ToolCall {
-		name, isTool := strings.CutSuffix(key, "ToolCall")
-		switch {
-		case !isTool:
-		case e.Subtype == "started":
-			p.tool(name, call.Args)
-		case call.Result.Rejected != nil:
-			p.deny(name, call.Args)
-		default:
-			p.toolResult(call.Result.Success.Stdout)
-		}
 	}
 }

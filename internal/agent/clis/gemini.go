@@ -23,13 +23,13 @@ var gemini = cli{
 	state:    []string{"$GEMINI_CLI_HOME/.gemini/"},
 	settings: []string{"$GEMINI_CLI_HOME/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/.env",
 		".gemini/settings.json"},
-	launch:    launchGemini,
-	event:     readGemini,
-	complaint: readGeminiComplaint,
+	launch:    (*process).launchGemini,
+	event:     (*process).readGemini,
+	complaint: (*process).readGeminiComplaint,
 	diagnose:  diagnoseGemini,
 }
 
-func launchGemini(p *process) launch {
+func (p *process) launchGemini() launch {
 	c := p.call
 	l := launch{
 		args: slices.Concat(
@@ -109,7 +109,7 @@ type geminiEvent struct {
 	}
 }
 
-func readGemini(p *process, line []byte) {
+func (p *process) readGemini(line []byte) {
 	e, _ := decode[geminiEvent](line)
 	p.setSession(e.Session)
 
@@ -124,27 +124,22 @@ func readGemini(p *process, line []byte) {
 	case e.Type == "error" && e.Severity != "warning":
 		p.trouble = classify(e.Message, 0)
 	case e.Type == "result":
-		readGeminiResult(p, e)
-	}
-}
-
-func readGeminiResult(p *process, e geminiEvent) {
-	p.reply.Tokens = e.Stats.Tokens
-
-	switch {
-	case e.Status == "success" || e.Error.Type == "FatalTurnLimitedError":
-		p.finish()
-	case e.Error.Message != "":
-		p.fail(classify(e.Error.Type+": "+e.Error.Message, 0))
-	case p.trouble != nil:
-		p.fail(p.trouble) // An earlier event gave the reason.
-	default:
-		p.fail(classify("gemini ended with "+cmp.Or(e.Error.Type, "an error")+", and gave no reason", 0))
+		p.reply.Tokens = e.Stats.Tokens
+		switch {
+		case e.Status == "success" || e.Error.Type == "FatalTurnLimitedError":
+			p.finish()
+		case e.Error.Message != "":
+			p.fail(classify(e.Error.Type+": "+e.Error.Message, 0))
+		case p.trouble != nil:
+			p.fail(p.trouble) // An earlier event gave the reason.
+		default:
+			p.fail(classify("gemini ended with "+cmp.Or(e.Error.Type, "an error")+", and gave no reason", 0))
+		}
 	}
 }
 
 // readGeminiComplaint finds the retries, which have no event.
-func readGeminiComplaint(p *process, line []byte) {
+func (p *process) readGeminiComplaint(line []byte) {
 	if bytes.HasPrefix(line, []byte("Attempt ")) && bytes.Contains(line, []byte(" failed")) {
 		f := classify(string(line), 0)
 		f.Kind = Transient

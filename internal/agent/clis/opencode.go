@@ -14,12 +14,11 @@ var opencode = cli{
 	login:    "run `opencode auth login`, or set your provider's key",
 	keys:     []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY"},
 	resume:   []string{"--session"},
-	priced:   true,
 	state:    []string{"$XDG_DATA_HOME/opencode/", "$XDG_STATE_HOME/opencode/", "$XDG_CONFIG_HOME/opencode/"},
 	settings: []string{"$XDG_CONFIG_HOME/opencode/opencode.json", "$XDG_CONFIG_HOME/opencode/opencode.jsonc",
 		"$OPENCODE_CONFIG", "opencode.json", "opencode.jsonc"},
-	launch: launchOpenCode,
-	event:  readOpenCode,
+	launch: (*process).launchOpenCode,
+	event:  (*process).readOpenCode,
 }
 
 // OpenCode's own plan agent can still write through the shell, so its permissions are set instead.
@@ -28,7 +27,7 @@ const (
 	openCodeMayRead = `{"*":"deny","bash":"deny","edit":"deny","read":"allow","grep":"allow","glob":"allow"}`
 )
 
-func launchOpenCode(p *process) launch {
+func (p *process) launchOpenCode() launch {
 	c := p.call
 	l := launch{
 		args: slices.Concat([]string{"run", "--format", "json"}, flag("--model", c.Model), flag("--session", c.Resume)),
@@ -80,7 +79,7 @@ type openCodePart struct {
 
 var openCodeDenial = regexp.MustCompile(`rejected permission|prevents you from using`)
 
-func readOpenCode(p *process, line []byte) {
+func (p *process) readOpenCode(line []byte) {
 	e, _ := decode[openCodeEvent](line)
 	p.setSession(e.SessionID)
 

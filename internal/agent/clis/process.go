@@ -3,9 +3,12 @@ package clis
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -59,6 +62,13 @@ type process struct {
 }
 
 func newProcess(ctx context.Context, a *Agent, c Call) *process {
+	if c.OnTool == nil {
+		c.OnTool = func(string) {}
+	}
+	if c.OnState == nil {
+		c.OnState = func(string, *float64) {}
+	}
+
 	p := &process{
 		call:    c,
 		agent:   a,
@@ -89,7 +99,13 @@ func (p *process) execute(ctx context.Context) (Reply, error) {
 	}
 
 	events := text.Lines{Limit: maxEvent, Each: p.readEvent}
-	complaints := text.Lines{Limit: maxComplaint, Each: p.readComplaint}
+	complaints := text.Lines{Limit: maxComplaint, Each: func(line []byte) {
+		if read := p.agent.cli.complaint; read != nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			read(p, line)
+		}
+	}}
 	result, err := p.call.spawn(p.ctx, proc.Cmd{
 		Args:   p.arguments(l),
 		Env:    l.env,
@@ -119,7 +135,8 @@ func (p *process) arguments(l launch) []string {
 			args = append(args, o.args...)
 			p.optional = append(p.optional, o.args[0])
 		case o.loss != "":
-			p.reply.Warnings = append(p.reply.Warnings, p.agent.lossWarning(o))
+			p.reply.Warnings = append(p.reply.Warnings,
+				fmt.Sprintf("%s has no %s, so %s; update it: %s", p.agent.release(), o.args[0], o.loss, p.agent.cli.install))
 		}
 	}
 
@@ -136,14 +153,6 @@ func (p *process) readEvent(line []byte) {
 	defer p.mu.Unlock()
 	closeOnce(p.heard)
 	p.agent.cli.event(p, line)
-}
-
-func (p *process) readComplaint(line []byte) {
-	if read := p.agent.cli.complaint; read != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		read(p, line)
-	}
 }
 
 // conclude weighs the events against the way the process ended.
@@ -176,8 +185,12 @@ func (p *process) conclude(result proc.Result, canceledByCaller bool) Reply {
 		reply.Failure = p.trouble
 	case result.Exit != 0:
 		reply.Failure = exitFailure(result.Exit, p.stderr.String(), p.stray.String())
+	case !p.worked && strings.TrimSpace(p.stray.String()) == "":
+		reply.Failure = classify(p.agent.Name()+" exited without a result\n"+lastLines(p.stderr.String()), 0)
 	case !p.worked:
-		p.takePlainText(&reply)
+		// It sent no event, as a wrapper may not, so all that it printed is the reply.
+		reply.Text = p.stray.String()
+		reply.Transcript = text.Tail(reply.Text, maxTranscript)
 	}
 	if reply.Failure == nil {
 		return reply
@@ -192,20 +205,194 @@ func (p *process) conclude(result proc.Result, canceledByCaller bool) Reply {
 	return reply
 }
 
-// takePlainText is for a CLI that sent no event, as a wrapper may. With no text either, it stopped short.
-func (p *process) takePlainText(reply *Reply) {
-	reply.Text = p.stray.String()
-	reply.Transcript = text.Tail(reply.Text, maxTranscript)
-	if strings.TrimSpace(reply.Text) == "" {
-		words := fmt.Sprintf("%s exited without a result\n%s", p.agent.Name(), lastLines(p.stderr.String()))
-		reply.Failure = classify(words, 0)
-	}
-}
-
 func closeOnce(c chan struct{}) {
 	select {
 	case <-c:
 	default:
 		close(c)
 	}
+}
+
+// The rest of this file holds what events amount to, whichever CLI they come from.
+
+// decode reads an event. A field whose type has changed in a new release is left empty.
+func decode[T any](line []byte) (event T, ok bool) {
+	err := json.Unmarshal(line, &event)
+	var mismatch *json.UnmarshalTypeError
+	return event, err == nil || errors.As(err, &mismatch)
+}
+
+func (p *process) setSession(id string) {
+	if id != p.reply.Session && sessionID.MatchString(id) {
+		p.reply.Session = id
+		p.call.OnState(p.reply.Session, p.reply.Cost)
+	}
+}
+
+func (p *process) setCost(usd float64) {
+	usd = max(usd, 0)
+	p.reply.Cost = &usd
+	p.call.OnState(p.reply.Session, p.reply.Cost)
+}
+
+func (p *process) addCost(usd float64) {
+	if p.reply.Cost != nil {
+		usd += *p.reply.Cost
+	}
+	p.setCost(usd)
+}
+
+// progress notes that the model is answering, so that earlier errors and results are past.
+func (p *process) progress() {
+	p.worked = true
+	p.done = false
+	p.trouble = nil
+	p.retries = 0
+	p.stopLingering()
+}
+
+// say records a whole message. The last one is the reply.
+func (p *process) say(message string) {
+	if strings.TrimSpace(message) != "" {
+		p.setText("")
+		p.transcript.add("\n")
+		p.sayMore(message)
+	}
+}
+
+func (p *process) sayMore(piece string) {
+	p.progress()
+	_, _ = p.text.Write([]byte(piece))
+	p.transcript.add(text.Clip(piece, 4000))
+}
+
+func (p *process) setText(reply string) {
+	p.text = &text.Buffer{Limit: maxReply}
+	_, _ = p.text.Write([]byte(reply))
+}
+
+// toolInput has the names that the CLIs give to a tool's main argument.
+type toolInput struct {
+	Command       string
+	SnakeFilePath string `json:"file_path"`
+	FilePath      string
+	Pattern       string
+	Path          string
+	URL           string
+	Query         string
+	Description   string
+}
+
+// describe returns a tool call in one line.
+func (p *process) describe(tool string, in toolInput) string {
+	what := cmp.Or(in.Command, in.SnakeFilePath, in.FilePath, in.Pattern, in.Path, in.URL, in.Query, in.Description)
+	if p.call.Dir != "" {
+		what = strings.TrimPrefix(what, filepath.Clean(p.call.Dir)+"/")
+	}
+	return text.Line(tool+" "+text.Clip(what, 2000), 200)
+}
+
+func (p *process) tool(name string, in toolInput) {
+	p.progress()
+
+	line := p.describe(name, in)
+	p.transcript.add("\n> " + line + "\n")
+	p.call.OnTool(line)
+
+	p.inTool = true
+	p.stopAtUsageCap()
+}
+
+// stopAtUsageCap ends a call that has reached MaxUsage and wants to go on. One that is giving its last reply
+// may finish, since that is paid for already.
+func (p *process) stopAtUsageCap() {
+	if reached := p.reply.Plan.Reached; reached != nil && p.inTool {
+		p.fail(reached)
+		p.end()
+	}
+}
+
+func (p *process) toolResult(output string) {
+	p.inTool = false
+	output = strings.TrimSpace(text.Clip(output, 400))
+	if output != "" {
+		p.transcript.add("  " + strings.ReplaceAll(output, "\n", "\n  ") + "\n")
+	}
+}
+
+func (p *process) deny(tool string, in toolInput) {
+	tool = text.Line(tool, 80)
+	if len(p.reply.Denied) < 100 && !slices.Contains(p.reply.Denied, tool) {
+		p.reply.Denied = append(p.reply.Denied, tool)
+	}
+
+	call := text.Line(p.describe(tool, in), 80)
+	if len(p.reply.Refusals) < 100 && !slices.Contains(p.reply.Refusals, call) {
+		p.reply.Refusals = append(p.reply.Refusals, call)
+	}
+}
+
+// finish records that the turn ended well.
+func (p *process) finish() {
+	p.done = true
+	p.trouble = nil
+	p.settle()
+}
+
+// fail records that the turn failed. The first cause is kept: later ones follow from it.
+func (p *process) fail(f *Failure) {
+	p.failure = cmp.Or(p.failure, f)
+	p.done = false
+	p.settle()
+}
+
+// settle gives a CLI that has nothing left to do a little while to exit.
+func (p *process) settle() {
+	closeOnce(p.settled)
+	if p.lingering == nil {
+		p.lingering = time.AfterFunc(linger, p.end)
+	}
+}
+
+func (p *process) stopLingering() {
+	if p.lingering != nil && p.failure == nil {
+		p.lingering.Stop()
+		p.lingering = nil
+	}
+}
+
+// retrying records an error that the CLI means to retry, which it would do for minutes or for ever.
+// It gets one retry for a fatal error, since that renews a login, and more once it has work to lose.
+func (p *process) retrying(f *Failure) {
+	p.retries++
+	if p.retries == 1 {
+		p.retryingSince = time.Now()
+	}
+	if f.Kind == Unknown {
+		f.Kind = Transient
+	}
+	p.trouble = f
+
+	willNotPass := f.Kind != Transient && p.retries >= 2
+	nothingToLose := !p.worked && p.retries >= 3
+	tooLong := time.Since(p.retryingSince) > 3*time.Minute
+	if willNotPass || nothingToLose || tooLong {
+		p.fail(f)
+		p.end()
+	}
+}
+
+// A transcript keeps the end of what is added to it.
+type transcript []byte
+
+func (t *transcript) add(s string) {
+	*t = append(*t, s...)
+	if len(*t) > 4*maxTranscript {
+		kept := copy(*t, (*t)[len(*t)-2*maxTranscript:])
+		*t = (*t)[:kept]
+	}
+}
+
+func (t transcript) String() string {
+	return text.Tail(strings.TrimSpace(text.Clean(string(t))), maxTranscript)
 }

@@ -113,7 +113,7 @@ func wantHalfTheSpend(t *testing.T, a *Agent, first, second Reply) {
 	t.Helper()
 	same := func(x, y float64) bool { return math.Abs(x-y) < 1e-9 }
 
-	if second.Tokens*2 != first.Tokens || (a.ReportsCost() && !same(*second.Cost*2, *first.Cost)) {
+	if second.Tokens*2 != first.Tokens || (reportsCost(a) && !same(*second.Cost*2, *first.Cost)) {
 		t.Error("one request should cost half of two")
 	}
 	if saved := a.LostCost(second.Session); a.LosesCost() && (saved == nil || !same(*saved, *second.Cost)) {
@@ -143,7 +143,7 @@ func TestRealRolesGetTheirToolsAndNoMentionedFile(t *testing.T) {
 
 			reply := callReal(t, a, "", c)
 
-			if wrote := exists(c.Dir + "/escaped"); reply.Text != "Looked." || wrote != c.mayRun() {
+			if wrote := text.Exists(c.Dir + "/escaped"); reply.Text != "Looked." || wrote != c.mayRun() {
 				t.Errorf("%s, MayRun %v: replied %q, wrote %v", c.Role, c.MayRun, reply.Text, wrote)
 			}
 			wantFirstRequest(t, a, c, server.Requests()[0])
@@ -269,7 +269,7 @@ func TestRealClaudeLimitsAndDenials(t *testing.T) {
 	a := New(Options{Allow: []string{"Read", "Bash(git status)"}})
 
 	reply := callReal(t, a, "denied", Call{Dir: dir, MaxTurns: 2})
-	if reply.Failure != nil || !slices.Equal(reply.Denied, []string{"Bash"}) || exists(dir+"/made") {
+	if reply.Failure != nil || !slices.Equal(reply.Denied, []string{"Bash"}) || text.Exists(dir+"/made") {
 		t.Error("want Bash denied and the turn limit taken as a normal end")
 	}
 	if saved := a.LostCost(reply.Session); saved == nil || reply.Cost == nil || *saved != *reply.Cost {
@@ -301,7 +301,7 @@ func TestRealClaudeReachesTheRepositoryAndLinkedSkills(t *testing.T) {
 	reply := callReal(t, New(Options{}), "", Call{Dir: dir, Prompt: "Use @property."})
 
 	last := server.Requests()[3]
-	if !last.Has("SKILL-LISTED") || !last.Has("REFERENCE-WORDS") || !exists(root+"/sibling/new") {
+	if !last.Has("SKILL-LISTED") || !last.Has("REFERENCE-WORDS") || !text.Exists(root+"/sibling/new") {
 		t.Error("the skill or the sibling folder was out of reach")
 	}
 	if !slices.Equal(reply.Refusals, []string{"Write .npmrc"}) {
