@@ -100,8 +100,30 @@ func denied(calls []string) string {
 // Notices says what each agent may do, and what it leaves unguarded.
 func (r *Roster) Notices() []string { return r.gather((*clis.Agent).Notices) }
 
-// Warnings says what could cost the user more than they expect.
-func (r *Roster) Warnings() []string { return r.gather((*clis.Agent).KeyWarnings) }
+// Warnings says what could cost the user more than they expect, or end the run early.
+func (r *Roster) Warnings() []string {
+	warnings := r.gather((*clis.Agent).KeyWarnings)
+
+	s := r.settings
+	for _, m := range r.others {
+		// A wrap-up is too small to stop a run for.
+		works := slices.ContainsFunc(stage.Roles, func(role stage.Role) bool {
+			return role != stage.Wrapup && slices.Contains(r.line(role), m)
+		})
+		isCounted := (s.MaxCost > 0 && m.CLI.ReportsCost()) || (s.MaxTokens > 0 && !m.CLI.IsCommand())
+		if !works || isCounted || (s.MaxCost == 0 && s.MaxTokens == 0) {
+			continue
+		}
+
+		cure := "add --max-tokens"
+		if m.CLI.IsCommand() {
+			cure = "cap the run with -n or --max-time instead"
+		}
+		warnings = append(warnings,
+			m.Name()+" does not report what the run's cap counts, so the run stops once it has worked; "+cure)
+	}
+	return warnings
+}
 
 // gather returns what each agent has to say. Two that use the same CLI say the same, which is listed once.
 func (r *Roster) gather(says func(*clis.Agent) []string) []string {

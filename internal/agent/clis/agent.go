@@ -109,6 +109,9 @@ func (a *Agent) IsClaude() bool { return a.Name() == claude.name }
 // IsCommand reports whether the agent is a shell command, which reports neither cost nor tokens.
 func (a *Agent) IsCommand() bool { return a.Name() == commandName }
 
+// ReportsCost reports whether the agent says what a call cost.
+func (a *Agent) ReportsCost() bool { return a.cli.priced }
+
 // LosesCost reports whether a call that is cut off may end without its cost.
 func (a *Agent) LosesCost() bool { return a.cli.savedCost != nil }
 

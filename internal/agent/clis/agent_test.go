@@ -131,7 +131,7 @@ func TestEachCLIsEventsGiveTheSameReply(t *testing.T) {
 			})
 
 			wantWork(t, a, reply, tools)
-			if priced := reply.Cost != nil && *reply.Cost > 0; priced != reportsCost(a) {
+			if priced := reply.Cost != nil && *reply.Cost > 0; priced != a.ReportsCost() {
 				t.Errorf("the cost is %v", reply.Cost)
 			}
 			if session != reply.Session {
@@ -420,8 +420,4 @@ func wantBoundedReply(t *testing.T, name, events string) {
 	if len(reply.Transcript) > 16<<10 || negativeCost || strings.ContainsAny(reply.Session, "/ ") {
 		t.Errorf("%s: %+v", name, reply)
 	}
-}
-
-func reportsCost(a *Agent) bool {
-	return slices.Contains([]string{"claude", "opencode", "pi"}, a.Name())
 }

@@ -24,6 +24,7 @@ var claude = cli{
 	loginCheck: []string{"auth", "status"},
 	keys:       []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
 	resume:     []string{"--resume"},
+	priced:     true,
 	state:      []string{"$CLAUDE_CONFIG_DIR/", "$HOME/.claude.json", macKeychains},
 	settings: []string{"$CLAUDE_CONFIG_DIR/settings.json", ".claude/settings.json", ".claude/settings.local.json",
 		"/etc/claude-code/managed-settings.json", "/etc/claude-code/managed-settings.d/*.json",

@@ -16,6 +16,7 @@ type cli struct {
 	programs []string // the names it goes by on PATH
 	install  string   // the cure for a missing or an old program
 	resume   []string // the arguments that reopen a session on a terminal, less its id
+	priced   bool     // it reports what a call costs
 
 	login      string   // the cure for a missing login
 	loginCheck []string // arguments that exit 0 when there is a login, without calling a model
@@ -92,6 +93,7 @@ var pi = cli{
 	install:  "npm install -g @earendil-works/pi-coding-agent",
 	login:    "run `pi` and type /login, or set your provider's key",
 	resume:   []string{"--session"},
+	priced:   true,
 	state:    []string{"$PI_CODING_AGENT_DIR/", "$PI_CODING_AGENT_SESSION_DIR/"},
 	settings: []string{"$PI_CODING_AGENT_DIR/settings.json", ".pi/settings.json"},
 	event:    (*process).readPi,

@@ -14,6 +14,7 @@ var opencode = cli{
 	login:    "run `opencode auth login`, or set your provider's key",
 	keys:     []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY"},
 	resume:   []string{"--session"},
+	priced:   true,
 	state:    []string{"$XDG_DATA_HOME/opencode/", "$XDG_STATE_HOME/opencode/", "$XDG_CONFIG_HOME/opencode/"},
 	settings: []string{"$XDG_CONFIG_HOME/opencode/opencode.json", "$XDG_CONFIG_HOME/opencode/opencode.jsonc",
 		"$OPENCODE_CONFIG", "opencode.json", "opencode.jsonc"},

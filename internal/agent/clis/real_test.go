@@ -113,7 +113,7 @@ func wantHalfTheSpend(t *testing.T, a *Agent, first, second Reply) {
 	t.Helper()
 	same := func(x, y float64) bool { return math.Abs(x-y) < 1e-9 }
 
-	if second.Tokens*2 != first.Tokens || (reportsCost(a) && !same(*second.Cost*2, *first.Cost)) {
+	if second.Tokens*2 != first.Tokens || (a.ReportsCost() && !same(*second.Cost*2, *first.Cost)) {
 		t.Error("one request should cost half of two")
 	}
 	if saved := a.LostCost(second.Session); a.LosesCost() && (saved == nil || !same(*saved, *second.Cost)) {
