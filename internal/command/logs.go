@@ -63,7 +63,7 @@ func printLogs(ctx context.Context, in *cli.Invocation, r run.Run, follow bool) 
 
 	var interrupted error
 	if follow {
-		_, interrupted = run.Await(ctx, r, state.Process, v.printAndGoOn)
+		_, interrupted = r.Await(ctx, state.Process, v.printAndGoOn)
 	}
 	if err := tailer.Close(); errors.Is(err, syscall.ENOSPC) {
 		return err

@@ -37,7 +37,7 @@ func steer(_ context.Context, in *cli.Invocation, r run.Run) error {
 		return err
 	}
 
-	if err := run.PostNote(r, note); err != nil {
+	if err := r.PostNote(note); err != nil {
 		return err
 	}
 	if r.ReadLive().Running() {

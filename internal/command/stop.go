@@ -22,33 +22,25 @@ func Stop(endOrphans func(dir string) int) cli.Command {
 		}
 
 		state := r.ReadLive()
-		if state.Running() {
-			return stopLive(ctx, in, r, state, s.Now)
-		}
-
 		if state.Killed() {
 			if ended := endOrphans(state.Dir); ended > 0 {
 				return in.Tell(r.Name, "The run was killed, and left processes running; ended %d. "+
 					"The same command picks up its work.", ended)
 			}
 		}
-		return in.Tell(r.Name, "No run is live.")
-	})
-}
+		if !state.Running() {
+			return in.Tell(r.Name, "No run is live.")
+		}
 
-func stopLive(ctx context.Context, in *cli.Invocation, r run.Run, state run.Live, now bool) error {
-	if !now {
-		if err := run.PostStop(r); err != nil {
+		if err := r.PostStop(s.Now); err != nil {
 			return err
 		}
-		return in.Tell(r.Name, "The run stops after this iteration. `loopty stop --now%s` does not wait for it.", r.Flag())
-	}
-
-	if err := run.PostStopNow(r); err != nil {
-		return err
-	}
-	if _, err := run.Await(ctx, r, state.Process, nil); err != nil {
-		return err
-	}
-	return in.Tell(r.Name, "The run has stopped.")
+		if !s.Now {
+			return in.Tell(r.Name, "The run stops after this iteration. `loopty stop --now%s` does not wait for it.", r.Flag())
+		}
+		if _, err := r.Await(ctx, state.Process, nil); err != nil {
+			return err
+		}
+		return in.Tell(r.Name, "The run has stopped.")
+	})
 }

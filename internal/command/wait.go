@@ -20,7 +20,7 @@ func wait(ctx context.Context, in *cli.Invocation, r run.Run) error {
 		return notStarted()
 	}
 
-	state, err := run.Await(ctx, r, process, nil)
+	state, err := r.Await(ctx, process, nil)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,8 @@
 package journal
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -11,6 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
+	"loopty/internal/check/secret"
 	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -40,7 +45,19 @@ func Read(dir string, warn func(format string, args ...any)) (*Log, error) {
 		return nil, fmt.Errorf("listing the journal: %w", err)
 	}
 
-	entries, errs := readAll(dir, names)
+	// Parsing is most of the time that `status` takes, so every processor does a share.
+	entries, errs := make([]stage.Entry, len(names)), make([]error, len(names))
+	var readers sync.WaitGroup
+	stride := runtime.GOMAXPROCS(0)
+	for first := range stride {
+		readers.Go(func() {
+			for i := first; i < len(names); i += stride {
+				entries[i], errs[i] = ReadEntry(filepath.Join(dir, names[i]))
+			}
+		})
+	}
+	readers.Wait()
+
 	log := &Log{Dir: dir, Entries: entries[:0]}
 	for i, name := range names {
 		log.reserve(name)
@@ -52,24 +69,6 @@ func Read(dir string, warn func(format string, args ...any)) (*Log, error) {
 		log.Entries = append(log.Entries, entries[i])
 	}
 	return log, nil
-}
-
-// readAll uses every processor, since parsing is most of the time that `status` takes.
-func readAll(dir string, names []string) ([]stage.Entry, []error) {
-	entries := make([]stage.Entry, len(names))
-	errs := make([]error, len(names))
-
-	var readers sync.WaitGroup
-	stride := runtime.GOMAXPROCS(0)
-	for first := range stride {
-		readers.Go(func() {
-			for i := first; i < len(names); i += stride {
-				entries[i], errs[i] = ReadEntry(filepath.Join(dir, names[i]))
-			}
-		})
-	}
-	readers.Wait()
-	return entries, errs
 }
 
 // reserve keeps later files from taking a name's number, or sorting before it.
@@ -147,4 +146,140 @@ func (l *Log) Numbered(word string) (stage.Entry, error) {
 		return e, stage.Stopf(stage.Usage, "there is no iteration %s", word).Hintf("loopty status lists them")
 	}
 	return e, nil
+}
+
+// ReadEntry reads one file of a journal.
+func ReadEntry(path string) (stage.Entry, error) {
+	source, err := text.ReadFile(path, text.MaxFile)
+	if err != nil {
+		return stage.Entry{}, err
+	}
+
+	e, err := parseEntry(source)
+	if err != nil {
+		return e, fmt.Errorf("%s: %w", text.Relative(path), err)
+	}
+
+	e.File = filepath.Base(path)
+	e.Timestamp = cmp.Or(e.Timestamp, strings.TrimSuffix(e.File, ".md"))
+	return e, nil
+}
+
+// parseEntry reads format 1, and loopty.sh's journals with a header or without.
+func parseEntry(source string) (stage.Entry, error) {
+	var e stage.Entry
+	body, err := text.DecodeHeader(source, headerInto(&e))
+	if err != nil {
+		return e, err
+	}
+	e.Body = strings.TrimSpace(body)
+
+	// loopty.sh once put the number and the status in the first line.
+	if e.Iteration <= 0 {
+		title := strings.ToLower(text.FirstLine(e.Body))
+		if _, err := fmt.Sscanf(title, "# iteration %d", &e.Iteration); err != nil || e.Iteration <= 0 {
+			return e, errors.New("it has no iteration number, in a header or in a first line `# Iteration N`")
+		}
+		for _, status := range []stage.Status{stage.Interrupted, stage.Fallback} {
+			if e.Status == "" && strings.Contains(title, string(status)) {
+				e.Status = status
+			}
+		}
+	}
+	if e.Format > Format {
+		return e, fmt.Errorf("it is in format %d, from a newer loopty", e.Format)
+	}
+
+	e.Status = cmp.Or(stage.Status(strings.ToLower(string(e.Status))), stage.Completed)
+	return e, nil
+}
+
+// WorkOf identifies the files that a try made.
+func WorkOf(e stage.Entry) string { return cmp.Or(e.Work, e.Tree) }
+
+// Measure records the size of a change in an entry.
+func Measure(e *stage.Entry, files []stage.File) {
+	var insertions, deletions int
+	for _, f := range files {
+		insertions += f.Insertions
+		deletions += f.Deletions
+	}
+
+	e.FilesChanged = new(len(files))
+	e.Insertions = &insertions
+	e.Deletions = &deletions
+}
+
+// encode writes a file that has a YAML header. No field and no body can bring a secret into it.
+func encode(fields any, body string) ([]byte, error) {
+	var root yaml.Node
+	if err := root.Encode(fields); err != nil {
+		return nil, err
+	}
+	redact(&root)
+	body = secret.Redact(body)
+
+	data, err := yaml.Marshal(&root)
+	if err != nil {
+		return nil, err
+	}
+
+	// In quotes, no reader takes the timestamp for a date.
+	if before, after, found := strings.Cut(string(data), "\ntimestamp: 2"); found {
+		data = []byte(before + "\ntimestamp: \"2" + strings.Replace(after, "\n", "\"\n", 1))
+	}
+	return fmt.Appendf(nil, "---\n%s---\n\n%s\n", data, strings.TrimSpace(body)), nil
+}
+
+func redact(node *yaml.Node) {
+	if node.Tag == "!!str" {
+		node.Value = secret.Redact(node.Value)
+	}
+	for _, child := range node.Content {
+		redact(child)
+	}
+}
+
+// headerInto returns a decoder for the YAML at the top of a journal or a summary. Fields points to the struct that the
+// keys are read into, however they are spelled.
+func headerInto(fields any) func(source string) error {
+	return func(source string) error {
+		root, err := text.Mapping(source)
+		if err != nil {
+			return err
+		}
+
+		for pair := range slices.Chunk(root.Content, 2) {
+			if err := normalize(pair[0], pair[1]); err != nil {
+				return err
+			}
+		}
+		return root.Decode(fields)
+	}
+}
+
+// normalize turns a key and its value, as loopty.sh or a person wrote them, into what loopty would write.
+func normalize(key, value *yaml.Node) error {
+	key.Value = strings.ReplaceAll(text.Key(key.Value), "-", "_")
+
+	switch key.Value {
+	case "iteration", "work_agent_exit", "duration_seconds", "files_changed", "insertions", "deletions",
+		"iterations", "elapsed_minutes":
+		// A word such as loopty.sh's "signal" stands for a number that is unknown.
+		n, err := strconv.Atoi(value.Value)
+		*value = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: strconv.Itoa(n)}
+		if err != nil {
+			*value = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+		}
+	case "cost_usd", "metric", "baseline":
+		lower := strings.ToLower(value.Value)
+		if strings.HasSuffix(lower, ".nan") || strings.HasSuffix(lower, ".inf") {
+			return fmt.Errorf("line %d: %s is not a finite number", value.Line, key.Value)
+		}
+	case "warnings", "steering":
+		if value.Kind == yaml.ScalarNode && value.Tag != "!!null" {
+			*value = yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{new(*value)}}
+		}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,7 +29,10 @@ type Project struct {
 
 // Find looks for .loopty/ from the current folder up to the repository's root.
 func Find() (Project, error) {
-	here, err := currentFolder()
+	here, err := os.Getwd()
+	if err == nil {
+		here, err = filepath.EvalSymlinks(here) // Git resolves links too.
+	}
 	if err != nil {
 		return Project{}, fmt.Errorf("finding the current folder: %w", err)
 	}
@@ -47,15 +51,6 @@ func Find() (Project, error) {
 		}
 	}
 	return Project{Dir: repo.Root, Repo: repo}, nil
-}
-
-// currentFolder resolves symbolic links, as git does.
-func currentFolder() (string, error) {
-	here, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(here)
 }
 
 // Git returns git as it works in the project's folder. Outside a repository it can still read the user's settings.
@@ -170,5 +165,50 @@ func (p Project) HideRecord() error {
 	if err := text.WriteFile(p.IgnoreFile(), []byte(recordIgnores)); err != nil {
 		return err
 	}
-	return text.WriteFile(filepath.Join(filepath.Dir(p.IgnoreFile()), ".prettierrc"), []byte(prettierSettings))
+	return text.WriteFile(p.File(".prettierrc"), []byte(prettierSettings))
+}
+
+// ClaimRefs is where the claims on backlog items are, each under its item's key.
+const ClaimRefs = "refs/loopty-claims/"
+
+// ItemBranch names the branch, and so the run, of the item with that key.
+func ItemBranch(key string) string { return "loop/" + key }
+
+// SupersededRef keeps a clone's work on an item that another worker has done again.
+func SupersededRef(key string) string { return Run{Folder: key}.Ref("superseded") }
+
+// WorkerFile holds the name by which a clone claims items.
+func WorkerFile(repo *git.Repo) string { return filepath.Join(repo.CommonDir, "loopty", "worker") }
+
+// ItemLock is held by the process of a clone that is shipping the item with that key.
+func ItemLock(repo *git.Repo, key string) string {
+	return filepath.Join(repo.CommonDir, "loopty", "ship-"+key+".lock")
+}
+
+// MarkdownNames lists the Markdown files of a folder, which may be missing, in order of name.
+func MarkdownNames(dir string) ([]string, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+
+	var names []string
+	for _, f := range files {
+		if strings.HasSuffix(f.Name(), ".md") && !strings.HasPrefix(f.Name(), ".") {
+			names = append(names, f.Name())
+		}
+	}
+	return names, nil
+}
+
+// MarkdownIn lists the paths of the Markdown files in the folders that can be read.
+func MarkdownIn(folders ...string) []string {
+	var paths []string
+	for _, folder := range folders {
+		names, _ := MarkdownNames(folder)
+		for _, name := range names {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	return paths
 }

@@ -48,17 +48,12 @@ func TestEncodeLikeGivesTheBytesBack(t *testing.T) {
 	}
 }
 
-type rawHeader string
-
-func (h *rawHeader) UnmarshalHeader(source string) error {
-	*h = rawHeader(source)
-	return nil
-}
-
 func split(s string) (header, body string, err error) {
-	var raw rawHeader
-	body, err = DecodeHeader(s, &raw)
-	return string(raw), body, err
+	body, err = DecodeHeader(s, func(source string) error {
+		header = source
+		return nil
+	})
+	return header, body, err
 }
 
 func TestDecodeHeader(t *testing.T) {

@@ -1,12 +1,14 @@
 package text
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
 
+	"github.com/adrg/frontmatter"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -60,7 +62,7 @@ func onlyDocument(s string) (*yaml.Node, error) {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			break
+			return cmp.Or(root, &yaml.Node{Tag: nullTag}), nil
 		}
 		if err != nil {
 			return nil, err
@@ -73,10 +75,6 @@ func onlyDocument(s string) (*yaml.Node, error) {
 		}
 	}
 
-	if root == nil {
-		return &yaml.Node{Tag: nullTag}, nil
-	}
-	return root, nil
 }
 
 // expand replaces aliases with what they name, while there is room.
@@ -134,4 +132,77 @@ func Bool(s string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is neither yes nor no", s)
+}
+
+// ErrUnclosed is returned for a header with keys and no closing line.
+var ErrUnclosed = errors.New("the header has no closing --- line")
+
+const (
+	rule = "---"
+	// maskedRule stands in for an indented rule, which is part of a value and at which the library
+	// would end the header. No text holds a NUL byte.
+	maskedRule = "\x00" + rule
+)
+
+var (
+	keyLine      = regexp.MustCompile(`^\s*["']?[A-Za-z][\w-]*["']?\s*:`)
+	commentedKey = regexp.MustCompile(`^#\s*[a-z][\w-]*:`)
+	indentedRule = regexp.MustCompile(`(?m)^([ \t]+)---`)
+)
+
+// DecodeHeader hands the YAML at the top of a journal, a prompt file or a ticket to decode, and returns the body.
+// Blank lines stand in for what came before that YAML, so that its line numbers are the file's.
+//
+// The document is text as Read returns it. One that has no header, or merely starts with a --- rule, is all body.
+// So is one whose header gives an error.
+func DecodeHeader(document string, decode func(header string) error) (body string, err error) {
+	start := strings.TrimLeft(document, " \t\n")
+	if !opensHeader(start) {
+		return document, nil
+	}
+
+	linesBefore := 1 + strings.Count(document[:len(document)-len(start)], "\n")
+	format := frontmatter.NewFormat(rule, rule, func(data []byte, _ any) error {
+		return decode(strings.Repeat("\n", linesBefore) + unmask(data))
+	})
+
+	// Parse would take a header with no closing line for no header.
+	masked := indentedRule.ReplaceAllString(start, "${1}"+maskedRule)
+	rest, err := frontmatter.MustParse(strings.NewReader(masked), nil, format)
+	if errors.Is(err, frontmatter.ErrNotFound) {
+		return document, ErrUnclosed
+	}
+	if err != nil {
+		return document, err
+	}
+	return unmask(rest), nil
+}
+
+func unmask(data []byte) string {
+	return strings.ReplaceAll(string(data), maskedRule, rule)
+}
+
+// opensHeader reports whether a text starts with a --- line and then a key, or with an empty header.
+func opensHeader(s string) bool {
+	first, rest, _ := strings.Cut(s, "\n")
+	if strings.TrimSpace(first) != rule {
+		return false
+	}
+
+	hasComment, hasCommentedKey := false, false
+	for line := range strings.Lines(rest) {
+		line = strings.TrimSpace(line)
+		switch {
+		case line == "":
+		case strings.HasPrefix(line, "#"):
+			hasComment = true
+			hasCommentedKey = hasCommentedKey || commentedKey.MatchString(line)
+		case line == rule:
+			// Comments alone are a header if they are keys commented out, and not Markdown headings.
+			return !hasComment || hasCommentedKey
+		default:
+			return keyLine.MatchString(line)
+		}
+	}
+	return false
 }

@@ -1,8 +1,7 @@
 package ui
 
-// This file reads a person's answer from a terminal.
-
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,12 +26,23 @@ const pause = 100 * time.Millisecond
 func ReadAnswer(ctx context.Context, terminal *os.File, stop <-chan struct{}) (string, error) {
 	var answer strings.Builder
 	for !strings.HasSuffix(answer.String(), "\n") {
-		line, err := awaitLine(ctx, terminal, stop)
+		select {
+		case <-stop:
+			return "", nil
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		default:
+		}
+
+		line, err := readSoon(terminal)
 		if errors.Is(err, io.EOF) {
 			return "", nil
 		}
 		if err != nil {
 			return "", err
+		}
+		if line == "" {
+			continue
 		}
 		answer.WriteString(line)
 
@@ -44,26 +54,7 @@ func ReadAnswer(ctx context.Context, terminal *os.File, stop <-chan struct{}) (s
 		answer.WriteString(pasted)
 	}
 
-	if typed := strings.TrimSpace(text.Clean(answer.String())); typed != "" {
-		return typed, nil
-	}
-	return NoPreference, nil
-}
-
-func awaitLine(ctx context.Context, terminal *os.File, stop <-chan struct{}) (string, error) {
-	for {
-		select {
-		case <-stop:
-			return "", io.EOF
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		default:
-		}
-
-		if line, err := readSoon(terminal); line != "" || err != nil {
-			return line, err
-		}
-	}
+	return cmp.Or(strings.TrimSpace(text.Clean(answer.String())), NoPreference), nil
 }
 
 // readPasted returns what follows a line at once. A terminal holds back an unfinished line, except in raw mode.

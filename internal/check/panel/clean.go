@@ -63,8 +63,8 @@ type cleanState struct {
 
 // Begin notes how things stand at the start, unless an earlier invocation left work that is not cleared.
 // Present is the tree of the files in the run's folder, and carrying says that it holds such work.
-func (c *CleanChecker) Begin(start, present string, carrying bool) error {
-	err := run.LoadState(c.File, &c.state)
+func (c *CleanChecker) Begin(start, present string, carrying bool) (err error) {
+	c.state, err = run.Load[cleanState](c.File)
 	if err == nil && (c.state.Landed || carrying) && c.leadsTo(start) {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (c *CleanChecker) Begin(start, present string, carrying bool) error {
 		return err
 	}
 	c.state = cleanState{Start: start, AtStart: c.Suite.AtStart(), Extras: extras}
-	return run.SaveState(c.File, c.state)
+	return run.Save(c.File, c.state)
 }
 
 // leadsTo reports whether the work on record is still on the way to the given start.
@@ -95,7 +95,7 @@ func (c *CleanChecker) Landed() error {
 	}
 
 	c.state.Landed = true
-	return run.SaveState(c.File, c.state)
+	return run.Save(c.File, c.state)
 }
 
 // IsDue reports whether there is work on the branch that has not been cleared.
@@ -140,7 +140,7 @@ func (c *CleanChecker) judgeEnd(ctx context.Context, change stage.Change) (stage
 	if c.state.Landed {
 		c.state.Fault = text.Clip(ui.Safe(verdict.Summary+"\n"+verdict.Output), 3<<10)
 	}
-	return verdict, run.SaveState(c.File, c.state)
+	return verdict, run.Save(c.File, c.state)
 }
 
 func (c *CleanChecker) judge(ctx context.Context, tree string, lines []string) (stage.Verdict, error) {

@@ -42,8 +42,8 @@ type Remembered struct {
 
 // LoadRemembered reads a record. A run that has none gives the zero Record.
 func LoadRemembered(file string) (Remembered, error) {
-	var record Remembered
-	if err := run.LoadState(file, &record); err != nil {
+	record, err := run.Load[Remembered](file)
+	if err != nil {
 		return Remembered{}, stage.Stopf(stage.Usage, "the goal's checks cannot be read: %v", err).
 			Hintf("delete that file, and give the checks again")
 	}
@@ -58,7 +58,7 @@ func RememberVerify(goal string, verify []string, settings config.Set) Remembere
 }
 
 // Save replaces the record in a file.
-func (r Remembered) Save(file string) error { return run.SaveState(file, r) }
+func (r Remembered) Save(file string) error { return run.Save(file, r) }
 
 // Revert puts back the record that this one was made from.
 func (r Remembered) Revert(file string) error { return r.previous.Save(file) }

@@ -121,9 +121,7 @@ const mostRemembered = 60
 
 // Load reads what the last invocation saved. A record that cannot be read costs only a run of the commands.
 func (s *Store) Load() {
-	if err := run.LoadState(s.File, &s.seen); err != nil {
-		s.seen = nil
-	}
+	s.seen, _ = run.Load[[]Result](s.File)
 
 	// A command that passes outside the sandbox may fail inside it.
 	s.seen = slices.DeleteFunc(s.seen, func(r Result) bool { return r.Confined != proc.Confining() })
@@ -143,7 +141,7 @@ func (s *Store) Save(trees ...string) error {
 			kept = append(kept, r)
 		}
 	}
-	return run.SaveState(s.File, kept)
+	return run.Save(s.File, kept)
 }
 
 // Recorded returns the answer to a query, if that needs no run.

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,11 +38,8 @@ type Criterion struct {
 func accountFile(r run.Run) string { return r.StateFile("account.json") }
 
 // readAccount returns the zero Account for a run that has none, as the plain loop has not.
-func readAccount(r run.Run) (a Account) {
-	data, _ := os.ReadFile(accountFile(r))
-	if json.Unmarshal(data, &a) != nil {
-		return Account{}
-	}
+func readAccount(r run.Run) Account {
+	a, _ := run.Load[Account](accountFile(r))
 	return a
 }
 
@@ -53,11 +48,7 @@ func Amend(r run.Run, change func(*Account)) error {
 	a := readAccount(r)
 	change(&a)
 
-	data, err := json.Marshal(a)
-	if err == nil {
-		err = run.ReplaceState(accountFile(r), data)
-	}
-	if err != nil {
+	if err := run.Save(accountFile(r), a); err != nil {
 		return fmt.Errorf("saving the run's account: %w", err)
 	}
 	return nil

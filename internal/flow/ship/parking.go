@@ -133,7 +133,7 @@ func passOnReplies(ctx context.Context, c *claim, place run.Run) error {
 	}
 
 	for _, said := range r.Replies[r.Heard:] {
-		if err := run.PostNote(place, said.note()); err != nil {
+		if err := place.PostNote(said.note()); err != nil {
 			return fmt.Errorf("passing on %s's answer: %w", said.Author, err)
 		}
 	}

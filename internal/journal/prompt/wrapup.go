@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -66,7 +67,7 @@ func (t Templates) Wrapup(a Account) (string, error) {
 	closing := text.Clip(a.Safe(a.Closing), closingRoom)
 	fields := wrapupFields{
 		Task:     a.Entry.Task,
-		Verdicts: text.Clip(journal.Facts(a.Entry, true), 1500) + warnings(a.Entry) + fates[a.Fate],
+		Verdicts: text.Clip(journal.Facts(a.Entry, true), 1500) + warnings(a.Entry, 600) + fates[a.Fate],
 		Diff:     text.Fence(cmp.Or(safeDiff(a), "(no change)")),
 	}
 
@@ -77,7 +78,10 @@ func (t Templates) Wrapup(a Account) (string, error) {
 		return part
 	}
 	fields.Subjects = take(cmp.Or(a.Safe(recentSubjects(a.Repo, a.Head, min(max(left/400, 2), 8))), "(none)"))
-	fields.Subjects += take(subjectRule(a))
+	if a.SubjectRule != "" {
+		fields.Subjects += take("\n\nThe commit-msg hook refused an earlier subject. Write one that it accepts. " +
+			"It said:\n\n" + text.Fence(text.Clip(a.Safe(a.SubjectRule), 1000)))
+	}
 	fields.Goal = take(text.Clip(a.Safe(a.Goal), min(max(left/4, 150), 1200)))
 	fields.Facts = take(a.Memory.facts.List(max(left*3/4, 300)))
 
@@ -90,20 +94,12 @@ func (t Templates) Wrapup(a Account) (string, error) {
 	return t.Render("wrapup", wrapupTemplate, fields)
 }
 
-// warnings tells the wrap-up what loopty put back, so that the journal does not report it as done.
-func warnings(e stage.Entry) string {
+// warnings tells an agent what loopty put back, so that it does not take that for done.
+func warnings(e stage.Entry, room int) string {
 	if len(e.Warnings) == 0 {
 		return ""
 	}
-	return "Warnings: " + text.Clip(strings.Join(e.Warnings, "; "), 600) + "\n"
-}
-
-func subjectRule(a Account) string {
-	if a.SubjectRule == "" {
-		return ""
-	}
-	return "\n\nThe commit-msg hook refused an earlier subject. Write one that it accepts. It said:\n\n" +
-		text.Fence(text.Clip(a.Safe(a.SubjectRule), 1000))
+	return "Warnings: " + text.Clip(strings.Join(e.Warnings, "; "), room) + "\n"
 }
 
 func recentSubjects(repo *git.Repo, head string, count int) string {
@@ -146,4 +142,80 @@ func safeDiff(a Account) string {
 
 	_ = a.Repo.Patch(lines, a.Change.Base, a.Change.Tree) // The journal is worth having without it.
 	return a.Safe(diff.String())
+}
+
+var subjectLabel = regexp.MustCompile(`(?i)^(?:#+ +)?(?:\**(?:commit )?subject(?:\**:\**|\**$))?`)
+
+// SplitWrapup takes a wrap-up's reply apart. Models add a fence, a label or a word of introduction, and those go.
+func SplitWrapup(reply string) (subject, body string) {
+	head, body := cutAtSection(reply)
+	if body == "" {
+		head, body = cutAtSection(withoutOuterFence(reply))
+	}
+	if body == "" {
+		return "", ""
+	}
+
+	for line := range strings.Lines(head) {
+		subject := SubjectOf(line)
+		isIntroduction := strings.HasSuffix(subject, ":")
+		isBlankOrRule := strings.Trim(subject, "-") == ""
+		if !isIntroduction && !isBlankOrRule {
+			return subject, body
+		}
+	}
+	return "", body
+}
+
+// cutAtSection divides a reply before its first section. A subject may be a heading too, but of the first level.
+func cutAtSection(reply string) (head, sections string) {
+	for line := range text.Markdown(reply) {
+		if line.Level > 1 {
+			return reply[:line.Start], strings.TrimSpace(reply[line.Start:])
+		}
+	}
+	return reply, ""
+}
+
+// withoutOuterFence drops the first fence of a reply, and its last line if that is a fence too.
+func withoutOuterFence(reply string) string {
+	for line := range text.Markdown(reply) {
+		if line.Opens {
+			inside := strings.TrimSpace(reply[:line.Start] + reply[line.Start+len(line.Text):])
+			if last := text.LastLine(inside); strings.Trim(last, "`~") == "" {
+				return strings.TrimSuffix(inside, last)
+			}
+			return inside
+		}
+	}
+	return reply
+}
+
+// SubjectOf makes a commit subject of a reply's first line, or returns "" if that is no subject.
+func SubjectOf(reply string) string {
+	line := text.FirstLine(reply)
+	startsWith := func(mark string) bool { return strings.HasPrefix(line, mark) }
+	if slices.ContainsFunc([]string{"##", "LOOPTY:", "{", "```"}, startsWith) {
+		return ""
+	}
+
+	line = strings.TrimSpace(subjectLabel.ReplaceAllString(line, ""))
+	for _, mark := range []string{"**", "`", `"`} {
+		isWrapped := startsWith(mark) && strings.HasSuffix(line, mark) && strings.Count(line, mark) == 2
+		if isWrapped {
+			line = strings.TrimSuffix(strings.TrimPrefix(line, mark), mark)
+		}
+	}
+	return text.Line(line, 100)
+}
+
+// HeadOf returns the subject of a reply that is written as a commit message: one short line, a blank one, and a body.
+// It returns "" for any other reply.
+func HeadOf(reply string) string {
+	head, body, _ := strings.Cut(strings.TrimSpace(reply), "\n\n")
+	isIntroduction := strings.HasSuffix(head, ":")
+	if body == "" || strings.Contains(head, "\n") || len(head) > 100 || isIntroduction {
+		return ""
+	}
+	return SubjectOf(head)
 }

@@ -61,7 +61,7 @@ func readHeader(source string) (h header, body string, err error) {
 	// A header is known by its first key, which here may be two words, as in `depends on:`.
 	source = twoWordKey.ReplaceAllString(source, "${1}_$2")
 
-	body, err = text.DecodeHeader(source, &h)
+	body, err = text.DecodeHeader(source, h.UnmarshalHeader)
 	return h, body, err
 }
 

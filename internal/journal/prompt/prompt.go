@@ -1,15 +1,82 @@
+// Package prompt writes what agents are told, from built-in templates or the user's own, and reads a wrap-up's reply.
 package prompt
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
+	"text/template"
 	"time"
 
 	"loopty/internal/config"
+	"loopty/internal/run"
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
+
+// Templates renders the prompts of one project.
+type Templates struct {
+	// dir holds the user's own versions.
+	dir string
+}
+
+// Of returns a project's templates.
+func Of(p run.Project) Templates { return Templates{dir: p.PromptsDir()} }
+
+// Check finds a fault in the user's versions of the plain loop's prompts.
+func (t Templates) Check() error {
+	if _, err := t.Render("work", workTemplate, workFields{Iteration: 1}); err != nil {
+		return err
+	}
+	_, err := t.Render("wrapup", wrapupTemplate, wrapupFields{})
+	return err
+}
+
+// Render fills in the user's template of that name if there is one, and otherwise the built-in one.
+func (t Templates) Render(name, builtin string, data any) (string, error) {
+	path := filepath.Join(t.dir, name+".md")
+
+	var out strings.Builder
+	parsed, err := parse(path, name, builtin)
+	if err == nil {
+		err = parsed.Execute(&out, data)
+	}
+	if err != nil {
+		return "", stage.Stopf(stage.Usage, "%s: %v", text.Relative(path), err).
+			Hintf("fix that prompt, or delete it to use the built-in one")
+	}
+	return out.String(), nil
+}
+
+// parse prefers the user's own template. Plain text would be of no use without the goal or the diff,
+// so it takes the place of the built-in instructions, or else goes before them.
+func parse(path, name, builtin string) (*template.Template, error) {
+	own, err := text.ReadFile(path, text.MaxFile)
+	isTemplate := strings.Contains(own, "{{")
+	hasInstructions := strings.Contains(builtin, `{{block "instructions"`)
+
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case isTemplate:
+		return template.New(name).Parse(own)
+	case strings.TrimSpace(own) == "":
+		return template.New(name).Parse(builtin)
+	case !hasInstructions:
+		return template.New(name).Parse(own + "\n\n" + builtin)
+	}
+
+	parsed, err := template.New(name).Parse(builtin)
+	if err != nil {
+		return nil, err
+	}
+	_, err = parsed.New("instructions").Parse(own)
+	return parsed, err
+}
 
 //go:embed work.md
 var workTemplate string
@@ -107,7 +174,11 @@ func describeChecks(b Brief) string {
 	}
 
 	if took := b.Memory.checkSeconds; took != nil && len(rules) > 0 {
-		rules = append(rules, "The checks run after you finish, and last took "+roughly(*took)+".")
+		roughly := "less than a second"
+		if *took >= 1 {
+			roughly = text.Seconds(*took)
+		}
+		rules = append(rules, "The checks run after you finish, and last took "+roughly+".")
 	}
 	return listing("Checks", rules, 2<<10)
 }
@@ -152,11 +223,4 @@ func scoreToBeat(b Brief, direction float64) string {
 		words += fmt.Sprintf(" (the branch scores %s, and a gain must exceed %s)", text.Number(*b.Best), b.Targets.MinGain)
 	}
 	return words
-}
-
-func roughly(seconds int) string {
-	if seconds < 1 {
-		return "less than a second"
-	}
-	return text.Duration(time.Duration(seconds) * time.Second)
 }
