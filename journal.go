@@ -242,7 +242,7 @@ func (j *runJournal) end(ctx context.Context) error {
 	if e.Iteration%tidyEvery == 0 {
 		j.work.Repo().Tidy()
 	}
-	return j.work.Tracker().Commit(ctx, fmt.Sprintf("Record iteration %d", e.Iteration))
+	return j.work.CommitJournal(ctx, fmt.Sprintf("Record iteration %d", e.Iteration))
 }
 
 // complete adds to an entry what is known only at its end.
@@ -270,7 +270,7 @@ func (j *runJournal) store(e stage.Entry) error {
 	}
 
 	path := j.past.log.Path(e)
-	j.work.Tracker().Add(path)
+	j.work.AddToJournal(path)
 	return j.work.Ledger.Expect(path, data)
 }
 
@@ -306,8 +306,8 @@ func (j *runJournal) summarize(ctx context.Context, stop stage.Stop, elapsed tim
 		return nil
 	}
 
-	j.work.Tracker().Add(path)
-	return j.work.Tracker().Commit(ctx, "Record the end of the run")
+	j.work.AddToJournal(path)
+	return j.work.CommitJournal(ctx, "Record the end of the run")
 }
 
 // wrapUp has a second agent write an entry's words, from an account of its try. If two calls give nothing usable, it

@@ -194,12 +194,12 @@ func takeOver(ctx context.Context, previous run.Live, j *runJournal) error {
 
 	pending, midCommit := leftUndone(previous, j.work.Run)
 	if pending != nil {
-		if err := workspace.AfterKill(j.work); err != nil {
+		if err := j.work.AfterKill(); err != nil {
 			return err
 		}
 	}
 
-	recovery, err := workspace.Reopen(j.work, pending, previous.Branch, midCommit)
+	recovery, err := j.work.Reopen(pending, previous.Branch, midCommit)
 	if err != nil || pending == nil {
 		return err
 	}

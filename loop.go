@@ -394,7 +394,7 @@ func (l *loop) Revise(ctx context.Context, e stage.Entry, subject string) error 
 	if err := l.journal.store(e); err != nil {
 		return err
 	}
-	return l.work.Tracker().Commit(ctx, subject)
+	return l.work.CommitJournal(ctx, subject)
 }
 
 func (l *loop) Shell(ctx context.Context, c stage.Command) (stage.Output, error) {

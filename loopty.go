@@ -287,7 +287,7 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 	if err := w.Enter(func() error { return l.shell.SetUp(ctx, w.Dir()) }); err != nil {
 		return err
 	}
-	if err := w.Tracker().Find(in.Settings.Given("track-journal")); err != nil {
+	if err := w.FindJournal(in.Settings.Given("track-journal")); err != nil {
 		return err
 	}
 
@@ -393,7 +393,7 @@ func announceStart(l *loop) {
 			l.Warn("--protect %s matches no tracked file; a glob with a slash starts at the repository's root", glob)
 		}
 	}
-	workspace.WarnOfMissing(w, l.goal)
+	w.WarnOfMissing(l.goal)
 	if theirs := w.UsersFiles(); len(theirs) > 0 {
 		l.Say("your untracked files are never committed or removed, but the checks do see them: %s", text.List(theirs))
 	}
@@ -451,7 +451,7 @@ func lastScreen(l *loop, r command.Request, firstHead, firstBase string, stop *s
 		Latest:  l.journal.past.log.Latest(),
 		Notes:   l.journal.forTheUser,
 		Tasks:   l.work.Live.Tasks,
-		Changed: workspace.KeptSince(l.work, firstHead, firstBase),
+		Changed: l.work.KeptSince(firstHead, firstBase),
 		Ending:  *stop,
 	}
 	if l.settings.Worktree && !r.MergesItself {

@@ -107,7 +107,7 @@ func (j *Judge) Announce(v stage.Verdict) {
 func (j *Judge) Visit(phase string, use func(show func(tree string) error) error) error {
 	j.Progress.ShowPhase(phase)
 
-	failure := workspace.Visit(j.Work, use)
+	failure := j.Work.Visit(use)
 	if err := j.undo("a check", true); err != nil {
 		return err
 	}

@@ -153,7 +153,7 @@ func (s *Shell) Checkout(ctx context.Context, tree string) (dir string, remove f
 	}
 	remove = func() { _ = os.RemoveAll(clone) }
 
-	if err := workspace.CloneAt(s.Work, clone, tree); err != nil {
+	if err := s.Work.CloneAt(clone, tree); err != nil {
 		remove()
 		return "", nil, err
 	}

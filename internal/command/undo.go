@@ -18,7 +18,6 @@ import (
 	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
-	"loopty/internal/workspace"
 )
 
 // Undo reverts an iteration in a new commit, or changes nothing.
@@ -122,7 +121,7 @@ func undo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening
 			Hintf("switch to the branch that has it")
 	}
 
-	tree, err := workspace.TreeWithout(w, e)
+	tree, err := w.TreeWithout(e)
 	if err != nil {
 		return err
 	}
@@ -146,7 +145,7 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reo
 		}
 	}
 
-	defer workspace.Exclude(w)
+	defer w.Exclude()
 	if err := ticks.Include(w); err != nil {
 		return err
 	}
@@ -156,7 +155,7 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reo
 
 	message := fmt.Sprintf("Revert \"%s\"\n\nThis reverts commit %s.\nReason: %s\n\nLoopty-Undo: %d\n",
 		e.Subject, e.Commit, e.UndoneBecause, e.Iteration)
-	err := workspace.CommitOwn(w, message, func(message string) error {
+	err := w.CommitOwn(message, func(message string) error {
 		if err := run.Progress().Committing(); err != nil {
 			return err
 		}

@@ -49,7 +49,7 @@ func Clean(p run.Project, r run.Run, dryRun bool) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	ignored = slices.DeleteFunc(ignored, func(file string) bool { return isSkillLink(worktree, file) })
+	ignored = withoutSkillLinks(worktree, ignored)
 
 	if dryRun {
 		if len(ignored) > 0 {
@@ -101,7 +101,11 @@ func decideOn(p run.Project, r run.Run, worktree *git.Repo) (Decision, error) {
 		return stays("it has been switched to %s", Name(branch)), nil
 	}
 
-	files, err := uncommittedAgainst(worktree, head)
+	// Ignored files do not count, and neither does loopty's own copy of a plan.
+	files, err := worktree.Uncommitted(head)
+	files = slices.DeleteFunc(withoutSkillLinks(worktree, files), func(file string) bool {
+		return git.IsOurs(file) && filepath.Base(filepath.Dir(file)) == "plans"
+	})
 	if err != nil || len(files) > 0 {
 		return stays("it has uncommitted work: %s", text.List(files)), err
 	}
@@ -130,21 +134,12 @@ func isLocked(checkout *git.Repo) bool {
 	return err != nil || !free
 }
 
-// uncommittedAgainst lists what differs from a commit, in the files or in the index. Ignored files do not count.
-func uncommittedAgainst(worktree *git.Repo, commit string) ([]string, error) {
-	files, err := worktree.Uncommitted(commit)
-
-	// These two are loopty's own doing.
-	return slices.DeleteFunc(files, func(file string) bool { return isSkillLink(worktree, file) || isPlanCopy(file) }), err
-}
-
-func isSkillLink(worktree *git.Repo, file string) bool {
-	_, notLink := os.Readlink(filepath.Join(worktree.Root, file))
-	return notLink == nil && filepath.Base(filepath.Dir(file)) == "skills"
-}
-
-func isPlanCopy(file string) bool {
-	return git.IsOurs(file) && filepath.Base(filepath.Dir(file)) == "plans"
+// withoutSkillLinks drops the links to skills, which loopty itself makes in a worktree.
+func withoutSkillLinks(worktree *git.Repo, files []string) []string {
+	return slices.DeleteFunc(files, func(file string) bool {
+		_, notLink := os.Readlink(filepath.Join(worktree.Root, file))
+		return notLink == nil && filepath.Base(filepath.Dir(file)) == "skills"
+	})
 }
 
 // isMerged also knows a branch that was squashed or rebased: some commit of the base has every file that it changed.
@@ -172,4 +167,57 @@ func isMerged(repo *git.Repo, tip, base string) bool {
 		differing, err := repo.Differing(tip, commit)
 		return err == nil && !slices.ContainsFunc(differing, func(path string) bool { return slices.Contains(changed, path) })
 	})
+}
+
+// AbortKilledMerge takes back a merge of the base that a kill cut short, and returns the ref that keeps its files.
+// A merge that an agent was working on is left for the loop to recover.
+func AbortKilledMerge(p run.Project, r run.Run) (kept string, err error) {
+	worktree, state := WorktreeOf(p, r), r.ReadLive()
+	killedBetweenTries := state.Killed() && state.Pending == nil
+	if worktree == nil || !killedBetweenTries || worktree.Unfinished() != "merge" {
+		return "", nil
+	}
+
+	kept, err = pinUncommitted(r, worktree)
+	if err != nil {
+		return "", err
+	}
+	return kept, worktree.AbortMerge()
+}
+
+// Discard removes a finished run's worktree and branch. Its journal stays, and its commits are pinned.
+// If the worktree had uncommitted files, it returns the ref that keeps them.
+func Discard(p run.Project, r run.Run) (kept string, err error) {
+	release, err := lockWorktrees(p)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+
+	if worktree := WorktreeOf(p, r); worktree != nil {
+		kept, err = pinUncommitted(r, worktree)
+		if err != nil {
+			return "", err
+		}
+	}
+	return kept, p.Repo.DropWorktree(p.WorktreeDir(r), r.Name, r.ShippedRef())
+}
+
+// pinUncommitted returns the ref that it made, or "" if the worktree holds nothing that would be lost.
+func pinUncommitted(r run.Run, worktree *git.Repo) (string, error) {
+	index, survey, err := worktree.NewIndex(filepath.Join(worktree.GitDir, "leftover-index"))
+	if err != nil {
+		return "", err
+	}
+
+	files := slices.Concat(survey.Edited, withoutSkillLinks(worktree, survey.Untracked))
+	if len(files) == 0 {
+		return "", nil
+	}
+
+	tree, err := index.Add("HEAD", files)
+	if err != nil {
+		return "", err
+	}
+	return worktree.Pin(r.UncommittedRef(), tree, "Uncommitted files of a worktree", "HEAD")
 }

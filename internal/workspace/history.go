@@ -46,9 +46,9 @@ func (w *Workspace) NeedsRecheck() (bool, error) {
 		return false, err
 	}
 
-	overtaken := w.overtaken
-	w.overtaken = false
-	return overtaken, nil
+	isNeeded := w.needsRecheck
+	w.needsRecheck = false
+	return isNeeded, nil
 }
 
 // headHasMoved reports whether HEAD is anywhere but where loopty last saw it.
@@ -75,7 +75,7 @@ func (w *Workspace) followPerson() error {
 		w.noteSweep(w.head, tip)
 	}
 
-	w.overtaken = true
+	w.needsRecheck = true
 	return w.moveOnto(tip)
 }
 
@@ -156,23 +156,25 @@ func (w *Workspace) moveOnto(commit string) error {
 		return err
 	}
 
-	if err := w.theirs.handOver(oldTree, w.headTree); err != nil {
+	changed, err := w.repo.Differing(oldTree, w.headTree)
+	if err != nil {
 		return err
 	}
-
+	if err := w.handOver(oldTree, changed); err != nil {
+		return err
+	}
 	for _, path := range w.repo.CatchUpSubmodules(oldHead, commit) {
 		w.index.UserFiles[path] = true
 		w.Progress.Warn("the submodule %s is behind the branch, and is left out of commits; run git submodule update", path)
 	}
 
-	base, _, err := w.index.Replay(oldBase, oldTree, w.headTree)
-	if err != nil {
+	if w.base, _, err = w.index.Replay(oldBase, oldTree, w.headTree); err != nil {
 		return err
 	}
-	w.base = base
-
-	if err := w.uncommitted.follow(oldTree, w.headTree); err != nil {
-		return err
+	if w.staged != "" {
+		if w.staged, err = w.index.Graft(w.staged, w.headTree, changed); err != nil {
+			return err
+		}
 	}
 	if err := w.moveWorkOnto(oldHead, oldTree); err != nil {
 		return err
@@ -182,7 +184,26 @@ func (w *Workspace) moveOnto(commit string) error {
 			return err
 		}
 	}
-	return w.movePendingOnto(oldTree)
+
+	// The new head is the base of the iteration under way.
+	pending := w.Live.Pending
+	if pending == nil {
+		return nil
+	}
+	before, _, err := w.index.Replay(pending.Before, oldTree, w.headTree)
+	if err != nil {
+		return err
+	}
+
+	pending.Before = before
+	if pending.Given != "" {
+		pending.Given = w.user.given
+	}
+	pending.Entry.Base = w.head
+	if pending.Entry.Tree != "" {
+		pending.Entry.Tree = w.tree
+	}
+	return w.Run.SaveLive(w.Live)
 }
 
 // moveWorkOnto brings the head's changes since oldTree into the working tree. Where the agent has changed the same
@@ -205,29 +226,6 @@ func (w *Workspace) moveWorkOnto(oldHead, oldTree string) error {
 	}
 	w.tree, err = w.index.Graft(tree, now, contested)
 	return err
-}
-
-// movePendingOnto records the new head as the base of the iteration under way.
-func (w *Workspace) movePendingOnto(oldTree string) error {
-	pending := w.Live.Pending
-	if pending == nil {
-		return nil
-	}
-
-	before, _, err := w.index.Replay(pending.Before, oldTree, w.headTree)
-	if err != nil {
-		return err
-	}
-
-	pending.Before = before
-	if pending.Given != "" {
-		pending.Given = w.user.given
-	}
-	pending.Entry.Base = w.head
-	if pending.Entry.Tree != "" {
-		pending.Entry.Tree = w.tree
-	}
-	return w.Run.SaveLive(w.Live)
 }
 
 // repairHead puts HEAD back after an agent has moved it. The agent's commits stay only if nothing is to judge them.
@@ -321,10 +319,10 @@ func (w *Workspace) returnToHead() error {
 		return err
 	}
 
-	if w.uncommitted.staged == "" {
+	if w.staged == "" {
 		return nil
 	}
-	return w.index.WriteGitIndex(w.uncommitted.staged)
+	return w.index.WriteGitIndex(w.staged)
 }
 
 // rewind puts HEAD on the run's branch and that at a commit. It is the only way by which commits leave the branch.

@@ -3,11 +3,15 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 
 	"loopty/internal/git"
 	"loopty/internal/proc"
+	"loopty/internal/run"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // TakeAgentCommits builds on the agent's own commits, and returns the last of them, or "" if it made none.
@@ -24,7 +28,7 @@ func (w *Workspace) TakeAgentCommits() (string, error) {
 // Accept makes the working files the base without a commit.
 func (w *Workspace) Accept() error {
 	w.base = w.tree
-	if err := w.uncommitted.keep(w.headTree, w.base); err != nil {
+	if err := w.keepBase(); err != nil {
 		return err
 	}
 	return w.WriteGitIndex()
@@ -33,8 +37,13 @@ func (w *Workspace) Accept() error {
 // Commit puts the working files on the branch. Merge is a second parent, or "".
 // A hook's refusal is a *git.Refusal.
 func (w *Workspace) Commit(ctx context.Context, message, merge string) error {
+	var included []string
+	if w.included.path != "" {
+		included = []string{w.included.path}
+	}
+
 	// Hooks can take minutes. git begins no merge while something is staged, so none can be opened under them.
-	staged, err := w.index.Graft(w.tree, w.headTree, w.included.paths())
+	staged, err := w.index.Graft(w.tree, w.headTree, included)
 	if err != nil {
 		return err
 	}
@@ -43,9 +52,6 @@ func (w *Workspace) Commit(ctx context.Context, message, merge string) error {
 	}
 	return w.commit(ctx, git.Commit{Tree: w.tree, Message: message, Merge: merge})
 }
-
-// HeadTree returns the tree of the head.
-func (w *Workspace) HeadTree() string { return w.headTree }
 
 // commit lets the hooks finish after a first signal. A second signal ends them.
 func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
@@ -74,7 +80,7 @@ func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
 	}
 
 	// What a hook has built and git ignores would otherwise be taken for the user's.
-	return w.theirs.inspect("a commit hook")
+	return w.Ledger.Inspect("a commit hook")
 }
 
 // TakeBack moves the branch back to a commit, and leaves the files as they are.
@@ -144,4 +150,133 @@ func (w *Workspace) UndoPaths(e *stage.Entry) error {
 	err := w.Restore(tree, e.Ref)
 	e.Tree = w.tree
 	return err
+}
+
+// An inclusion is what the commit under way does to a tracked file that is outside the tree.
+type inclusion struct {
+	path      string // "" if it does nothing
+	content   string
+	isDeleted bool
+}
+
+// Include gives a tracked file that is outside the tree a new content in the next commit, until Exclude is called.
+// It touches no working file.
+func (w *Workspace) Include(path string, content []byte) error {
+	return w.include(inclusion{path: path, content: string(content)})
+}
+
+// IncludeDeletion is Include for a file that the next commit deletes.
+func (w *Workspace) IncludeDeletion(path string) error {
+	return w.include(inclusion{path: path, isDeleted: true})
+}
+
+func (w *Workspace) include(change inclusion) (err error) {
+	if w.Settings.NoCommit {
+		return nil
+	}
+
+	w.included = change
+	w.tree, err = w.withIncluded(w.tree)
+	return err
+}
+
+// Exclude ends what Include began. The next scan no longer finds that change, unless it was committed.
+func (w *Workspace) Exclude() { w.included = inclusion{} }
+
+func (w *Workspace) withIncluded(tree string) (with string, err error) {
+	switch file := w.included; {
+	case file.path == "":
+		return tree, nil
+	case file.isDeleted:
+		with, err = w.repo.Without(tree, []string{file.path})
+	default:
+		with, err = w.repo.Overlay(tree, "", nil, map[string]string{file.path: file.content})
+	}
+	if err != nil {
+		return "", fmt.Errorf("adding the plan to the commit: %w", err)
+	}
+	return with, nil
+}
+
+// Under --track-journal the journal is committed too, in commits that hold nothing else.
+
+// FindJournal turns --track-journal on where the journal is tracked already, unless the user has chosen.
+// It brings in the files that only a worktree has.
+func (w *Workspace) FindJournal(userChose bool) error {
+	var tracked []string
+	if head := w.repo.Resolve("HEAD"); head != "" {
+		var err error
+		if tracked, err = w.repo.Files(head, w.Project.Relative(w.Run.JournalDir())); err != nil {
+			return err
+		}
+	}
+	if len(tracked) > 0 && !userChose {
+		w.Settings.TrackJournal = true
+	}
+
+	for _, rel := range tracked {
+		path := filepath.Join(w.Project.Repo.Root, rel)
+		if !w.Settings.Worktree || text.Exists(path) {
+			continue
+		}
+		if err := text.CopyFile(filepath.Join(w.repo.Root, rel), path); err != nil {
+			return fmt.Errorf("copying the journal from the worktree: %w", err)
+		}
+	}
+
+	w.AddToJournal(run.MarkdownIn(w.Run.JournalDir())...)
+	return nil
+}
+
+// AddToJournal notes files for the journal's next commit.
+func (w *Workspace) AddToJournal(paths ...string) {
+	if s := w.Settings; s.TrackJournal && !s.NoCommit {
+		w.journalFiles = append(w.journalFiles, paths...)
+	}
+}
+
+// CommitJournal commits the files that wait. If a hook refuses, they wait for the next time.
+func (w *Workspace) CommitJournal(ctx context.Context, subject string) error {
+	if len(w.journalFiles) == 0 {
+		return nil
+	}
+
+	err := w.commitJournal(ctx, subject)
+	if refusal, refused := errors.AsType[*git.Refusal](err); refused {
+		w.Progress.Warn("a hook refused the journal's commit, which will be tried again: %s",
+			text.Line(refusal.Output, 300))
+		return nil
+	}
+
+	w.journalFiles = nil
+	return err
+}
+
+func (w *Workspace) commitJournal(ctx context.Context, subject string) error {
+	var paths []string
+	for _, path := range w.journalFiles {
+		rel := w.Project.Relative(path)
+		paths = append(paths, rel)
+		if !w.Settings.Worktree {
+			continue
+		}
+		if err := text.CopyFile(path, filepath.Join(w.repo.Root, rel)); err != nil {
+			return fmt.Errorf("copying the journal to the worktree: %w", err)
+		}
+	}
+
+	tree, err := w.index.Add(w.headTree, paths)
+	if err != nil || tree == w.headTree {
+		return err
+	}
+
+	if err := w.Progress.Committing(); err != nil {
+		return err
+	}
+	message := fmt.Sprintf("%s\n\nLoopty-Journal: %s\n", subject, w.Run.Name)
+	return w.sparingFiles(func() error {
+		return w.CommitOwn(message, func(message string) error {
+			return w.commit(ctx, git.Commit{Tree: tree, Exact: true, Message: message})
+		})
+	})
 }

@@ -12,7 +12,7 @@ import (
 	"loopty/internal/text"
 )
 
-// The functions here look at a checkout from a temporary folder, and change nothing in it.
+// The functions here look at a checkout, from a temporary folder if need be, and change nothing in it.
 
 func inTempFolder(prefix string, use func(dir string) error) error {
 	dir, err := os.MkdirTemp("", prefix)
@@ -21,6 +21,84 @@ func inTempFolder(prefix string, use func(dir string) error) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	return use(dir)
+}
+
+// checkout returns the repository that a run would work in, or nil if that is yet to be made.
+func (o Options) checkout() *git.Repo {
+	if o.Project.Repo != nil && o.Settings.Worktree {
+		return WorktreeOf(o.Project, o.Run)
+	}
+	return o.Project.Repo
+}
+
+// preview sorts what is uncommitted as Open would. Unless it is carried work, it returns the edits that are the user's.
+func (w *Workspace) preview(last stage.Entry) (edited []string, err error) {
+	err = inTempFolder("loopty-", func(dir string) error {
+		survey, err := w.survey(filepath.Join(dir, "index"))
+		if err != nil {
+			return err
+		}
+		found, err := w.findCarried(survey, last)
+		if err != nil || found.carried {
+			return err
+		}
+
+		edited = w.committable(survey.Edited)
+		return w.adoptCleanHead()
+	})
+	return edited, err
+}
+
+// Peek returns the state that a run would find its checkout in, given the last entry that recorded a tree.
+func Peek(o Options, last stage.Entry) (State, error) {
+	w := &Workspace{Options: o, repo: o.checkout()}
+	if w.repo == nil || last.Tree == "" {
+		return State{}, nil
+	}
+
+	if _, branch := w.repo.Head(); o.Settings.Branch != "" && branch != o.Settings.Branch {
+		tree := w.repo.Resolve("refs/heads/" + o.Settings.Branch + "^{tree}")
+		return State{Work: w.Identify(tree)}, nil
+	}
+
+	if _, err := w.preview(last); err != nil {
+		return State{}, err
+	}
+	return w.State(), nil
+}
+
+// Foresee returns the refusal with which a run would be met in its checkout, given the last entry that recorded a tree.
+func Foresee(o Options, last stage.Entry) error {
+	s, live := o.Settings, o.Run.ReadLive()
+	if live.Running() {
+		return run.LockedBy(live.Process.PID)
+	}
+
+	repo := o.checkout()
+	if repo == nil {
+		return nil
+	}
+	if isLocked(repo) {
+		return stage.Stopf(stage.Locked, "another run is working in this tree").Hintf("see it with loopty status")
+	}
+
+	// What a killed run left half done is its own, and the next start finishes it.
+	if wasKilled := live.Process.PID != 0 && live.Reason == ""; wasKilled || live.Pending != nil {
+		return nil
+	}
+	if command := repo.Unfinished(); command != "" && !s.Worktree {
+		return git.RefuseUnfinished(command)
+	}
+	if s.IncludeDirty || s.NoCommit || repo.Unfinished() != "" {
+		return nil
+	}
+
+	w := &Workspace{Options: o, repo: repo}
+	edited, err := w.preview(last)
+	if err != nil || len(edited) == 0 {
+		return err
+	}
+	return w.refuseEdits(edited)
 }
 
 // UncommittedSince describes the working files, untracked ones included, against a commit.
@@ -35,8 +113,7 @@ func UncommittedSince(repo *git.Repo, rev string) (stage.Change, error) {
 		base = fork
 	}
 
-	head, _ := repo.Head()
-	headTree, err := repo.TreeOf(head)
+	headTree, err := repo.TreeOf(repo.Resolve("HEAD"))
 	if err != nil {
 		return stage.Change{}, err
 	}
@@ -58,19 +135,17 @@ func UncommittedSince(repo *git.Repo, rev string) (stage.Change, error) {
 
 // TreeWithout returns the head's tree with an iteration's commit taken out. Files that are outside the tree stay as
 // they are.
-func TreeWithout(w *Workspace, e stage.Entry) (string, error) {
+func (w *Workspace) TreeWithout(e stage.Entry) (tree string, err error) {
 	before, err := w.repo.TreeOf(e.Base)
 	if err != nil {
 		return "", err
 	}
+	if before, err = w.repo.Overlay(before, e.Commit, w.Outside, nil); err != nil {
+		return "", err
+	}
 
-	var tree string
 	var conflicts []string
 	err = inTempFolder(w.Run.TempPrefix(), func(dir string) (err error) {
-		before, err = w.repo.Overlay(before, e.Commit, w.Outside, nil)
-		if err != nil {
-			return err
-		}
 		tree, conflicts, err = w.repo.Reverted(dir, w.head, before, e.Commit)
 		return err
 	})
@@ -82,106 +157,22 @@ func TreeWithout(w *Workspace, e stage.Entry) (string, error) {
 	return tree, err
 }
 
-// Peek returns the state that a run would find its checkout in, given the last entry that recorded a tree.
-func Peek(o Options, last stage.Entry) (State, error) {
-	repo := o.Project.Repo
-	if repo != nil && o.Settings.Worktree {
-		repo = WorktreeOf(o.Project, o.Run)
-	}
-	if repo == nil || last.Tree == "" {
-		return State{}, nil
-	}
-
-	w := &Workspace{Options: o, repo: repo}
-	if _, branch := repo.Head(); o.Settings.Branch != "" && branch != o.Settings.Branch {
-		tree := repo.Resolve("refs/heads/" + o.Settings.Branch + "^{tree}")
-		return State{Work: w.Identify(tree)}, nil
-	}
-
-	err := inTempFolder("loopty-", func(dir string) error {
-		survey, err := w.survey(filepath.Join(dir, "index"))
-		if err != nil {
-			return err
-		}
-		found, err := w.findCarried(survey, last)
-		if err != nil || found.carried {
-			return err
-		}
-		return w.adoptCleanHead()
-	})
-	if err != nil {
-		return State{}, err
-	}
-	return w.State(), nil
-}
-
-// Foresee returns the refusal with which a run would be met in its checkout, given the last entry that recorded a tree.
-func Foresee(o Options, last stage.Entry) error {
-	s, live := o.Settings, o.Run.ReadLive()
-	if live.Running() {
-		return run.LockedBy(live.Process.PID)
-	}
-
-	repo := o.Project.Repo
-	if repo != nil && s.Worktree {
-		repo = WorktreeOf(o.Project, o.Run)
-	}
-	if repo == nil {
-		return nil
-	}
-	if isLocked(repo) {
-		return stage.Stopf(stage.Locked, "another run is working in this tree").Hintf("see it with loopty status")
-	}
-
-	// What a killed run left half done is its own, and the next start finishes it.
-	if wasKilled := live.Process.PID != 0 && live.Reason == ""; wasKilled || live.Pending != nil {
-		return nil
-	}
-	if command := repo.Unfinished(); command != "" && !s.Worktree {
-		return git.RefuseUnfinished(command)
-	}
-	if s.IncludeDirty || s.NoCommit || repo.Unfinished() != "" {
-		return nil
-	}
-
-	w := &Workspace{Options: o, repo: repo}
-	return inTempFolder("loopty-", func(dir string) error {
-		survey, err := w.survey(filepath.Join(dir, "index"))
-		if err != nil {
-			return err
-		}
-		found, err := w.findCarried(survey, last)
-		if err != nil || found.carried {
-			return err
-		}
-
-		if edited := without(survey.Edited, w.unaddable()); len(edited) > 0 {
-			return w.refuseEdits(edited)
-		}
-		return nil
-	})
-}
-
 // CloneAt makes dir a fresh clone whose files are those of a tree or a commit.
-func CloneAt(w *Workspace, dir, tree string) error {
-	commit := w.repo.Resolve(tree + "^{commit}")
-	if commit == "" && tree == w.headTree {
-		commit = w.head
+func (w *Workspace) CloneAt(dir, rev string) error {
+	if rev == w.headTree && w.head != "" {
+		rev = w.head
 	}
 
-	if commit == "" {
-		snapshot, err := w.repo.Snapshot(tree, "Work under review", w.head)
-		if err != nil {
-			return err
-		}
-		commit = snapshot
+	commit, err := w.repo.CommitOf(rev)
+	if err != nil {
+		return err
 	}
 	return w.repo.Clone(dir, commit)
 }
 
 // KeptSince lists the files in which the branch differs from an earlier head. Where nothing is committed, it compares
 // the accepted files with an earlier base. It lists none if git cannot tell.
-func KeptSince(w *Workspace, head, base string) []stage.File {
+func (w *Workspace) KeptSince(head, base string) []stage.File {
 	now := w.base
 	if !w.Settings.NoCommit {
 		base, _ = w.repo.TreeOf(head)
@@ -190,4 +181,18 @@ func KeptSince(w *Workspace, head, base string) []stage.File {
 
 	change, _ := w.repo.Change(base, now)
 	return change.Files
+}
+
+// FilesOf lists the files in which an entry's tree differs from the last one that was accepted.
+// It returns none if the repository no longer has those trees.
+func FilesOf(repo *git.Repo, e stage.Entry) []string {
+	base, err := repo.TreeOf(e.Base)
+	if err != nil {
+		return nil
+	}
+	change, err := repo.Change(cmp.Or(e.Accepted, base), e.Tree)
+	if err != nil {
+		return nil
+	}
+	return git.Paths(change.Files)
 }

@@ -71,25 +71,6 @@ func (w *Workspace) switchBranch() error {
 	return errors.Join(err, w.dropNote())
 }
 
-// undoSetupEdits takes out what --setup did to tracked files, since that is no one's work.
-func (w *Workspace) undoSetupEdits() error {
-	survey, err := w.survey(run.IndexFile(w.repo))
-	if err != nil || len(survey.Edited) == 0 {
-		return err
-	}
-
-	w.theirs.hide(slices.Concat(survey.Untracked, survey.Ignored))
-	if err := w.adoptHead(); err != nil {
-		return err
-	}
-	if _, err := w.pinAndRestore(w.headTree, w.Run.SetupRef()); err != nil {
-		return err
-	}
-
-	w.Progress.Warn("--setup changed %s; that is undone, and kept at %s", text.List(survey.Edited), w.Run.SetupRef())
-	return nil
-}
-
 // survey starts loopty's index afresh in a file, and returns what git sees in the checkout.
 func (w *Workspace) survey(indexFile string) (git.Survey, error) {
 	outside := slices.Clone(w.Outside)
@@ -102,9 +83,9 @@ func (w *Workspace) survey(indexFile string) (git.Survey, error) {
 		return git.Survey{}, err
 	}
 
-	*w = Workspace{Options: w.Options, Ledger: w.Ledger, repo: w.repo, index: index, tracker: w.tracker, swept: w.swept}
-	w.theirs = usersFiles{index: index, ledger: w.Ledger, run: w.Run, progress: w.Progress, quiet: w.Borrowed}
-	w.uncommitted = uncommitted{index: index, progress: w.Progress, ref: w.Run.AcceptedRef()}
+	*w = Workspace{
+		Options: w.Options, Ledger: w.Ledger, repo: w.repo, index: index, journalFiles: w.journalFiles, swept: w.swept,
+	}
 	return survey, nil
 }
 
@@ -118,9 +99,7 @@ func (w *Workspace) Open(ctx context.Context, last stage.Entry) error {
 	if err := w.sortUncommitted(ctx, survey, last); err != nil {
 		return err
 	}
-	if w.Settings.NoCommit {
-		w.uncommitted.noteStaged()
-	}
+	w.noteStaged()
 	if err := w.repo.StartAgentTrace(); err != nil {
 		return err
 	}
@@ -130,10 +109,10 @@ func (w *Workspace) Open(ctx context.Context, last stage.Entry) error {
 		w.noteSweep(last.Base, w.head)
 	}
 
-	if err := w.theirs.start(survey); err != nil {
+	if err := w.startLedger(survey); err != nil {
 		return err
 	}
-	if err := w.uncommitted.keep(w.headTree, w.base); err != nil {
+	if err := w.keepBase(); err != nil {
 		return err
 	}
 	if !w.Carrying() {
@@ -158,19 +137,19 @@ func (w *Workspace) sortUncommitted(ctx context.Context, survey git.Survey, last
 		return w.dropMerge(last)
 	}
 
-	edited := without(survey.Edited, w.unaddable())
+	edited := w.committable(survey.Edited)
 	if len(found.recorded) > 0 && len(edited) == 0 && !s.IncludeDirty {
 		w.Progress.Warn("the tree has changed since iteration %d, so its new files now count as yours "+
 			"and will not be committed: %s", last.Iteration, text.List(found.recorded))
 	}
 
 	clear(w.index.UserFiles)
-	w.theirs.hide(survey.Ignored)
+	w.hide(survey.Ignored)
 	if s.IncludeDirty {
 		return w.commitUsersWork(ctx, found.unlanded)
 	}
 
-	w.theirs.hide(survey.Untracked)
+	w.hide(survey.Untracked)
 	switch {
 	case s.NoCommit:
 		return w.adoptHead()
@@ -180,13 +159,11 @@ func (w *Workspace) sortUncommitted(ctx context.Context, survey git.Survey, last
 	return w.adoptCleanHead()
 }
 
-// unaddable lists the files that git refused in the last scan. No commit can take their edits.
-func (w *Workspace) unaddable() []string {
-	var paths []string
-	for _, file := range w.index.Unaddable {
-		paths = append(paths, file.Path)
-	}
-	return paths
+// committable drops the files that git refused in the last scan. No commit can take their edits.
+func (w *Workspace) committable(edited []string) []string {
+	return slices.DeleteFunc(slices.Clone(edited), func(path string) bool {
+		return slices.ContainsFunc(w.index.Unaddable, func(file git.Unaddable) bool { return file.Path == path })
+	})
 }
 
 func (w *Workspace) refuseEdits(edited []string) error {
@@ -232,7 +209,7 @@ func (w *Workspace) findCarried(survey git.Survey, last stage.Entry) (finding, e
 		return finding{}, err
 	}
 
-	w.theirs.hide(slices.Concat(theirs, survey.Ignored))
+	w.hide(slices.Concat(theirs, survey.Ignored))
 	if err := w.adoptHead(); err != nil {
 		return finding{}, err
 	}
@@ -323,7 +300,7 @@ func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) erro
 			Hintf("list that file in .gitignore, or pass --allow-secret for it")
 	}
 
-	err = CommitOwn(w, "Commit the work that was here before the loop\n", func(message string) error {
+	err = w.CommitOwn("Commit the work that was here before the loop\n", func(message string) error {
 		return w.commit(ctx, git.Commit{Tree: tree, Message: message})
 	})
 	if refusal, refused := errors.AsType[*git.Refusal](err); refused {

@@ -28,7 +28,7 @@ type Recovery struct {
 
 // Reopen takes the checkout as a killed invocation left it. Pending is the iteration that was under way on a branch,
 // or nil. With midCommit, the kill fell while the branch moved.
-func Reopen(w *Workspace, pending *run.Pending, branch string, midCommit bool) (*Recovery, error) {
+func (w *Workspace) Reopen(pending *run.Pending, branch string, midCommit bool) (*Recovery, error) {
 	r := &Recovery{work: w, pending: pending, branch: branch, over: time.Now()}
 	if died := w.Run.LastAlive(); !died.IsZero() {
 		r.over = died.Add(orphanGrace)
@@ -85,7 +85,7 @@ func (r *Recovery) sortFiles(survey git.Survey) error {
 	if wasGiven {
 		newSince = time.Now()
 	}
-	if err := w.theirs.resume(survey, p, newSince); err != nil {
+	if err := w.resumeLedger(survey, p, newSince); err != nil {
 		return err
 	}
 	if wasGiven {
@@ -93,7 +93,7 @@ func (r *Recovery) sortFiles(survey git.Survey) error {
 		if err != nil {
 			return err
 		}
-		if err := w.theirs.claim(slices.DeleteFunc(made, w.index.Hidden), nil); err != nil {
+		if err := w.claim(slices.DeleteFunc(made, w.index.Hidden), nil); err != nil {
 			return err
 		}
 	}
@@ -105,7 +105,7 @@ func (r *Recovery) sortFiles(survey git.Survey) error {
 	// A file that is as the run once had it is nobody's edit, however late it was written.
 	edited, known := survey.Edited, []string{p.Given}
 	if !wasGiven {
-		edited = w.theirs.writtenSince(r.over, edited)
+		edited = w.writtenSince(r.over, edited)
 		known = []string{cmp.Or(p.Entry.Tree, p.Before), p.Before}
 	}
 	for _, tree := range known {
@@ -173,7 +173,7 @@ func (r *Recovery) Salvage() error {
 	}
 	w.Progress.Warn("iteration %d was cut off before it could finish%s", e.Iteration, note)
 
-	if err := w.theirs.inspect("that iteration, or something since,"); err != nil {
+	if err := w.Ledger.Inspect("that iteration, or something since,"); err != nil {
 		return err
 	}
 

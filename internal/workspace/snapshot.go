@@ -33,7 +33,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 	if err := w.look(); err != nil {
 		return Snapshot{}, err
 	}
-	w.overtaken = false // Nothing has been judged yet.
+	w.needsRecheck = false // Nothing has been judged yet.
 
 	if err := w.Scan(); err != nil {
 		return Snapshot{}, err
@@ -75,7 +75,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 
 // lookBeyondTree deals with what the agent did that the working tree does not show.
 func (w *Workspace) lookBeyondTree() error {
-	if err := w.theirs.inspect("the agent"); err != nil {
+	if err := w.Ledger.Inspect("the agent"); err != nil {
 		return err
 	}
 
@@ -83,10 +83,12 @@ func (w *Workspace) lookBeyondTree() error {
 		w.Progress.WarnOnce("neither committed nor undone: %s", what)
 	}
 
-	if err := w.uncommitted.putBackStaged(w.headTree); err != nil {
-		return err
+	if w.staged != "" {
+		if err := w.index.PutBackStaged(w.headTree, w.staged); err != nil {
+			return err
+		}
 	}
-	return w.uncommitted.warnOfDiscarded(w.headTree, w.base, w.Live.Pending.Before, w.tree)
+	return w.warnOfDiscarded()
 }
 
 // leaveOutMerged keeps the checks from blaming the agent for what the other side of a merge brought.
@@ -131,7 +133,7 @@ func (w *Workspace) UndoSideEffects(culprit string, spareNew bool) error {
 		return err
 	}
 
-	if err := w.theirs.inspect(culprit); err != nil {
+	if err := w.Ledger.Inspect(culprit); err != nil {
 		return err
 	}
 
@@ -202,7 +204,7 @@ func (w *Workspace) recheckIfEdited(files []stage.File) error {
 
 	if unexplained := without(without(edited, seen.paths), without(seen.habitual, work)); len(unexplained) > 0 {
 		seen.paths = append(seen.paths, unexplained...)
-		w.overtaken = true
+		w.needsRecheck = true
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ func (w *Workspace) Lend(pause func() error) error {
 	if err != nil {
 		return err
 	}
-	if err := w.theirs.inspect("the agent"); err != nil {
+	if err := w.Ledger.Inspect("the agent"); err != nil {
 		return err
 	}
 	if err := w.recordGiven(given); err != nil {
@@ -159,13 +159,11 @@ func (w *Workspace) sortUsersChanges() error {
 	}
 	w.user.paths = nil
 
-	now, err := w.theirs.claimAfterPause(given)
+	now, err := w.claimAfterPause(given)
 	if err != nil {
 		return err
 	}
-	if w.Settings.NoCommit {
-		w.uncommitted.noteStaged()
-	}
+	w.noteStaged()
 	if now == given {
 		return w.recordGiven("")
 	}
@@ -231,15 +229,15 @@ func (w *Workspace) adoptUsersChanges(now string, paths []string) error {
 
 	if pending != nil && pending.Entry.Tree != "" && w.tree != judged {
 		pending.Entry.Tree = w.tree
-		w.overtaken = true
+		w.needsRecheck = true
 	}
-	return w.uncommitted.keep(w.headTree, w.base)
+	return w.keepBase()
 }
 
 // leaveToUser keeps the user's edits of some tracked files out of every tree, commit and restore.
 func (w *Workspace) leaveToUser(paths []string) {
 	w.user.paths = paths
-	w.theirs.hide(paths)
+	w.hide(paths)
 }
 
 // scanFrom returns the working files less the user's edits. Where the user has edited one of the agent's files,

@@ -1,8 +1,32 @@
+// Package workspace keeps a run's checkout right: it knows whose files are whose, and it pins, commits and restores.
+//
+// Three trees describe a checkout. The head's tree is what the branch holds. The base is the last tree that was
+// accepted, which is the head's except under --no-commit. The working tree is the files as they are, less the user's
+// own and .loopty/. Where it differs from the base, work is being carried.
+//
+// The package holds these rules, and e2e/sequence_test.go checks the first six after every step of random sequences.
+//
+//  1. loopty overwrites nothing that it has no copy of. A tree is pinned before its files are put back, and whatever
+//     else stands in the way is moved aside. A command that says it changed nothing changed nothing (restore.go).
+//  2. The user's files stay the user's, wherever an agent moves them. They are written down and copied before any
+//     agent starts. They enter no commit and no pin, and a loss is reported with the command that makes it good
+//     (userfiles.go, and package keep).
+//  3. A commit holds what the agent changed and nothing else. Every scan starts from git's own index, and what was
+//     uncommitted at the start is either recorded as carried work or is the user's (open.go, snapshot.go).
+//  4. A person's commits and pulls stay on the branch, whenever they are made. The reflog says who moved the branch.
+//     A commit that was pushed is never taken off it in silence (history.go).
+//  5. What lands is the tree that was judged, and it went through the user's hooks (land.go, commit.go).
+//  6. The same command always goes on. Each step that a kill could leave half done is written down first, and the
+//     next invocation finishes it (recover.go, restore.go).
+//  7. A worktree behaves like the checkout, with the same hooks and submodules (place.go).
+//  8. An agent's push fails, and a ref that it deletes is pinned. What else it does beyond the files, such as a stash,
+//     is said in one warning each. watch.go holds this rule.
 package workspace
 
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"loopty/internal/config"
@@ -19,13 +43,18 @@ type Workspace struct {
 	// Ledger keeps the files that git does not protect. It is set once the checkout is locked.
 	Ledger *keep.Ledger
 
-	repo    *git.Repo
-	index   *git.Index
-	tracker *Tracker
+	repo  *git.Repo
+	index *git.Index
+	// journalFiles lists the journal's files that are yet to be committed.
+	journalFiles []string
 
-	theirs      usersFiles
-	uncommitted uncommitted
-	user        userEdits
+	// untracked lists the untracked files that were the user's at the start.
+	untracked []string
+	user      userEdits
+	// Under --no-commit, staged is the tree in the user's index, or "" if that is not to be put back.
+	// keptBase is then the commit that keeps the latest base, or "".
+	staged   string
+	keptBase string
 
 	head     string
 	branch   string
@@ -34,15 +63,15 @@ type Workspace struct {
 	tree     string
 	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
 	agentTip string
-	// included is what the commit under way does to a file that is outside the tree, or nil.
-	included *inclusion
+	// included is what the commit under way does to a file that is outside the tree.
+	included inclusion
 
 	// pinned is the last tree that may be overwritten without another pin.
 	pinned string
-	// overtaken is set once the checks may have seen other files than the working tree's.
-	overtaken   bool
-	underChecks editsUnderChecks
-	swept       sweep
+	// needsRecheck is set once the checks may have seen other files than the working tree's.
+	needsRecheck bool
+	underChecks  editsUnderChecks
+	swept        sweep
 
 	// touched is set while something other than the worker may have changed the checkout.
 	touched bool
@@ -68,14 +97,6 @@ type Options struct {
 
 // Repo returns the checkout's repository.
 func (w *Workspace) Repo() *git.Repo { return w.repo }
-
-// Tracker returns what commits the journal.
-func (w *Workspace) Tracker() *Tracker {
-	if w.tracker == nil {
-		w.tracker = &Tracker{work: w}
-	}
-	return w.tracker
-}
 
 // Dir returns where agents and checks run: the project's folder, or its twin in a worktree.
 func (w *Workspace) Dir() string { return w.Project.DirIn(w.repo.Root) }
@@ -203,7 +224,7 @@ func (w *Workspace) Scan() error {
 	if err != nil {
 		return err
 	}
-	tree, err = withIncluded(w, tree)
+	tree, err = w.withIncluded(tree)
 	if err != nil {
 		return err
 	}
@@ -219,13 +240,29 @@ func (w *Workspace) WriteGitIndex() error {
 	return w.index.WriteGitIndex(w.headTree)
 }
 
-// UsersFiles lists the untracked files that were the user's at the start.
-func (w *Workspace) UsersFiles() []string { return w.theirs.untracked }
+// without returns the paths that are not among the others.
+func without(paths, others []string) []string {
+	sorted := slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		_, found := slices.BinarySearch(sorted, path)
+		return found
+	})
+}
 
-// Close drops the copies of the user's files. While an iteration is pending they stay, for the invocation that
-// finishes it.
-func (w *Workspace) Close() {
-	if w.Live.Pending == nil {
-		w.theirs.close()
+// among returns the paths that are among the others.
+func among(paths, others []string) []string { return without(paths, without(paths, others)) }
+
+// splitByTree sorts paths into those that a tree lacks and those that it holds.
+func splitByTree(repo *git.Repo, paths []string, tree string) (lacks, holds []string, err error) {
+	if len(paths) == 0 {
+		return nil, nil, nil
 	}
+
+	files, err := repo.Files(tree)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	lacks = without(paths, files)
+	return lacks, without(paths, lacks), nil
 }

@@ -12,7 +12,6 @@ import (
 	"loopty/internal/plan"
 	"loopty/internal/stage"
 	"loopty/internal/text"
-	"loopty/internal/workspace"
 )
 
 // tickLine ticks the current task for an agent that cannot write the plan's file, as one in a sandbox cannot.
@@ -103,7 +102,7 @@ func (l *List) Include() error {
 		return nil
 	}
 	if l.isFiledAway && l.file.tracked != "" {
-		return workspace.IncludeDeletion(l.work, l.file.tracked)
+		return l.work.IncludeDeletion(l.file.tracked)
 	}
 
 	changed := !bytes.Equal(l.edit.Allowed, l.file.data) || !bytes.Equal(l.file.data, l.file.given)
@@ -119,7 +118,7 @@ func (l *List) Include() error {
 	if err != nil || bytes.Equal(next, committed) {
 		return err
 	}
-	return workspace.Include(l.work, l.file.tracked, next)
+	return l.work.Include(l.file.tracked, next)
 }
 
 // toCommit returns what a commit should have in place of the version of the file that the branch has.

@@ -97,7 +97,7 @@ func (o Reopening) Include(w *workspace.Workspace) error {
 	if err != nil || bytes.Equal(opened, committed) {
 		return err
 	}
-	return workspace.Include(w, o.name, opened)
+	return w.Include(o.name, opened)
 }
 
 // Write opens the boxes in the plan's file, and notes in the run's state how the plan then stands.
