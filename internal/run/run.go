@@ -80,11 +80,8 @@ func (r Run) ChangedDir() string { return r.StateFile("changed") }
 // RestoredFile names the killed invocation whose guarded files have been put back.
 func (r Run) RestoredFile() string { return r.StateFile("restored") }
 
-// RefsFile holds the branches, tags and stash entries for as long as an agent works.
+// RefsFile holds the branches, tags, stash entries and git's settings for as long as an agent works.
 func (r Run) RefsFile() string { return r.StateFile("refs.json") }
-
-// HookSettingsFile holds git's settings for as long as an agent works, if they define hooks.
-func (r Run) HookSettingsFile() string { return r.StateFile("hook-settings.json") }
 
 // HeartbeatFile is touched for as long as an invocation or its agent lives.
 func (r Run) HeartbeatFile() string { return r.StateFile("alive") }

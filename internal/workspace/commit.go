@@ -162,7 +162,7 @@ func (c *Committer) afterCommit(ctx context.Context, parent, judged string) (aga
 // takeBack takes loopty's commit off the branch, unless a person has built on it.
 func (c *Committer) takeBack(parent string) error {
 	w := c.Work
-	if head, _ := w.Repo().Head(); head != c.made {
+	if head, _ := w.repo.Head(); head != c.made {
 		w.Progress.Warn("%s has not passed the checks as the hook left it, but stays, since the branch has moved on",
 			text.ShortCommit(c.made))
 		return nil

@@ -21,15 +21,21 @@ import (
 
 // A RepoWatch compares the repository before and after each agent of one run.
 type RepoWatch struct {
-	work *Workspace
-
-	settings settingsRecord
-	// These two describe the commit hooks as the agent found them.
-	hooksDir string
-	hadHooks bool
-	refs     git.Refs
+	work   *Workspace
+	before repoRecord
 	// visits counts the times that an agent has gone to each other branch.
 	visits map[string]int
+}
+
+// A repoRecord is the repository as an agent found it. It is on the disk for as long as the agent works, since a kill
+// may fall before it is compared.
+type repoRecord struct {
+	git.Refs
+	Settings []git.SettingsFile `json:"settings"`
+	// Hooks names the hooks that the settings define.
+	Hooks []string `json:"hooks"`
+	// HooksDir is the folder of the commit hooks, or "" if it held none.
+	HooksDir string `json:"hooks_dir"`
 }
 
 // NewRepoWatch returns a watch that has seen nothing yet.
@@ -37,78 +43,120 @@ func NewRepoWatch(w *Workspace) *RepoWatch { return &RepoWatch{work: w, visits: 
 
 // Before is called when an agent is about to have the checkout.
 func (c *RepoWatch) Before() error {
-	if err := c.noteRefs(); err != nil {
+	w := c.work
+	refs, err := w.repo.Refs()
+	if err != nil {
 		return err
 	}
-	if err := c.work.Repo().SaveUnfiltered(c.work.Tree()); err != nil {
+
+	c.before = repoRecord{Refs: refs, Settings: w.repo.SettingsFiles()}
+	for _, hook := range w.repo.SettingsHooks() {
+		c.before.Hooks = append(c.before.Hooks, hook.Name)
+	}
+
+	// The ledger guards every place where a commit hook can be, whether or not one is.
+	// husky's own hooks are in .husky/_, and run the project's scripts of the same names in .husky.
+	dir := w.repo.HooksDir()
+	var places []string
+	for _, name := range git.CommitHooks {
+		places = append(places, filepath.Join(dir, name))
+		if filepath.Base(dir) == "_" {
+			places = append(places, filepath.Join(filepath.Dir(dir), name))
+		}
+	}
+	if slices.ContainsFunc(places, text.Exists) {
+		c.before.HooksDir = dir
+	}
+
+	data, err := json.Marshal(c.before)
+	if err != nil {
 		return err
 	}
-	if err := c.noteSettings(); err != nil {
+	if err := text.WritePrivate(w.Run.RefsFile(), data); err != nil {
+		return fmt.Errorf("recording the branches, the tags and git's settings: %w", err)
+	}
+
+	if err := w.repo.SaveUnfiltered(w.tree); err != nil {
 		return err
 	}
-	return c.watchHooks()
+	return w.Ledger.WatchHooks(places, w.headHolds)
+}
+
+// headHolds reports whether the head has the file at an absolute path.
+func (w *Workspace) headHolds(path string) bool {
+	within, isInside := strings.CutPrefix(path, w.repo.Root+"/")
+	return isInside && w.head != "" && w.repo.Resolve(w.head+":"+within) != ""
 }
 
 // After is called when the agent has ended, before its files are read.
 func (c *RepoWatch) After() error {
-	c.warnOfVisit()
-	if err := c.compareRefs(c.work.Live.Iteration, c.work.Branch()); err != nil {
+	w := c.work
+
+	// One visit to another branch is a slip, and two are probably what the goal asks for.
+	if _, branch := w.repo.Head(); branch != "" && branch != w.branch {
+		c.visits[branch]++
+		if c.visits[branch] == 2 {
+			w.Progress.Warn("agents keep going to the branch %s; if the goal asks for that, run with --branch %s",
+				branch, text.Quote(branch))
+		}
+	}
+
+	if err := w.compareRepo(c.before, w.Live.Iteration, w.branch); err != nil {
 		return err
 	}
-	if err := c.compareSettings(); err != nil {
-		return err
-	}
-	return c.work.Ledger.CheckHooks()
+	return w.Ledger.CheckHooks()
 }
 
-// noteRefs remembers the refs, on the disk too, since a kill may fall before they are compared.
-func (c *RepoWatch) noteRefs() (err error) {
-	if c.refs, err = c.work.Repo().Refs(); err != nil {
-		return err
-	}
-
-	data, err := json.Marshal(c.refs)
-	if err != nil {
-		return err
-	}
-	if err := text.WritePrivate(c.work.Run.RefsFile(), data); err != nil {
-		return fmt.Errorf("recording the branches and tags: %w", err)
-	}
-	return nil
-}
-
-// AfterKill pins the refs that vanished under an agent whose run was killed, and puts back the hooks in git's
-// settings.
+// AfterKill does for an agent whose run was killed what RepoWatch.After would have done about refs and settings.
 func (w *Workspace) AfterKill() error {
-	c := NewRepoWatch(w)
-	if err := c.compareSettingsAfterKill(); err != nil {
-		return err
-	}
-
+	var before repoRecord
 	data, _ := os.ReadFile(w.Run.RefsFile())
-	if isRecorded := json.Unmarshal(data, &c.refs) == nil; !isRecorded {
+	if isRecorded := json.Unmarshal(data, &before) == nil; !isRecorded {
 		return nil
 	}
 
+	// A file that was written after the agent had ended is the user's doing. So is one at a new path, as with another HOME.
+	ended := w.Run.LastAlive().Add(2 * proc.Pulse)
+	for i, file := range w.repo.SettingsFiles()[:len(before.Settings)] {
+		info, err := os.Stat(file.Path)
+		if file.Path != before.Settings[i].Path || (err == nil && info.ModTime().After(ended)) {
+			before.Settings[i] = file
+		}
+	}
+
 	killed := w.Run.ReadLive()
-	return c.compareRefs(killed.Iteration, killed.Branch)
+	return w.compareRepo(before, killed.Iteration, killed.Branch)
+}
+
+// compareRepo deals with what has changed since a record was made, in an iteration on a branch, and drops the record.
+func (w *Workspace) compareRepo(before repoRecord, iteration int, branch string) error {
+	if err := w.compareRefs(before.Refs, iteration, branch); err != nil {
+		return err
+	}
+	if err := w.compareSettings(before); err != nil {
+		return err
+	}
+	return os.RemoveAll(w.Run.RefsFile())
 }
 
 // compareRefs pins each branch, tag and stash entry that has vanished in an iteration on a branch. It does not put them
 // back, since the goal may have asked for that, or the user may have done it.
-func (c *RepoWatch) compareRefs(iteration int, branch string) error {
-	w := c.work
-	now, err := w.Repo().Refs()
+func (w *Workspace) compareRefs(before git.Refs, iteration int, branch string) error {
+	now, err := w.repo.Refs()
 	if err != nil {
 		return err
 	}
 
 	var gone []string
 	pins, folder := map[string]string{}, w.Run.GoneRefs(iteration)
-	for name, object := range c.refs.Tips {
+	for name, object := range before.Tips {
+		if now.Tips[name] != "" {
+			continue
+		}
+
 		// The workspace puts the run's own branch back. Another run removes its branch once it has pinned it.
 		short, isBranch := strings.CutPrefix(name, "heads/")
-		if now.Tips[name] != "" || (isBranch && (short == branch || c.isShipped(short, object))) {
+		if isBranch && (short == branch || w.repo.Resolve(w.Project.Run(short).ShippedRef()) == object) {
 			continue
 		}
 		gone = append(gone, strings.TrimPrefix(short, "tags/"))
@@ -121,7 +169,7 @@ func (c *RepoWatch) compareRefs(iteration int, branch string) error {
 			"to get them back: git fetch . %s", text.List(gone), text.Quote(folder+"/*:refs/*")))
 	}
 
-	for _, entry := range c.refs.Stash {
+	for _, entry := range before.Stash {
 		if entry.By != AgentCommitter && !slices.Contains(now.Stash, entry) {
 			ref := w.Run.StashRef(entry.Commit)
 			pins[ref] = entry.Commit
@@ -132,7 +180,7 @@ func (c *RepoWatch) compareRefs(iteration int, branch string) error {
 
 	// The agent may have had git prune the objects too, and that must not stop every later start.
 	if len(pins) > 0 {
-		if err := w.Repo().KeepAll(pins); err != nil {
+		if err := w.repo.KeepAll(pins); err != nil {
 			losses = []string{fmt.Sprintf("refs vanished while the agent worked, and %s cannot be pinned: %v",
 				text.List(slices.Sorted(maps.Values(pins))), err)}
 		}
@@ -141,96 +189,28 @@ func (c *RepoWatch) compareRefs(iteration int, branch string) error {
 		w.Progress.Warn("%s", loss)
 	}
 
-	c.warnOfStash(now.Stash, branch)
-	return os.RemoveAll(w.Run.RefsFile())
-}
-
-func (c *RepoWatch) isShipped(branch, tip string) bool {
-	return c.work.Repo().Resolve(c.work.Project.Run(branch).ShippedRef()) == tip
-}
-
-func (c *RepoWatch) warnOfStash(now []git.Stashed, branch string) {
 	// Worktrees share one stash, so an entry is this agent's only if it was made on this branch.
-	for _, entry := range now {
-		isOurs := entry.By == AgentCommitter && (entry.Branch == branch || !c.work.Settings.Worktree)
-		if isOurs && !slices.Contains(c.refs.Stash, entry) {
-			c.work.Progress.Warn("the agent left work in the stash, where no check sees it; git stash apply %s brings it back",
+	for _, entry := range now.Stash {
+		isOurs := entry.By == AgentCommitter && (entry.Branch == branch || !w.Settings.Worktree)
+		if isOurs && !slices.Contains(before.Stash, entry) {
+			w.Progress.Warn("the agent left work in the stash, where no check sees it; git stash apply %s brings it back",
 				text.ShortCommit(entry.Commit))
 		}
-	}
-}
-
-// warnOfVisit speaks at the second visit, since one is a slip and two are probably what the goal asks for.
-func (c *RepoWatch) warnOfVisit() {
-	_, branch := c.work.Repo().Head()
-	if branch == "" || branch == c.work.Branch() {
-		return
-	}
-
-	c.visits[branch]++
-	if c.visits[branch] == 2 {
-		c.work.Progress.Warn("agents keep going to the branch %s; if the goal asks for that, run with --branch %s",
-			branch, text.Quote(branch))
-	}
-}
-
-// A settingsRecord is git's settings as the agent found them.
-type settingsRecord struct {
-	Files []git.SettingsFile `json:"files"`
-	// Hooks names the hooks that they define.
-	Hooks []string `json:"hooks"`
-}
-
-// noteSettings remembers the settings. If they define hooks it does so on the disk too, for the case of a kill.
-func (c *RepoWatch) noteSettings() error {
-	repo := c.work.Repo()
-	c.settings = settingsRecord{Files: repo.SettingsFiles()}
-	for _, hook := range repo.SettingsHooks() {
-		c.settings.Hooks = append(c.settings.Hooks, hook.Name)
-	}
-	if len(c.settings.Hooks) == 0 {
-		return nil
-	}
-
-	data, err := json.Marshal(c.settings)
-	if err != nil {
-		return err
-	}
-	if err := text.WritePrivate(c.work.Run.HookSettingsFile(), data); err != nil {
-		return fmt.Errorf("recording the hooks in git's settings: %w", err)
 	}
 	return nil
 }
 
-// compareSettingsAfterKill leaves alone a file that was written after the agent had ended, since the user did that.
-func (c *RepoWatch) compareSettingsAfterKill() error {
-	data, _ := os.ReadFile(c.work.Run.HookSettingsFile())
-	now := c.work.Repo().SettingsFiles()
-	if json.Unmarshal(data, &c.settings) != nil || len(c.settings.Files) != len(now) {
-		return nil
-	}
-
-	ended := c.work.Run.LastAlive().Add(2 * proc.Pulse)
-	for i, file := range now {
-		if info, err := os.Stat(file.Path); err == nil && info.ModTime().After(ended) {
-			c.settings.Files[i] = file
-		}
-	}
-	return c.compareSettings()
-}
-
 // compareSettings puts back the settings by which a hook was changed or switched off, and warns of every change.
 // It names the keys and not the values, which may be secret.
-func (c *RepoWatch) compareSettings() error {
-	repo := c.work.Repo()
-	changed := slices.DeleteFunc(repo.ChangedSettings(c.settings.Files, repo.SettingsFiles()), git.IsRoutineSetting)
+func (w *Workspace) compareSettings(before repoRecord) error {
+	changed := slices.DeleteFunc(w.repo.ChangedSettings(before.Settings, w.repo.SettingsFiles()), git.IsRoutineSetting)
 
 	var restored []string
 	for _, key := range changed {
-		if !c.altersHook(key) {
+		if !w.altersHook(before, key) {
 			continue
 		}
-		if err := repo.RestoreSetting(c.settings.Files, key); err != nil {
+		if err := w.repo.RestoreSetting(before.Settings, key); err != nil {
 			return err
 		}
 		restored = append(restored, key)
@@ -243,52 +223,20 @@ func (c *RepoWatch) compareSettings() error {
 		note = "; " + text.List(restored) + " are put back"
 	}
 	if len(changed) > 0 {
-		c.work.Progress.Warn("git's settings were changed while the agent worked: %s%s", text.List(changed), note)
+		w.Progress.Warn("git's settings were changed while the agent worked: %s%s", text.List(changed), note)
 	}
-	return os.RemoveAll(c.work.Run.HookSettingsFile())
+	return nil
 }
 
 // altersHook reports whether a key that has changed bears on a hook that the agent found. A new hook may stay.
-func (c *RepoWatch) altersHook(key string) bool {
+func (w *Workspace) altersHook(before repoRecord, key string) bool {
 	// Another folder of hooks is one way to remove them.
 	if key == git.HooksPath {
-		return c.hadHooks && c.work.Repo().HooksDir() != c.hooksDir
+		return before.HooksDir != "" && w.repo.HooksDir() != before.HooksDir
 	}
 
 	// With an event in place of a hook's name, a key applies to all of that event's hooks.
 	isAbout := func(name string) bool { return strings.HasPrefix(key, "hook."+name+".") }
-	hadAny := c.hadHooks || len(c.settings.Hooks) > 0
-	return slices.ContainsFunc(c.settings.Hooks, isAbout) || (hadAny && slices.ContainsFunc(git.CommitHooks, isAbout))
-}
-
-// watchHooks has the ledger guard every place where a commit hook can be, whether or not one is.
-func (c *RepoWatch) watchHooks() error {
-	c.hooksDir = c.work.Repo().HooksDir()
-
-	// husky's own hooks are in .husky/_, and run the project's scripts of the same names in .husky.
-	folders := []string{c.hooksDir}
-	if filepath.Base(c.hooksDir) == "_" {
-		folders = append(folders, filepath.Dir(c.hooksDir))
-	}
-
-	var paths []string
-	c.hadHooks = false
-	for _, folder := range folders {
-		for _, name := range git.CommitHooks {
-			path := filepath.Join(folder, name)
-			paths = append(paths, path)
-			c.hadHooks = c.hadHooks || text.Exists(path)
-		}
-	}
-	return c.work.Ledger.WatchHooks(paths, c.isTracked)
-}
-
-func (c *RepoWatch) isTracked(path string) bool {
-	w := c.work
-	within, isInside := strings.CutPrefix(path, w.Repo().Root+"/")
-	if !isInside || w.Head() == "" {
-		return false
-	}
-	files, _ := w.Repo().Files(w.Head(), within)
-	return len(files) > 0
+	hadAny := before.HooksDir != "" || len(before.Hooks) > 0
+	return slices.ContainsFunc(before.Hooks, isAbout) || (hadAny && slices.ContainsFunc(git.CommitHooks, isAbout))
 }
