@@ -147,7 +147,7 @@ func openRun(ctx context.Context, in *cli.Invocation, r command.Request, stages 
 	}
 
 	firstHead, firstBase := w.Head(), w.Base()
-	l.panel = panel.New(l.judge, l, l.shell.Checkout, l.targets)
+	l.panel = panel.New(l.judge, l, l.shell, l.targets)
 	defer l.panel.Close()
 
 	err = stage.Contain(func() error {

@@ -90,7 +90,7 @@ func pairs(r *run, attempt float64) bool {
 		log.Fatal(err)
 	}
 
-	return result.Call == metric.Better
+	return result.Decision == metric.Better
 }
 
 // A tally counts the attempts of one kind.

@@ -1,10 +1,13 @@
-// Package check holds the checks that call no model.
+// Package check judges a tree. It runs the user's commands, scans a change for what must never land, and undoes what
+// the checks themselves do to the checkout. The packages below it hold the checks that need more than that.
 package check
 
 import (
 	"context"
 	"fmt"
+	"io"
 
+	"loopty/internal/git"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -14,11 +17,6 @@ const (
 	VerifyName = "verify"
 	UntilName  = "until"
 )
-
-// Verify passes when the command exits 0.
-func Verify(tools stage.Commander, line string) stage.Check {
-	return Command(VerifyName, tools, line, 0)
-}
 
 // Command is the check that runs a shell line in the run's own folder, and goes by its exit status.
 // A program that cannot be started there is an error, which ends the run.
@@ -70,4 +68,43 @@ func Exited(line string, out stage.Output) stage.Verdict {
 	}
 
 	return stage.Verdict{Result: stage.Fail, Summary: summary, Output: out.Text}
+}
+
+// Review gives the diff to a command, which accepts it by exiting 0. What it prints is its findings.
+func Review(tools stage.Tools, repo *git.Repo, line string) stage.Check {
+	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+		// A diff may be too large to hold, so it is streamed.
+		diff, writer := io.Pipe()
+		written := make(chan error, 1)
+		go func() {
+			written <- repo.Patch(writer, change.Base, change.Tree)
+			_ = writer.Close()
+		}()
+
+		out, err := tools.Shell(ctx, stage.Command{Line: line, Stdin: diff})
+
+		// A command need not read all of its input. Closing the pipe lets git finish.
+		_ = diff.Close()
+		if diffErr := <-written; err == nil && diffErr != nil {
+			err = fmt.Errorf("writing the diff for the reviewer: %w", diffErr)
+		}
+		if err != nil {
+			return stage.Verdict{}, err
+		}
+
+		verdict := Exited(line, out)
+		verdict.Output = out.Text
+
+		done, question := stage.Signal(out.Stdout)
+		verdict.Done = done && verdict.Result == stage.Pass
+
+		if question != "" {
+			verdict.Result = stage.Ask
+			verdict.Summary = question
+		}
+
+		return verdict, nil
+	}
+
+	return stage.Check{Name: "review", Judge: judge}
 }

@@ -87,7 +87,7 @@ func TestAFailureInTheMiddleOfALongOutputIsShown(t *testing.T) {
 		}
 
 		shell := &scripted{prints: before + failure + chatter.String() + "the end\n", exits: []int{1}}
-		got, _ := Verify(shell, "make test").Judge(t.Context(), stage.Change{})
+		got, _ := Command(VerifyName, shell, "make test", 0).Judge(t.Context(), stage.Change{})
 
 		for _, want := range []string{text.Clean(failure), "check.out", "the end"} {
 			if !strings.Contains(got.Output, want) || len(got.Output) > 7<<10 {

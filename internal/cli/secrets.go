@@ -23,7 +23,7 @@ func (in *Invocation) GuardSecrets() {
 	_ = config.Declare(&s).Load(in.Layers) // A mistake in the settings is the command's to report.
 
 	in.Project.Anchor(s.AllowSecret)
-	secret.LearnCheckout(in.Project.Git(), secret.Allowing(s.AllowSecret))
+	secret.LearnCheckout(in.Project.Git(), s.AllowSecret)
 
 	for _, setting := range in.Settings {
 		if slices.Contains(commandSettings, setting.Name) {

@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"loopty/internal/agent"
@@ -14,7 +13,6 @@ import (
 	"loopty/internal/check/weakened"
 	"loopty/internal/cli"
 	"loopty/internal/config"
-	"loopty/internal/git"
 	"loopty/internal/run"
 	"loopty/internal/run/progress"
 	"loopty/internal/stage"
@@ -164,44 +162,33 @@ func checksFor(in *cli.Invocation, s *checkSettings, change stage.Change, clones
 
 // cloneStore runs commands on other trees in a clone, since a person's files are not switched under them.
 func cloneStore(p run.Project, shell check.Standalone, s *checkSettings) *results.Store {
-	clone := func(ctx context.Context, tree string) (string, func(), error) {
-		dir, err := os.MkdirTemp("", "loopty-")
+	clone := func(ctx context.Context, root, tree string) error {
+		commit, err := p.Repo.CommitOf(tree)
 		if err != nil {
-			return "", nil, err
+			return err
 		}
-		remove := func() { _ = os.RemoveAll(dir) }
+		if err := p.Repo.Clone(root, commit); err != nil || s.Setup == "" {
+			return err
+		}
 
-		err = cloneTree(p.Repo, dir, tree)
-		if err == nil && s.Setup != "" {
-			err = setUp(ctx, shell, stage.Command{Line: s.Setup, Dir: p.DirIn(dir)})
+		out, err := shell.Shell(ctx, stage.Command{Line: s.Setup, Dir: p.DirIn(root)})
+		if err == nil && out.Exit != 0 {
+			return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, out.Exit, s.Setup, text.Tail(out.Text, 1000))
 		}
-		if err != nil {
-			remove()
-		}
-		return dir, remove, err
+		return err
 	}
 
 	return &results.Store{
 		Shell:    shell,
 		Identify: func(tree string) string { return tree },
-		Checkout: &results.Checkout{Make: clone, Repo: p.Repo, Within: p.Relative(p.Dir), Setup: &s.Setup},
+		Checkout: &results.Checkout{
+			Clone:      clone,
+			TempPrefix: "loopty-",
+			Repo:       p.Repo,
+			Within:     p.Relative(p.Dir),
+			Setup:      &s.Setup,
+		},
 	}
-}
-
-func cloneTree(repo *git.Repo, dir, rev string) error {
-	commit, err := repo.CommitOf(rev)
-	if err != nil {
-		return err
-	}
-	return repo.Clone(dir, commit)
-}
-
-func setUp(ctx context.Context, shell check.Standalone, c stage.Command) error {
-	out, err := shell.Shell(ctx, c)
-	if err == nil && out.Exit != 0 {
-		return fmt.Errorf("%w with exit %d: %s\n%s", stage.ErrSetup, out.Exit, c.Line, text.Tail(out.Text, 1000))
-	}
-	return err
 }
 
 // noWorse measures the working files, and the change's base in a checkout of its own.

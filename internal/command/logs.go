@@ -134,7 +134,7 @@ func noteRejectedSecrets(repo *git.Repo, log *journal.Log, e stage.Entry) {
 		// An attempt whose ref is gone has nothing to teach.
 		base, _ := repo.TreeOf(attempt.Base)
 		if change, err := repo.Change(base, attempt.Ref); err == nil {
-			_ = secret.NoteChange(change, secret.Allowing(nil))
+			_ = secret.NoteChange(change, nil)
 		}
 	}
 }

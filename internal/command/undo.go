@@ -177,7 +177,7 @@ func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
 		checks = append(checks, secret.Check(w.Repo(), w.Settings.AllowSecret...))
 	}
 	for _, line := range w.Settings.Verify {
-		checks = append(checks, check.Verify(run, line))
+		checks = append(checks, check.Command(check.VerifyName, run, line, 0))
 	}
 
 	change, err := w.ChangeSince(w.Head())

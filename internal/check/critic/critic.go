@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"loopty/internal/git"
@@ -199,7 +200,17 @@ func (o Options) verdictOf(reply string, change stage.Change, root string) (stag
 	}
 
 	if v.Result == stage.Ask && o.Unattended {
-		v = asRejection(v)
+		for _, question := range v.Questions {
+			v.Findings = append(v.Findings, stage.Finding{
+				Severity: stage.Major,
+				Evidence: "unclear: " + question,
+				Fix:      "choose the simplest reading, and write it down",
+			})
+		}
+		v.Result = stage.Fail
+		v.Summary = "rejected as unclear: " + v.Summary
+		v.Questions = nil
+		v.Opening = ""
 	}
 
 	// A critic that could run the work, and tested none of it, has shown nothing.
@@ -216,23 +227,6 @@ func (o Options) verdictOf(reply string, change stage.Change, root string) (stag
 	return v, nil
 }
 
-func asRejection(unclear stage.Verdict) stage.Verdict {
-	v := stage.Verdict{
-		Result:   stage.Fail,
-		Summary:  "rejected as unclear: " + unclear.Summary,
-		Criteria: unclear.Criteria,
-		Findings: unclear.Findings,
-	}
-	for _, question := range unclear.Questions {
-		v.Findings = append(v.Findings, stage.Finding{
-			Severity: stage.Major,
-			Evidence: "unclear: " + question,
-			Fix:      "choose the simplest reading, and write it down",
-		})
-	}
-	return v
-}
-
 // locate makes each finding's path start at the repository's root, and holds the serious ones to a real line.
 func (o Options) locate(findings []stage.Finding, change stage.Change, root string) error {
 	var problems []error
@@ -246,30 +240,64 @@ func (o Options) locate(findings []stage.Finding, change stage.Change, root stri
 		if !Serious(*f) {
 			continue
 		}
-		if err := o.checkPlace(*f, change); err != nil {
-			problems = append(problems, fmt.Errorf("finding %d %w", i+1, err))
+
+		// It may cite a file that the change deleted.
+		content, err := o.Repo.Show(change.Tree + ":" + f.File)
+		if err != nil {
+			content, err = o.Repo.Show(change.Base + ":" + f.File)
+		}
+		lines := 1 + bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n"))
+
+		switch {
+		case f.File == "" || f.Line < 1:
+			problems = append(problems, fmt.Errorf("finding %d is a %s without a file and a line", i+1, f.Severity))
+		case err != nil:
+			problems = append(problems, fmt.Errorf("finding %d cites %q, and no such file exists", i+1, f.File))
+		case f.Line > lines:
+			problems = append(problems,
+				fmt.Errorf("finding %d cites line %d of %q, which has %s", i+1, f.Line, f.File, text.Count(lines, "line")))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-// checkPlace wants a line of the judged tree, or of a file that the change deleted.
-func (o Options) checkPlace(f stage.Finding, change stage.Change) error {
-	if f.File == "" || f.Line < 1 {
-		return fmt.Errorf("is a %s without a file and a line", f.Severity)
-	}
+// The rest of this file is the review that comes before a run may end on an agent's word.
 
-	content, err := o.Repo.Show(change.Tree + ":" + f.File)
-	if err != nil {
-		content, err = o.Repo.Show(change.Base + ":" + f.File)
-	}
-	if err != nil {
-		return fmt.Errorf("cites %q, and no such file exists", f.File)
-	}
+//go:embed done.md
+var doneTemplate string
 
-	lines := 1 + bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n"))
-	if f.Line > lines {
-		return fmt.Errorf("cites line %d of %q, which has %s", f.Line, f.File, text.Count(lines, "line"))
+// A Claim is an agent's word, or a finished plan's, that a goal is met.
+type Claim struct {
+	Goal string
+	// Criteria holds what the goal's plan asks of the whole, beside its tasks.
+	Criteria []string
+	// Notes is the section of a prompt that holds the user's notes, or "".
+	Notes string
+}
+
+// Done returns the check that holds a whole change against the whole goal.
+//
+// The work is on the branch by then, and each rejection costs another iteration. So only an unmet criterion or a
+// blocker fails it, whatever else the reviewer would like.
+func Done(tools stage.Tools, repo *git.Repo, claim Claim) stage.Check {
+	brief := func(stage.Change) (string, error) { return tools.Template("done", doneTemplate, claim) }
+	reviewer := Options{Tools: tools, Repo: repo, Brief: brief, Unattended: true}
+
+	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+		v, err := reviewer.judge(ctx, change)
+		if err != nil || v.Result == stage.Pass || standsInTheWay(v) {
+			return v, err
+		}
+
+		v.Result = stage.Pass
+		v.Summary = "accepted, with no unmet criterion and no blocker: " + tally(v)
+		v.Output = ""
+		return v, nil
 	}
-	return nil
+	return stage.Check{Name: Name, Judge: judge}
+}
+
+func standsInTheWay(v stage.Verdict) bool {
+	isBlocker := func(f stage.Finding) bool { return f.Severity == stage.Blocker }
+	return Failing(v) > 0 || slices.ContainsFunc(v.Findings, isBlocker)
 }

@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"loopty/internal/check"
@@ -67,7 +69,6 @@ func (r *Ratchet) Follow(ctx context.Context, tree string, isBuilt bool) error {
 	}
 
 	var readings []float64
-
 	err := r.Trees.Visit("baseline", func(show func(string) error) (err error) {
 		if err := show(tree); err != nil {
 			return err
@@ -81,62 +82,21 @@ func (r *Ratchet) Follow(ctx context.Context, tree string, isBuilt bool) error {
 		}
 
 		readings, err = r.probe(ctx)
-
 		return err
 	})
-
 	if failed, ok := errors.AsType[unreadable](err); ok {
 		verdict := failed.verdict
-
 		return stage.Stopf(stage.Usage, "there is no baseline: %s\n%s", verdict.Summary, text.Tail(verdict.Output, 1000)).
 			Hintf("the command must exit 0 and print a number before any agent starts")
 	}
-
 	if err != nil {
 		return err
 	}
 
 	r.branch = branch
-	r.adopt(readings)
-
-	return nil
-}
-
-// probe reads the branch a few times. A metric with few digits repeats itself by chance, so a quick one is read more.
-func (r *Ratchet) probe(ctx context.Context) ([]float64, error) {
-	const (
-		fewest = 3
-		most   = 5
-		quick  = 30 * time.Second
-	)
-
-	var readings []float64
-
-	for began := time.Now(); len(readings) < min(most, r.Samples); {
-		score, err := r.read(ctx, Base)
-		if err != nil {
-			return nil, err
-		}
-
-		readings = append(readings, score)
-
-		spent := time.Since(began)
-		afterNext := spent + spent/time.Duration(len(readings))
-
-		if afterNext > r.Budget || (len(readings) >= fewest && spent > quick) {
-			break
-		}
-	}
-
-	return readings, nil
-}
-
-// adopt makes some readings the branch's score, and tells the user what they showed.
-func (r *Ratchet) adopt(readings []float64) {
 	r.best = readings[0]
-
 	if slices.Min(readings) != slices.Max(readings) {
-		r.best = round(Median(readings))
+		r.best = round(median(readings))
 		r.spread.Add(readings)
 	}
 
@@ -154,6 +114,32 @@ func (r *Ratchet) adopt(readings []float64) {
 		r.Progress.Warn("one --interval (%s) is too little to tell whether the metric is noisy, so one reading decides",
 			text.Duration(r.Budget))
 	}
+	return nil
+}
+
+// probe reads the branch a few times. A metric with few digits repeats itself by chance, so a quick one is read more.
+func (r *Ratchet) probe(ctx context.Context) ([]float64, error) {
+	const (
+		fewest = 3
+		most   = 5
+		quick  = 30 * time.Second
+	)
+
+	var readings []float64
+	for began := time.Now(); len(readings) < min(most, r.Samples); {
+		score, err := r.read(ctx, Base)
+		if err != nil {
+			return nil, err
+		}
+		readings = append(readings, score)
+
+		spent := time.Since(began)
+		afterNext := spent + spent/time.Duration(len(readings))
+		if afterNext > r.Budget || (len(readings) >= fewest && spent > quick) {
+			break
+		}
+	}
+	return readings, nil
 }
 
 // Best returns the branch's score.
@@ -190,8 +176,14 @@ func (r *Ratchet) Settle(entry stage.Entry) {
 // Branch returns the branch's tree, which a person's commit can change while the agent works.
 func (r *Ratchet) Check(branch func() string) stage.Check {
 	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-		if err := r.catchUp(ctx, branch(), change.Tree); err != nil {
-			return stage.Verdict{}, err
+		// Measuring the branch again replaces the attempt's build, which must be there afterwards.
+		if r.Trees.Identify(branch()) != r.branch {
+			if err := r.Follow(ctx, branch(), false); err != nil {
+				return stage.Verdict{}, err
+			}
+			if err := r.Builds.refresh(ctx, r.Metric.Line, change.Tree); err != nil {
+				return stage.Verdict{}, err
+			}
 		}
 
 		switch {
@@ -201,47 +193,26 @@ func (r *Ratchet) Check(branch func() string) stage.Check {
 			return r.judgeNoisy(ctx, change)
 		}
 
-		return r.judgeExact(ctx)
-	}
+		verdict, err := r.Metric.Measure(ctx)
+		if err != nil || verdict.Metric == nil {
+			return verdict, err
+		}
 
-	return stage.Check{Name: "metric", Command: r.Metric.Line, Judge: judge}
-}
+		verdict.Baseline = new(r.best)
+		if r.Metric.Beats(*verdict.Metric, r.best) {
+			verdict.Summary += " beats " + text.Number(r.best)
+			return verdict, nil
+		}
 
-// catchUp is Follow with an attempt in place, whose build must be there again afterwards.
-func (r *Ratchet) catchUp(ctx context.Context, branch, attempt string) error {
-	if r.Trees.Identify(branch) == r.branch {
-		return nil
-	}
-
-	if err := r.Follow(ctx, branch, false); err != nil {
-		return err
-	}
-
-	return r.Builds.refresh(ctx, r.Metric.Line, attempt)
-}
-
-func (r *Ratchet) judgeExact(ctx context.Context) (stage.Verdict, error) {
-	verdict, err := r.Metric.Measure(ctx)
-	if err != nil || verdict.Metric == nil {
-		return verdict, err
-	}
-
-	verdict.Baseline = new(r.best)
-
-	if r.Metric.Beats(*verdict.Metric, r.best) {
-		verdict.Summary += " beats " + text.Number(r.best)
-
+		verdict.Result = stage.Fail
+		verdict.Summary += " does not beat " + text.Number(r.best)
+		if r.Metric.MinGain.Amount > 0 {
+			verdict.Summary += " by more than " + r.Metric.MinGain.String()
+		}
 		return verdict, nil
 	}
 
-	verdict.Result = stage.Fail
-	verdict.Summary += " does not beat " + text.Number(r.best)
-
-	if r.Metric.MinGain.Amount > 0 {
-		verdict.Summary += " by more than " + r.Metric.MinGain.String()
-	}
-
-	return verdict, nil
+	return stage.Check{Name: "metric", Command: r.Metric.Line, Judge: judge}
 }
 
 func (r *Ratchet) unit() string {
@@ -250,4 +221,171 @@ func (r *Ratchet) unit() string {
 	}
 
 	return *r.Metric.Unit
+}
+
+// compare reads an attempt and the branch by turns. Show puts a tree's files in the run's own folder, where the
+// attempt's are at first.
+func (r *Ratchet) compare(ctx context.Context, change stage.Change, show func(tree string) error) (Outcome, error) {
+	began, readings := time.Now(), 0
+	// rebuilds is set if the metric runs a program that only the verify commands build.
+	rebuilds := false
+
+	trees := map[Side]string{Changed: change.Tree, Base: change.Base}
+	shown := Changed
+	turnTo := func(side Side) error {
+		if side == shown {
+			return nil
+		}
+		shown = side
+		if err := show(trees[side]); err != nil || !rebuilds {
+			return err
+		}
+		return r.Builds.run(ctx)
+	}
+
+	read := func(side Side) (float64, error) {
+		if err := turnTo(side); err != nil {
+			return 0, err
+		}
+		score, err := r.read(ctx, side)
+
+		// Such a program was written during the run, but not by the first reading.
+		readings++
+		if readings == 1 {
+			rebuilds = slices.ContainsFunc(r.Builds.named(r.Metric.Line, change.Tree), func(written time.Time) bool {
+				return written.After(r.Builds.Since) && written.Before(began)
+			})
+		}
+		return score, err
+	}
+
+	// The next pair is expected to take as long as the others did.
+	hasTime := func() bool {
+		spent := time.Since(began)
+		return spent+2*spent/time.Duration(readings) <= r.Budget
+	}
+
+	outcome, err := Trial{
+		Read:     read,
+		HasTime:  hasTime,
+		Maximize: r.Metric.Maximize,
+		Margin:   r.Metric.MinGain.Of,
+		Samples:  r.Samples,
+		Spread:   r.spread.Deviation(),
+	}.Run()
+	if err != nil {
+		return outcome, err
+	}
+
+	// Later checks must not run a program that was built from the branch.
+	return outcome, turnTo(Changed)
+}
+
+func (r *Ratchet) judgeNoisy(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+	var result Outcome
+	err := r.Trees.Visit("metric", func(show func(string) error) (err error) {
+		result, err = r.compare(ctx, change, show)
+		return err
+	})
+
+	failed, gaveNoScore := errors.AsType[unreadable](err)
+	switch {
+	case gaveNoScore && failed.side == Base:
+		failed.verdict.Summary = "the branch could not be measured beside the attempt: " + failed.verdict.Summary
+		failed.verdict.TooClose = true
+		return failed.verdict, nil
+	case gaveNoScore:
+		return failed.verdict, nil
+	case err != nil:
+		return stage.Verdict{}, err
+	}
+
+	r.spread.Add(result.Deciding.Base)
+	r.spread.Add(result.Deciding.Changed)
+	return r.verdict(result), nil
+}
+
+// verdict words a result. A gain is reported from the readings that had no part in choosing it, if there are any.
+func (r *Ratchet) verdict(result Outcome) stage.Verdict {
+	reported := result.Deciding
+	if len(result.Sizing.Base) > 0 {
+		reported = result.Sizing
+	}
+
+	changed := round(median(reported.Changed))
+	base := round(median(reported.Base))
+
+	scores := fmt.Sprintf("%s against the branch's %s",
+		r.describe(reported.Changed, slices.Concat(result.Deciding.Changed, result.Sizing.Changed)),
+		r.describe(reported.Base, slices.Concat(result.Deciding.Base, result.Sizing.Base)))
+	if base != 0 {
+		scores += fmt.Sprintf(" (%+.1f%%)", 100*(changed-base)/math.Abs(base))
+	}
+
+	verdict := stage.Verdict{Result: stage.Fail, Metric: &changed, Baseline: &base}
+	pairs := text.Count(len(result.Deciding.Base), "pair") + " of readings"
+
+	switch result.Decision {
+	case Better:
+		source := "those readings, which may overstate the gain, gave"
+		if fresh := len(result.Sizing.Base); fresh > 0 {
+			source = fmt.Sprintf("%d more gave", fresh)
+		}
+
+		verdict.Result = stage.Pass
+		verdict.Summary = fmt.Sprintf("better in %s; %s %s", pairs, source, scores)
+	case Worse:
+		verdict.Summary = fmt.Sprintf("worse: %s, in %s", scores, pairs)
+	case Small:
+		verdict.Summary = fmt.Sprintf("better, but not by more than %s: %s, in %s", r.Metric.MinGain, scores, pairs)
+	case TooClose, OutOfTime:
+		verdict.TooClose = true
+		verdict.Summary = fmt.Sprintf("too close to call: %s, in %s", scores, pairs)
+		verdict.Output = "The difference was within the noise. The idea is no dead end: a larger step may show a gain."
+	}
+
+	if result.Decision == OutOfTime {
+		r.Progress.Warn("one --interval (%s) allowed %s, too little to tell; raise it, or pass a lower --samples",
+			text.Duration(r.Budget), pairs)
+	}
+
+	return verdict
+}
+
+// describe writes the median of some readings with its unit, and the spread of all that the tree gave.
+func (r *Ratchet) describe(readings, all []float64) string {
+	score := text.Number(toDigits(median(readings), digitsWorthShowing(all)))
+	if len(all) > 1 {
+		score += " ± " + text.Number(toDigits(deviation(all), 2))
+	}
+
+	if unit := r.unit(); unit != "" {
+		score += " " + unit
+	}
+
+	return score
+}
+
+// digitsWorthShowing leaves out the digits of a score that its spread swamps.
+func digitsWorthShowing(readings []float64) int {
+	const all = 10
+
+	score, spread := math.Abs(median(readings)), deviation(readings)
+	if score == 0 || spread == 0 {
+		return all
+	}
+
+	// The spread is shown to two digits.
+	beyondSpread := int(math.Floor(math.Log10(score)) - math.Floor(math.Log10(spread)))
+
+	return min(max(beyondSpread+2, 3), all)
+}
+
+// round drops the digits that taking a median adds.
+func round(score float64) float64 { return toDigits(score, 10) }
+
+func toDigits(x float64, digits int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // It was just written as a number.
+
+	return rounded
 }

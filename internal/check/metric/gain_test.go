@@ -128,7 +128,7 @@ func TestTheReportedGainIsNotOverstated(t *testing.T) {
 		}
 	}
 
-	if gain := Median(gains); gain < 14 || gain > 26 {
+	if gain := median(gains); gain < 14 || gain > 26 {
 		t.Errorf("a gain of 20 is reported as %v", gain)
 	}
 }

@@ -23,7 +23,7 @@ func trial(random *rand.Rand, changed, noise float64) Trial {
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
-func run(t *testing.T, trial Trial) Result {
+func run(t *testing.T, trial Trial) Outcome {
 	t.Helper()
 
 	result, err := trial.Run()
@@ -95,7 +95,7 @@ func TestErrorRatesAtThreePercentNoise(t *testing.T) {
 		kept := 0.0
 
 		for range trials {
-			if run(t, trial(random, c.changed, 0.03)).Call == Better {
+			if run(t, trial(random, c.changed, 0.03)).Decision == Better {
 				kept += 1.0 / trials
 			}
 		}
@@ -112,7 +112,7 @@ func TestCalls(t *testing.T) {
 	for name, c := range map[string]struct {
 		changed          float64
 		adjust           func(*Trial)
-		call             Call
+		call             Decision
 		deciding, sizing int
 	}{
 		"a clear gain":      {950, func(*Trial) {}, Better, 5, 3},
@@ -130,7 +130,7 @@ func TestCalls(t *testing.T) {
 		c.adjust(&quiet)
 
 		got := run(t, quiet)
-		if got.Call != c.call || len(got.Deciding.Base) != c.deciding || len(got.Sizing.Base) != c.sizing {
+		if got.Decision != c.call || len(got.Deciding.Base) != c.deciding || len(got.Sizing.Base) != c.sizing {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -151,7 +151,7 @@ func TestNoTreeIsReadMoreOftenThanTheCap(t *testing.T) {
 }
 
 func TestEqualReadingsAreNoGain(t *testing.T) {
-	if got := run(t, trial(seeded(), 1000, 0)); got.Call != TooClose {
+	if got := run(t, trial(seeded(), 1000, 0)); got.Decision != TooClose {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -22,15 +22,17 @@ const baselineName = "baseline"
 
 // A Suite is a run's verify commands.
 type Suite struct {
-	Results  *results.Store
-	Trees    check.Trees
-	Progress check.Progress
-	// Settings holds the commands. Start takes the dropped ones out of them.
-	Settings *config.Checks
-	// KnownFailures lets work pass when only tests fail that failed at the start.
-	KnownFailures bool
-	// SharesBranch is set where a person may commit to the branch during the run.
-	SharesBranch bool
+	// Results runs every command on a tree, and owns the run's clean checkout.
+	Results *results.Store
+
+	trees    check.Trees
+	progress check.Progress
+	// settings holds the commands. measureStart takes the dropped ones out of them.
+	settings *config.Checks
+	// knownFailures lets work pass when only tests fail that failed at the start.
+	knownFailures bool
+	// sharesBranch is set where a person may commit to the branch during the run.
+	sharesBranch bool
 
 	// startTree is the tree from before the first agent, and start has each command's result on it.
 	startTree string
@@ -41,31 +43,40 @@ type Suite struct {
 	dropped []string
 	// red lists those of them that ran to their end and failed, which the work may yet turn green.
 	red []string
-	// ranAtStart is set if no command's result was on record.
+	// ranAtStart is set if no command's result was on record, so that whatever they build is of the branch.
 	ranAtStart bool
 }
 
-// Start runs each command on the tree that the work starts from, unless its result there is on record.
-func (s *Suite) Start(ctx context.Context, tree string) error {
+// measureStart runs each command on the tree that the work starts from, unless its result there is on record.
+func (s *Suite) measureStart(ctx context.Context, tree string) error {
 	s.startTree = tree
 	s.start = map[string]results.Result{}
 	s.known = map[string]results.Result{}
-	if len(s.Settings.Verify) == 0 {
+	if len(s.settings.Verify) == 0 {
 		return nil
 	}
 
 	s.Results.Load()
-	missing := slices.DeleteFunc(slices.Clone(s.Settings.Verify), s.isOnRecord)
-	s.ranAtStart = len(missing) == len(s.Settings.Verify)
+	missing := slices.DeleteFunc(slices.Clone(s.settings.Verify), func(line string) bool {
+		// A record that would drop a command is never trusted, since the user may have installed what it lacked.
+		r, found := s.Results.Recorded(results.Query{Tree: tree, Line: line, ReadTests: s.excuses(line)})
+		return found && (!s.isInferred(line) || cannotJudge(r) == "")
+	})
+	s.ranAtStart = len(missing) == len(s.settings.Verify)
 	if err := s.measure(ctx, tree, missing); err != nil {
 		return err
 	}
 
 	var usable []string
-	for _, line := range s.Settings.Verify {
+	for _, line := range s.settings.Verify {
 		r, _ := s.Results.Recorded(results.Query{Tree: tree, Line: line})
 		if why := cannotJudge(r); why != "" && s.isInferred(line) {
-			s.drop(line, why, r)
+			note := text.Line(line, 100) + " " + why
+			s.dropped = append(s.dropped, note)
+			s.progress.Log(baselineName, note+", so it is left out")
+			if r.NotStarted == nil && !r.Watches && !r.TimedOut {
+				s.red = append(s.red, line)
+			}
 			continue
 		}
 		if r.TimedOut {
@@ -79,20 +90,14 @@ func (s *Suite) Start(ctx context.Context, tree string) error {
 		s.announce(r, slices.Contains(missing, line))
 	}
 
-	s.Settings.Verify = usable
+	s.settings.Verify = usable
 	return s.Results.Save(tree)
 }
 
-// isOnRecord never trusts a record that would drop a command, since the user may have installed what it lacked.
-func (s *Suite) isOnRecord(line string) bool {
-	r, found := s.Results.Recorded(results.Query{Tree: s.startTree, Line: line, ReadTests: s.excuses(line)})
-	return found && (!s.isInferred(line) || cannotJudge(r) == "")
-}
-
-func (s *Suite) isInferred(line string) bool { return slices.Contains(s.Settings.Inferred, line) }
+func (s *Suite) isInferred(line string) bool { return slices.Contains(s.settings.Inferred, line) }
 
 // excuses reports whether a command's old failures may go on failing.
-func (s *Suite) excuses(line string) bool { return s.KnownFailures || s.isInferred(line) }
+func (s *Suite) excuses(line string) bool { return s.knownFailures || s.isInferred(line) }
 
 // measure runs commands on a tree in the run's own folder, whatever files are there now.
 func (s *Suite) measure(ctx context.Context, tree string, lines []string) error {
@@ -100,7 +105,7 @@ func (s *Suite) measure(ctx context.Context, tree string, lines []string) error 
 		return nil
 	}
 
-	return s.Trees.Visit(baselineName, func(show func(string) error) error {
+	return s.trees.Visit(baselineName, func(show func(string) error) error {
 		if err := show(tree); err != nil {
 			return err
 		}
@@ -115,52 +120,33 @@ func (s *Suite) measure(ctx context.Context, tree string, lines []string) error 
 				return err
 			}
 			for _, flake := range verdict.Findings {
-				s.Progress.Warn("%s: %s", baselineName, flake.Evidence)
+				s.progress.Warn("%s: %s", baselineName, flake.Evidence)
 			}
 		}
 		return nil
 	})
 }
 
-func (s *Suite) drop(line, why string, r results.Result) {
-	if r.NotStarted == nil && !r.Watches && !r.TimedOut {
-		s.red = append(s.red, line)
-	}
-
-	note := text.Line(line, 100) + " " + why
-	s.dropped = append(s.dropped, note)
-	s.Progress.Log(baselineName, note+", so it is left out")
-}
-
-// Dropped says of each inferred command that judges nothing why that is.
-func (s *Suite) Dropped() []string { return s.dropped }
-
-// RanAtStart reports whether Start ran every command, so that whatever they build is of the branch.
-func (s *Suite) RanAtStart() bool { return s.ranAtStart }
-
-// AtStart returns the result of each command from before the first agent.
-func (s *Suite) AtStart() map[string]results.Result { return s.start }
-
-// Follow is told of work that has reached the branch: the tree that was judged, and the tree of its commit.
-func (s *Suite) Follow(judged, branch string) error {
-	if len(s.Settings.Verify) == 0 {
+// follow is told of work that has reached the branch: the tree that was judged, and the tree of its commit.
+func (s *Suite) follow(judged, branch string) error {
+	if len(s.settings.Verify) == 0 {
 		return nil
 	}
 
 	// Work may land failing under --on-fail commit, and what it breaks is no old failure.
 	for line, known := range s.known {
 		now, found := s.Results.Recorded(results.Query{Tree: judged, Line: line})
-		if found && !IsWorse(known, now) {
+		if found && !isWorse(known, now) {
 			s.known[line] = now
 		}
 	}
 	return s.Results.Save(s.startTree, branch)
 }
 
-// Checks returns the commands as checks of the files in the run's own folder.
-func (s *Suite) Checks() []stage.Check {
+// verifyChecks returns the commands as checks of the files in the run's own folder.
+func (s *Suite) verifyChecks() []stage.Check {
 	var checks []stage.Check
-	for _, line := range s.Settings.Verify {
+	for _, line := range s.settings.Verify {
 		judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
 			return s.judgeHere(ctx, line, change)
 		}
@@ -183,7 +169,7 @@ func (s *Suite) judgeHere(ctx context.Context, line string, change stage.Change)
 		return verdict, err
 	case !s.isInferred(line):
 		return verdict, r.NotStarted // No agent can install the user's program, so that ends the run.
-	case !s.SharesBranch || change.Base == "":
+	case !s.sharesBranch || change.Base == "":
 		return verdict, nil
 	}
 
@@ -196,7 +182,7 @@ func (s *Suite) judgeHere(ctx context.Context, line string, change stage.Change)
 	}
 
 	base, _ := s.Results.Recorded(results.Query{Tree: change.Base, Line: line})
-	if !IsWorse(known, base) || cannotJudge(base) != "" {
+	if !isWorse(known, base) || cannotJudge(base) != "" {
 		return verdict, nil
 	}
 	s.known[line] = base
@@ -206,8 +192,8 @@ func (s *Suite) judgeHere(ctx context.Context, line string, change stage.Change)
 	return verdict, err
 }
 
-// Judge returns a command's verdict in a clean checkout, where the same failures are excused as in the run's folder.
-func (s *Suite) Judge(ctx context.Context, q results.Query) (stage.Verdict, error) {
+// judgeClean returns a command's verdict in a clean checkout, where the same failures are excused as in the run's folder.
+func (s *Suite) judgeClean(ctx context.Context, q results.Query) (stage.Verdict, error) {
 	known := s.excused(q.Line)
 	q.ReadTests = known.Failed()
 	verdict, _, err := s.retry(ctx, q, known)
@@ -227,7 +213,7 @@ func (s *Suite) excused(line string) results.Result {
 func (s *Suite) retry(
 	ctx context.Context, q results.Query, known results.Result,
 ) (verdict stage.Verdict, last results.Result, err error) {
-	verdict, err = check.Retry(q.Line, s.Settings.Retries, func() (stage.Verdict, error) {
+	verdict, err = check.Retry(q.Line, s.settings.Retries, func() (stage.Verdict, error) {
 		last, err = s.Results.Result(ctx, q)
 		q.Again = true
 		return excuse(known, last), err

@@ -51,8 +51,8 @@ func (p *project) start(t *testing.T, file string, knownFailures bool) *Suite {
 
 	store := &results.Store{Shell: p, Dir: filepath.Dir(file), Identify: p.Identify, File: file}
 	settings := &config.Checks{Verify: []string{"test"}, Inferred: p.inferred}
-	suite := &Suite{Results: store, Trees: p, Progress: p, Settings: settings, KnownFailures: knownFailures}
-	if err := suite.Start(t.Context(), "start"); err != nil {
+	suite := &Suite{Results: store, trees: p, progress: p, settings: settings, knownFailures: knownFailures}
+	if err := suite.measureStart(t.Context(), "start"); err != nil {
 		t.Fatal(err)
 	}
 
@@ -64,7 +64,7 @@ func (p *project) judge(t *testing.T, suite *Suite, tree string) stage.Verdict {
 
 	p.tree = tree
 
-	verdict, err := suite.Checks()[0].Judge(t.Context(), stage.Change{Tree: tree})
+	verdict, err := suite.verifyChecks()[0].Judge(t.Context(), stage.Change{Tree: tree})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +126,7 @@ func TestAFailingStartIsToldToEveryoneAndExcusesNothingByDefault(t *testing.T) {
 	p := &project{trees: map[string]stage.Output{"start": goTest("FAIL: TestOld"), "fixed": {}}}
 	suite := p.start(t, stateFile(t), false)
 
-	for _, told := range []string{p.said.String(), suite.Section(), suite.Closing()[0]} {
+	for _, told := range []string{p.said.String(), suite.OldFailures(), suite.Closing()[1]} {
 		if !strings.Contains(told, "TestOld") {
 			t.Errorf("%q does not name the failure", told)
 		}
@@ -138,7 +138,7 @@ func TestAFailingStartIsToldToEveryoneAndExcusesNothingByDefault(t *testing.T) {
 
 	p.judge(t, suite, "fixed")
 
-	if err := suite.Follow("fixed", "fixed"); err != nil || !strings.Contains(suite.Closing()[0], "passes now") {
+	if err := suite.follow("fixed", "fixed"); err != nil || !strings.Contains(suite.Closing()[1], "passes now") {
 		t.Errorf("got %q, %v", suite.Closing(), err)
 	}
 }
@@ -189,8 +189,8 @@ func TestAnInferredCommandNeverBlocksHonestWork(t *testing.T) {
 		p := &project{trees: map[string]stage.Output{"start": c.start, "now": c.start}, inferred: []string{"test"}}
 		suite := p.start(t, stateFile(t), false)
 
-		if (len(suite.Dropped()) == 1) != c.isDropped || (len(suite.Checks()) == 0) != c.isDropped {
-			t.Errorf("%s: dropped %q", name, suite.Dropped())
+		if (len(suite.dropped) == 1) != c.isDropped || (len(suite.verifyChecks()) == 0) != c.isDropped {
+			t.Errorf("%s: dropped %q", name, suite.dropped)
 		}
 		if !c.isDropped && p.judge(t, suite, "now").Result != stage.Pass {
 			t.Errorf("%s: the same result fails", name)
@@ -209,12 +209,12 @@ func TestATestThatWasFixedMayNotFailAgain(t *testing.T) {
 
 	// With the tests as they were, only what fails with the new ones is excused.
 	p.tree = "back"
-	second, err := suite.Checks()[0].Judge(t.Context(), stage.Change{Tree: "back", Excused: "better"})
+	second, err := suite.verifyChecks()[0].Judge(t.Context(), stage.Change{Tree: "back", Excused: "better"})
 	if err != nil || second.Result != stage.Fail {
 		t.Errorf("the second run gave %+v, %v", second, err)
 	}
 
-	if err := suite.Follow("better", "better"); err != nil {
+	if err := suite.follow("better", "better"); err != nil {
 		t.Fatal(err)
 	}
 	if got := p.judge(t, suite, "back"); got.Result != stage.Fail || !strings.Contains(got.Summary, "TestA") {

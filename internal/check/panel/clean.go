@@ -8,6 +8,7 @@ package panel
 // fault if a clean checkout passed before it, and it is not if no checkout but the user's own ever passed.
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,7 +19,6 @@ import (
 	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
-	"loopty/internal/ui"
 )
 
 // CleanName is the check's name.
@@ -29,23 +29,6 @@ const (
 	CleanEachCommit = "each"
 	CleanOff        = "off"
 )
-
-// A CleanChecker judges trees in clean checkouts.
-type CleanChecker struct {
-	Repo     *git.Repo
-	Progress check.Progress
-	// Suite has the verify commands, and Until is the goal's command, or "".
-	Suite *Suite
-	Until string
-	// File keeps the state for the next invocation.
-	File string
-
-	state cleanState
-	// cleared is the last tree on which every command passed with no help.
-	cleared string
-	// hasWarned is set once the user knows that a clean checkout cannot tell.
-	hasWarned bool
-}
 
 // cleanState outlasts an invocation until its work has been cleared. Without it, running the same command again would
 // take the faulty commit for the start, and the agent's ignored files for the user's.
@@ -61,110 +44,93 @@ type cleanState struct {
 	Fault string `yaml:"fault,omitempty"`
 }
 
-// Begin notes how things stand at the start, unless an earlier invocation left work that is not cleared.
-// Present is the tree of the files in the run's folder, and carrying says that it holds such work.
-func (c *CleanChecker) Begin(start, present string, carrying bool) (err error) {
-	c.state, err = run.Load[cleanState](c.File)
-	if err == nil && (c.state.Landed || carrying) && c.leadsTo(start) {
-		return nil
+// beginClean notes how things stand at the start, unless an earlier invocation left work that is not cleared.
+func (p *GoalChecks) beginClean(start string) (err error) {
+	p.clean, err = run.Load[cleanState](p.work.Run.CleanCheckFile())
+	if err == nil && (p.clean.Landed || p.work.Carrying()) && p.clean.Start != "" {
+		// Under --no-commit the record names a tree. A commit counts only while the branch still descends from it.
+		repo, recorded := p.work.Repo(), p.clean.Start
+		isTree := repo.Resolve(recorded+"^{commit}") == "" && repo.Resolve(recorded+"^{tree}") != ""
+		if isTree || repo.IsAncestor(recorded, start) {
+			return nil
+		}
 	}
 
-	extras, err := results.ListExtras(c.Repo, present)
+	extras, err := results.ListExtras(p.work.Repo(), p.work.Tree())
 	if err != nil {
 		return err
 	}
-	c.state = cleanState{Start: start, AtStart: c.Suite.AtStart(), Extras: extras}
-	return run.Save(c.File, c.state)
+	p.clean = cleanState{Start: start, AtStart: p.start, Extras: extras}
+	return run.Save(p.work.Run.CleanCheckFile(), p.clean)
 }
 
-// leadsTo reports whether the work on record is still on the way to the given start.
-func (c *CleanChecker) leadsTo(start string) bool {
-	switch {
-	case c.state.Start == "":
-		return false
-	case c.Repo.Resolve(c.state.Start+"^{commit}") == "":
-		return c.Repo.Resolve(c.state.Start+"^{tree}") != ""
-	}
-	return c.Repo.IsAncestor(c.state.Start, start)
-}
-
-// Landed records that work has reached the branch.
-func (c *CleanChecker) Landed() error {
-	if c.state.Landed {
-		return nil
-	}
-
-	c.state.Landed = true
-	return run.Save(c.File, c.state)
-}
-
-// IsDue reports whether there is work on the branch that has not been cleared.
-func (c *CleanChecker) IsDue() bool { return c.state.Landed }
-
-// Passed reports whether every command was seen to pass on the tree in a clean checkout.
-func (c *CleanChecker) Passed(tree string) bool { return c.cleared == tree }
-
-// Section is what a work prompt says of a fault that is not known to be fixed. It is empty if there is none.
-func (c *CleanChecker) Section() string {
-	if c.state.Fault == "" {
-		return ""
-	}
-	return "\n# What a clean checkout last showed\n\nThe run cannot end well until this is fixed. " +
-		"It is checked again at the end.\n\n" + text.Fence(c.state.Fault) + "\n"
-}
-
-// Verify is the check that holds a tree to the verify commands.
-func (c *CleanChecker) Verify() stage.Check {
+// CleanCheck holds a tree to the verify commands in a clean checkout. It passes in silence if there are none.
+func (p *GoalChecks) CleanCheck() stage.Check {
+	isOff := !p.checksAtEnd()
 	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-		return c.judge(ctx, change.Tree, c.Suite.Settings.Verify)
+		if isOff {
+			return stage.Verdict{Result: stage.Pass}, nil
+		}
+		return p.inCleanCheckout(ctx, change.Tree, p.settings.Verify)
 	}
-	return stage.Check{Name: CleanName, Judge: judge}
+	return stage.Check{Name: CleanName, Silent: isOff, Judge: judge}
 }
 
-// End is the check that judges the branch's tree by all of the commands, before the run ends well.
-func (c *CleanChecker) End() stage.Check { return stage.Check{Name: CleanName, Judge: c.judgeEnd} }
-
-func (c *CleanChecker) judgeEnd(ctx context.Context, change stage.Change) (stage.Verdict, error) {
-	lines := c.Suite.Settings.Verify
-	if c.Until != "" && !slices.Contains(lines, c.Until) {
-		lines = append(slices.Clone(lines), c.Until)
+// Confirm judges the branch by all of the commands in a clean checkout, if it holds work that has not been cleared
+// there. It returns the verdict that failed, or the zero Verdict.
+func (p *GoalChecks) Confirm(ctx context.Context) (stage.Verdict, error) {
+	if !p.checksAtEnd() || !p.clean.Landed {
+		return stage.Verdict{}, nil
 	}
 
-	verdict, err := c.judge(ctx, change.Tree, lines)
-	if err != nil {
-		return verdict, err
+	lines := p.settings.Verify
+	if until := p.targets.Until; until != "" && !slices.Contains(lines, until) {
+		lines = append(slices.Clone(lines), until)
 	}
 
-	c.state.Landed = verdict.Result != stage.Pass
-	c.state.Fault = ""
-	if c.state.Landed {
-		c.state.Fault = text.Clip(ui.Safe(verdict.Summary+"\n"+verdict.Output), 3<<10)
+	p.judge.Progress.ShowPhase(CleanName)
+	v, err := p.inCleanCheckout(ctx, p.work.Base(), lines)
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return stage.Verdict{}, err
 	}
-	return verdict, run.Save(c.File, c.state)
+	v.Check = CleanName
+	v.Tree = p.work.Base()
+	v = check.Bound(v, p.judge.Progress.Safe)
+	p.judge.Announce(v)
+
+	var failed stage.Verdict
+	p.clean.Landed = v.Result != stage.Pass
+	p.clean.Fault = ""
+	if p.clean.Landed {
+		failed = v
+		p.clean.Fault = text.Clip(v.Summary+"\n"+v.Output, 3<<10)
+	}
+	return failed, run.Save(p.work.Run.CleanCheckFile(), p.clean)
 }
 
-func (c *CleanChecker) judge(ctx context.Context, tree string, lines []string) (stage.Verdict, error) {
-	bare, err := c.try(ctx, tree, results.Clean, lines)
+// inCleanCheckout judges a tree by some commands, and by the rules at the head of this file.
+func (p *GoalChecks) inCleanCheckout(ctx context.Context, tree string, lines []string) (stage.Verdict, error) {
+	bare, err := p.tryClean(ctx, tree, results.Clean, lines)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
 	if bare.failed == "" {
-		c.cleared = tree
+		p.cleared = tree
 		return stage.Verdict{Result: stage.Pass, Summary: "in a clean checkout, " + bare.verdict.Summary}, nil
 	}
 
 	// If a fresh clone passed before the work, then whatever it lacks now, a teammate's clone will lack too.
-	before, err := c.atStart(ctx, results.Clean, lines, bare.failed)
+	before, err := p.atStart(ctx, results.Clean, lines, bare.failed)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
 	if !before.Failed() {
-		return c.blame(tree, bare.verdict, "; it passed there before this work")
+		return p.blame(tree, bare.verdict, "; it passed there before this work")
 	}
 
 	helped := bare
-	if !c.state.Extras.IsEmpty() {
-		helped, err = c.try(ctx, tree, results.CleanWithExtras, lines)
+	if !p.clean.Extras.IsEmpty() {
+		helped, err = p.tryClean(ctx, tree, results.CleanWithExtras, lines)
 		if err != nil {
 			return stage.Verdict{}, err
 		}
@@ -173,27 +139,27 @@ func (c *CleanChecker) judge(ctx context.Context, tree string, lines []string) (
 			return stage.Verdict{Result: stage.Pass, Summary: summary}, nil
 		}
 
-		before, err = c.atStart(ctx, results.CleanWithExtras, lines, helped.failed)
+		before, err = p.atStart(ctx, results.CleanWithExtras, lines, helped.failed)
 		if err != nil {
 			return stage.Verdict{}, err
 		}
 	}
 
 	// A command that a plan added to the run has no past to excuse it.
-	if _, wasThere := c.Suite.AtStart()[helped.failed]; !wasThere && helped.failed != c.Until {
-		return c.blame(tree, helped.verdict, "")
+	if _, wasThere := p.start[helped.failed]; !wasThere && helped.failed != p.targets.Until {
+		return p.blame(tree, helped.verdict, "")
 	}
 
 	// A command that fared worse in a clone before any work needs something else, such as the folder's own path.
-	here, isVerify := c.state.AtStart[helped.failed]
-	wasUnmet := !isVerify && helped.failed == c.Until
-	if before.SetupError == nil && (wasUnmet || !IsWorse(here, before)) {
-		return c.blame(tree, helped.verdict, "")
+	here, isVerify := p.clean.AtStart[helped.failed]
+	wasUnmet := !isVerify && helped.failed == p.targets.Until
+	if before.SetupError == nil && (wasUnmet || !isWorse(here, before)) {
+		return p.blame(tree, helped.verdict, "")
 	}
 
-	if !c.hasWarned {
-		c.hasWarned = true
-		c.Progress.Warn("in a clean checkout, %s. It fails there on the starting commit too, so loopty cannot tell "+
+	if !p.hasWarned {
+		p.hasWarned = true
+		p.progress.Warn("in a clean checkout, %s. It fails there on the starting commit too, so loopty cannot tell "+
 			"whether the work is complete. If a fresh clone needs preparing, pass --setup CMD", helped.verdict.Summary)
 	}
 	return stage.Verdict{Result: stage.Pass, Summary: "a clean checkout could not confirm the work"}, nil
@@ -206,10 +172,10 @@ type attempt struct {
 	verdict stage.Verdict
 }
 
-// try runs the commands on a tree. A failure beside what --setup built from another tree gets a new checkout.
-func (c *CleanChecker) try(ctx context.Context, tree string, place results.Place, lines []string) (attempt, error) {
-	q := results.Query{Tree: tree, Place: place, Extras: c.state.Extras}
-	store := c.Suite.Results
+// tryClean runs the commands on a tree. A failure beside what --setup built from another tree gets a new checkout.
+func (p *GoalChecks) tryClean(ctx context.Context, tree string, place results.Place, lines []string) (attempt, error) {
+	q := results.Query{Tree: tree, Place: place, Extras: p.clean.Extras}
+	store := p.Results
 
 	// A command may need what the one before it built, so either all of them run or none does.
 	for _, q.Line = range lines {
@@ -220,24 +186,24 @@ func (c *CleanChecker) try(ctx context.Context, tree string, place results.Place
 		}
 	}
 
-	tried, err := c.runInOrder(ctx, q, lines)
+	tried, err := p.runInOrder(ctx, q, lines)
 	if err != nil || tried.failed == "" || !q.Again || !store.Checkout.MayBeStale(tree) {
 		return tried, err
 	}
 	store.Checkout.Close()
-	return c.runInOrder(ctx, q, lines)
+	return p.runInOrder(ctx, q, lines)
 }
 
-func (c *CleanChecker) runInOrder(ctx context.Context, q results.Query, lines []string) (attempt, error) {
+func (p *GoalChecks) runInOrder(ctx context.Context, q results.Query, lines []string) (attempt, error) {
 	var passed []string
 	for _, q.Line = range lines {
-		verdict, err := c.Suite.Judge(ctx, q)
+		verdict, err := p.judgeClean(ctx, q)
 		if err != nil {
 			return attempt{}, err
 		}
 
 		// Old failures may be excused as a check of the work, but never as proof that the goal is met.
-		if r, _ := c.Suite.Results.Recorded(q); q.Line == c.Until {
+		if r, _ := p.Results.Recorded(q); q.Line == p.targets.Until {
 			verdict = r.Verdict()
 		}
 		if verdict.Result != stage.Pass {
@@ -249,14 +215,14 @@ func (c *CleanChecker) runInOrder(ctx context.Context, q results.Query, lines []
 }
 
 // atStart returns what one of the commands makes of the starting commit, once those before it have run.
-func (c *CleanChecker) atStart(
+func (p *GoalChecks) atStart(
 	ctx context.Context, place results.Place, lines []string, wanted string,
 ) (r results.Result, err error) {
-	q := results.Query{Tree: c.state.Start, Place: place, Extras: c.state.Extras}
+	q := results.Query{Tree: p.clean.Start, Place: place, Extras: p.clean.Extras}
 	for _, q.Line = range lines[:slices.Index(lines, wanted)+1] {
-		here := c.state.AtStart[q.Line]
+		here := p.clean.AtStart[q.Line]
 		q.ReadTests = here.Failed() && here.Tests != nil
-		r, err = c.Suite.Results.Result(ctx, q)
+		r, err = p.Results.Result(ctx, q)
 		if err != nil {
 			break
 		}
@@ -265,12 +231,12 @@ func (c *CleanChecker) atStart(
 }
 
 // blame is the verdict on work that passes only in the run's own folder.
-func (c *CleanChecker) blame(tree string, failed stage.Verdict, because string) (stage.Verdict, error) {
-	extras, err := results.ListExtras(c.Repo, tree)
+func (p *GoalChecks) blame(tree string, failed stage.Verdict, because string) (stage.Verdict, error) {
+	extras, err := results.ListExtras(p.work.Repo(), tree)
 	if err != nil {
 		return stage.Verdict{}, err
 	}
-	likely := slices.DeleteFunc(extras.NewSince(c.state.Extras), git.IsOurs)
+	likely := slices.DeleteFunc(extras.NewSince(p.clean.Extras), git.IsOurs)
 	if len(likely) == 0 {
 		likely = slices.DeleteFunc(extras.NewSince(results.Extras{}), git.IsOurs)
 	}

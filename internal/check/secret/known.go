@@ -1,12 +1,23 @@
 package secret
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"io"
 	"net/url"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"loopty/internal/git"
+	"loopty/internal/proc"
+	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // A spelling is one way in which a known value may be written.
@@ -24,16 +35,14 @@ var known struct {
 	sync.Mutex
 	// spellings is longest first, since one may hold another. It is replaced, and never changed in place.
 	spellings []spelling
-	// tracked says which of them the repository holds already.
-	tracked *tracked
 	// private names the user's private files, by blob.
 	private map[string]string
 }
 
-func current() ([]spelling, *tracked) {
+func knownSpellings() []spelling {
 	known.Lock()
 	defer known.Unlock()
-	return known.spellings, known.tracked
+	return known.spellings
 }
 
 // remember adds secrets to those that are known, for good.
@@ -75,8 +84,7 @@ func spellingsOf(value string) []string {
 
 // ownIn returns the first of the user's secrets that stands in s and is not tracked.
 func ownIn(s string, t *tracked) (spelling, bool) {
-	spellings, _ := current()
-	for _, candidate := range spellings {
+	for _, candidate := range knownSpellings() {
 		if candidate.own && strings.Contains(s, candidate.text) && !t.holds(candidate) {
 			return candidate, true
 		}
@@ -92,11 +100,182 @@ func (s spelling) kind() string { return "the secret value of " + s.origin }
 func Hide(s string) string { return replaceKnown(s, true) }
 
 func replaceKnown(s string, ownOnly bool) string {
-	spellings, tracked := current()
-	for _, candidate := range spellings {
-		if (candidate.own || !ownOnly) && strings.Contains(s, candidate.text) && !tracked.holds(candidate) {
+	for _, candidate := range knownSpellings() {
+		if candidate.own || !ownOnly {
 			s = strings.ReplaceAll(s, candidate.text, redacted)
 		}
 	}
 	return s
+}
+
+// ForgeTokens names every variable that may hold a forge's or Jira's token.
+var ForgeTokens = []string{
+	"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
+	"GITEA_TOKEN",
+	"JIRA_TOKEN", "JIRA_API_TOKEN",
+}
+
+// LearnEnvironment learns the secrets in loopty's own variables.
+func LearnEnvironment() {
+	var variables []variable
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		variables = append(variables, variable{name: name, value: value})
+	}
+	remember(secretsOf(variables), true)
+}
+
+// LearnToken learns a token that is in no variable, under the name of what gave it.
+func LearnToken(origin, token string) {
+	if len(token) >= shortest {
+		remember([]variable{{name: origin, value: token}}, true)
+	}
+}
+
+// LearnCheckout learns the secrets in the .env files of the user's checkout, and in the URLs of its remotes.
+// A file that cannot be read is passed over: the agent cannot read it either, or it is no file of variables.
+// It also learns which ignored files are private, whatever they hold.
+func LearnCheckout(repo *git.Repo, allowed []string) {
+	private := repo.PrivateFiles()
+	known.Lock()
+	known.private = private
+	known.Unlock()
+
+	var variables []variable
+	for _, file := range repo.FilesNamed("*.env*", ".dev.vars") {
+		full := filepath.Join(repo.Root, file)
+		info, err := os.Stat(full)
+		if err != nil || !info.Mode().IsRegular() || !holdsVariables(file) || text.MatchesAny(allowed, file) {
+			continue
+		}
+
+		content, _ := text.ReadFile(full, text.MaxFile)
+		variables = append(variables, parseEnv(file, content)...)
+	}
+
+	for _, address := range repo.RemoteURLs() {
+		login := urlHost().FindStringSubmatch(address)
+		if login != nil && login[1] != "" {
+			variables = append(variables, variable{name: "the login", value: login[0], file: "a remote's URL"})
+		}
+	}
+	remember(secretsOf(variables), true)
+}
+
+// holdsVariables is wider than IsEnvFile, since projects do commit an .envrc or a test.env.
+func holdsVariables(file string) bool {
+	name := strings.ToLower(path.Base(file))
+	if stem, found := strings.CutSuffix(name, ".env"); found {
+		return IsEnvFile(".env." + stem)
+	}
+	return IsEnvFile(name) || slices.Contains([]string{".envrc", ".envrc.local", ".dev.vars"}, name)
+}
+
+// NoteCommands keeps the passwords in the user's command lines out of journals, reports and pull requests.
+// The agent is still told each whole line, since it may have to run it.
+func NoteCommands(lines []string) {
+	for _, password := range passwordsIn(strings.Join(lines, "\n")) {
+		remember([]variable{{value: password}}, false)
+	}
+}
+
+// NoteChange does the same for the secrets that a change puts in .env files, which an agent may repeat as it deletes
+// the file. They may be its own inventions, so a later change is free to use them.
+func NoteChange(change stage.Change, allowed []string) error {
+	private := func(path string) bool { return IsEnvFile(path) && !text.MatchesAny(allowed, path) }
+	if !slices.ContainsFunc(git.Paths(change.Files), private) {
+		return nil
+	}
+
+	var variables []variable
+	err := change.Added(func(path string, _ int, line string) {
+		if private(path) {
+			variables = append(variables, parseEnv(path, line)...)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("reading the change's .env files: %w", err)
+	}
+
+	remember(secretsOf(variables), false)
+	return nil
+}
+
+// tracked says which known values a commit holds. To search a large repository takes seconds, so it is searched
+// only for a value that has turned up somewhere.
+type tracked struct {
+	repo *git.Repo
+	// commit is "" before the first one.
+	commit string
+	// answers holds a bool for the text of each spelling that was looked for.
+	answers sync.Map
+}
+
+func (t *tracked) holds(s spelling) bool {
+	if t == nil || t.commit == "" {
+		return false
+	}
+
+	answer, asked := t.answers.Load(s.text)
+	if !asked {
+		answer = t.repo.Mentions(t.commit, s.text, s.value)
+		t.answers.Store(s.text, answer)
+	}
+	return answer == true
+}
+
+// Run is proc.Run for an agent or one of the user's commands. The user's secrets are taken out of its output as that
+// comes, so whatever stores the output, or cuts it short, cannot be left with a secret or with half of one.
+func Run(ctx context.Context, c proc.Cmd) (proc.Result, error) {
+	stdout, stderr := &writer{to: c.Stdout}, &writer{to: c.Stderr}
+	if c.Stderr == c.Stdout {
+		stderr = stdout
+	}
+	defer stdout.flush()
+	defer stderr.flush()
+
+	c.Stdout, c.Stderr = stdout, stderr
+	return proc.Run(ctx, c)
+}
+
+// A writer applies Hide to a stream, in which a secret may be split between two writes.
+type writer struct {
+	to io.Writer
+	// held is the end of what was written, while it may be the start of a secret.
+	held string
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	// Output can be huge, and need not be copied if the user has no secrets.
+	if len(knownSpellings()) == 0 {
+		return w.to.Write(p)
+	}
+
+	s := Hide(w.held + string(p))
+
+	cut := unfinished(s)
+	w.held = s[cut:]
+	_, err := io.WriteString(w.to, s[:cut])
+	return len(p), err
+}
+
+// flush passes on what was held back, once the stream has ended.
+func (w *writer) flush() {
+	if w.held != "" {
+		_, _ = io.WriteString(w.to, w.held) // The writes before it have met the same error.
+		w.held = ""
+	}
+}
+
+// unfinished returns where the longest end of s starts that could go on to be one of the user's secrets.
+func unfinished(s string) int {
+	start := len(s)
+	for _, candidate := range knownSpellings() {
+		for i := max(len(s)-len(candidate.text)+1, 0); i < start && candidate.own; i++ {
+			if strings.HasPrefix(candidate.text, s[i:]) {
+				start = i
+			}
+		}
+	}
+	return start
 }

@@ -52,6 +52,15 @@ func (c *Console) Line(line string) {
 	}
 }
 
+// ReadOutput returns what a command's whole output says of its tests.
+func ReadOutput(output string) Report {
+	var c Console
+	for line := range strings.SplitSeq(output, "\n") {
+		c.Line(line)
+	}
+	return c.Report
+}
+
 // split takes a workspace's prefix off a line.
 func (c *Console) split(line string) (stream, rest string) {
 	if m := pnpmStart.FindStringSubmatch(line); m != nil {

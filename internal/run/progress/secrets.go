@@ -13,7 +13,7 @@ type Secrets struct{}
 
 // Learn takes the values of a change's .env files, for good.
 func (s *Secrets) Learn(change stage.Change, allowed ...string) error {
-	return secret.NoteChange(change, secret.Allowing(allowed))
+	return secret.NoteChange(change, allowed)
 }
 
 // Safe takes out control codes, secrets and the space at either end.

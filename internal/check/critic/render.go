@@ -91,12 +91,10 @@ func fixes(v stage.Verdict) string {
 	return text.Clean(b.String())
 }
 
+// describe returns a finding's severity, place and evidence.
 func describe(f stage.Finding) string {
-	switch {
-	case f.File == "":
-		return fmt.Sprintf("%s: %s", f.Severity, f.Evidence)
-	case f.Line < 1:
-		return fmt.Sprintf("%s, %s: %s", f.Severity, f.File, f.Evidence)
+	if f.File == "" {
+		return f.Severity + ": " + f.Evidence
 	}
-	return fmt.Sprintf("%s, %s:%d: %s", f.Severity, f.File, f.Line, f.Evidence)
+	return f.Severity + ", " + stage.Locate(f)
 }
