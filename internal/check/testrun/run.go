@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/xml"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -62,7 +64,8 @@ func Run(ctx context.Context, tools stage.Commander, c stage.Command, also ...st
 	pytestFile := filepath.Join(os.TempDir(), "loopty-pytest-"+rand.Text()+".xml")
 	defer func() { _ = os.Remove(pytestFile) }()
 
-	ownReports := WatchJUnit(append([]string{c.Dir}, also...)...)
+	folders := append([]string{c.Dir}, also...)
+	xmlBefore := xmlFiles(folders)
 	trustStatus := !hidesStatus.MatchString(strings.TrimSpace(c.Line))
 
 	c = askForReports(c, pytestFile)
@@ -86,7 +89,7 @@ func Run(ctx context.Context, tools stage.Commander, c stage.Command, also ...st
 	}
 
 	if !report.Counted {
-		if own := ownReports.Read(out.Stdout); own.Known {
+		if own := ownReports(folders, xmlBefore, out.Stdout); own.Known {
 			report = own
 		}
 	}
@@ -120,30 +123,14 @@ func askForReports(c stage.Command, pytestFile string) stage.Command {
 	return c
 }
 
-// A JUnitWatch finds the reports that a command writes unasked.
-type JUnitWatch struct {
-	folders []string
-	before  map[string]int64
-}
+// ownReports returns the JUnit reports that a command has written unasked, or else one that it printed.
+func ownReports(folders []string, before map[string]int64, stdout string) Report {
+	written := xmlFiles(folders)
+	maps.DeleteFunc(written, func(file string, stamp int64) bool { return stamp == before[file] })
 
-// WatchJUnit notes the XML files under some folders, before a command runs.
-func WatchJUnit(folders ...string) JUnitWatch {
-	return JUnitWatch{folders: folders, before: xmlFiles(folders)}
-}
-
-// Read returns the reports that have been written since, or else one that the command printed.
-func (w JUnitWatch) Read(stdout string) Report {
-	var written []string
-	for file, stamp := range xmlFiles(w.folders) {
-		if stamp != w.before[file] {
-			written = append(written, file)
-		}
-	}
-	slices.Sort(written)
-
-	report := readFiles(written...)
+	report := readFiles(slices.Sorted(maps.Keys(written))...)
 	if _, xml, found := strings.Cut(stdout, "<testsuite"); found && !report.Known {
-		report.ReadJUnit(strings.NewReader("<testsuite" + xml))
+		report.readJUnit(strings.NewReader("<testsuite" + xml))
 	}
 	return report
 }
@@ -153,7 +140,7 @@ func readFiles(files ...string) Report {
 	var report Report
 	for _, file := range files {
 		if f, err := os.Open(file); err == nil {
-			report.ReadJUnit(f)
+			report.readJUnit(f)
 			_ = f.Close()
 		}
 	}
@@ -192,5 +179,103 @@ func (r *Report) shortenNames(dir string) {
 	shorten := strings.NewReplacer(cmp.Or(resolved, dir)+"/", "", dir+"/", "")
 	for i := range r.Failures {
 		r.Failures[i].Name = shorten.Replace(r.Failures[i].Name)
+	}
+}
+
+// A testCase is one <testcase> of a JUnit report. One with no child element passed.
+type testCase struct {
+	Name    string    `xml:"name,attr"`
+	Class   string    `xml:"classname,attr"`
+	Failure *problem  `xml:"failure"`
+	Error   *problem  `xml:"error"`
+	Skipped *struct{} `xml:"skipped"`
+}
+
+// A problem is a <failure> or an <error>.
+type problem struct {
+	Type    string `xml:"type,attr"`
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// node:test wraps the test's own error in one of its own.
+var nodeCause = regexp.MustCompile(`(?m)^\s*cause: (.*)`)
+
+// reason gives the error's type and first line, wherever the writer put them.
+func (p problem) reason() string {
+	if m := nodeCause.FindStringSubmatch(p.Text); m != nil {
+		return m[1]
+	}
+
+	message := text.FirstLine(p.Message + "\n" + p.Text)
+	if exception.MatchString(p.Type) {
+		return p.Type + ": " + message
+	}
+	return message
+}
+
+// readJUnit adds the test cases of a JUnit report, at any depth. Other XML adds nothing.
+func (r *Report) readJUnit(in io.Reader) {
+	decoder := xml.NewDecoder(in)
+	// Only ASCII decides anything here, so a declared 8-bit encoding need not be converted.
+	decoder.CharsetReader = func(_ string, in io.Reader) (io.Reader, error) { return in, nil }
+
+	root, ok := nextElement(decoder)
+	if !ok || !strings.HasPrefix(root.Name.Local, "testsuite") {
+		return
+	}
+
+	for {
+		element, ok := nextElement(decoder)
+		if !ok {
+			return
+		}
+
+		var test testCase
+		if element.Name.Local == "testcase" && decoder.DecodeElement(&test, &element) == nil {
+			r.addCase(test)
+		}
+	}
+}
+
+// nextElement returns the next opening tag, or false where the XML ends or breaks off.
+func nextElement(decoder *xml.Decoder) (xml.StartElement, bool) {
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return xml.StartElement{}, false
+		}
+		if element, ok := token.(xml.StartElement); ok {
+			return element, true
+		}
+	}
+}
+
+func (r *Report) addCase(test testCase) {
+	r.Known = true
+	r.Counted = true
+	name := test.Class + " " + test.Name
+
+	switch {
+	case test.Skipped != nil:
+	case test.Error != nil:
+		reason := test.Error.reason()
+		r.Failed++
+		r.add(name, reason, max(classify(reason), Crash))
+	case test.Failure != nil:
+		reason := test.Failure.reason()
+		kind := classify(reason)
+		// A <failure> means an assertion, unless it names another exception.
+		if kind == Crash && !exception.MatchString(reason) {
+			kind = Assertion
+		}
+		r.Failed++
+		failure := r.add(name, reason, kind)
+		// Vitest makes a test case of a file that did not load.
+		if kind == Broken && test.Class == test.Name {
+			failure.explainUnloaded(reason, kind)
+		}
+	default:
+		r.Passed++
 	}
 }

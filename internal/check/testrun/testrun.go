@@ -3,9 +3,12 @@
 package testrun
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"loopty/internal/text"
 )
 
 // A Kind says why a test failed.
@@ -173,4 +176,87 @@ func (r *Report) Merge(other Report) {
 	r.Passed += other.Passed
 	r.Failed += other.Failed
 	r.Failures = append(r.Failures, other.Failures...)
+}
+
+// Objection says why a run that failed is not just an earlier run's failure again, or returns "" if it is.
+// It is the one rule for "only old failures are left".
+//
+// The old failure need not be a test's. A script may go on to an audit or a linter that was red already, and
+// then the tests before that step decide.
+func (r Result) Objection(before Result) string {
+	fresh := r.NewSince(before.Report)
+	namesNoTest := len(r.Failures) == 0
+
+	// Mocha's exit status is its number of failures, so a lower one is no news when fewer tests fail.
+	exitIsExplained := r.Exit == before.Exit || (r.Failed < before.Failed && r.Exit < before.Exit)
+
+	switch {
+	case r.TimedOut:
+		return "the tests ran out of time"
+	case len(fresh) > 0:
+		return "these did not fail before the run: " + text.Line(text.List(Names(fresh)), 300)
+	case before.Passes():
+		return "it passed before the run"
+	case r.Failed > before.Failed:
+		return fmt.Sprintf("%s failed, where %d did before the run", text.Count(r.Failed, "test"), before.Failed)
+	case namesNoTest && len(before.Failures) > 0:
+		return "its output names no failed test that loopty can read"
+	case r.Passed < before.Passed && (r.Passed == 0 || namesNoTest):
+		return "the tests that passed before the run did not run"
+	case !exitIsExplained:
+		return fmt.Sprintf("before the run it exited %d, so something else is wrong", before.Exit)
+	}
+	return ""
+}
+
+// These patterns hold to the start of an error's first line, since an assertion may quote anything.
+var (
+	exception = regexp.MustCompile(`^[\w.]*(Error|Exception)\b`)
+
+	assertion = startsWith(
+		`[\w.]*(Assertion|Comparison|Expectation|TestingLibrary)\w*`,
+		`assert\b`,
+		`(TypeError: )?expect[(.]`,
+		`(Error: )?[Ee]xpect(ed |\()`,
+		`Error: (Snapshot|promise (resolved|rejected))`,
+		`Failed: `,
+	)
+
+	broken = startsWith(
+		`([\w.]*\.)?(Import|ModuleNotFound|Syntax|Indentation|Name|Reference)Error`,
+		`([\w.]*\.)?(NoSuchMethod|NoSuchField|NoClassDefFound|NoMethod|Load)Error`,
+		`([\w.]*\.)?(ClassNotFound|NoSuchMethod|MissingMethod)Exception`,
+		`AttributeError: (module|type object|'\w+' object)`,
+		`ArgumentError: wrong number`,
+		`TypeError\b.*(is not a (function|constructor)|is not callable)`,
+		`TypeError\b.*(positional argument|keyword(-only)? argument|takes no arguments|multiple values for argument)`,
+		`(Error.*: )?(Cannot find (module|package)|Failed to (load|resolve|parse))`,
+		`(Error.*: )?(Unresolved compilation|Call to undefined)`,
+		`'?test failed'?$`,
+		`collection failure`,
+		`failed on setup`,
+	)
+
+	// node:test and pytest give these reasons for a whole file.
+	wholeFile = startsWith(`'?test failed'?$`, `collection failure`)
+
+	// These are as often the program's own faults: a nil value, or input that is not JSON.
+	notBroken = startsWith(`AttributeError: 'NoneType'`, `SyntaxError\b.*JSON`)
+)
+
+func startsWith(alternatives ...string) *regexp.Regexp {
+	return regexp.MustCompile(`^(` + strings.Join(alternatives, "|") + `)`)
+}
+
+// classify judges the first line of an exception, in any language that has them.
+func classify(reason string) Kind {
+	reason = strings.TrimSpace(reason)
+
+	switch {
+	case assertion.MatchString(reason):
+		return Assertion
+	case broken.MatchString(reason) && !notBroken.MatchString(reason):
+		return Broken
+	}
+	return Crash
 }
