@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"flag"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	urfave "github.com/urfave/cli/v2"
 
 	"loopty/internal/config"
 	"loopty/internal/stage"
@@ -97,8 +101,13 @@ func (l *commandLine) takeFlag(args []string, settings config.Set) ([]string, er
 
 	taken := 1
 	if takesValue && !hasValue {
-		// Only an agent's own argument may look like one of loopty's flags.
-		if len(args) == 1 || (name != "agent-arg" && isFlag(args[1], settings)) {
+		// When a script's variable is empty, the next flag would be taken for the value. Only an agent's own argument
+		// may look like one of loopty's flags.
+		isFlag := func(word string) bool {
+			m := flagWord.FindStringSubmatch(word)
+			return m != nil && settings.Find(m[1]+m[2]) != nil
+		}
+		if len(args) == 1 || (name != "agent-arg" && isFlag(args[1])) {
 			return nil, stage.Stopf(stage.Usage, "%s needs a value", args[0]).Hintf("see loopty help %s", l.command.Name)
 		}
 		value = args[1]
@@ -117,12 +126,6 @@ func (l *commandLine) takeFlag(args []string, settings config.Set) ([]string, er
 }
 
 var flagWord = regexp.MustCompile(`^(?:--([\w-]+)(?:=\S*)?|-(\w)(?:=?\d\w*)?)$`)
-
-// isFlag finds the flag that would be taken for a value, as when a script's variable is empty.
-func isFlag(word string, settings config.Set) bool {
-	m := flagWord.FindStringSubmatch(word)
-	return m != nil && settings.Find(m[1]+m[2]) != nil
-}
 
 // explain turns the library's complaint about the flags into one with a hint.
 func (l *commandLine) explain(err error) error {
@@ -193,4 +196,115 @@ func unknownCommand(word string, commands table) error {
 		return stop.Hintf("did you mean loopty %s?", near)
 	}
 	return stop.Hintf(`give a goal with -g "...", or see loopty --help`)
+}
+
+// newApp describes every command to the command-line library, which reads the flags, picks the command and prints
+// the help.
+func (in *Invocation) newApp() *urfave.App {
+	urfave.HelpFlag = &urfave.BoolFlag{Name: "help", Hidden: true} // The templates have their own word on it.
+	in.Layers.Flags = map[string][]string{}
+	explain := func(_ *urfave.Context, err error, _ bool) error { return in.line.explain(err) }
+
+	// The first page of help shows the flags that most people need.
+	plainLoop := in.commands[0]
+	basic := slices.DeleteFunc(plainLoop.flags(), func(s *config.Setting) bool { return s.Basic == "" })
+	app := &urfave.App{
+		Name:                  "loopty",
+		Usage:                 tagline,
+		Flags:                 append(in.libraryFlags(plainLoop, basic), urfave.HelpFlag),
+		CustomAppHelpTemplate: mainHelp,
+		OnUsageError:          explain,
+		Writer:                in.UI,
+		// Left to itself, the library would end the process.
+		ExitErrHandler: func(*urfave.Context, error) {},
+	}
+
+	groups := []string{GroupLoop, GroupControl, GroupSetup, GroupFlows}
+	inHelpOrder := func(a, b Command) int { return slices.Index(groups, a.Group) - slices.Index(groups, b.Group) }
+	for _, c := range slices.SortedStableFunc(slices.Values(in.commands), inHelpOrder) {
+		shown, whereTheRestIs := in.commands.flagsInHelp(c), ""
+		if len(shown) < len(c.flags()) {
+			whereTheRestIs = "loopty help " + c.Name + " all lists every flag, with those that it shares with loopty run.\n"
+		}
+		app.Commands = append(app.Commands, &urfave.Command{
+			Name:               c.Name,
+			Usage:              c.Summary,
+			ArgsUsage:          c.Operands,
+			Category:           c.Group,
+			Hidden:             c.Group == "" || c.Group == GroupLoop,
+			Flags:              in.libraryFlags(c, shown),
+			Description:        whereTheRestIs,
+			CustomHelpTemplate: commandHelp,
+			HideHelpCommand:    true, // Or `loopty steer help` would never reach the agent.
+			OnUsageError:       explain,
+			Action:             func(parsed *urfave.Context) error { return in.run(c, parsed) },
+		})
+	}
+	return app
+}
+
+// libraryFlags returns the flags that a command takes: first those for its help, in their order, then the rest.
+func (in *Invocation) libraryFlags(c Command, shown config.Set) []urfave.Flag {
+	var flags []urfave.Flag
+	for _, s := range shown {
+		flags = append(flags, &settingFlag{Setting: s, given: in.Layers.Flags, visible: true})
+	}
+
+	for _, s := range c.declare(new(config.Output)) {
+		if s.IsFlag() && shown.Find(s.Name) == nil {
+			flags = append(flags, &settingFlag{Setting: s, given: in.Layers.Flags})
+		}
+	}
+	return flags
+}
+
+// A settingFlag is a setting as the library sees it.
+//
+// It only collects what was typed. Package config reads the value, so that it means the same as in a variable or a
+// file. The library's own flags would take -n 010 for octal, and refuse -n and --max-iters in one command line.
+type settingFlag struct {
+	*config.Setting
+	given   map[string][]string
+	visible bool
+}
+
+// Apply implements urfave.Flag.
+func (f *settingFlag) Apply(set *flag.FlagSet) error {
+	define := set.Func
+	if f.IsSwitch() {
+		define = set.BoolFunc
+	}
+
+	define(f.Name, f.Help, f.collect)
+	if f.Short != "" {
+		define(f.Short, f.Help, f.collect)
+	}
+	return nil
+}
+
+// collect adds to a list. Of any other flag's values, the last one counts.
+func (f *settingFlag) collect(typed string) error {
+	if !f.IsList() {
+		delete(f.given, f.Name)
+	}
+	f.given[f.Name] = append(f.given[f.Name], typed)
+	return nil
+}
+
+// Names implements urfave.Flag.
+func (f *settingFlag) Names() []string { return []string{f.Name} }
+
+// IsSet implements urfave.Flag.
+func (f *settingFlag) IsSet() bool { return f.given[f.Name] != nil }
+
+// IsVisible implements urfave.VisibleFlag.
+func (f *settingFlag) IsVisible() bool { return f.visible }
+
+// String is the flag's line in the help.
+func (f *settingFlag) String() string {
+	indent := ""
+	if f.Short == "" {
+		indent = "    "
+	}
+	return fmt.Sprintf("%-26s %s%s", indent+spelling(f.Setting), f.Help, aside(f.Setting, ""))
 }

@@ -39,7 +39,7 @@ func read(args string) (string, error) {
 
 	ctx, out := context.Background(), ui.New()
 	in := &Invocation{UI: out, Events: progress.NewEvents(ctx, out), commands: commands}
-	err := dispatch(ctx, in, strings.Split(args, ","))
+	err := in.dispatch(ctx, strings.Split(args, ","))
 	return strings.Join(got, ","), err
 }
 

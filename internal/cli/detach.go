@@ -43,9 +43,14 @@ func (in *Invocation) Detach(ctx context.Context, goal string) error {
 		in.Events.Begin(last.Run)
 	}
 
+	// What the child has said is passed on. If it did not start, that is all that it says before it exits.
+	code := stage.ExitOK
 	if !underWay {
-		code := <-c.exited
-		c.relay()
+		code = <-c.exited
+	}
+	_, _ = io.Copy(os.Stderr, io.NewSectionReader(c.stderr, 0, 1<<20))
+
+	if !underWay {
 		if last.Kind != progress.Ended {
 			last = progress.Event{Reason: stage.Internal, Message: "the run ended without saying why"}
 		}
@@ -53,7 +58,6 @@ func (in *Invocation) Detach(ctx context.Context, goal string) error {
 		return &stage.Stop{Code: code}
 	}
 
-	c.relay()
 	if in.WantsJSON() {
 		in.Events.Emit(progress.Event{Kind: progress.Started, PID: c.pid})
 		return nil
@@ -86,15 +90,10 @@ func startChild(args []string, goal string) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &child{pid: pid, events: readEvents(pipe), exited: exited, stderr: stderr}, nil
-}
-
-func readEvents(pipe io.Reader) <-chan progress.Event {
 	events := make(chan progress.Event)
 	go func() {
 		defer close(events)
-		decoder := json.NewDecoder(pipe)
-		for {
+		for decoder := json.NewDecoder(pipe); ; {
 			var e progress.Event
 			if decoder.Decode(&e) != nil {
 				return
@@ -102,7 +101,7 @@ func readEvents(pipe io.Reader) <-chan progress.Event {
 			events <- e
 		}
 	}()
-	return events
+	return &child{pid: pid, events: events, exited: exited, stderr: stderr}, nil
 }
 
 // startingPhases are those in which a start can still be refused.
@@ -136,11 +135,6 @@ func (c *child) awaitStart(ctx context.Context) (last progress.Event, underWay b
 			return last, hasStarted && *last.ExitCode == stage.ExitOK
 		}
 	}
-}
-
-// relay passes on what the child has said so far.
-func (c *child) relay() {
-	_, _ = io.Copy(os.Stderr, io.NewSectionReader(c.stderr, 0, 1<<20))
 }
 
 // unnamedFile returns a temporary file that goes when its last user closes it.

@@ -4,14 +4,20 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	urfave "github.com/urfave/cli/v2"
 
 	"loopty/internal/check/secret"
+	"loopty/internal/proc"
+	"loopty/internal/run"
 	"loopty/internal/run/progress"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 	"loopty/internal/ui"
 )
 
@@ -24,19 +30,30 @@ func Main(version string, commands []Command) int {
 	ctx := signalContext(out)
 	in := &Invocation{Version: version, UI: out, Events: progress.NewEvents(ctx, out), commands: commands}
 
-	err := stage.Contain(func() error { return dispatch(ctx, in, os.Args[1:]) })
+	err := stage.Contain(func() error { return in.dispatch(ctx, os.Args[1:]) })
 	if err == nil {
 		err = out.Lost()
 	}
 
 	stop := stage.AsStop(err)
-	finish(in, stop)
-	recordRefusal(in, stop)
+	switch {
+	case stop.Message == "":
+	case stop.Code == stage.ExitOK:
+		out.Say("loopty: %s", stop.Message)
+	default:
+		out.Error(stop.Message, stop.Advice())
+	}
+	for _, line := range in.Closing {
+		out.Say("%s", line)
+	}
+
+	in.Events.End(stop)
+	in.recordRefusal(stop)
 	return stop.Code
 }
 
 // dispatch puts the arguments in order, and hands them to the command-line library.
-func dispatch(ctx context.Context, in *Invocation, args []string) error {
+func (in *Invocation) dispatch(ctx context.Context, args []string) error {
 	line, err := sortArgs(args, in.commands)
 	in.line = line
 
@@ -60,10 +77,10 @@ func dispatch(ctx context.Context, in *Invocation, args []string) error {
 	default:
 		args = line.sorted()
 	}
-	return newApp(in).RunContext(ctx, append([]string{"loopty"}, args...))
+	return in.newApp().RunContext(ctx, append([]string{"loopty"}, args...))
 }
 
-// run runs the command that the library has picked.
+// run goes to the project, fills in the settings of the command that the library has picked, and calls it.
 func (in *Invocation) run(c Command, parsed *urfave.Context) error {
 	in.Command = c
 	in.Operands = parsed.Args().Slice()
@@ -72,16 +89,10 @@ func (in *Invocation) run(c Command, parsed *urfave.Context) error {
 		return err
 	}
 
-	if !c.onlyPrints {
-		if err := in.prepare(c); err != nil {
-			return err
-		}
+	if c.onlyPrints {
+		return c.Action(parsed.Context, in)
 	}
-	return c.Action(parsed.Context, in)
-}
 
-// prepare goes to the project, and fills in a command's settings.
-func (in *Invocation) prepare(c Command) error {
 	for _, dir := range in.line.dirs {
 		if err := os.Chdir(dir); err != nil {
 			return stage.Stopf(stage.Usage, "-C: %v", err).Hintf("name a folder that exists")
@@ -92,12 +103,16 @@ func (in *Invocation) prepare(c Command) error {
 	if c.OperandSets != "" && len(in.Operands) > 0 {
 		in.Layers.Flags[c.OperandSets] = in.Operands
 	}
-
 	err := in.load()
 	if c.ReadsFiles && in.Project.Dir != "" {
 		in.GuardSecrets()
 	}
-	in.findNotify()
+
+	// --notify makes do with settings that were only partly read, so that a slip in them is not met with silence.
+	in.Events.Dir = in.Project.Dir
+	if s := in.Settings.Find("notify"); s != nil && in.Layers.Flags["dry-run"] == nil {
+		in.Events.Notify = cmp.Or(slices.Concat(in.Layers.Flags["notify"], []string{os.Getenv(s.Variable())}, s.Values())...)
+	}
 	if err != nil {
 		return err
 	}
@@ -108,21 +123,74 @@ func (in *Invocation) prepare(c Command) error {
 			in.UI.Warn("--%s has no effect on %s", name, c.Name)
 		}
 	}
-	return nil
+	return c.Action(parsed.Context, in)
 }
 
-// finish says why the command ended, and what to type next.
-func finish(in *Invocation, stop *stage.Stop) {
-	switch {
-	case stop.Message == "":
-	case stop.Code == stage.ExitOK:
-		in.UI.Say("loopty: %s", stop.Message)
-	default:
-		in.UI.Error(stop.Message, stop.Advice())
+// refusals are the reasons for which a run cannot begin.
+var refusals = []stage.Reason{stage.Usage, stage.AgentError, stage.Git, stage.Locked, stage.Internal}
+
+// recordRefusal leaves a trace of a run that never began, since under cron nobody reads what it printed.
+func (in *Invocation) recordRefusal(stop *stage.Stop) {
+	startsRuns := in.line.command.RunName != "" || in.line.command.ReadsFiles
+	wasToRun := startsRuns && in.Events.Run() != "" && in.Layers.Flags["dry-run"] == nil
+	wasRefused := slices.Contains(refusals, stop.Reason) && !in.Events.Started()
+	if !wasToRun || !wasRefused {
+		return
 	}
 
-	for _, line := range in.Closing {
-		in.UI.Say("%s", line)
+	// A wrong command line is refused before the project is looked for. With -C, that may be any folder's.
+	p := in.Project
+	if p.Dir == "" && len(in.line.dirs) == 0 {
+		p, _ = run.Find()
 	}
-	in.Events.End(stop)
+
+	// The refusal has been printed, which is all that can be done if this fails too.
+	_ = p.RecordRefusal(in.Events.Run(), run.Refusal{
+		Time:    time.Now().Truncate(time.Second),
+		Reason:  stop.Reason,
+		Code:    stop.Code,
+		Message: text.Clip(ui.Safe(stop.Message), 2000),
+		Hint:    ui.Safe(stop.Advice()),
+	})
+}
+
+// signalContext is cancelled by the first signal. A second has children killed without grace.
+func signalContext(out *ui.Printer) context.Context {
+	// With a handler in place, a write to a closed stdout fails instead of killing loopty.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	if underNohup := signal.Ignored(syscall.SIGHUP); !underNohup {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		<-signals
+		cancel(stage.Stopf(stage.Signalled, "interrupted"))
+		slow := time.AfterFunc(time.Second, func() {
+			out.Say("loopty: stopping; interrupt again to end what is running at once")
+		})
+
+		<-signals
+		slow.Stop()
+		proc.Hurry()
+	}()
+	return ctx
+}
+
+// RefuseSuspension turns Ctrl+Z off. The agent has no terminal, so it would work on with nobody to hold it
+// to its budget.
+func RefuseSuspension(out *ui.Printer) {
+	keys := make(chan os.Signal, 1)
+	signal.Notify(keys, syscall.SIGTSTP)
+
+	go func() {
+		for range keys {
+			_ = syscall.Kill(0, syscall.SIGCONT) // The key has stopped the rest of the pipeline.
+			out.Warn("a run cannot be suspended; Ctrl+C stops it, " +
+				"and the same command with --detach goes on in the background")
+		}
+	}()
 }

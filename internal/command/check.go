@@ -43,7 +43,7 @@ func Check() cli.Command {
 		Group:      cli.GroupSetup,
 		Settings:   []any{s},
 		ReadsFiles: true,
-		Action:     func(ctx context.Context, in *cli.Invocation) error { return checkChanges(ctx, in, s) },
+		Action:     s.check,
 	}
 }
 
@@ -60,8 +60,23 @@ type checkResult struct {
 	Findings []stage.Finding `json:"findings"`
 }
 
-func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) error {
-	change, err := changeToCheck(in, s)
+func (s *checkSettings) check(ctx context.Context, in *cli.Invocation) error {
+	in.Project.Anchor(s.Protect)
+	in.Project.Anchor(s.AllowSecret)
+	switch err := check.ValidPaths(s.Checks); {
+	case err != nil:
+		return err
+	case s.Minimize != "" && s.Maximize != "":
+		return stage.Stopf(stage.Usage, "--minimize and --maximize are both set").Hintf("choose one number to hold")
+	case in.Project.Repo == nil:
+		return stage.Stopf(stage.Usage, "this is not a git repository").Hintf("run loopty check inside one")
+	}
+
+	rev := "HEAD"
+	if len(in.Operands) > 0 {
+		rev = in.Operands[0]
+	}
+	change, err := workspace.UncommittedSince(in.Project.Repo, rev)
 	if err != nil {
 		return err
 	}
@@ -74,7 +89,7 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 	defer clones.Checkout.Close()
 
 	// Unlike the loop, this goes on past a failure, so that one visit finds them all.
-	judged := []checkResult{}
+	var judged []checkResult
 	var problems []string
 	for _, c := range checksFor(in, s, change, clones) {
 		v, err := check.One(ctx, c, change, secrets.Safe)
@@ -82,10 +97,9 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 			return err
 		}
 
-		findings := append([]stage.Finding{}, v.Findings...)
 		judged = append(judged,
-			checkResult{Check: v.Check, Result: v.Result, Summary: v.Summary, Output: v.Output, Findings: findings})
-		if v.Result != stage.Pass || len(findings) > 0 {
+			checkResult{Check: v.Check, Result: v.Result, Summary: v.Summary, Output: v.Output, Findings: v.Findings})
+		if v.Result != stage.Pass || len(v.Findings) > 0 {
 			problems = append(problems, c.Name)
 		}
 		if v.Summary != "" && !in.WantsJSON() {
@@ -107,28 +121,6 @@ func checkChanges(ctx context.Context, in *cli.Invocation, s *checkSettings) err
 		outcome += "; no tests ran, since no --verify is set"
 	}
 	return stage.Stopf(stage.Done, "clean: %s", outcome)
-}
-
-func changeToCheck(in *cli.Invocation, s *checkSettings) (stage.Change, error) {
-	in.Project.Anchor(s.Protect)
-	in.Project.Anchor(s.AllowSecret)
-	if err := check.ValidPaths(s.Checks); err != nil {
-		return stage.Change{}, err
-	}
-	if s.Minimize != "" && s.Maximize != "" {
-		return stage.Change{}, stage.Stopf(stage.Usage, "--minimize and --maximize are both set").
-			Hintf("choose one number to hold")
-	}
-	if in.Project.Repo == nil {
-		return stage.Change{}, stage.Stopf(stage.Usage, "this is not a git repository").
-			Hintf("run loopty check inside one")
-	}
-
-	rev := "HEAD"
-	if len(in.Operands) > 0 {
-		rev = in.Operands[0]
-	}
-	return workspace.UncommittedSince(in.Project.Repo, rev)
 }
 
 // standalone returns a shell for checks that belong to no run.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/agent"
 	"loopty/internal/agent/clis"
 	"loopty/internal/check"
 	"loopty/internal/cli"
@@ -79,8 +80,20 @@ func (d *doctor) run(ctx context.Context, in *cli.Invocation) error {
 		d.checks(ctx)
 		lift()
 
-		d.protected()
-		d.start(refusal)
+		if repo := in.Project.Repo; repo != nil {
+			files, _ := repo.Files("HEAD")
+			in.Project.Anchor(d.loop.Protect)
+			for _, glob := range text.UnmatchedGlobs(d.loop.Protect, files) {
+				d.note("warn", "protect", glob+" matches no tracked file", "a glob with a slash starts at the repository's root")
+			}
+		}
+
+		// A refused rehearsal gets a line, unless another line has named that fault.
+		message := oneLine(stage.AsStop(refusal).Message)
+		isNamed := func(r diagnosis) bool { return r.Status == "fail" && r.Detail == message }
+		if refusal != nil && !slices.ContainsFunc(d.results, isNamed) {
+			d.expect("start", "", refusal)
+		}
 		d.others(ctx, in, func(name, detail string, err error) { d.expect(name, detail, err) })
 	}
 	if ctx.Err() != nil {
@@ -158,7 +171,11 @@ func (d *doctor) git(ctx context.Context) {
 }
 
 func (d *doctor) settings() bool {
-	if !d.expect("settings", "valid; loopty --dry-run lists them", d.loadSettings()) {
+	err := d.in.LoadFiles(d.in.PromptPath())
+	if err == nil {
+		err = cmp.Or(d.loop.Validate(), prompt.Of(d.in.Project).Check())
+	}
+	if !d.expect("settings", "valid; loopty --dry-run lists them", err) {
 		return false
 	}
 
@@ -174,16 +191,6 @@ func (d *doctor) settings() bool {
 		d.expect("goal", text.Line(goal.Title(), 80), goal.Check())
 	}
 	return true
-}
-
-func (d *doctor) loadSettings() error {
-	if err := d.in.LoadFiles(d.in.PromptPath()); err != nil {
-		return err
-	}
-	if err := d.loop.Validate(); err != nil {
-		return err
-	}
-	return prompt.Of(d.in.Project).Check()
 }
 
 func (d *doctor) checks(ctx context.Context) {
@@ -215,31 +222,6 @@ func (d *doctor) checks(ctx context.Context) {
 
 	d.check(ctx, "until", d.goal.Until)
 	d.check(ctx, "metric", cmp.Or(d.goal.Minimize, d.goal.Maximize))
-}
-
-// start notes how the rehearsal ended, unless another line has named that fault.
-func (d *doctor) start(refusal error) {
-	if refusal == nil {
-		return
-	}
-
-	message := oneLine(stage.AsStop(refusal).Message)
-	if !slices.ContainsFunc(d.results, func(r diagnosis) bool { return r.Status == "fail" && r.Detail == message }) {
-		d.expect("start", "", refusal)
-	}
-}
-
-func (d *doctor) protected() {
-	s, repo := d.loop, d.in.Project.Repo
-	if repo == nil {
-		return
-	}
-
-	files, _ := repo.Files("HEAD")
-	d.in.Project.Anchor(s.Protect)
-	for _, glob := range text.UnmatchedGlobs(s.Protect, files) {
-		d.note("warn", "protect", glob+" matches no tracked file", "a glob with a slash starts at the repository's root")
-	}
 }
 
 // check runs one of the user's commands. A failing one is only a warning, since fixing it may be the goal.
@@ -275,5 +257,84 @@ func (d *doctor) check(ctx context.Context, name, line string) {
 			"no work is kept until it passes; run it to see why")
 	default:
 		d.note("ok", name, line+" passes", "")
+	}
+}
+
+// sandbox says whether a run would be confined. If the settings require that, the checks that follow run inside
+// the sandbox until lift is called.
+func (d *doctor) sandbox(ctx context.Context) (lift func()) {
+	// The checks are tried in the project's folder, wherever a run would work.
+	here := d.loop
+	here.Worktree = false
+
+	box, err := agent.Confine(ctx, d.in.Project, &here, d.in.Settings)
+	switch {
+	case err == nil && box.Off != "":
+		d.note("warn", "sandbox", "off: "+box.Off, box.Cure)
+		return box.Close
+	case !d.expect("sandbox", "on; a write outside it failed, as it should", err):
+		return func() {}
+	}
+
+	// A run would leave the sandbox for a check that works only outside.
+	if !here.Sandbox {
+		box.Close()
+	}
+	return box.Close
+}
+
+func (d *doctor) agents(ctx context.Context) {
+	agents := agent.NewRoster(&d.loop)
+
+	allWork := true
+	for _, m := range agents.All() {
+		allWork = d.agent(ctx, m) && allWork
+	}
+	if !allWork {
+		return
+	}
+
+	for _, notice := range slices.Concat(agents.Notices(), agents.Warnings()) {
+		d.note("warn", "agent", notice, "")
+	}
+}
+
+// agent reports whether an agent can be started.
+func (d *doctor) agent(ctx context.Context, m *agent.Member) bool {
+	a := m.CLI
+	version, login := a.Probes()
+	if err := a.Find(d.in.Project.Dir); err != nil || version == nil {
+		return d.expect("agent", "the shell command "+text.Line(a.Line(), 80), err)
+	}
+
+	out, exit := d.probe(ctx, version)
+	if exit != 0 {
+		detail := fmt.Sprintf("%s exited %d: %s", strings.Join(version, " "), exit, out)
+		d.note("fail", "agent", detail, "install it again, or pass --agent-path")
+		return false
+	}
+	d.note("ok", "agent", a.Name()+" "+text.LastLine(out), "")
+
+	d.login(ctx, a, login)
+	return true
+}
+
+func (d *doctor) login(ctx context.Context, a *clis.Agent, probe []string) {
+	ifItFails := "if a run stops at once, " + a.LoginHint()
+	if probe == nil {
+		d.note("warn", "login", "not tested: "+a.Name()+" cannot tell without calling a model", ifItFails)
+		return
+	}
+
+	switch a.ReadLogin(d.probe(ctx, probe)) {
+	case clis.LoginFound:
+		d.note("ok", "login", a.Name()+" has a login or a key; no model was called to try it", "")
+	case clis.LoginMissing:
+		d.note("fail", "login", a.Name()+" is not logged in", a.LoginHint())
+	case clis.LoginNotFound:
+		d.note("warn", "login", a.Name()+" is not logged in, which is fine only with another provider's key", ifItFails)
+	case clis.LoginAtCloud:
+		d.note("warn", "login", "not tested: "+a.Name()+" uses a cloud's own credentials",
+			"if a run stops at once, log in to that cloud")
 	}
 }

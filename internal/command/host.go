@@ -1,4 +1,4 @@
-// Package command holds loopty's verbs, one to a file. Those that need the loop are handed a Host.
+// Package command holds the verbs of loopty's core. Those that need the loop are handed a Host.
 package command
 
 import (

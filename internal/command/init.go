@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"loopty/internal/cli"
 	"loopty/internal/config/infer"
 	"loopty/internal/run"
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -29,10 +31,6 @@ func Init(exampleGoal string) cli.Command {
 		},
 	}
 }
-
-// worktreeSetting is for a Node project. Its test runners, unlike others, look into folders whose names start with a dot.
-const worktreeSetting = "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
-	"worktree-dir: " + run.DefaultUsersWorktrees + "\n"
 
 // What `init --backlog` writes.
 const (
@@ -65,34 +63,25 @@ type initResult struct {
 	Setup   string   `json:"setup,omitempty"`
 }
 
-type firstFile struct {
-	path    string
-	content string
-}
-
 func initProject(in *cli.Invocation, exampleGoal string, backlog bool) error {
 	p := in.Project
 	usual := infer.Propose(p.Dir)
-	result := initResult{Created: []string{}, Kept: []string{}, Verify: usual.Lines(), Setup: usual.Setup}
+	result := initResult{Verify: usual.Lines(), Setup: usual.Setup}
 
-	settings := Config(result.Verify) + SetupSetting(result.Setup)
-	if text.Exists(filepath.Join(p.Dir, "package.json")) {
-		settings += worktreeSetting
-	}
-
-	files := []firstFile{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), settings}}
+	type file struct{ path, content string }
+	files := []file{{p.GoalFile(), exampleGoal}, {p.ConfigFile(), firstConfig(p.Dir, usual)}}
 	next := "Write your goal in " + text.Relative(p.GoalFile()) + ", then:\n  loopty doctor\n  loopty -n 5"
 	if backlog {
 		item := filepath.Join(p.Dir, examplePath)
 		files[1].content += "\n" + exampleSettings
-		files = append(files, firstFile{item, exampleItem})
+		files = append(files, file{item, exampleItem})
 		next = "Write your items beside " + text.Relative(item) + " and commit them, then:\n" +
 			"  loopty doctor\n  loopty list\n  loopty ship"
 	}
 
 	var lines []string
 	for _, file := range files {
-		created, err := Create(file.path, file.content)
+		created, err := createFile(file.path, file.content)
 		if err != nil {
 			return err
 		}
@@ -138,4 +127,38 @@ func proposals(result initResult, keptConfig, backlog bool) []string {
 		lines = append(lines, "proposed for config.yaml, which was left as it is:\n\n"+exampleSettings)
 	}
 	return lines
+}
+
+// firstConfig returns a first config.yaml for the project in dir.
+func firstConfig(dir string, usual infer.Commands) string {
+	settings := "# Any long flag of `loopty help run` can be a key here.\n\n" +
+		"# Work reaches the branch only when these commands exit 0.\n"
+	if verify := usual.Lines(); len(verify) > 0 {
+		settings += "verify:\n  - " + strings.Join(verify, "\n  - ") + "\n"
+	} else {
+		settings += "# verify:\n#   - ./run-the-tests\n"
+	}
+
+	if usual.Setup != "" {
+		settings += "\n# This installs the dependencies in each worktree and fresh clone.\nsetup: " + usual.Setup + "\n"
+	}
+
+	// A Node project's test runners, unlike others, look into folders whose names start with a dot.
+	if text.Exists(filepath.Join(dir, "package.json")) {
+		settings += "\n# Worktrees go outside the project, where no test runner finds their tests.\n" +
+			"worktree-dir: " + run.DefaultUsersWorktrees + "\n"
+	}
+	return settings
+}
+
+// createFile writes a file unless something has that name already, and reports whether it did.
+func createFile(path, content string) (bool, error) {
+	if _, err := os.Lstat(path); err == nil {
+		return false, nil
+	}
+	if err := text.WriteFile(path, []byte(content)); err != nil {
+		return false, stage.Stopf(stage.Usage, "cannot create %s: %v", text.Relative(path), err).
+			Hintf("its folder must be a folder that you may write to")
+	}
+	return true, nil
 }

@@ -50,7 +50,7 @@ func TestParseSlash(t *testing.T) {
 		"tidy --verify make test":            `"test" stands after a flag`,
 		"tidy --verify":                      "--verify needs a value",
 	} {
-		s, err := ParseSlash(words)
+		s, err := parseSlash(words)
 		got := strings.Join(s.Args, " ") + " <" + s.Stdin
 
 		if err == nil && got != want {
@@ -65,7 +65,7 @@ func TestParseSlash(t *testing.T) {
 func FuzzQuotedGoalArrivesWhole(f *testing.F) {
 	f.Add("say \"hi\", it's $(date) `id` \\n\n\tin 10m 5x")
 	f.Fuzz(func(t *testing.T, goal string) {
-		s, err := ParseSlash(`"` + goal + `" 10m 5x`)
+		s, err := parseSlash(`"` + goal + `" 10m 5x`)
 
 		// A quotation mark may end the goal, and what follows it may be a flag.
 		mayHoldFlags := strings.Contains(goal, `"`) && strings.Contains(goal, "-")

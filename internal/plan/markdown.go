@@ -1,6 +1,7 @@
 package plan
 
-// This file groups a Markdown document's boxes into tasks, steps and criteria.
+// This file finds the boxes of a Markdown document and what only looks like one, and groups them into tasks, steps
+// and criteria.
 //
 // A heading that is numbered, or is called a task, phase or step, is a task, and the boxes below it are its steps.
 // Where there are such headings, the other boxes are criteria. Where there are none, a top-level box is a task, and
@@ -10,13 +11,178 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"loopty/internal/text"
 )
+
+// A line is one line of a Markdown plan.
+type line struct {
+	text.MarkdownLine
+	// inComment is set for a line that an HTML comment hides.
+	inComment bool
+	// indent is the width of the space before the line's text, within any quotation.
+	indent int
+	// box is nil for a line that has none that counts.
+	box *Box
+}
+
+func (l line) hasBox() bool { return l.box != nil }
+
+var (
+	// boxLine matches any quotation marks, then bullets or heading marks, the box, and its title.
+	// Text pasted from a web page brings no-break spaces, and text from a terminal brings colours.
+	boxLine = regexp.MustCompile(`^(?:\x{feff}|\x1b\[[\d;]*m)*[\s>\x{a0}]*` +
+		`(?P<bullet>(?:(?:[-*+•]|\d+[.)]|#+)[\s\x{a0}]*)*)\[(?P<mark>[^\]]?| +| [xX] ?|[xX] )\]` +
+		`(?P<star>\\?\*)??(?:[\s\x{a0}]+(?P<title>\S.*)|(?P<unspaced>[\pL\pN].*))`)
+
+	// commitStep matches "Commit", "T9 Commit all changes" and "**Step 5: Commit the parser**". It does not match
+	// "Commit messages are checked".
+	commitStep = regexp.MustCompile("(?i)^[*_` ]*(?:step \\w+[*_:.) ]+commit\\b|(?:[a-z]?[\\d.]+ )?(?:`?git commit\\b|" +
+		"commit(?: (?:all|the|your|these|this))*(?: (?:changes?|work|it|everything))?(?:[*_`. ]*$|[*_]*(?::| with | \\())))")
+
+	// looseBox matches an open box anywhere in a line, and wordInBrackets a list item such as "- [WIP] Footer".
+	looseBox       = regexp.MustCompile(`\[ \]|☐`)
+	wordInBrackets = regexp.MustCompile(`^\s*[-*+] \[[^\]]{2,12}\] `)
+	inlineCode     = regexp.MustCompile("`[^`]*`")
+	quotation      = regexp.MustCompile(`^\x{feff}?(?: ?> ?)*`)
+)
+
+// scan splits a document into lines, and finds the boxes outside code fences and HTML comments.
+func scan(document string) []line {
+	var lines []line
+	inComment := false
+
+	for read := range text.Markdown(document) {
+		l := line{MarkdownLine: read, inComment: inComment}
+		if !l.Code {
+			// Only a comment that starts a line can hide others.
+			opens := strings.HasPrefix(strings.TrimLeft(l.Text, "\ufeff \t"), "<!--")
+			inComment = (inComment || opens) && !strings.Contains(l.Text, "-->")
+		}
+		if l.inComment {
+			l.Level = 0
+		}
+
+		unquoted := strings.ReplaceAll(l.Text[len(quotation.FindString(l.Text)):], "\t", "    ")
+		unquoted = strings.ReplaceAll(unquoted, "\u00a0", " ")
+		l.indent = len(unquoted) - len(strings.TrimLeft(unquoted, " "))
+
+		if !l.Code && !l.inComment {
+			l.box = boxIn(read)
+		}
+		lines = append(lines, l)
+	}
+
+	// "- [o] Footer" among other boxes is an open one. In a section that has no other kind of box,
+	// "- [P] means parallel" is only a label.
+	isPlainBox := func(l line) bool { return l.hasBox() && (l.box.Done || !letterOrDigit.MatchString(l.box.mark)) }
+	for _, section := range sectionsOf(lines) {
+		if slices.ContainsFunc(section, isPlainBox) {
+			continue
+		}
+		for i := range section {
+			section[i].box = nil
+		}
+	}
+	return lines
+}
+
+// boxIn returns the box that starts a line, or nil. Any mark but x is open.
+func boxIn(l text.MarkdownLine) *Box {
+	at := boxLine.FindStringSubmatchIndex(l.Text)
+	if at == nil {
+		return nil
+	}
+	part := func(name string) (start int, written string) {
+		i := boxLine.SubexpIndex(name)
+		if at[2*i] < 0 {
+			return 0, ""
+		}
+		return at[2*i], l.Text[at[2*i]:at[2*i+1]]
+	}
+	_, bullet := part("bullet")
+	_, star := part("star")
+	_, title := part("title")
+	_, unspaced := part("unspaced")
+	markAt, mark := part("mark")
+
+	// Without a bullet, "[1] Smith" is a footnote and "[] int" is code.
+	isDone := strings.EqualFold(strings.TrimSpace(mark), "x")
+	isBlank := mark != "" && strings.TrimSpace(mark) == ""
+	if bullet == "" && !isDone && !isBlank {
+		return nil
+	}
+
+	// "- [ ]Footer" has only lost a space, but "- []int" is code.
+	if isPlain := bullet != "" && (isDone || isBlank); unspaced != "" && !isPlain {
+		return nil
+	}
+
+	b := &Box{Title: oneLine(title + unspaced), Done: isDone, markAt: l.Start + markAt, mark: mark, ticked: "x", open: " "}
+	b.IsCommit = commitStep.MatchString(b.Title)
+	b.isOptional = star != ""
+	return b
+}
+
+var letterOrDigit = regexp.MustCompile(`^[\pL\pN]$`)
+
+// sectionsOf cuts the lines before each heading.
+func sectionsOf(lines []line) [][]line {
+	var sections [][]line
+	start := 0
+	for i, l := range lines {
+		if l.Level > 0 && i > start {
+			sections = append(sections, lines[start:i])
+			start = i
+		}
+	}
+	return append(sections, lines[start:])
+}
+
+// uncountedIn lists the lines that look like an open box and are none.
+func uncountedIn(lines []line) []Uncounted {
+	var list []Uncounted
+	for _, section := range sectionsOf(lines) {
+		hasBoxes := slices.ContainsFunc(section, line.hasBox)
+		for _, l := range section {
+			if why := l.whyUncounted(hasBoxes); why != "" {
+				list = append(list, Uncounted{Text: oneLine(l.Text), Why: why})
+			}
+		}
+	}
+	return list
+}
+
+func (l line) whyUncounted(amongBoxes bool) string {
+	hidden := boxIn(l.MarkdownLine)
+	looksOpen := hidden != nil && !hidden.Done && !letterOrDigit.MatchString(hidden.mark)
+
+	// What a comment holds on one line is as hidden as what it holds on several.
+	isComment := strings.HasPrefix(strings.TrimSpace(l.Text), "<!--")
+
+	switch {
+	case l.box != nil:
+		return ""
+	case l.Code && looksOpen:
+		return "in a code block"
+	case l.Code:
+		return ""
+	case l.inComment && looksOpen, isComment && looseBox.MatchString(l.Text):
+		return "in a comment"
+	case looseBox.MatchString(inlineCode.ReplaceAllString(l.Text, "")):
+		return "not written as - [ ] and a title"
+	case amongBoxes && l.indent == 0 && wordInBrackets.MatchString(l.Text):
+		return "a word in place of a mark"
+	}
+	return ""
+}
 
 var (
 	// These match a heading that has lost its emphasis and any emoji before it.
 	namedHeading = regexp.MustCompile(
 		`^(?i:(task|phase|step))(?:[ #-]*\d| [A-Z]\d*\b| [IVX]+\b| (?i:one|two|three|four|five|six)\b| *(?::|[-–—] |$))`)
-	numberedHeading = regexp.MustCompile(`^\d{1,3}(?:\.\d+)*[a-z]?[.):]? |^\pL+[ -]?\d{1,3}(?:\.\d+)*[a-z]?(?:[:：.)]| [-–—])(?:\D|$)`)
+	numberedHeading = regexp.MustCompile(`^\d{1,3}(?:\.\d+)*[a-z]?[.):]? |` +
+		`^\pL+[ -]?\d{1,3}(?:\.\d+)*[a-z]?(?:[:：.)]| [-–—])(?:\D|$)`)
 	// listHeading is a numbered section that holds the tasks, such as "4. Tasks".
 	listHeading     = regexp.MustCompile(`(?i)^[\d.) ]*(?:implementation )?(?:tasks|task list|to-?dos?):?$`)
 	criteriaHeading = regexp.MustCompile(`(?i)^[\d.) ]*(?:(?:acceptance|success|exit|completion|done|validation|` +
@@ -60,7 +226,7 @@ func readMarkdown(document string) Plan {
 	}
 
 	for _, h := range headings {
-		hasBox := slices.ContainsFunc(lines[h.start:h.end], func(l line) bool { return l.box != nil })
+		hasBox := slices.ContainsFunc(lines[h.start:h.end], line.hasBox)
 		isPartOfATask := h.parent.owner() != nil && h.parent.owner().name == "task"
 		if h.isTask && h.name == "task" && strings.ContainsAny(h.title, "0123456789") && !hasBox && !isPartOfATask {
 			p.Uncounted = append(p.Uncounted, Uncounted{Text: h.title, Why: "a heading with no box below it"})
@@ -166,7 +332,7 @@ func (p *Plan) groupByHeading(lines []line, above []*heading) {
 	}
 
 	for _, h := range owners {
-		if slices.ContainsFunc(owned[h], func(l line) bool { return l.box != nil }) {
+		if slices.ContainsFunc(owned[h], line.hasBox) {
 			p.add(h.title, owned[h])
 		}
 	}

@@ -3,9 +3,11 @@ package report
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -76,18 +78,39 @@ func (r Report) Markdown() string {
 		spend += fmt.Sprintf("\n- Estimate: %s\n- Measured: %s\n", a.Estimated, a.Measured)
 	}
 
+	var landed, rejected, goals [][]string
+	columns := []string{"Iteration", "Subject", "Commit", "Size"}
+	if r.Metric != nil {
+		columns = append(columns, "Metric")
+	}
+	for _, row := range r.Landed {
+		commit := plain(text.ShortCommit(row.Commit))
+		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), commit, row.Size, row.Score()}
+		landed = append(landed, cells[:len(columns)])
+	}
+	for _, row := range r.Rejected {
+		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(row.Why), code(row.Recover)}
+		rejected = append(rejected, cells)
+	}
+
+	const mostGoals = 20
+	for _, g := range r.EarlierGoals[max(len(r.EarlierGoals)-mostGoals, 0):] {
+		title := plain(text.Line(strings.TrimLeft(g.Goal, "# "), 80))
+		goals = append(goals, []string{title, g.Span(), strconv.Itoa(g.Landed)})
+	}
+
 	// A description may have sections, so it follows the lines that have no heading.
 	return r.page([]string{r.opening(), counts, r.Unchecked, plain(r.Progress()), pull, r.details()},
-		section("What landed", landedTable(r.Landed, r.Metric != nil)),
-		section("What was rejected", rejectedTable(r.Rejected)),
-		section("Checks", checksTable(r.Checks)),
+		section("What landed", markdownTable(landed, columns...)),
+		section("What was rejected", markdownTable(rejected, "Iteration", "Subject", "Why", "To get it back")),
+		r.checksSection(),
 		section("Spend", spend),
-		section("Earlier goals", goalsTable(r.EarlierGoals)))
+		section("Earlier goals", markdownTable(goals, "Goal", "Iterations", "Landed")))
 }
 
 // ForReviewers is Markdown less what only the run's owner needs, such as rejected tries and the spend.
 func (r Report) ForReviewers() string {
-	return r.page([]string{r.Story(), r.Unchecked}, section("Checks", checksTable(r.Checks)))
+	return r.page([]string{r.Story(), r.Unchecked}, r.checksSection())
 }
 
 // page is the title, the opening paragraphs, the caveats and further sections.
@@ -122,7 +145,7 @@ func (r Report) details() string {
 	for _, c := range r.account.Criteria {
 		rows = append(rows, []string{plain(line(c.Text)), plain(line(c.Commits))})
 	}
-	criteria := section("Criteria", markdownTable([]string{"Criterion", "Commit"}, rows))
+	criteria := section("Criteria", markdownTable(rows, "Criterion", "Commit"))
 	return strings.TrimSpace(text.Clip(r.Description, budget) + "\n\n" + criteria)
 }
 
@@ -134,67 +157,146 @@ func section(heading, body string) string {
 	return "## " + heading + "\n\n" + body + "\n"
 }
 
-func goalsTable(goals []EarlierGoal) string {
-	const mostShown = 20
-
+func (r Report) checksSection() string {
 	var rows [][]string
-	for _, g := range goals[max(len(goals)-mostShown, 0):] {
-		rows = append(rows, []string{plain(text.Line(strings.TrimLeft(g.Goal, "# "), 80)), g.Span(), strconv.Itoa(g.Landed)})
-	}
-	return markdownTable([]string{"Goal", "Iterations", "Landed"}, rows)
-}
-
-func landedTable(landed []Row, withMetric bool) string {
-	columns := []string{"Iteration", "Subject", "Commit", "Size"}
-	if withMetric {
-		columns = append(columns, "Metric")
-	}
-
-	var rows [][]string
-	for _, row := range landed {
-		commit := plain(text.ShortCommit(row.Commit))
-		cells := []string{strconv.Itoa(row.Iteration), plain(row.Subject), commit, row.Size(), row.Score()}
-		rows = append(rows, cells[:len(columns)])
-	}
-	return markdownTable(columns, rows)
-}
-
-func rejectedTable(rejected []Row) string {
-	var rows [][]string
-	for _, row := range rejected {
-		rows = append(rows, []string{strconv.Itoa(row.Iteration), plain(row.Subject), plain(row.Why), code(row.Recover)})
-	}
-	return markdownTable([]string{"Iteration", "Subject", "Why", "To get it back"}, rows)
-}
-
-func checksTable(checks []Tally) string {
-	var rows [][]string
-	for _, t := range checks {
+	for _, t := range r.Checks {
 		rows = append(rows, []string{plain(t.Check), strconv.Itoa(t.Passed), strconv.Itoa(t.Failed), plain(t.Last)})
 	}
-	return markdownTable([]string{"Check", "Passed", "Failed", "Last result"}, rows)
+	return section("Checks", markdownTable(rows, "Check", "Passed", "Failed", "Last result"))
 }
 
 // markdownTable keeps to the latest rows that fit. With no rows, there is no table.
-func markdownTable(columns []string, rows [][]string) string {
+func markdownTable(rows [][]string, columns ...string) string {
 	if len(rows) == 0 {
 		return ""
 	}
+	row := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 	body := ""
 	leftOut := len(rows)
 	for leftOut > 0 && len(body) < budget {
 		leftOut--
-		body = markdownRow(rows[leftOut]) + body
+		body = row(rows[leftOut]) + body
 	}
 
-	table := markdownRow(columns) + "|" + strings.Repeat(" --- |", len(columns)) + "\n" + body
+	table := row(columns) + "|" + strings.Repeat(" --- |", len(columns)) + "\n" + body
 	if leftOut > 0 {
 		table += fmt.Sprintf("\n%s left out; %s.\n", text.Count(leftOut, "earlier row"), seeAll)
 	}
 	return table
 }
 
-func markdownRow(cells []string) string {
-	return "| " + strings.Join(cells, " | ") + " |\n"
+// Caveats is what a reader should know before trusting the work. Each is one item of a Markdown list.
+// ship stores them in a claim, since only the clone that did some work has the journal of it.
+type Caveats struct {
+	Notes    []string `json:"notes,omitempty"`
+	Problems []string `json:"problems,omitempty"`
+	Tests    []string `json:"tests,omitempty"`
+	Minor    []string `json:"minor,omitempty"`
+}
+
+// Caveats gathers them from the report.
+func (r Report) Caveats() (c Caveats) {
+	for _, note := range r.ForTheUser {
+		c.Notes = append(c.Notes, fmt.Sprintf("Iteration %d: %s", note.Iteration, withCode(note.Text)))
+	}
+
+	for _, p := range r.Problems {
+		item := plain(p.Text)
+		if p.Iteration != nil {
+			item = fmt.Sprintf("Iteration %d: %s", *p.Iteration, item)
+		}
+		if p.Output != "" {
+			item += "\n\n" + text.Fence(p.Output) + "\n"
+		}
+		c.Problems = append(c.Problems, item)
+	}
+
+	for _, remark := range r.Tests {
+		c.Tests = append(c.Tests, withCode(remark))
+	}
+	for _, finding := range r.MinorFindings {
+		c.Minor = append(c.Minor, withCode(finding))
+	}
+	return c
+}
+
+// With adds those of more that are new.
+func (c Caveats) With(more Caveats) Caveats {
+	return Caveats{
+		Notes:    withNew(c.Notes, more.Notes...),
+		Problems: withNew(c.Problems, more.Problems...),
+		Tests:    withNew(c.Tests, more.Tests...),
+		Minor:    withNew(c.Minor, more.Minor...),
+	}
+}
+
+// withNew appends the items that the list does not have yet.
+func withNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// Markdown has a section for each kind of which there are any.
+func (c Caveats) Markdown() string {
+	// Of the notes it is the latest that matter most, so they come first.
+	notes := slices.Clone(c.Notes)
+	slices.Reverse(notes)
+
+	return section("For you", bullets(notes, budget/3)) +
+		section("Open problems", bullets(c.Problems, budget)) +
+		section("Tests", bullets(c.Tests, budget/3)) +
+		section("Minor findings", bullets(c.Minor, budget/3))
+}
+
+// bullets keeps to the first items that fit in room.
+func bullets(items []string, room int) string {
+	var list strings.Builder
+	for i, item := range items {
+		if list.Len() > room {
+			fmt.Fprintf(&list, "- And %d more; %s.\n", len(items)-i, seeAll)
+			break
+		}
+		list.WriteString("- " + strings.ReplaceAll(item, "\n", "\n  ") + "\n")
+	}
+	return list.String()
+}
+
+// proofs says what each unusual way of showing a failure means for a reader.
+var proofs = map[stage.Proof]string{
+	stage.ExitStatusProof: "This has the weaker proof. The tests' output could not be read, so only their exit status " +
+		"shows that they failed without the change. A reviewer confirmed that it was the right failure.",
+	stage.OldFailureProof: "A test that was red already is the reproduction, as a reviewer confirmed.",
+}
+
+// testRemarks names each change to the tests that needed a reviewer, each unusual proof, and each check that was
+// left out.
+func testRemarks(entries []stage.Entry) (remarks []string) {
+	for _, change := range stage.TestChanges(entries...) {
+		remarks = withNew(remarks, line("A reviewer accepted this change: "+change))
+	}
+
+	for _, e := range entries {
+		if e.Failed().Result != "" && !e.Landed() {
+			continue
+		}
+
+		dropped := slices.Clone(e.DroppedChecks)
+		for _, v := range e.Verdicts {
+			if said := proofs[v.Proof]; said != "" {
+				remarks = withNew(remarks, said)
+			}
+			for _, command := range v.Dropped {
+				dropped = append(dropped, command+" failed before any change")
+			}
+		}
+		for _, why := range dropped {
+			remarks = withNew(remarks, line("This check was left out: "+why))
+		}
+	}
+	return remarks
 }

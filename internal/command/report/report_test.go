@@ -82,7 +82,7 @@ func TestEmptySectionsAreLeftOut(t *testing.T) {
 func TestAnUndoneGainIsTakenBack(t *testing.T) {
 	entries := minimized(900, 800, 850)
 	entries[1].Outcome = stage.Undone
-	if got := MetricOf(entries).String(); got != "1000 → 900 (-10%)" {
+	if got := metricOf(entries).String(); got != "1000 → 900 (-10%)" {
 		t.Error(got)
 	}
 }

@@ -79,7 +79,8 @@ func (l *List) describe(task plan.Task) string {
 	steps := task.Steps()
 	switch {
 	case l.plan.Form == plan.Stories && len(steps) > 0:
-		fmt.Fprintf(&b, "\nIn %s, %s, and likewise for each part of it that you finish. ", l.file.shown, task.Boxes[0].HowToTick())
+		fmt.Fprintf(&b, "\nIn %s, %s, and likewise for each part of it that you finish. ",
+			l.file.shown, task.Boxes[0].HowToTick())
 	case len(steps) > 0:
 		fmt.Fprintf(&b, "\nDo all of its open steps. For each that you finish, change its box to `[x]` in %s. ", l.file.shown)
 	default:

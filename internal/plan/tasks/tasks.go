@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/journal"
 	"loopty/internal/plan"
 	"loopty/internal/run"
@@ -140,6 +141,7 @@ func (l *List) recoverTicks(last stage.Entry) error {
 	}
 
 	var missing []plan.Box
+	isDone := func(b plan.Box) bool { return b.Done }
 	for _, name := range last.BoxesTicked() {
 		if same := boxesNamed(l.plan, name); len(same) > 0 && !slices.ContainsFunc(same, isDone) {
 			missing = append(missing, same[0])
@@ -164,7 +166,7 @@ func (l *List) Start(w *workspace.Workspace, g *keep.Ledger, p *progress.Reporte
 		return err
 	}
 	p.Log("plan", l.Reading())
-	l.publish()
+	l.showIn(w.Live)
 	w.Live.TasksFile = l.options.TasksFile
 	return w.Run.SaveLive(w.Live)
 }
@@ -295,9 +297,7 @@ func (l *List) passedOver() string {
 	return fmt.Sprintf("%s were passed over: %s", text.Count(len(stuck), "task"), quoted(stuck))
 }
 
-// publish shows the live line and other shells how the plan stands. A goal that has only criteria has no count.
-func (l *List) publish() { l.showIn(l.work.Live) }
-
+// showIn tells the live line and other shells how the plan stands. A goal that has only criteria has no count.
 func (l *List) showIn(state *run.Live) {
 	if len(l.plan.Tasks) == 0 && len(l.plan.Criteria) > 0 {
 		return
@@ -306,4 +306,32 @@ func (l *List) showIn(state *run.Live) {
 	task, _ := l.current()
 	state.Tasks = new(l.Count())
 	state.Task = nameOf(task.Title)
+}
+
+// nameOf returns a task's title as the journal has it.
+func nameOf(title string) string { return text.Line(secret.Redact(title), 300) }
+
+func namesOf(tasks []plan.Task) []string {
+	var names []string
+	for _, task := range tasks {
+		names = append(names, nameOf(task.Title))
+	}
+	return names
+}
+
+// nameOfBox puts a step's task before it, since many tasks have a step such as "Run the tests".
+func nameOfBox(b plan.Box) string {
+	if b.Of == "" {
+		return nameOf(b.Title)
+	}
+	return text.Line(nameOf(b.Of), 100) + " > " + nameOf(b.Title)
+}
+
+// boxesNamed returns the boxes that a name in the journal may stand for. Version 0.3 took every box for a task,
+// so its journals name a step by its own title alone.
+func boxesNamed(p plan.Plan, name string) []plan.Box {
+	if exact := slices.DeleteFunc(p.Boxes(), func(b plan.Box) bool { return nameOfBox(b) != name }); len(exact) > 0 {
+		return exact
+	}
+	return slices.DeleteFunc(p.Boxes(), func(b plan.Box) bool { return nameOf(b.Title) != name })
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,12 +38,29 @@ func (l *List) Collect(e *stage.Entry, reply string) error {
 	if saysTick.MatchString(reply) {
 		claimed = task.Boxes
 	}
-	edit, err := l.review(found, claimed)
+	edit, err := plan.Review(l.file.data, found, l.file.isApart, claimed)
+	if err == nil && addsSecret(l.file.data, edit.Allowed) {
+		// No check reads the plan, yet it is committed.
+		edit, err = plan.Review(l.file.data, found, false, claimed)
+		edit.Refused = "it holds a secret"
+	}
 	if err != nil {
 		return fmt.Errorf("reading the agent's ticks in %s: %w", l.file.shown, err)
 	}
 	l.edit = &edit
-	l.noteTicks(e)
+	// BLANK
+	// The entry records what the agent ticked, so that the ticks can be made after a kill, or undone.
+	var boxes []string
+	for _, b := range edit.Ticked {
+		boxes = append(boxes, nameOfBox(b))
+	}
+	e.Ticked = namesOf(edit.Finished)
+	if !slices.Equal(boxes, e.Ticked) {
+		e.TickedBoxes = boxes
+	}
+	if len(boxes) > 0 {
+		e.Plan = l.file.shown
+	}
 
 	if movedTo != "" {
 		if err := l.followMove(movedTo); err != nil {
@@ -57,33 +76,6 @@ func (l *List) Collect(e *stage.Entry, reply string) error {
 		return nil
 	}
 	return l.store(edit.Unticked)
-}
-
-func (l *List) review(found []byte, claimed []plan.Box) (plan.Edit, error) {
-	edit, err := plan.Review(l.file.data, found, l.file.isApart, claimed)
-
-	// No check reads the plan, yet it is committed.
-	if err == nil && addsSecret(l.file.data, edit.Allowed) {
-		edit, err = plan.Review(l.file.data, found, false, claimed)
-		edit.Refused = "it holds a secret"
-	}
-	return edit, err
-}
-
-// noteTicks records in the entry what the agent ticked, so that the ticks can be made after a kill, or undone.
-func (l *List) noteTicks(e *stage.Entry) {
-	var boxes []string
-	for _, b := range l.edit.Ticked {
-		boxes = append(boxes, nameOfBox(b))
-	}
-
-	e.Ticked = namesOf(l.edit.Finished)
-	if !slices.Equal(boxes, e.Ticked) {
-		e.TickedBoxes = boxes
-	}
-	if len(boxes) > 0 {
-		e.Plan = l.file.shown
-	}
 }
 
 func addsSecret(before, after []byte) bool {
@@ -143,7 +135,14 @@ func (l *List) Settle(e *stage.Entry) error {
 		if err := l.store(edit.Allowed); err != nil {
 			return err
 		}
-		l.announceTicks(*e)
+
+		what := text.Line(strings.Join(e.Ticked, "; "), 100)
+		if len(e.Ticked) == 0 {
+			what = fmt.Sprintf("%d of the boxes; no task is finished by that", len(e.TickedBoxes))
+		}
+		if len(l.plan.Tasks) > 0 {
+			l.progress.Log("ticked", fmt.Sprintf("%s  %s", l.Count(), what))
+		}
 	}
 	if isFiledAway && e.Outcome == stage.Kept {
 		if err := l.removeOldFile(); err != nil {
@@ -155,18 +154,8 @@ func (l *List) Settle(e *stage.Entry) error {
 	l.learn(*e)
 	e.Tasks = new(l.Count())
 	l.passOverIfStuck(e)
-	l.publish()
+	l.showIn(l.work.Live)
 	return nil
-}
-
-func (l *List) announceTicks(e stage.Entry) {
-	what := text.Line(strings.Join(e.Ticked, "; "), 100)
-	if len(e.Ticked) == 0 {
-		what = fmt.Sprintf("%d of the boxes; no task is finished by that", len(e.TickedBoxes))
-	}
-	if len(l.plan.Tasks) > 0 {
-		l.progress.Log("ticked", fmt.Sprintf("%s  %s", l.Count(), what))
-	}
 }
 
 // passOverIfStuck gives up on the entry's task for the rest of this invocation, if it has used up its tries.
@@ -206,5 +195,60 @@ func (l *List) store(data []byte) error {
 	if err := text.WriteFile(l.file.path, data); err != nil {
 		return fmt.Errorf("writing %s: %w", l.file.shown, err)
 	}
+	return nil
+}
+
+// findMoved returns the path to which the agent has moved the plan's file, or "". That is a new file of the
+// checkout with the same tasks, whose name may have gained a date at its start.
+func (l *List) findMoved() string {
+	if text.Exists(l.file.path) || len(l.plan.Tasks) == 0 {
+		return ""
+	}
+
+	repo := l.work.Repo()
+	files, _ := repo.WorkingFiles() // If git cannot list them, the plan is put back as if it had been deleted.
+	for _, name := range files {
+		if !strings.HasSuffix(name, filepath.Base(l.file.path)) || repo.Resolve(l.work.Head()+":"+name) != "" {
+			continue
+		}
+
+		path := filepath.Join(repo.Root, name)
+		data, _ := readFile(path)
+		isUsers := slices.Contains(l.work.UsersFiles(), name)
+		if !isUsers && slices.Equal(namesOf(plan.ParseFile(data).Tasks), namesOf(l.plan.Tasks)) {
+			return path
+		}
+	}
+	return ""
+}
+
+// followMove deals with a plan that the agent has moved. Many plans end with a step that files them away.
+//
+// A finished plan may go. Its new file is part of the agent's work, and the old one stays until that work is kept.
+// A plan with open tasks comes back, since the next agent needs it.
+func (l *List) followMove(to string) error {
+	l.isFiledAway = l.AllowsEnd(false)
+	if l.isFiledAway {
+		return text.WriteFile(to, l.edit.Allowed)
+	}
+
+	l.progress.Warn("the agent moved %s while it had open tasks, so it is moved back", l.file.shown)
+	if err := os.MkdirAll(filepath.Dir(l.file.path), 0o777); err != nil {
+		return fmt.Errorf("moving the plan back: %w", err)
+	}
+	return os.Rename(to, l.file.path)
+}
+
+// removeOldFile ends a move whose work was kept.
+func (l *List) removeOldFile() error {
+	if err := l.guard.ExpectGone(l.file.path); err != nil {
+		return err
+	}
+	if err := os.Remove(l.file.path); err != nil {
+		return fmt.Errorf("removing the plan's old file: %w", err)
+	}
+
+	_ = os.Remove(filepath.Dir(l.file.path)) // A folder that was moved with the plan is empty by now.
+	l.file.isGone = true
 	return nil
 }
