@@ -23,9 +23,13 @@ type Sandbox interface {
 // lose it.
 var confinement atomic.Pointer[Sandbox]
 
-// Confine makes every Untrusted child run in the sandbox, until lift is called.
+// Confine makes every Untrusted child run in the sandbox, until lift is called. With nil, none is confined.
 func Confine(sandbox Sandbox) (lift func()) {
-	earlier := confinement.Swap(&sandbox)
+	var next *Sandbox
+	if sandbox != nil {
+		next = &sandbox
+	}
+	earlier := confinement.Swap(next)
 	return func() { confinement.Store(earlier) }
 }
 
