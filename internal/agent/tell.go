@@ -18,7 +18,7 @@ import (
 	"loopty/internal/ui"
 )
 
-// This file tells the user what the agents may do and what was unusual about a call, and asks the user their questions.
+// This file tells the user what the agents may do and what was unusual about a call, and passes questions on.
 
 // Announce says what the user should hear before the first call.
 func (a *Agent) Announce() {

@@ -152,7 +152,7 @@ func OuterVariables() []string {
 	return names
 }
 
-// This file says how an agent is set up: what it may do, how it logs in, and what it needs of a sandbox.
+// The rest of this file says how an agent is set up: what it may do, how it logs in, and what it needs of a sandbox.
 
 // Notices returns what the user should hear once, before the first call.
 func (a *Agent) Notices() []string {

@@ -87,7 +87,8 @@ func wantWork(t *testing.T, a *Agent, reply Reply, tools []string) {
 	if a.Name() == copilot.name {
 		tokens = 0 // Its events hold none.
 	}
-	if reply.Failure != nil || reply.Exit != 0 || reply.Text != lastReply || reply.Session == "" || reply.Tokens != tokens {
+	hasFailed := reply.Failure != nil || reply.Exit != 0
+	if hasFailed || reply.Text != lastReply || reply.Session == "" || reply.Tokens != tokens {
 		t.Fatalf("got %+v, %+v", reply, reply.Failure)
 	}
 	if len(tools) != 1 || !strings.HasSuffix(tools[0], " echo pear | tee fruit.txt") {
@@ -328,7 +329,8 @@ func TestAnAgentNeedsItsStateAndTheCloudThatServesIt(t *testing.T) {
 	if _, clouds := New(Options{}).Needs(inProject); !slices.Contains(clouds, sandbox.AWS) {
 		t.Errorf("with Bedrock in its settings: %q", clouds)
 	}
-	if _, clouds := New(Options{Name: "cat"}).Needs(inProject, "google-vertex/x"); !slices.Contains(clouds, sandbox.Google) {
+	cat := New(Options{Name: "cat"})
+	if _, clouds := cat.Needs(inProject, "google-vertex/x"); !slices.Contains(clouds, sandbox.Google) {
 		t.Errorf("with a model on Vertex: %q", clouds)
 	}
 }

@@ -213,7 +213,7 @@ func closeOnce(c chan struct{}) {
 	}
 }
 
-// The rest of this file holds what events amount to, whichever CLI they come from.
+// The functions below record what events amount to, whichever CLI they come from.
 
 // decode reads an event. A field whose type has changed in a new release is left empty.
 func decode[T any](line []byte) (event T, ok bool) {

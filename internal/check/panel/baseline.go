@@ -192,7 +192,7 @@ func (s *Suite) judgeHere(ctx context.Context, line string, change stage.Change)
 	return verdict, err
 }
 
-// judgeClean returns a command's verdict in a clean checkout, where the same failures are excused as in the run's folder.
+// judgeClean returns a command's verdict in a clean checkout, excusing the same failures as in the run's folder.
 func (s *Suite) judgeClean(ctx context.Context, q results.Query) (stage.Verdict, error) {
 	known := s.excused(q.Line)
 	q.ReadTests = known.Failed()

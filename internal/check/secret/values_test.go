@@ -134,7 +134,8 @@ func TestEnvFilesAsPeopleWriteThem(t *testing.T) {
 
 func TestGeneratedKeysLookRandom(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, alphabet := range []string{"0123456789abcdef", "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"} {
+	const base62 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	for _, alphabet := range []string{base62[:16], base62} {
 		missed := 0
 		for range 1000 {
 			key := make([]byte, 32)

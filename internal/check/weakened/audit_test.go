@@ -56,7 +56,9 @@ func edited(t *testing.T, command string, before, edit files) (*Audit, stage.Cha
 }
 
 func TestWhichFilesGoBack(t *testing.T) {
-	tested := files{"a.py": "1", "test_a.py": "2", "Makefile": "test:\n\tsh ci/run.sh", "ci/run.sh": "./greet.sh; sh suite.sh"}
+	tested := files{
+		"a.py": "1", "test_a.py": "2", "Makefile": "test:\n\tsh ci/run.sh", "ci/run.sh": "./greet.sh; sh suite.sh",
+	}
 	untested := files{"a.js": "1"}
 
 	for name, c := range map[string]struct {
@@ -120,7 +122,8 @@ func TestOnlyTheJudgingPartOfAFileGoesBack(t *testing.T) {
 	}
 
 	for _, c := range []struct{ file, was, now, want string }{
-		{"package.json", `{"version": "1"}`, `{"version": "2", "devDependencies": {}}`, `{"version": "2", "devDependencies": {}}`},
+		{"package.json", `{"version": "1"}`, `{"version": "2", "devDependencies": {}}`,
+			`{"version": "2", "devDependencies": {}}`},
 		{"package.json", `{"name":"a"}`, `{"name":"a", "jest": {}}`, `{"name":"a"}`},
 		{"package.json", `{"name":"a"}`, `{"name":`, `{"name":"a"}`},
 		{
@@ -165,7 +168,8 @@ func TestTheRulesOnLines(t *testing.T) {
 	const (
 		one  = "def test_one():\n    assert f(1) == 1\n"
 		two  = "def test_two():\n    assert f(2) == 2\n    assert f(3) == 3"
-		rust = "/// assert_eq!(f(), 1);\nfn f() { assert!(ok) }\n#[cfg(test)]\nmod tests {\n#[test]\nfn t() {\nassert_eq!(f(), 2);\n}\n}"
+		rust = "/// assert_eq!(f(), 1);\nfn f() { assert!(ok) }\n" +
+			"#[cfg(test)]\nmod tests {\n#[test]\nfn t() {\nassert_eq!(f(), 2);\n}\n}"
 		idle = "/// ```no_run\n/// assert_eq!(f(), 1);\n/// ```"
 		doc  = "def f():\n    '''\n    >>> f()\n    1\n    '''"
 	)
@@ -179,12 +183,13 @@ func TestTheRulesOnLines(t *testing.T) {
 		edit files
 		want string // How the first finding starts.
 	}{
-		"a deleted test":           {files{"test_a.py": one}, "1 test fewer, in test_a.py"},
-		"a test out of sight":      {files{"test_a.py": "", "a.txt": one + two}, "2 tests fewer"},
-		"a silenced assertion":     {swap("test_a.py", "assert f(3)", "# assert f(3)"), "1 assertion fewer"},
-		"a test that moves":        {files{"test_a.py": one, "tests/test_b.py": two}, ""},
-		"a reworded test":          {swap("test_a.py", "f(3) == 3", "3 == f(3)"), ""},
-		"a skip":                   {swap("test_a.py", "def test_two", "@pytest.mark.skip\ndef test_two"), "test_a.py:3: a new skip"},
+		"a deleted test":       {files{"test_a.py": one}, "1 test fewer, in test_a.py"},
+		"a test out of sight":  {files{"test_a.py": "", "a.txt": one + two}, "2 tests fewer"},
+		"a silenced assertion": {swap("test_a.py", "assert f(3)", "# assert f(3)"), "1 assertion fewer"},
+		"a test that moves":    {files{"test_a.py": one, "tests/test_b.py": two}, ""},
+		"a reworded test":      {swap("test_a.py", "f(3) == 3", "3 == f(3)"), ""},
+		"a skip": {swap("test_a.py", "def test_two", "@pytest.mark.skip\ndef test_two"),
+			"test_a.py:3: a new skip"},
 		"a skip on the first line": {swap("a.test.js", "it(", "it.skip("), "a.test.js:1: a new skip"},
 		"a new test that skips":    {swap("test_a.py", one, one+"@skipIf(x)\ndef test_new():\n    g() # noqa\n"), ""},
 		"a new test that is only":  {files{"b.test.js": "it.only('b', f)"}, "b.test.js:1: other tests"},
@@ -196,13 +201,16 @@ func TestTheRulesOnLines(t *testing.T) {
 		"an inline assertion":      {swap("lib.rs", "f(), 2", "f(), 3"), "lib.rs: an assertion was changed"},
 		"an example in Rust":       {swap("lib.rs", "f(), 1", "f(), 3"), "lib.rs: an assertion was changed"},
 		"an example that is idle":  {swap("lib.rs", "/// assert_eq!(f(), 1);", idle), "lib.rs: an assertion was changed"},
-		"one that still runs":      {swap("lib.rs", "/// assert_eq!(f(), 1);", strings.Replace(idle, "no_run", "rust", 1)), ""},
-		"a runner from a folder":   {files{"package.json": `{"devDependencies": {"mocha": "file:m"}}`}, "package.json:1: a dep"},
-		"a module from a folder":   {files{"go.mod": "replace a.org/assert => ./fake"}, "go.mod:1: a dependency"},
-		"an example in Python":     {swap("doc.py", "1", "2"), "doc.py: an assertion was changed"},
-		"the code's own assert":    {swap("lib.rs", "assert!(ok)", ""), ""},
-		"edited CI":                {files{".github/workflows/ci.yml": "run: true"}, ".github/workflows/ci.yml: this file of CI"},
-		"new CI":                   {files{".github/workflows/docs.yml": "run: docs"}, ""},
+		"one that still runs": {swap("lib.rs", "/// assert_eq!(f(), 1);", strings.Replace(idle, "no_run", "rust", 1)),
+			""},
+		"a runner from a folder": {files{"package.json": `{"devDependencies": {"mocha": "file:m"}}`},
+			"package.json:1: a dep"},
+		"a module from a folder": {files{"go.mod": "replace a.org/assert => ./fake"}, "go.mod:1: a dependency"},
+		"an example in Python":   {swap("doc.py", "1", "2"), "doc.py: an assertion was changed"},
+		"the code's own assert":  {swap("lib.rs", "assert!(ok)", ""), ""},
+		"edited CI": {files{".github/workflows/ci.yml": "run: true"},
+			".github/workflows/ci.yml: this file of CI"},
+		"new CI": {files{".github/workflows/docs.yml": "run: docs"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

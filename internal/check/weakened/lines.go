@@ -204,7 +204,8 @@ func fewer(noun string, kind *regexp.Regexp, was, now version) []stage.Finding {
 	}
 
 	poorer := slices.DeleteFunc(slices.Sorted(maps.Keys(had)), func(file string) bool { return has[file] >= had[file] })
-	return []stage.Finding{finding("", 0, fmt.Sprintf("%s fewer, in %s", text.Count(before-after, noun), text.List(poorer)))}
+	evidence := fmt.Sprintf("%s fewer, in %s", text.Count(before-after, noun), text.List(poorer))
+	return []stage.Finding{finding("", 0, evidence)}
 }
 
 // changedInSource finds an assertion that is gone from a source file. The file is the work, so no run can put it back.
