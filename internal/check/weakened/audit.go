@@ -270,10 +270,10 @@ func (f findings) rejection(why string) stage.Verdict {
 		Findings: slices.Clone(f.list),
 		Output:   f.output,
 	}
+	verdict.Findings[0].Fix = "put the checks back as they were, and make the code pass them"
 	if why != "" {
 		verdict.Summary = why + ": " + f.headline()
-		verdict.Findings[0].Fix = "put the checks back as they were, and make the code pass them; " +
-			"if one of them is wrong, stop and ask"
+		verdict.Findings[0].Fix += "; if one of them is wrong, stop and ask"
 	}
 	return verdict
 }
