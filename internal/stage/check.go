@@ -21,6 +21,8 @@ type Checked struct {
 	Commands []string
 	// Dropped says of each inferred command that is left out why it is.
 	Dropped []string
+	// Cleared is the last tree on which the commands passed in a clean checkout with no help, or "".
+	Cleared string
 }
 
 // A Change is the difference between a commit and a tree.

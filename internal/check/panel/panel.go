@@ -117,7 +117,7 @@ func (p *GoalChecks) StartMetric(ctx context.Context, last stage.Entry) error {
 
 // Checked says which commands judge the work, and which inferred ones cannot.
 func (p *GoalChecks) Checked() stage.Checked {
-	return stage.Checked{Commands: p.settings.Verify, Dropped: p.dropped}
+	return stage.Checked{Commands: p.settings.Verify, Dropped: p.dropped, Cleared: p.cleared}
 }
 
 func (p *GoalChecks) checksAtEnd() bool {

@@ -258,9 +258,10 @@ func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
 		return clean, err
 	}
 
-	// A clean checkout may be unable to tell, so the run's own folder has a say too.
+	// A clean checkout may be unable to tell, and then the run's own folder has a say too.
+	isCleared := clean.Result == stage.Pass && l.runner.Checked().Cleared == tree
 	for _, c := range l.runner.Checks() {
-		if c.Name != check.VerifyName {
+		if isCleared || c.Name != check.VerifyName {
 			continue
 		}
 		if here, err := check.One(ctx, c, change, ui.Safe); err != nil || here.Result != stage.Pass {
