@@ -8,9 +8,6 @@ import (
 	"testing"
 )
 
-// releaseWithThreeNotes is the commit of loopty 0.3.0, which had a file or a ref for each kind of restore.
-const releaseWithThreeNotes = "82504d4"
-
 // phasePrograms stop for good at the phase that ~/kill-at names, the first time that they reach it.
 // The agent's first try fails the check, and every later one passes.
 var phasePrograms = map[string]string{
@@ -48,12 +45,13 @@ git diff --cached --name-only | grep -qv '^\.loopty/' && exec reach pre-commit
 	".git/hooks/post-commit": "#!/bin/sh\n[ -n \"$LOOPTY_ROLE\" ] || reach post-commit",
 }
 
-// TestLongUpgradeAfterAKill has 0.3.0 killed in each phase, with all that it had started, and runs the same command.
+// TestLongUpgradeAfterAKill has each release killed in each phase, with all that it had started.
+// Then the new binary runs the same command.
 func TestLongUpgradeAfterAKill(t *testing.T) {
 	t.Parallel()
 	needLinux(t)
-	old := buildRelease(t, releaseWithThreeNotes)
 
+	upgrades := map[string]upgrade{}
 	for phase, flags := range map[string][]string{
 		"setup":       {"--worktree", "--branch=side", "--setup", "reach setup"},
 		"agent":       nil,
@@ -67,23 +65,28 @@ func TestLongUpgradeAfterAKill(t *testing.T) {
 		"post-commit": nil,
 		"journal":     {"--track-journal"},
 	} {
-		t.Run(phase, func(t *testing.T) {
-			t.Parallel()
-			s := newPhaseSandbox(t, phase)
+		upgrades[phase] = func(s *sandbox, old release) {
+			addPhasePrograms(s, phase)
 			args := slices.Concat([]string{"-n2", "--agent", "agent", "--verify", "check"}, flags)
 
 			killInPhase(s, old, phase, args)
+			if old.version == "0.2.0" && phase == "journal" {
+				// That release took no note before hooks ran, so a hook's edit cannot be told from the user's.
+				// It refuses the start itself, until the edit is taken out.
+				old.start(s, args...).exits(1)
+				mustContain(s.t, s.loopty(1, args...), "uncommitted edits")
+				s.write("README", strings.Replace(s.read("README"), "FORMATTED\n", "", 1))
+			}
 			s.loopty(0, args...)
 
 			auditUpgrade(s, phase)
-		})
+		}
 	}
+
+	fromEachRelease(t, upgrades)
 }
 
-func newPhaseSandbox(t *testing.T, phase string) *sandbox {
-	s := newSandbox(t)
-	t.Cleanup(func() { killAll(s) })
-
+func addPhasePrograms(s *sandbox, phase string) {
 	s.sh("echo green >state; echo 100 >score; git add -A; git commit -qm Project")
 	s.sh("echo 'state filter=slow' >.git/info/attributes; git config filter.slow.smudge smudge")
 	s.write("mine", "the user's own\n")
@@ -91,8 +94,6 @@ func newPhaseSandbox(t *testing.T, phase string) *sandbox {
 	for name, content := range phasePrograms {
 		s.write(name, content)
 	}
-
-	return s
 }
 
 func killInPhase(s *sandbox, old release, phase string, args []string) {

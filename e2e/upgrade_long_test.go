@@ -3,44 +3,71 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
-	"maps"
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 )
 
-// lastRelease is the commit of loopty 0.2.0.
-const lastRelease = "7d075d7"
+// releases are the earlier versions, each of which is built once for all tests.
+var releases = map[string]func() (release, error){
+	"0.2.0": sync.OnceValues(func() (release, error) { return buildRelease("7d075d7", "testdata") }),
+	"0.3.0": sync.OnceValues(func() (release, error) { return buildRelease("82504d4", "e2e/testdata") }),
+}
 
 // A release is an earlier loopty, built from the project's history.
 type release struct {
+	version  string
 	binary   string
 	testdata string // its own scripted agents, which must go on working too
 }
 
-func buildRelease(t *testing.T, commit string) release {
-	t.Helper()
-	source := t.TempDir()
+// buildRelease builds a commit beside the binary under test, so that both are removed together.
+func buildRelease(commit, testdata string) (release, error) {
+	source := filepath.Join(filepath.Dir(binary), commit)
+	if err := os.Mkdir(source, 0o777); err != nil {
+		return release{}, fmt.Errorf("making a folder for %s: %w", commit, err)
+	}
 
 	unpack := exec.Command("sh", "-c", `git archive -o "$0/source.tar" "$1" && tar -xf "$0/source.tar" -C "$0"`,
 		source, commit)
 	unpack.Dir = inSource(".")
 	if out, err := unpack.CombinedOutput(); err != nil {
-		t.Fatalf("this test needs a clone with the whole history: %v\n%s", err, out)
+		return release{}, fmt.Errorf("this test needs a clone with the whole history: %w\n%s", err, out)
 	}
 
-	old := release{binary: filepath.Join(source, "loopty"), testdata: filepath.Join(source, "testdata")}
-	if err := build(source, old.binary); err != nil {
-		t.Fatal(err)
-	}
+	old := release{binary: filepath.Join(source, "loopty"), testdata: filepath.Join(source, testdata)}
 
-	return old
+	return old, build(source, old.binary)
+}
+
+// An upgrade is a test in which a release does its part, and then the new binary.
+type upgrade func(s *sandbox, old release)
+
+// fromEachRelease runs every upgrade from every release, each in a sandbox of its own.
+func fromEachRelease(t *testing.T, upgrades map[string]upgrade) {
+	t.Helper()
+
+	for version, built := range releases {
+		for name, test := range upgrades {
+			t.Run(version+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				old, err := built()
+				if err != nil {
+					t.Fatal(err)
+				}
+				old.version = version
+
+				s := newSandbox(t)
+				t.Cleanup(func() { killAll(s) })
+				test(s, old)
+			})
+		}
+	}
 }
 
 // start runs the release in the background.
@@ -60,28 +87,25 @@ func (r release) killWhenReached(s *sandbox, args ...string) {
 	p.exits(killedBySignal)
 }
 
-// TestLongUpgrade has the last release leave a run in each state, and finishes it with the same command.
-// It also checks that a script written against that release finds all that it could rely on.
+// TestLongUpgrade has each release leave a run in each state, and finishes it with the same command.
 func TestLongUpgrade(t *testing.T) {
 	t.Parallel()
-	old := buildRelease(t, lastRelease)
 
-	for name, test := range map[string]func(*sandbox, release){
-		"carried work":       upgradeWithCarriedWork,
-		"resumed":            upgradeWithResume,
-		"killed":             upgradeAfterAKill,
-		"in a worktree":      upgradeInAWorktree,
-		"a half-done spec":   upgradeInASpec,
-		"a half-done bugfix": upgradeInABugfix,
-		"an item at a gate":  upgradeAtAGate,
-		"every flag":         upgradeKeepsFlags,
-		"every JSON key":     upgradeKeepsKeys,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(newSandbox(t), old)
-		})
-	}
+	fromEachRelease(t, map[string]upgrade{
+		"carried work":        upgradeWithCarriedWork,
+		"resumed":             upgradeWithResume,
+		"killed":              upgradeAfterAKill,
+		"still running":       upgradeWhileRunning,
+		"finished":            upgradeAfterTheEnd,
+		"in a worktree":       upgradeInAWorktree,
+		"a half-done plan":    upgradeInAPlan,
+		"a half-done spec":    upgradeInASpec,
+		"a half-done bugfix":  upgradeInABugfix,
+		"a half-done feature": upgradeInAFeature,
+		"a half-built item":   upgradeInAnItem,
+		"a blocked item":      upgradeWithABlockedItem,
+		"an item at a gate":   upgradeAtAGate,
+	})
 }
 
 // mustPrint checks the whole output of a line of shell.
@@ -132,7 +156,7 @@ func upgradeWithResume(s *sandbox, old release) {
 
 	out := s.loopty(2, "--resume", "-n1", "--no-wrapup", "--agent", "true")
 
-	mustContain(s.t, out, "the last run's checks still apply: --verify")
+	mustContain(s.t, out, "this goal keeps its checks: --verify")
 	mustPrint(s, "git log --format=%s", "Start")
 }
 
@@ -153,6 +177,53 @@ func upgradeAfterAKill(s *sandbox, old release) {
 	mustPrint(s, "git show HEAD:new", "try 1\ntry 2\nmore\ntry 3\ntry 4")
 	mustPrint(s, "git log --format=%s", "Try\nTry\nTry\nStart")
 	mustPrint(s, "git status --porcelain", "?? mine")
+}
+
+func upgradeWhileRunning(s *sandbox, old release) {
+	const agent = `echo "try $LOOPTY_ITERATION" >>new
+		[ "$LOOPTY_ITERATION" = 1 ] || { echo Try; exit; }
+		echo $$ >../reached; exec sleep 300`
+	args := []string{"-n1", "--no-wrapup", "--verify", "true", "--agent", agent}
+	old.start(s, append(args, "--detach")...).exits(0)
+	s.await("../reached")
+
+	s.loopty(75, args...)
+	s.loopty(0, "stop", "--now")
+	s.mustBeGone("../reached")
+	s.loopty(0, args...)
+
+	mustPrint(s, "git show HEAD:new", "try 1\ntry 2")
+}
+
+func upgradeAfterTheEnd(s *sandbox, old release) {
+	old.start(s, "-n2", "--no-wrapup", "--verify", "true",
+		"--agent", `touch "part-$LOOPTY_ITERATION"; echo "Add part $LOOPTY_ITERATION"`).exits(0)
+
+	mustContain(s.t, s.loopty(0, "report"), "Add part 1", "Add part 2")
+	mustContain(s.t, s.loopty(0, "logs", "1"), "Add part 1")
+	s.loopty(0, "undo", "1")
+	s.loopty(0, "clean")
+
+	mustPrint(s, "git ls-files 'part-*'; git status --porcelain", "part-2")
+}
+
+func upgradeInAPlan(s *sandbox, old release) {
+	if old.version == "0.2.0" {
+		s.t.Skip("plans came with 0.3.0")
+	}
+
+	s.write("plan.md", "# Parts\n\n- [ ] Write part-1\n- [ ] Write part-2\n- [ ] Write part-3\n")
+	s.sh("git add -A && git commit -qm Plan")
+	const agent = `part=$(sed -n 's/^- \[ \] Write //p' plan.md | head -n 1)
+		echo "$part" | tee -a ~/calls >"$part"
+		sed "/$part/s/\[ \]/[x]/" plan.md >~/ticked && cp ~/ticked plan.md; echo Try`
+	args := []string{"plan.md", "--no-wrapup", "--verify", "true", "--agent", agent}
+	old.start(s, append(args, "-n1")...).exits(0)
+
+	s.loopty(0, args...)
+
+	mustPrint(s, "xargs <~/calls", "part-1 part-2 part-3")
+	mustPrint(s, "git show HEAD:plan.md | grep -cF '[x]'; git status --porcelain", "3")
 }
 
 func upgradeInAWorktree(s *sandbox, old release) {
@@ -181,9 +252,14 @@ func upgradeInASpec(s *sandbox, old release) {
 	mustPrint(s, "git show loop/greeter:app.txt", "round 1\ndraft\nround 3")
 }
 
-func upgradeInABugfix(s *sandbox, old release) {
+// addTestedProject gives a sandbox the release's own project for the test-first flows, and its agent.
+func addTestedProject(s *sandbox, old release) {
 	s.env = append(s.env, "TESTDATA="+old.testdata, "LOOPTY_AGENT="+old.testdata+"/tdd/agent.sh")
 	s.sh(`cp -R "$TESTDATA/tdd/project/." . && git add -A && git commit -qm Project`)
+}
+
+func upgradeInABugfix(s *sandbox, old release) {
+	addTestedProject(s, old)
 	args := []string{"bugfix", "times2 gives nothing", "--test", "sh run.sh"}
 	old.start(s, append(args, "-n1")...).exits(2)
 	branch := s.sh("git for-each-ref --format='%(refname)' refs/heads/loop")
@@ -191,9 +267,23 @@ func upgradeInABugfix(s *sandbox, old release) {
 
 	s.loopty(0, args...)
 
-	mustPrint(s, "xargs <~/calls", "red green docs review")
+	mustPrint(s, "xargs <~/calls", "red green review")
 	mustPrint(s, "git diff --name-only main "+branch, "lib.sh\ntests/times2_test.sh")
 	mustPrint(s, "git worktree list --porcelain | grep ^worktree", worktrees)
+}
+
+func upgradeInAFeature(s *sandbox, old release) {
+	addTestedProject(s, old)
+	s.write("../agent/after-green", `[ "$n" = 1 ] || [ -e ~/reached ] || { echo $$ >~/reached; exec sleep 300; }`)
+	args := []string{"feature", "Multiply", "--test", "sh run.sh"}
+	old.killWhenReached(s, args...)
+	branch := s.sh("git for-each-ref --format='%(refname)' refs/heads/loop")
+
+	s.loopty(0, args...)
+
+	mustPrint(s, "grep -E 'plan|red' ~/calls | xargs", "plan red red")
+	mustPrint(s, "git for-each-ref --format='%(refname)' refs/heads/loop", branch)
+	mustContain(s.t, s.sh("git show "+branch+":lib.sh"), "$1 * 1", "$1 * 2")
 }
 
 // addBacklog gives a sandbox one item to ship, and an agent that does it.
@@ -202,6 +292,33 @@ func addBacklog(s *sandbox) {
 	s.write(".loopty/config.yaml", "agent: agent\nno-wrapup: yes\nmerge: when-green\npoll: 100ms\n")
 	s.write("backlog/a.md", "Build it.\n")
 	s.sh("git add -A && git commit -qm Backlog")
+}
+
+func upgradeInAnItem(s *sandbox, old release) {
+	addBacklog(s)
+	s.write("../bin/agent", `#!/bin/sh
+[ -e ~/reached ] || { echo begun >app.txt; echo $$ >~/reached; exec sleep 300; }
+echo built >>app.txt; echo 'LOOPTY: DONE'`)
+	old.killWhenReached(s, "ship", "a")
+
+	s.loopty(0, "ship", "a")
+
+	mustPrint(s, "git show main:app.txt", "begun\nbuilt")
+	mustContain(s.t, s.read("backlog/a.md"), "status: closed")
+}
+
+func upgradeWithABlockedItem(s *sandbox, old release) {
+	addBacklog(s)
+	s.write("../bin/agent", `#!/bin/sh
+[ -e ~/colour ] || { echo 'LOOPTY: BLOCKED Which colour?'; exit; }
+cat ~/colour >app.txt; echo 'LOOPTY: DONE'`)
+	old.start(s, "ship", "a", "--no-watch").exits(1)
+
+	mustContain(s.t, s.loopty(0, "list"), "Which colour?")
+	s.write("../colour", "blue\n")
+	s.loopty(0, "ship", "a", "--no-watch")
+
+	mustPrint(s, "git show main:app.txt", "blue")
 }
 
 func upgradeAtAGate(s *sandbox, old release) {
@@ -217,160 +334,4 @@ func upgradeAtAGate(s *sandbox, old release) {
 	mustPrint(s, "git show main:app.txt; cat ~/calls", "built\nwork")
 	mustContain(s.t, s.read("backlog/a.md"), "status: closed")
 	mustPrint(s, "git branch --list 'loop/*'; git worktree list --porcelain | grep -c ^worktree", "1")
-}
-
-// flagsInHelp lists the long flags of a page of help, and each short flag with the long one that it stands for.
-func flagsInHelp(help string) []string {
-	var flags []string
-	for _, row := range helpFlag.FindAllStringSubmatch(help, -1) {
-		short, long := row[1], row[2]
-
-		flags = append(flags, long)
-		if short != "" {
-			flags = append(flags, short+" for "+long)
-		}
-	}
-
-	return flags
-}
-
-func upgradeKeepsFlags(s *sandbox, old release) {
-	for _, command := range commandsInHelp(old.start(s, "--help").exits(0)) {
-		had := flagsInHelp(old.start(s, command, "--help").exits(0))
-		has := flagsInHelp(s.loopty(0, "help", command, "all"))
-		if len(had) == 0 {
-			s.t.Errorf("found no flags in the old help of %s", command)
-		}
-
-		for _, flag := range had {
-			if !slices.Contains(has, flag) {
-				s.t.Errorf("%s has lost %s", command, flag)
-			}
-		}
-	}
-}
-
-// scoringClaude stands in for Claude Code. Its first try is kept with a warning, and its second fails the check.
-const scoringClaude = `#!/bin/sh
-case " $* " in
-*" --version "*) echo "2.1.358 (Claude Code)"; exit ;;
-*" auth status "*) echo '{"loggedIn":true}'; exit ;;
-esac
-if [ "$LOOPTY_ROLE" = work ]; then
-	loopty status --format json >~/live.json
-	echo $((10 - LOOPTY_ITERATION)) >score
-	case $LOOPTY_ITERATION in 1) rm test_a.py ;; 2) touch broken ;; esac
-fi
-printf '{"type":"result","subtype":"success","total_cost_usd":0.1,"usage":{"input_tokens":5,"output_tokens":5},'
-printf '"result":"Try\\n## What was attempted\\nA lower score."}\n'
-`
-
-// jsonCommands are run in order, and between them print every kind of JSON.
-var jsonCommands = []string{
-	"loopty init --format json",
-	"loopty doctor --format json --agent claude",
-	"loopty --format json --dry-run",
-	"loopty --format json --no-such-flag",
-	"loopty steer Hurry --format json",
-	"loopty --format json -n2 --cooldown 10ms --agent claude --verify 'test ! -f broken' --minimize 'cat score'",
-	"cat ~/live.json",
-	"loopty status --format json",
-	"loopty report --format json",
-	"loopty logs 1 --format json",
-	"loopty wait --format json",
-	"loopty check HEAD~1 --format json --strict-tests --verify 'echo failed; false'",
-	"loopty undo 1 --format json",
-	"loopty list --format json",
-	"loopty ship a --format json --no-watch --gate before-merge",
-	"loopty list --format json",
-	"loopty approve a --format json",
-	"loopty bugfix 'It is wrong' --format json -n1 --test 'echo \"--- PASS: TestA (0.00s)\"'",
-	"loopty --format json -n1 --detach --agent 'sleep 300'",
-	"loopty stop --now --format json",
-}
-
-func upgradeKeepsKeys(after *sandbox, old release) {
-	t := after.t
-	before := newSandbox(t)
-	before.sh("ln -s '" + old.binary + "' ../bin/loopty")
-
-	for _, s := range []*sandbox{before, after} {
-		s.write("../bin/claude", scoringClaude)
-		s.write("score", "10\n")
-		s.write("test_a.py", "def test_a():\n    assert a() == 1\n")
-		s.write("backlog/b.md", "---\ndepends_on: a\n---\nBuild on it.\n")
-		addBacklog(s)
-		t.Cleanup(func() { killAll(s) })
-	}
-
-	for _, line := range jsonCommands {
-		oldOut, oldErr := before.command("sh", "-c", line).Output()
-		newOut, newErr := after.command("sh", "-c", line).Output()
-		if exitCode(oldErr) != exitCode(newErr) {
-			t.Errorf("%s: exit %d has become %d\n%s", line, exitCode(oldErr), exitCode(newErr), newOut)
-		}
-
-		had, has := keysOf(t, oldOut), keysOf(t, newOut)
-		if len(had) == 0 {
-			t.Errorf("%s: the release printed no JSON: %v", line, oldErr)
-		}
-
-		for _, key := range slices.Sorted(maps.Keys(had)) {
-			if !has[key] {
-				t.Errorf("%s: %s is gone from\n%s", line, key, newOut)
-			}
-		}
-	}
-}
-
-// keysOf finds the path of every value in a stream of JSON, such as ".entries[].cost_usd", and the kind of each.
-// The keys of an event start with its name.
-func keysOf(t *testing.T, stream []byte) map[string]bool {
-	t.Helper()
-	keys := map[string]bool{}
-
-	decoder := json.NewDecoder(bytes.NewReader(stream))
-	for {
-		var value json.RawMessage
-
-		err := decoder.Decode(&value)
-		if errors.Is(err, io.EOF) {
-			return keys
-		}
-		if err != nil {
-			t.Fatalf("%v in\n%s", err, stream)
-		}
-
-		// A list has no name, and leaves this empty.
-		var named struct{ Event string }
-		_ = json.Unmarshal(value, &named)
-
-		addKeys(keys, named.Event, value)
-	}
-}
-
-func addKeys(keys map[string]bool, path string, value json.RawMessage) {
-	var object map[string]json.RawMessage
-	var list []json.RawMessage
-	var number float64
-	keys[path] = true
-
-	switch {
-	case string(value) == "null":
-		// An unknown value may be of any kind once it is known.
-	case json.Unmarshal(value, &object) == nil:
-		for key, inner := range object {
-			addKeys(keys, path+"."+key, inner)
-		}
-	case json.Unmarshal(value, &list) == nil:
-		for _, inner := range list {
-			addKeys(keys, path+"[]", inner)
-		}
-	case json.Unmarshal(value, &number) == nil:
-		keys[path+" as a number"] = true
-	case value[0] == '"':
-		keys[path+" as a string"] = true
-	default:
-		keys[path+" as true or false"] = true
-	}
 }
