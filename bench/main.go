@@ -1,8 +1,9 @@
 // Bench measures loopty against a floor taken in the same run, and prints Markdown tables.
 //
-//	go run ./bench [-binary FILE] [MEASURE...]
+//	go run ./bench [-binary FILE] [-repo REPOSITORY]... [MEASURE...]
 //
-// With no names it takes every measure. docs/performance.md describes them.
+// With no names it takes every measure. docs/performance.md describes them. The measure "commands" works in a clone
+// of each repository that is given, or else of the current folder.
 package main
 
 import (
@@ -23,8 +24,7 @@ type measure struct {
 }
 
 var measures = []measure{
-	{"iteration", uncheckedIteration},
-	{"verify", checkedIteration},
+	{"iteration", checkedIteration},
 	{"processes", gitProcesses},
 	{"sandbox", sandboxedCall},
 	{"moved", movedFiles},
@@ -35,13 +35,26 @@ var measures = []measure{
 	{"list", listOfManyItems},
 }
 
-// callsName is the name of the count of agent calls, which has a table of its own.
-const callsName = "calls"
+// These measures come first, and each has a table of its own.
+const (
+	costsName    = "costs"
+	callsName    = "calls"
+	commandsName = "commands"
+)
 
 func main() {
 	log.SetFlags(0)
 	binary := flag.String("binary", "", "measure this loopty, in place of one built from the source here")
+	var repositories []string
+	flag.Func("repo", "time the commands in a clone of this `repository` (repeats)", func(path string) error {
+		repositories = append(repositories, path)
+		return nil
+	})
 	flag.Parse()
+
+	if len(repositories) == 0 {
+		repositories = []string{"."}
+	}
 	chosen := choose(flag.Args())
 
 	home, err := os.MkdirTemp("", "loopty-bench-")
@@ -52,24 +65,30 @@ func main() {
 	fmt.Printf("%s/%s, %d cores, %s, %s\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.sh(home, "git --version"))
 
+	if slices.Contains(chosen, costsName) {
+		countCosts(b)
+	}
 	if slices.Contains(chosen, callsName) {
 		countCalls(b)
 	}
-	if slices.Equal(chosen, []string{callsName}) {
-		return
+	if slices.Contains(chosen, commandsName) {
+		timeCommands(b, repositories)
 	}
 
-	header("Measure", "Result", "Behind it")
-	for _, m := range measures {
-		if slices.Contains(chosen, m.name) {
-			m.take(b)
-		}
+	rows := slices.DeleteFunc(slices.Clone(measures), func(m measure) bool { return !slices.Contains(chosen, m.name) })
+	if len(rows) > 0 {
+		header("Measure", "Result", "Behind it")
 	}
+	for _, m := range rows {
+		m.take(b)
+	}
+
+	fmt.Printf("\n%s\n", b.sh(home, "uptime | grep -o 'load av.*' || true"))
 }
 
 // choose checks the names of the measures that were asked for. None means all.
 func choose(asked []string) []string {
-	all := []string{callsName}
+	all := []string{costsName, callsName, commandsName}
 	for _, m := range measures {
 		all = append(all, m.name)
 	}

@@ -13,26 +13,18 @@ import (
 // instantAgent changes one file and takes no time, so that only the runner is measured.
 const instantAgent = `echo $$ >>count`
 
-func uncheckedIteration(b bench) {
-	compareWithShell(b, "An iteration, 10,000 tracked files", 10000, "")
-	compareWithShell(b, "An iteration, 100 tracked files", 100, "")
-}
-
 func checkedIteration(b bench) {
-	compareWithShell(b, "An iteration with a verify command, 10,000 tracked files", 10000, "test -s count")
-	compareWithShell(b, "An iteration with a verify command, 100 tracked files", 100, "test -s count")
+	compareWithShell(b, "An iteration, 10,000 tracked files", 10000)
+	compareWithShell(b, "An iteration, 100 tracked files", 100)
 }
 
-// compareWithShell times loopty against a loop in sh that runs the same agent and the same check, if any, and commits.
-func compareWithShell(b bench, name string, files int, verify string) {
-	const iterations = 20
+// compareWithShell times loopty against a loop in sh that runs the same agent and the same check, and commits.
+// The agent takes one second. A run's start and end are shared out among its iterations.
+func compareWithShell(b bench, name string, files int) {
+	const iterations, agent, verify = 20, "sleep 1; " + instantAgent, "test -e count"
 
-	args := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", instantAgent}
-	step := fmt.Sprintf("sh -c '%s' </dev/null", instantAgent)
-	if verify != "" {
-		args = append(args, "--verify", verify)
-		step += fmt.Sprintf("; sh -c '%s' </dev/null || continue", verify)
-	}
+	args := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", agent, "--verify", verify}
+	step := fmt.Sprintf("sh -c '%s' </dev/null; sh -c '%s' </dev/null || continue", agent, verify)
 	bareLoop := fmt.Sprintf("for i in $(seq %d); do %s; git add -A; git commit -q -m Step; done", iterations, step)
 
 	ours := job{b.project(files), args}
@@ -41,7 +33,7 @@ func compareWithShell(b bench, name string, files int, verify string) {
 		b.sh(side.dir, "echo 0 >count && git add count && git commit -q -m Count")
 	}
 
-	took := b.inTurn(7, ours, theirs)
+	took := b.inTurn(3, ours, theirs)
 
 	const commits = "git rev-list --count HEAD"
 	if got, want := b.sh(ours.dir, commits), b.sh(theirs.dir, commits); got != want {
