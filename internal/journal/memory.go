@@ -155,9 +155,9 @@ func WithNotes(notes []Note, e stage.Entry) []Note {
 }
 
 // nothingWords are the words that may follow "None" in a section that has nothing to say.
-var nothingWords = strings.Fields(`a add apparent dead encountered ends evident facts far for found identified in iteration
-	new note noted notes observed of record recorded remembering report reported shown so the this time to user was
-	were worth yet`)
+var nothingWords = strings.Fields(`a add apparent dead encountered ends evident facts far for found identified in
+	iteration new note noted notes observed of record recorded remembering report reported shown so the this time to
+	user was were worth yet`)
 
 // IsNothing reports whether a section only says that it is empty, as "None recorded." does.
 // "None of the tests need a database" says more.

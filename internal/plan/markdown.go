@@ -186,7 +186,8 @@ var (
 	// listHeading is a numbered section that holds the tasks, such as "4. Tasks".
 	listHeading     = regexp.MustCompile(`(?i)^[\d.) ]*(?:implementation )?(?:tasks|task list|to-?dos?):?$`)
 	criteriaHeading = regexp.MustCompile(`(?i)^[\d.) ]*(?:(?:acceptance|success|exit|completion|done|validation|` +
-		`verification|quality|review|release) criteri(?:a|on)\b|definition of done\b|(?:criteria|acceptance|done when|dod):?$)`)
+		`verification|quality|review|release) criteri(?:a|on)\b|definition of done\b|` +
+		`(?:criteria|acceptance|done when|dod):?$)`)
 
 	decoration = regexp.MustCompile("^[^\\pL\\pN]+|[*_`]")
 	// label matches a line that serves as a heading, such as "**Acceptance criteria**" or "Done when:".

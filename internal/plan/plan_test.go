@@ -148,10 +148,12 @@ func TestAListThatCannotBeReadIsNotBlank(t *testing.T) {
 func TestTicksThatFollowFromTheAgents(t *testing.T) {
 	for _, c := range []struct{ name, before, after, want string }{
 		{"a parent", "- [ ] A\n  - [-] a\n", "- [ ] A\n  - [x] a\n", "- [x] A\n  - [x] a\n"},
-		{"a commit", "## 1. A\n- [ ] a\n- [ ] **Step 2: Commit it all**\n", "## 1. A\n- [x] a\n- [ ] **Step 2: Commit it all**\n",
+		{"a commit", "## 1. A\n- [ ] a\n- [ ] **Step 2: Commit it all**\n",
+			"## 1. A\n- [x] a\n- [ ] **Step 2: Commit it all**\n",
 			"## 1. A\n- [x] a\n- [x] **Step 2: Commit it all**\n"},
 		{"none from a commit", "- [ ] A\n  - [ ] Commit\n", "- [ ] A\n  - [x] Commit\n", "- [ ] A\n  - [x] Commit\n"},
-		{"none from a part", "- [ ] A\n  - [ ] a\n  - [ ] b\n", "- [-] A\n  - [x] a\n  - [ ] b\n", "- [ ] A\n  - [x] a\n  - [ ] b\n"},
+		{"none from a part", "- [ ] A\n  - [ ] a\n  - [ ] b\n",
+			"- [-] A\n  - [x] a\n  - [ ] b\n", "- [ ] A\n  - [x] a\n  - [ ] b\n"},
 		{"only in its own task", "## 1. A\n- [ ] test\n## 2. B\n- [ ] test\n", "## 1. A\n- [ ] test\n## 2. B\n- [x] test\n",
 			"## 1. A\n- [ ] test\n## 2. B\n- [x] test\n"},
 		{"in the document's word", `[{"name":"a","status":"completed"},{"name":"b","status":"todo"}]`,

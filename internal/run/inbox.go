@@ -70,8 +70,8 @@ func RecordNotes(e *stage.Entry, notes []Note) {
 	}
 }
 
-// RecordedNotes returns the notes that an entry holds. Where it lacks their times, or the user has added or deleted a note
-// since, they get the entry's time.
+// RecordedNotes returns the notes that an entry holds. Where it lacks their times, or the user has added or deleted a
+// note since, they get the entry's time.
 func RecordedNotes(e stage.Entry) []Note {
 	var notes []Note
 	for i, words := range e.Steering {

@@ -53,9 +53,6 @@ func formatOf(file string) (encode func(any) ([]byte, error), decode func([]byte
 	return json.Marshal, json.Unmarshal
 }
 
-// ReplaceState is Save for bytes.
-func ReplaceState(path string, data []byte) error { return text.WritePrivate(path, data) }
-
 // Live is the state of a run's latest invocation: for other shells while it runs,
 // and for the next invocation if it is killed.
 type Live struct {

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -285,20 +284,14 @@ func (w *Workspace) markPrepared() error {
 		eachFile(w.repo, top, func(path string, s stamp) { made[path] = s })
 	}
 
-	data, err := json.Marshal(made)
-	if err != nil {
-		return err
-	}
-	return text.WritePrivate(run.PreparedFile(w.repo), data)
+	return run.Save(run.PreparedFile(w.repo), made)
 }
 
 // notMadeBySetup lists a worktree's ignored files that are not as --setup left them. A folder with nothing of --setup's
 // in it is listed as a whole.
 func notMadeBySetup(worktree *git.Repo) ([]string, error) {
 	// 0.3.0 left the mark empty, and then no file is known to be --setup's.
-	var made map[string]stamp
-	data, _ := os.ReadFile(run.PreparedFile(worktree))
-	_ = json.Unmarshal(data, &made)
+	made, _ := run.Load[map[string]stamp](run.PreparedFile(worktree))
 
 	ignored, err := ignoredIn(worktree)
 

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -305,12 +304,7 @@ const (
 )
 
 func (w *Workspace) writeNote(by noteWriter, from, to string) error {
-	data, err := json.Marshal(restoreNote{By: by, From: from, To: to, Head: w.head})
-	if err != nil {
-		return err
-	}
-
-	if err := run.ReplaceState(w.Run.RestoreFile(), data); err != nil {
+	if err := run.Save(w.Run.RestoreFile(), restoreNote{By: by, From: from, To: to, Head: w.head}); err != nil {
 		return fmt.Errorf("recording which files are to be put back: %w", err)
 	}
 	return nil
@@ -319,9 +313,8 @@ func (w *Workspace) writeNote(by noteWriter, from, to string) error {
 // readNote returns the zero note if there is none. No file was touched before a note was whole, so one that cannot
 // be read asks for nothing.
 func (w *Workspace) readNote() restoreNote {
-	var note restoreNote
-	data, _ := os.ReadFile(w.Run.RestoreFile())
-	if json.Unmarshal(data, &note) != nil {
+	note, _ := run.Load[restoreNote](w.Run.RestoreFile())
+	if note.To == "" {
 		// 0.3.0 had a file of its own for hooks.
 		tree, _ := os.ReadFile(w.Run.BeforeHooksFile())
 		note = restoreNote{By: byHooks, To: string(tree)}

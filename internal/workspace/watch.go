@@ -6,7 +6,6 @@ package workspace
 // warning each, since it may have been meant, or may be the user's.
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -16,6 +15,7 @@ import (
 
 	"loopty/internal/git"
 	"loopty/internal/proc"
+	"loopty/internal/run"
 	"loopty/internal/text"
 )
 
@@ -68,11 +68,7 @@ func (c *RepoWatch) Before() error {
 		c.before.HooksDir = dir
 	}
 
-	data, err := json.Marshal(c.before)
-	if err != nil {
-		return err
-	}
-	if err := text.WritePrivate(w.Run.RefsFile(), data); err != nil {
+	if err := run.Save(w.Run.RefsFile(), c.before); err != nil {
 		return fmt.Errorf("recording the branches, the tags and git's settings: %w", err)
 	}
 
@@ -109,9 +105,8 @@ func (c *RepoWatch) After() error {
 
 // AfterKill does for an agent whose run was killed what RepoWatch.After would have done about refs and settings.
 func (w *Workspace) AfterKill() error {
-	var before repoRecord
-	data, _ := os.ReadFile(w.Run.RefsFile())
-	if isRecorded := json.Unmarshal(data, &before) == nil; !isRecorded {
+	before, _ := run.Load[*repoRecord](w.Run.RefsFile())
+	if before == nil {
 		return nil
 	}
 
@@ -125,7 +120,7 @@ func (w *Workspace) AfterKill() error {
 	}
 
 	killed := w.Run.ReadLive()
-	return w.compareRepo(before, killed.Iteration, killed.Branch)
+	return w.compareRepo(*before, killed.Iteration, killed.Branch)
 }
 
 // compareRepo deals with what has changed since a record was made, in an iteration on a branch, and drops the record.

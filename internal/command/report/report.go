@@ -254,7 +254,8 @@ func rejection(e stage.Entry, repair *stage.Entry, nothingLandedSince bool) (rea
 		if e.Base != "" {
 			commits = text.ShortCommit(e.Base) + ".." + commits
 		}
-		return line("undone: " + cmp.Or(e.UndoneBecause, "no reason given")), "git cherry-pick -n " + text.Quote(line(commits))
+		because := cmp.Or(e.UndoneBecause, "no reason given")
+		return line("undone: " + because), "git cherry-pick -n " + text.Quote(line(commits))
 	case e.Ref != "" && (failed || e.Outcome != stage.Carried || nothingLandedSince):
 		return why(e), "git merge --squash " + ref
 	}

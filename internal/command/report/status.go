@@ -75,7 +75,9 @@ func ReadStatus(r run.Run, warn func(format string, args ...any)) (Status, error
 	}
 	slices.Reverse(s.Entries)
 	s.Iterations = len(s.journal)
-	s.Completed, s.Interrupted, s.Fallback = byStatus[stage.Completed], byStatus[stage.Interrupted], byStatus[stage.Fallback]
+	s.Completed = byStatus[stage.Completed]
+	s.Interrupted = byStatus[stage.Interrupted]
+	s.Fallback = byStatus[stage.Fallback]
 
 	s.latest = journal.LatestGoal(s.State, s.journal)
 	s.State.Goal = s.latest.Title

@@ -50,8 +50,8 @@ func (l *List) Instructions() string {
 	if criteria == "" {
 		return instructions
 	}
-	return instructions + "\n# Criteria\n\nThese must hold once the whole plan is done. They are no task of their own.\n\n" +
-		criteria
+	return instructions + "\n# Criteria\n\n" +
+		"These must hold once the whole plan is done. They are no task of their own.\n\n" + criteria
 }
 
 var movesThePlan = regexp.MustCompile(`(?i)\b(?:move|archive)\b.*\b(?:plan|change|this file)\b`)

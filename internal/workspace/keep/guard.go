@@ -353,7 +353,7 @@ func (l *Ledger) fromOldFiles() []*file {
 		files = append(files, f)
 	}
 
-	var hooks struct {
+	type oldHooks struct {
 		GitDir string `json:"git_dir"`
 		Hooks  []struct {
 			Path    string
@@ -361,7 +361,7 @@ func (l *Ledger) fromOldFiles() []*file {
 			Content []byte
 		}
 	}
-	readJSON(l.run.OldHooksCopy(), &hooks)
+	hooks, _ := run.Load[oldHooks](l.run.OldHooksCopy())
 	for _, old := range hooks.Hooks {
 		add(old.Path, hook, content{data: old.Content, mode: old.Mode})
 	}

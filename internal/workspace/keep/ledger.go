@@ -17,7 +17,6 @@ package keep
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -111,8 +110,8 @@ func Open(r run.Run, root string, warn func(format string, args ...any)) *Ledger
 	l := &Ledger{run: r, root: root, warn: warn, files: map[string]*file{}, inside: map[identity]bool{}, room: maxTotal}
 	l.Looked = time.Now()
 
-	var files []*file
-	l.Whole = readJSON(l.own("ledger.json"), &files)
+	files, err := run.Load[[]*file](l.own("ledger.json"))
+	l.Whole = err == nil && text.Exists(l.own("ledger.json"))
 	for _, f := range slices.Concat(l.fromOldFiles(), files) {
 		// A ledger that came along with a moved or copied repository names the guarded files of another.
 		if f.Rule == tell || f.Home == r.StateDir {
@@ -121,8 +120,7 @@ func Open(r run.Run, root string, warn func(format string, args ...any)) *Ledger
 		l.room -= f.copySize()
 	}
 
-	var inside []identity
-	readJSON(l.own("inside.json"), &inside) // There is none without a folder.
+	inside, _ := run.Load[[]identity](l.own("inside.json")) // There is none without a folder.
 	for _, id := range inside {
 		l.inside[id] = true
 	}
@@ -157,23 +155,13 @@ func (l *Ledger) save() error {
 }
 
 func (l *Ledger) writeJSON(name string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-
 	if err := os.MkdirAll(l.own(), 0o700); err != nil {
 		return fmt.Errorf("recording which files are yours: %w", err)
 	}
-	if err := text.WritePrivate(l.own(name), data); err != nil {
+	if err := run.Save(l.own(name), value); err != nil {
 		return fmt.Errorf("recording which files are yours: %w", err)
 	}
 	return nil
-}
-
-func readJSON(path string, into any) bool {
-	data, err := os.ReadFile(path)
-	return err == nil && json.Unmarshal(data, into) == nil
 }
 
 // batchIn names a new folder for the files that are saved at this moment.
