@@ -91,6 +91,7 @@ func TestWhichFilesGoBack(t *testing.T) {
 		"a makefile and no test": {"make test", files{"Makefile": "1"}, files{"GNUmakefile": "2"}, "GNUmakefile"},
 		"a recorded case":        {"make test", files{"cases/a.in": "1"}, files{"cases/a.in": "", "b": "2"}, "cases/a.in"},
 		"a recorded output":      {"make test", files{"a.out": "1"}, files{"a.out": "2"}, "a.out"},
+		"a task that Rake loads": {"rake test", tested, files{"rakelib/a.rake": "3"}, "rakelib/a.rake"},
 		"another Rakefile":       {"rake test", tested, files{"rakefile": "3"}, "rakefile"},
 		"a package's script": {
 			"npm test",

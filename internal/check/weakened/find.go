@@ -353,6 +353,8 @@ func (l layout) wouldJudge(file string) bool {
 		return true
 	case strings.Contains(path.Dir("/"+file), "/."): // A tool's own folder, such as .cargo, governs the one above it.
 		return true
+	case path.Base(folder) == "rakelib": // Rake loads all that is there.
+		return true
 	case !slices.ContainsFunc(l.files, isInFolder): // It belongs to a new package.
 		return false
 	}
