@@ -125,7 +125,7 @@ func (a *Audit) namedScripts() []string {
 // counts already, and so does a script with a name such as ci/run-tests.sh. To count one too many costs only a run.
 func (a *Audit) scriptsAmong(files []string, commit string) []string {
 	scripts := a.namedScripts()
-	waiting := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return callName(file) == "" })
+	waiting := slices.Clone(files)
 
 	texts := a.commands()
 	for _, file := range slices.Concat(scripts, []string{path.Join(a.Within, "package.json")}) {
@@ -133,9 +133,13 @@ func (a *Audit) scriptsAmong(files []string, commit string) []string {
 	}
 
 	for i := 0; i < len(texts); i++ {
-		words := strings.FieldsFunc(texts[i], isNoPartOfName)
+		words := map[string]bool{}
+		for word := range strings.FieldsFuncSeq(texts[i], isNoPartOfName) {
+			words[word] = true
+		}
+
 		waiting = slices.DeleteFunc(waiting, func(file string) bool {
-			if !slices.Contains(words, callName(file)) {
+			if !isCalled(file, words) {
 				return false
 			}
 			scripts = append(scripts, file)
@@ -146,17 +150,16 @@ func (a *Audit) scriptsAmong(files []string, commit string) []string {
 	return scripts
 }
 
-// callName is the word by which a command runs a task file or a script of the checks, or "" for any other file.
-func callName(file string) string {
-	for program, files := range taskFiles {
-		if files.MatchString(file) {
-			return program
+// isCalled reports whether a file is a task file or a script of the checks, and one of the words runs it.
+// It is asked about every file of the project, so the slow patterns are tried only on a file that a word could mean.
+func isCalled(file string, words map[string]bool) bool {
+	name := path.Base(file)
+	for program, names := range taskFiles {
+		if (words[program] || words[name]) && names.MatchString(name) {
+			return words[program]
 		}
 	}
-	if toolingPath.MatchString(file) && !IsTestPath(file) && !isForeign(file) {
-		return path.Base(file)
-	}
-	return ""
+	return words[name] && toolingPath.MatchString(file) && !IsTestPath(file) && !isForeign(file)
 }
 
 func isNoPartOfName(r rune) bool { return strings.ContainsRune(" \t\r\n;&|()<>{}[]'\"`=,:/@\\", r) }
