@@ -74,6 +74,12 @@ func (r *Repo) TreeOf(commit string) (string, error) {
 
 // Head returns the checked-out commit, "" before the first, and the branch, "" when detached.
 func (r *Repo) Head() (commit, branch string) {
+	// An iteration asks a dozen times, so one process answers where HEAD is a branch with a commit.
+	out, err := r.run("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+	if both := strings.Split(out, "\n"); err == nil && len(both) > 1 && strings.HasPrefix(both[1], "refs/heads/") {
+		return both[0], strings.TrimPrefix(both[1], "refs/heads/")
+	}
+
 	ref := r.ask("symbolic-ref", "--quiet", "HEAD")
 	return r.Resolve("HEAD"), strings.TrimPrefix(ref, "refs/heads/")
 }
