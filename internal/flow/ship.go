@@ -3,14 +3,22 @@ package flow
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"loopty/internal/cli"
 	"loopty/internal/command"
+	"loopty/internal/command/report"
 	"loopty/internal/config"
 	"loopty/internal/flow/ship"
+	"loopty/internal/flow/spec"
 	"loopty/internal/flow/tdd"
+	"loopty/internal/journal"
+	"loopty/internal/journal/prompt"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/workspace"
@@ -168,8 +176,8 @@ func endOfJob(in *cli.Invocation, job *ship.Job, queued bool, ending error) erro
 		ending = stop.FellShort("") // The item is not merged.
 	}
 
-	if job.URL != "" && !in.WantsJSON() {
-		in.UI.Result(job.URL)
+	if job.URL != "" {
+		printResult(in, job.URL)
 	}
 	return ending
 }
@@ -228,4 +236,190 @@ func watch(ctx context.Context, in *cli.Invocation, s *shipSettings, pick bool) 
 
 	forever := pick && !s.ship.NoWatch
 	return newPool(in, s, lanes).run(ctx, forever)
+}
+
+// An itemBuilder joins an item to the flow that builds it.
+type itemBuilder struct {
+	host     command.Host
+	in       *cli.Invocation
+	settings *shipSettings
+}
+
+// request returns the run that an item needs.
+func (b itemBuilder) request(job *ship.Job) (command.Request, error) {
+	p, s := b.in.Project, &b.settings.loop
+	goal, err := prompt.Of(p).Render("item", ship.Prompt("item"), job)
+	if err != nil {
+		return command.Request{}, err
+	}
+
+	if job.Flow == "goal" && !b.in.Settings.Given("max-iters") {
+		s.MaxIters = 3
+	}
+
+	refusesReview := b.in.Settings.Given("critic") && !s.Critic
+	s.Branch = job.Branch
+	useOuterWorktree(s)
+	return command.Request{
+		Settings:     s,
+		Goal:         goal,
+		Targets:      &config.Goal{InOneGo: true, TrustsClaim: refusesReview},
+		Hide:         hideGHLogin(p.Run(s.Branch)),
+		MaxSpawns:    b.settings.testFirst.MaxSpawns,
+		MergesItself: true,
+		Pushes:       true,
+	}, nil
+}
+
+// run opens an item's run, has the chosen flow build it, and sees the pull request through.
+func (b itemBuilder) run(ctx context.Context, job *ship.Job, from string) error {
+	r, err := b.request(job)
+	if err != nil {
+		return err
+	}
+
+	p := b.in.Project
+	if err := p.RetireRun(job.Branch); err != nil {
+		return fmt.Errorf("setting an earlier run of %s aside: %w", job.Branch, err)
+	}
+	kept, err := workspace.AbortKilledMerge(p, p.Run(job.Branch))
+	if kept != "" {
+		b.in.UI.Say("a merge that a kill cut short is taken back, and kept at %s", kept)
+	}
+	if err != nil {
+		return err
+	}
+
+	links := skillLinks(b.in.Project, b.settings.ship.Skills, from)
+	r.From = from
+	r.Outside = slices.Collect(maps.Keys(links))
+
+	var wish spec.Options
+	if job.Flow == "spec" {
+		wish, err = b.wishFor(job)
+		if err != nil {
+			return err
+		}
+		r.Outside = append(r.Outside, wish.Files.Outside(wish.Dir)...)
+	}
+
+	return b.host(ctx, b.in, r, func(ctx context.Context, run command.Session) error {
+		if err := linkSkills(run.Workspace().Repo().Root, links); err != nil {
+			return err
+		}
+
+		ending := job.Build(ctx, run, func() error { return b.build(ctx, run, job, wish) })
+		if ending == nil {
+			b.settings.loop.MaxIters = 0 // -n limits the building. Fix rounds have limits of their own.
+			b.adoptGates(run, job)
+			ending = job.Land(ctx)
+		}
+
+		if _, err := report.Save(run.Workspace().Run, ending); err != nil {
+			run.Warn("%v", err)
+		}
+		return ending
+	})
+}
+
+// adoptGates holds later merges and fixes to the commands that a test-first flow held its commits to.
+func (b itemBuilder) adoptGates(run command.Session, job *ship.Job) {
+	w, s := run.Workspace(), &b.settings.loop
+
+	var plan stage.Entry
+	for _, e := range run.Entries() {
+		if e.Role == stage.Plan && e.Result != "" {
+			plan, _ = journal.ReadEntry(filepath.Join(w.Run.JournalDir(), e.File))
+		}
+	}
+
+	for _, line := range b.tddOptions(job).Gates(plan) {
+		if !slices.Contains(s.Verify, line) {
+			s.Verify = append(s.Verify, line)
+		}
+	}
+}
+
+func (b itemBuilder) tddOptions(job *ship.Job) tdd.Options {
+	o := tdd.NewOptions(b.in, tdd.Kind(job.Flow), b.settings.testFirst, &b.settings.loop)
+	o.Request = job.Request
+	return o
+}
+
+// wishFor puts an item to the spec flow, whose own settings ship has no flags for.
+func (b itemBuilder) wishFor(job *ship.Job) (spec.Options, error) {
+	var own spec.Settings
+	if err := config.Declare(&own).Load(b.in.Layers); err != nil {
+		return spec.Options{}, err
+	}
+	return spec.NewOptions(b.in.Project, own, &b.settings.loop, job.Request, filepath.Base(job.Branch))
+}
+
+// build runs the item's flow.
+func (b itemBuilder) build(ctx context.Context, run command.Session, job *ship.Job, wish spec.Options) (err error) {
+	s := &b.settings.loop
+
+	switch tdd.Kind(job.Flow) {
+	case tdd.Feature, tdd.Bugfix:
+		err = tdd.Run(ctx, run, b.tddOptions(job))
+	case "spec":
+		wish.Main = job.Base()
+		_, err = spec.Run(ctx, run, wish)
+	default:
+		_, err = run.RunGoal(ctx)
+	}
+
+	if stage.AsStop(err).Reason == stage.MaxIters {
+		err = stage.Stopf(stage.Partial, "not done after %s", text.Count(s.MaxIters, "iteration")).Hintf("-n allows more")
+	}
+	return err
+}
+
+// dryRun shows the settings and the first prompt of the item's flow.
+func (b itemBuilder) dryRun(ctx context.Context, job *ship.Job) error {
+	switch tdd.Kind(job.Flow) {
+	case tdd.Feature, tdd.Bugfix:
+		return printFirstPrompt(b.in, &b.settings.loop, b.tddOptions(job).FirstPrompt)
+	case "spec":
+		wish, err := b.wishFor(job)
+		if err != nil {
+			return err
+		}
+		return printFirstPrompt(b.in, &b.settings.loop, wish.FirstPrompt)
+	}
+
+	r, err := b.request(job)
+	if err != nil {
+		return err
+	}
+	return b.host(ctx, b.in, r, nil) // Under --dry-run the host shows the plain loop's prompt, and runs no flow.
+}
+
+// skillLinks maps each link to make, from the repository's root, to its skill.
+// One that the commit has already is left alone.
+func skillLinks(p run.Project, skills []string, commit string) map[string]string {
+	links := map[string]string{}
+	for _, skill := range skills {
+		for _, folder := range []string{".claude", ".agents"} {
+			link := p.Relative(filepath.Join(p.Dir, folder, "skills", filepath.Base(skill)))
+			if p.Repo.Resolve(commit+":"+link) == "" {
+				links[link] = skill
+			}
+		}
+	}
+	return links
+}
+
+func linkSkills(root string, links map[string]string) error {
+	for link, skill := range links {
+		link = filepath.Join(root, link)
+		_ = os.Remove(link)
+		if err := os.MkdirAll(filepath.Dir(link), 0o777); err != nil {
+			return fmt.Errorf("linking a skill: %w", err)
+		}
+		if err := os.Symlink(skill, link); err != nil {
+			return fmt.Errorf("linking a skill: %w", err)
+		}
+	}
+	return nil
 }

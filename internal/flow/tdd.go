@@ -4,18 +4,18 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
-	"loopty/internal/agent"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/command/report"
 	"loopty/internal/config"
-	"loopty/internal/config/infer"
 	"loopty/internal/flow/ship"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/flow/tdd"
-	"loopty/internal/journal/prompt"
+	"loopty/internal/journal"
 	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -75,13 +75,14 @@ func testFirstCommand(host command.Host, kind tdd.Kind, summary string) cli.Comm
 
 func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
 	s := &t.loop
-	o := tddOptions(in, t.kind, t.own, s)
+	o := tdd.NewOptions(in, t.kind, t.own, s)
 	o.PlanOnly = t.planning.PlanOnly
 	asked, err := t.check(ctx, in, o)
 	if err != nil {
 		return err
 	}
 
+	o.Request = asked.text
 	s.Branch, err = branchFor(in.Project, asked, t.kind, s.Branch)
 	if err != nil {
 		return err
@@ -92,9 +93,9 @@ func (t *testFirst) run(ctx context.Context, in *cli.Invocation) error {
 	}
 
 	if s.DryRun {
-		return printFirstPrompt(in, s, func() (string, error) {
+		return printFirstPrompt(in, s, func(render stage.Render) (string, error) {
 			in.UI.Say("estimate: %s", o.Estimate(0))
-			return tdd.FirstPrompt(prompt.Of(in.Project).Render, asked.text, o)
+			return o.FirstPrompt(render)
 		})
 	}
 	return t.build(ctx, in, asked, o)
@@ -129,11 +130,19 @@ func (t *testFirst) check(ctx context.Context, in *cli.Invocation, o tdd.Options
 	return asked, err
 }
 
-func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o tdd.Options) error {
+func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o tdd.Options) (err error) {
 	s := &t.loop
-	pulls, err := t.pullHost(ctx, in)
-	if err != nil {
-		return err
+
+	// Where a pull request is wanted, what would refuse it is found before any agent is paid.
+	var pulls *ship.Project
+	if t.delivery.Ship == "pr" {
+		pulls, err = configuredBacklog(ctx, in)
+		if err != nil {
+			return err
+		}
+		if err := pulls.CanOpenPull(ctx); err != nil {
+			return err
+		}
 	}
 
 	r := in.Project.Run(s.Branch)
@@ -154,12 +163,17 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 	}
 
 	return t.host(ctx, in, request, func(ctx context.Context, run command.Session) error {
-		err := runTDD(ctx, run, asked.text, o)
+		err := tdd.Run(ctx, run, o)
 		if o.PlanOnly && err == nil {
-			return showPlan(in, o.PlanFile())
+			page, err := os.ReadFile(o.PlanFile())
+			if err != nil {
+				return fmt.Errorf("reading the plan: %w", err)
+			}
+			printResult(in, strings.TrimSpace(string(page)))
+			return onlyPlanned("plan", o.PlanFile())
 		}
 
-		for _, file := range slices.Compact([]string{o.ReportFile(), o.Description()}) {
+		for _, file := range slices.Compact([]string{report.File(r), o.Description()}) {
 			if text.Exists(file) {
 				in.Closing = append(in.Closing, "  Written: "+text.Relative(file))
 			}
@@ -167,80 +181,31 @@ func (t *testFirst) build(ctx context.Context, in *cli.Invocation, asked wish, o
 		if err != nil {
 			return err
 		}
-		return deliver(ctx, in, pulls, t.proposal(in, asked), o)
+		return t.deliver(ctx, in, pulls, asked, o)
 	})
 }
 
-// showPlan ends a run under --plan-only.
-func showPlan(in *cli.Invocation, file string) error {
-	page, err := os.ReadFile(file)
-	if err != nil {
-		return fmt.Errorf("reading the plan: %w", err)
-	}
-
-	if !in.WantsJSON() {
-		in.UI.Result(strings.TrimSpace(string(page)))
-	}
-	return onlyPlanned("plan", file)
-}
-
-// onlyPlanned is the ending of a flow under --plan-only. It is no "done", which would say that the work is built.
-func onlyPlanned(what, file string) error {
-	return stage.Stopf(stage.Stopped, "the %s is written, in %s", what, text.Relative(file)).
-		Hintf("the same command without --plan-only builds it")
-}
-
-// pullHost returns where a pull request is to be opened, or nil if none is.
-func (t *testFirst) pullHost(ctx context.Context, in *cli.Invocation) (*ship.Project, error) {
-	if t.delivery.Ship != "pr" {
-		return nil, nil
-	}
-
-	pulls, err := configuredBacklog(ctx, in)
-	if err != nil {
-		return nil, err
-	}
-	return pulls, pulls.CanOpenPull(ctx)
-}
-
-// proposal is the pull request for a finished run, but for its description.
-func (t *testFirst) proposal(in *cli.Invocation, asked wish) ship.Proposal {
-	p := ship.Proposal{
-		Branch:   t.loop.Branch,
-		Title:    tdd.Title(asked.text),
-		Settings: t.delivery.PullSettings,
-		Warn:     in.UI.Warn,
-	}
-	if asked.isItem() {
-		p.Item = asked.source
-	}
-	return p
-}
-
-// hideGHLogin gives agents an empty configuration, which keeps `gh auth token` from answering them.
-func hideGHLogin(r run.Run) []string { return []string{"GH_CONFIG_DIR=" + r.EmptyGHConfig()} }
-
-// dropForgeTokens takes the tokens out of this process, so that they reach no agent, commit hook or --notify.
-// One that an agent logs in with has to stay, and is withheld from each of the other commands.
-func dropForgeTokens(in *cli.Invocation, s *config.Loop) {
-	agents := agent.NewRoster(s).All()
-	for _, name := range in.WithheldTokens() {
-		if !slices.ContainsFunc(agents, func(m *agent.Member) bool { return m.CLI.ForgeToken() == name }) {
-			_ = os.Unsetenv(name)
-		}
-	}
-}
-
 // deliver prints a finished branch or, given a host, the address of its pull request.
-func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p ship.Proposal, o tdd.Options) error {
-	result := p.Branch
+func (t *testFirst) deliver(
+	ctx context.Context, in *cli.Invocation, pulls *ship.Project, asked wish, o tdd.Options,
+) error {
+	result := t.loop.Branch
 	if pulls != nil {
 		body, err := os.ReadFile(o.Description())
 		if err != nil {
 			return fmt.Errorf("reading the pull request's description: %w", err)
 		}
 
-		p.Description = string(body)
+		p := ship.Proposal{
+			Branch:      t.loop.Branch,
+			Title:       tdd.Title(asked.text),
+			Description: string(body),
+			Settings:    t.delivery.PullSettings,
+			Warn:        in.UI.Warn,
+		}
+		if asked.isItem() {
+			p.Item = asked.source
+		}
 		result, err = pulls.OpenPull(ctx, p)
 		if err != nil {
 			return err
@@ -250,38 +215,119 @@ func deliver(ctx context.Context, in *cli.Invocation, pulls *ship.Project, p shi
 		}
 	}
 
-	if !in.WantsJSON() {
-		in.UI.Result(result)
-	}
+	printResult(in, result)
 	return stage.Stopf(stage.Done, "done: %s", result)
 }
 
-func tddOptions(in *cli.Invocation, kind tdd.Kind, t tdd.Settings, s *config.Loop) tdd.Options {
-	usual := infer.Infer(in.Project.Dir, in.Subproject)
-	isInferred := func(line string) bool { return slices.Contains(s.Inferred, line) }
-	return tdd.Options{
-		Kind:       kind,
-		Settings:   t,
-		Verify:     slices.DeleteFunc(slices.Clone(s.Verify), isInferred),
-		Setup:      s.Setup,
-		Usual:      tdd.Commands{Setup: usual.Setup, Test: usual.Lines(infer.Test)},
-		UsualBuild: usual.Lines(infer.Build),
-		Model:      s.ModelFor,
+// A wish is what a test-first flow is asked for.
+type wish struct {
+	text string
+	// source is the text by which a run of it is known again: an item's reference, or else the text itself.
+	source string
+}
+
+func (w wish) isItem() bool { return w.source != w.text }
+
+func (w wish) id(kind tdd.Kind) string { return text.Hash(string(kind) + "\n" + w.source) }
+
+var fileName = regexp.MustCompile(`^\S+\.(md|txt|rst)$`)
+
+// readWish takes the operands as words, a file, a backlog item or a dash for stdin.
+func readWish(ctx context.Context, in *cli.Invocation) (wish, error) {
+	operand := strings.Join(in.Operands, " ")
+	info, err := os.Stat(operand)
+	isFile := (err == nil && !info.IsDir()) || fileName.MatchString(operand)
+
+	words := operand
+	switch {
+	case operand == "-":
+		if words, err = in.ReadStdin(ctx); err != nil {
+			return wish{}, err
+		}
+	case isFile:
+		if words, err = text.ReadFile(operand, config.MaxGoal); err != nil {
+			return wish{}, stage.Stopf(stage.Usage, "%v", err).
+				Hintf("give the request in words, or as a text file of at most %d KiB", config.MaxGoal>>10)
+		}
+	case backlog.IsReference(operand):
+		item, err := itemText(ctx, in, operand)
+		return wish{text: item, source: operand}, err
+	}
+
+	words = strings.TrimSpace(words)
+	if words == "" {
+		return wish{}, stage.Stopf(stage.Usage, "the request is empty").Hintf("say what you want, in words or in a file")
+	}
+	return wish{text: words, source: words}, nil
+}
+
+// branchFor returns the branch of the run that this wish began, or else a new one.
+func branchFor(p run.Project, w wish, kind tdd.Kind, named string) (_ string, err error) {
+	id := w.id(kind)
+	if named != "" && !serves(p.Run(named), id) {
+		return "", stage.Stopf(stage.Usage, "the run on %s was begun for another request", named).
+			Hintf("repeat that request, or choose another --branch")
+	}
+	if named != "" {
+		return named, nil
+	}
+
+	var branches []string
+	if p.Repo != nil {
+		branches, err = p.Repo.Branches(fmt.Sprintf("loop/%s-*", kind))
+	}
+	if err != nil {
+		return "", err
+	}
+	for _, branch := range slices.Backward(branches) {
+		if r := p.Run(branch); text.Exists(r.RequestFile()) && serves(r, id) && !isMerged(p, r, branch) {
+			return branch, nil
+		}
+	}
+
+	stem := fmt.Sprintf("loop/%s-%s", kind, shortName(w.source))
+	for n, branch := 2, stem; ; n++ {
+		r := p.Run(branch)
+		isPushed := p.Repo != nil && p.Repo.Resolve("refs/remotes/origin/"+branch) != ""
+		isFree := !slices.Contains(branches, branch) && !isPushed && !text.Exists(r.RequestFile())
+		wasKilledAtOnce := !text.Exists(r.RequestFile()) && serves(r, id) && p.Repo != nil && text.Exists(p.WorktreeDir(r))
+		if isFree || wasKilledAtOnce {
+			return branch, nil
+		}
+		branch = fmt.Sprintf("%s-%d", stem, n)
 	}
 }
 
-// runTDD runs the test-first flow in the run's checkout, with its reports beside the journal.
-func runTDD(ctx context.Context, run command.Session, request string, o tdd.Options) error {
-	w := run.Workspace()
-	o.Run = w.Run
-	o.Within = w.Project.Relative(w.Project.Dir)
-	o.Notes = run.Notes
-	o.Carrying = w.Carrying
-	o.Results = run.Panel().Results
-	o.UsersRepo = w.Project.Repo
-	o.Use = func(setup string, verify []string) {
-		w.Settings.Setup = setup
-		w.Settings.Verify = verify
+// shortName is the first few words of a request, since a run's name is typed in commands and stands in paths.
+func shortName(request string) string {
+	const room = 24
+
+	words := strings.Split(text.Slug(tdd.Title(request)), "-")
+	name := words[0]
+	for _, word := range words[1:] {
+		if len(name+"-"+word) > room {
+			break
+		}
+		name += "-" + word
 	}
-	return tdd.Run(ctx, run, w.Repo(), request, o)
+	return name
+}
+
+// isMerged reports whether a run's work is in the user's checkout. The same words, such as "CI is red", are then
+// a new request.
+func isMerged(p run.Project, r run.Run, branch string) bool {
+	log, err := journal.Read(r.JournalDir(), journal.Quietly)
+	if err != nil {
+		return false // The run itself will say what is wrong.
+	}
+
+	_, current := p.Repo.Head()
+	return current != branch && slices.ContainsFunc(log.Entries, stage.Entry.Landed) && p.Repo.IsAncestor(branch, "HEAD")
+}
+
+// serves reports whether a run was begun for the wish with that id.
+// One that was killed before it could say whose it is has done nothing, and may be taken.
+func serves(r run.Run, id string) bool {
+	owner, _ := os.ReadFile(r.RequestFile())
+	return string(owner) == id || (len(owner) == 0 && !r.HasJournal())
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"loopty/internal/command"
 	"loopty/internal/command/report"
 	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/git"
@@ -43,12 +44,12 @@ type branch struct {
 // errCatchUp leaves the loop for a commit that needs no agent.
 var errCatchUp = errors.New("the branch must catch up")
 
-func (b *branch) open(run Run) {
-	b.runner = run.Runner
-	b.place = run.Place
-	b.tree = run.Tree
+func (b *branch) open(run command.Session) {
+	b.runner = run
+	b.place = run.Workspace().Run
+	b.tree = run.Workspace().Repo()
 
-	if entries := run.Runner.Entries(); len(entries) > 0 {
+	if entries := run.Entries(); len(entries) > 0 {
 		b.earlier = entries[len(entries)-1].Iteration
 	}
 }

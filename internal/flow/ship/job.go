@@ -16,10 +16,9 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/command"
 	"loopty/internal/command/report"
 	"loopty/internal/flow/ship/backlog"
-	"loopty/internal/git"
-	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -41,15 +40,6 @@ type Options struct {
 	Host func(ctx context.Context, job *Job, from string) error
 	// Discard removes the run's worktree and branch.
 	Discard func(branch string) error
-}
-
-// A Run is the open run in which a job is built and landed.
-type Run struct {
-	Runner stage.Runner
-	// Place is where its journal and reports are.
-	Place run.Run
-	// Tree is its worktree.
-	Tree *git.Repo
 }
 
 // A Job is one item on its way. It is also the data of the `item` prompt.
@@ -157,9 +147,9 @@ func (j *Job) drive(ctx context.Context) error {
 }
 
 // Build calls build, unless the item has been built already.
-func (j *Job) Build(ctx context.Context, run Run, build func() error) error {
+func (j *Job) Build(ctx context.Context, run command.Session, build func() error) error {
 	j.branch.open(run)
-	if err := passOnReplies(ctx, j.claim, run.Place); err != nil {
+	if err := passOnReplies(ctx, j.claim, j.branch.place); err != nil {
 		return err
 	}
 
@@ -181,14 +171,14 @@ func (j *Job) Build(ctx context.Context, run Run, build func() error) error {
 			Hintf("close the item if it is done, or make it clearer")
 	}
 
-	story, err := report.Current(run.Place, nil)
+	story, err := report.Current(j.branch.place, nil)
 	if err != nil {
 		return err
 	}
 	return j.claim.noteThroughOutage(ctx, func(r *record) {
 		r.Built = j.claim.worker
 		r.Summary = strings.TrimSpace(ui.Safe(story.Story()))
-		r.Decisions = strings.TrimSpace(ui.Safe(decisionsIn(run.Runner.Entries())))
+		r.Decisions = strings.TrimSpace(ui.Safe(decisionsIn(run.Entries())))
 	})
 }
 

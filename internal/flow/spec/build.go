@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
+	"regexp"
+	"strings"
 
 	"loopty/internal/check/critic"
 	"loopty/internal/check/secret"
@@ -53,9 +56,9 @@ func (f *flow) build(ctx context.Context) (stage.Entry, error) {
 	brief := briefOf(f.Files, spec, decisions)
 	s := stage.Stage{
 		// The loop reuses a verdict for the same key and tree, so the key names all else that the critic sees.
-		Key:     "build/" + text.Hash(f.Base+brief),
+		Key:     "build/" + text.Hash(f.base+brief),
 		Open:    true,
-		OnFail:  f.OnFail,
+		OnFail:  f.loop.OnFail,
 		Next:    func(a stage.Attempt) (stage.Try, error) { return f.nextRound(brief, a.Unmet) },
 		Checks:  append([]stage.Check{{Name: "reply", Silent: true, Judge: f.noteReply}}, f.runner.Checks()...),
 		Guarded: []string{f.abs(f.Files.Spec), f.abs(f.Files.Decisions)},
@@ -88,14 +91,14 @@ func (f *flow) hasFinishedRound() bool {
 	if interview.Iteration < round.Iteration {
 		return true
 	}
-	return f.Repo.IsAncestor(cmp.Or(round.Commit, round.Base), "HEAD")
+	return f.repo.IsAncestor(cmp.Or(round.Commit, round.Base), "HEAD")
 }
 
 // criticize uses a throwaway checkout, with no review or log in it even if a person has committed them.
 func (f *flow) criticize(ctx context.Context, c stage.Change, brief string, criteria int) (stage.Verdict, error) {
-	c.Base = f.Base
+	c.Base = f.base
 	for _, rev := range []*string{&c.Base, &c.Tree} {
-		tree, err := f.Repo.Without(*rev, f.Files.Outside(f.Dir))
+		tree, err := f.repo.Without(*rev, f.Files.Outside(f.Dir))
 		if err != nil {
 			return stage.Verdict{}, fmt.Errorf("hiding earlier reviews from the critic: %w", err)
 		}
@@ -104,7 +107,7 @@ func (f *flow) criticize(ctx context.Context, c stage.Change, brief string, crit
 
 	reviewer := critic.New(critic.Options{
 		Tools:     f.runner,
-		Repo:      f.Repo,
+		Repo:      f.repo,
 		Criteria:  criteria,
 		Throwaway: true,
 		Brief:     func(stage.Change) (string, error) { return brief, nil },
@@ -162,7 +165,7 @@ func (f *flow) nextRound(brief string, unmet stage.Verdict) (stage.Try, error) {
 	if stop := t.limitReached(f.Settings, whereToLook); stop != nil {
 		return stage.Try{}, stop
 	}
-	f.runner.Say("round %d of %d", t.rounds()+1, f.Max)
+	f.runner.Say("round %d of %d", t.rounds+1, f.Max)
 
 	// The critic can read the git log, so the subject is not the actor's to write.
 	subject := fmt.Sprintf("Build: %s (round %d)", f.title(), t.total+1)
@@ -179,4 +182,139 @@ func failure(v stage.Verdict) string {
 		v.Findings = nil // The output has them.
 	}
 	return text.Clip(stage.Describe(v), 24<<10)
+}
+
+func isActor(e stage.Entry) bool { return strings.HasPrefix(e.Stage, "build/") && e.Role == stage.Work }
+
+func cutShort(e stage.Entry) bool { return e.Uncounted || e.Question != "" }
+
+// isRound leaves out the tries that a signal, a failing agent or a question cut short.
+func isRound(e stage.Entry) bool { return isActor(e) && !cutShort(e) && e.Outcome != stage.Errored }
+
+// concluded reports whether an entry leaves no review or answer to wait for.
+func concluded(e stage.Entry) bool {
+	failed := e.Failed().Result == stage.Fail
+	changedNothing := isRound(e) && e.Outcome == stage.Unchanged
+	return !cutShort(e) && (failed || changedNothing)
+}
+
+// A tally counts the rounds of building.
+type tally struct {
+	// total counts all of the run's rounds.
+	total int
+	// rounds counts those since a limit or an acceptance last ended the run.
+	rounds int
+	// stalls counts the latest of these in a row that made no headway.
+	stalls int
+}
+
+// limitReached returns the ending that the counts call for, or nil.
+func (t tally) limitReached(limits Settings, whereToLook string) *stage.Stop {
+	switch {
+	case t.stalls >= limits.StallLimit:
+		rounds := text.Count(t.stalls, "round")
+		return stage.Stopf(stage.Stalled, "stalled: the failing criteria did not get fewer in %s in a row", rounds).
+			Hintf("see %s; fix and commit the spec or the code", whereToLook).Again()
+	case t.rounds >= limits.Max:
+		return stage.Stopf(stage.MaxIters, "not accepted after %s", text.Count(t.rounds, "round")).
+			Hintf("see %s; the same command goes on for up to %d more", whereToLook, limits.Max).
+			FellShort("")
+	}
+	return nil
+}
+
+// restartAt starts the counts afresh if they have reached a limit.
+func (t *tally) restartAt(limits Settings) {
+	if t.rounds >= limits.Max || t.stalls >= limits.StallLimit {
+		*t = tally{total: t.total}
+	}
+}
+
+// count replays the journal, of which earlier invocations wrote the first so many entries. A run
+// that was interrupted goes on counting; one that a limit ended starts afresh.
+func count(entries []stage.Entry, earlier int, limits Settings) tally {
+	var t tally
+	const unknown = math.MaxInt
+	// These count the criteria that fail now, and that failed before the latest round.
+	failing, before := unknown, unknown
+	ifStalled := 0 // What stalls is, unless the latest round made headway.
+
+	for i, e := range entries {
+		if isRound(e) {
+			t.restartAt(limits)
+			// Any round but the first has stalled, until a review shows otherwise.
+			ifStalled = t.stalls + 1
+			t.stalls = min(ifStalled, t.total)
+			t.rounds++
+			t.total++
+			before = failing
+		}
+
+		v := critic.VerdictIn(e)
+		switch v.Result {
+		case stage.Pass:
+			t = tally{total: t.total}
+			failing = unknown
+		case stage.Fail:
+			failing = critic.Failing(v)
+			t.stalls = 0
+			if t.rounds > 0 && failing >= before {
+				t.stalls = ifStalled
+			}
+		}
+
+		if i == earlier-1 && concluded(e) {
+			t.restartAt(limits)
+		}
+	}
+	return t
+}
+
+var numberedItem = regexp.MustCompile(`(?m)^(?:#+ |[-*] (?:\[.\] )?)?\**(?:AC-?)?\d+[.):]\**\s+\S`)
+
+// section returns what stands under the first heading that holds some words, or "".
+func section(markdown, words string) string {
+	body, _ := text.Section(markdown, func(title string) bool { return strings.Contains(strings.ToLower(title), words) })
+	return body
+}
+
+// criteria counts a spec's numbered acceptance criteria. Without their heading there is no telling
+// them from other numbered lists, so all that is known is that there is at least one.
+func criteria(spec string) int {
+	list := text.WithoutCode(section(spec, "acceptance criteria"))
+	if n := len(numberedItem.FindAllString(list, -1)); n > 0 {
+		return n
+	}
+	return len(numberedItem.FindAllString(spec, 1))
+}
+
+// usage takes the lines on how to use the work from the actor's reply, or else the reply's end.
+func usage(reply string) string {
+	const maxLines, maxBytes = 15, 2000
+	reply = strings.TrimSuffix(strings.TrimSpace(text.Clean(reply)), "LOOPTY: DONE")
+
+	if how := strings.TrimSpace(section(reply, "how to use")); how != "" {
+		return text.Clip(how, maxBytes)
+	}
+
+	lines := strings.Split(strings.TrimSpace(reply), "\n")
+	lines = lines[max(0, len(lines)-maxLines):]
+	return text.Clip(strings.Join(lines, "\n"), maxBytes)
+}
+
+// indented sets Markdown in for a terminal, with a deeper indent in place of each code block's fences.
+func indented(markdown string) string {
+	var b strings.Builder
+	for line := range text.Markdown(markdown + "\n") {
+		switch {
+		case line.Opens, line.Closes:
+		case strings.TrimSpace(line.Text) == "":
+			b.WriteString("\n")
+		case line.Code:
+			b.WriteString("      " + line.Text)
+		default:
+			b.WriteString("  " + line.Text)
+		}
+	}
+	return b.String()
 }

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"loopty/internal/git"
@@ -42,8 +47,8 @@ func (f *flow) recallQuestions() error {
 	f.asked = parseQuestions(saved)
 
 	last := f.last(func(stage.Entry) bool { return true })
-	head, _ := f.Repo.Head()
-	since, _ := f.Repo.Change(cmp.Or(last.Commit, last.Base, head), head) // That commit may be gone.
+	head, _ := f.repo.Head()
+	since, _ := f.repo.Change(cmp.Or(last.Commit, last.Base, head), head) // That commit may be gone.
 
 	committed := len(since.Files) > 0
 	abandoned := f.SkipInterview && last.Role == stage.Interview && !f.building()
@@ -68,7 +73,7 @@ func (f *flow) askPerson(ctx context.Context) error {
 			return nil
 		}
 
-		answer, err := f.Person(ctx, f.asked[i].shown())
+		answer, err := f.runner.AskPerson(ctx, f.asked[i].shown())
 		if err != nil {
 			return err
 		}
@@ -96,9 +101,10 @@ func (f *flow) confirm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.Show(spec)
+	f.runner.Progress().ClearLine()
+	_, _ = fmt.Fprintf(os.Stderr, "\n%s\n", f.runner.Progress().Safe(spec))
 
-	answer, err := f.Person(ctx, "Build this spec? Press Enter for yes, type no to stop, or say what to change.")
+	answer, err := f.runner.AskPerson(ctx, "Build this spec? Press Enter for yes, type no to stop, or say what to change.")
 	if err != nil {
 		return err
 	}
@@ -166,7 +172,13 @@ func (f *flow) interview(ctx context.Context) (stage.Entry, error) {
 		s.Hold = f.last(isActor).Outcome == stage.Carried
 	}
 
-	s.Checks = f.interviewChecks(was, s.Hold)
+	// The user's checks are for code, and are left out. What is committed is still searched for secrets.
+	isLeftOut := func(c stage.Check) bool { return c.Name != "secrets" || s.Hold }
+	judge := func(_ context.Context, c stage.Change) (stage.Verdict, error) {
+		return f.judgeSpec(c, was, s.Hold), nil
+	}
+	s.Checks = slices.DeleteFunc(slices.Clone(f.runner.Checks()), isLeftOut)
+	s.Checks = append(s.Checks, stage.Check{Name: "spec", Judge: judge})
 	s.Next = f.interviewer(facts, subject)
 	return f.runner.Run(ctx, s)
 }
@@ -192,19 +204,6 @@ func (f *flow) interviewer(facts interviewFacts, subject string) func(stage.Atte
 func NoSpec(file string) error {
 	return stage.Stopf(stage.Usage, "--skip-interview needs a spec, and %s is missing or empty", file).
 		Hintf("write and commit it, or drop --skip-interview")
-}
-
-// interviewChecks leaves out the user's checks, which are for code. What is committed is still searched for secrets.
-func (f *flow) interviewChecks(was string, held bool) []stage.Check {
-	var checks []stage.Check
-	for _, c := range f.runner.Checks() {
-		if c.Name == "secrets" && !held {
-			checks = append(checks, c)
-		}
-	}
-
-	judge := func(_ context.Context, c stage.Change) (stage.Verdict, error) { return f.judgeSpec(c, was, held), nil }
-	return append(checks, stage.Check{Name: "spec", Judge: judge})
 }
 
 // judgeSpec wants both files and nothing else. A revision must change them from was, or the answers would reach nobody.
@@ -240,4 +239,115 @@ func (f *flow) judgeSpec(c stage.Change, was string, held bool) stage.Verdict {
 		v.Result = stage.Fail
 	}
 	return v
+}
+
+// A question is open until it has an answer.
+type question struct {
+	Text   string
+	Answer string
+}
+
+func (q question) open() bool { return q.Answer == "" }
+
+// Options follow a question on its line: "Which store? Options: SQLite | Postgres".
+var optionList = regexp.MustCompile(`(?i)^(.*\S)\s+options:\s*(.+\|.+)$`)
+
+// split returns the question itself, and its options if it lists any.
+func (q question) split() (string, []string) {
+	m := optionList.FindStringSubmatch(q.Text)
+	if m == nil {
+		return q.Text, nil
+	}
+
+	var options []string
+	for option := range strings.SplitSeq(m[2], "|") {
+		if option = strings.TrimSpace(option); option != "" {
+			options = append(options, option)
+		}
+	}
+	return m[1], options
+}
+
+// shown is the question as a person sees it, with its options numbered.
+func (q question) shown() string {
+	lines, options := q.split()
+	for i, option := range options {
+		lines += fmt.Sprintf("\n  %d. %s", i+1, option)
+	}
+	return lines
+}
+
+// meaning turns an option's number into its words. Where the options are numbers themselves, such an answer stands.
+func (q question) meaning(answer string) string {
+	_, options := q.split()
+	n, err := strconv.Atoi(answer)
+	if err != nil || n < 1 || n > len(options) || slices.Contains(options, answer) {
+		return answer
+	}
+	return options[n-1]
+}
+
+// questions is the interview so far. It lives in a file, so that an interrupted interview loses no
+// answer and a person can answer without a terminal.
+type questions []question
+
+func (qs questions) answered() questions { return slices.DeleteFunc(slices.Clone(qs), question.open) }
+
+var label = regexp.MustCompile(`^([QqAa]) ?:`)
+
+// parseQuestions takes all that follows a question, up to the next, as its answer.
+func parseQuestions(s string) questions {
+	var qs questions
+	for line := range strings.Lines(s) {
+		mark := label.FindString(line)
+		line = line[len(mark):]
+		if strings.HasPrefix(strings.ToUpper(mark), "Q") {
+			qs = append(qs, question{Text: strings.TrimSpace(line)})
+		} else if len(qs) > 0 {
+			qs[len(qs)-1].Answer += strings.TrimPrefix(line, "  ")
+		}
+	}
+
+	for i := range qs {
+		qs[i].Answer = qs[i].meaning(strings.TrimSpace(qs[i].Answer))
+	}
+	return qs
+}
+
+func (qs questions) String() string {
+	var b strings.Builder
+	b.WriteString("# Questions\n\nWrite each answer after its `A:`, then run the same command again.\n")
+	for _, q := range qs {
+		// The indent keeps a line of an answer from passing for a label.
+		fmt.Fprintf(&b, "\nQ: %s\nA: %s\n", q.Text, strings.ReplaceAll(q.Answer, "\n", "\n  "))
+	}
+	return b.String()
+}
+
+// questionsOf returns what the agent or the critic asked in an entry.
+func questionsOf(e stage.Entry) questions {
+	texts := []string{e.Question}
+	if v := e.Failed(); v.Result == stage.Ask {
+		texts = v.Questions
+		if len(texts) == 0 {
+			texts = []string{v.Summary}
+		}
+	}
+
+	var qs questions
+	for _, s := range texts {
+		if line := text.Line(s, 2000); line != "" {
+			qs = append(qs, question{Text: line})
+		}
+	}
+	return qs
+}
+
+// read returns "" for a file that does not exist.
+func read(path string) (string, error) {
+	s, err := text.ReadFile(path, text.MaxFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", stage.Stopf(stage.Usage, "%v", err).Hintf("make it a text file of at most 1 MiB")
+	}
+	return s, nil
 }

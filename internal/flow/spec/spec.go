@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"loopty/internal/check/critic"
+	"loopty/internal/command"
+	"loopty/internal/config"
 	"loopty/internal/git"
+	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -37,18 +41,6 @@ type Files struct {
 	Log       string
 }
 
-// FilesFor names the files of a slug.
-func FilesFor(dir, slug string) Files {
-	stem := filepath.Join(dir, slug)
-	return Files{
-		Spec:      stem + ".md",
-		Decisions: stem + "-decisions.md",
-		Questions: stem + "-questions.md",
-		Review:    stem + "-review.md",
-		Log:       stem + "-loop.log",
-	}
-}
-
 // Outside lists the files that are no part of the tree, with dir before each.
 func (f Files) Outside(dir string) []string {
 	return []string{filepath.Join(dir, f.Questions), filepath.Join(dir, f.Review), filepath.Join(dir, f.Log)}
@@ -61,10 +53,7 @@ func (f Files) texts(dir string) (spec, decisions string, err error) {
 		return "", "", err
 	}
 	decisions, err = read(filepath.Join(dir, f.Decisions))
-	if err != nil {
-		return "", "", err
-	}
-	return strings.TrimSpace(spec), strings.TrimSpace(decisions), nil
+	return strings.TrimSpace(spec), strings.TrimSpace(decisions), err
 }
 
 // Options is one wish and where to fulfil it.
@@ -72,26 +61,65 @@ type Options struct {
 	Settings
 	Files Files
 	Wish  string
-	Repo  *git.Repo
 	// Dir is where agents work, from the repository's root.
 	Dir string
-	// Base is the commit at which the branch left the main branch; "" is the empty tree.
-	Base   string
-	OnFail stage.Policy
-	// Verify is the user's commands, which the actor is told of.
-	Verify []string
-	// Person asks the user a question. It returns "" if nobody is there to answer.
-	Person func(ctx context.Context, question string) (string, error)
-	// Show, if set, shows a new spec to the user, who is then asked before it is built.
-	Show func(spec string)
+	// Main is where the branch left the main branch, or a later commit of that. With none, the run's beginning serves.
+	Main string
+	// Confirms has a new spec shown to the user, who is then asked before it is built.
+	Confirms bool
 	// PlanOnly ends the run once the spec is written.
 	PlanOnly bool
+
+	project run.Project
+	loop    *config.Loop
+}
+
+// NewOptions names a wish's files after a slug, in --spec-dir.
+func NewOptions(p run.Project, own Settings, s *config.Loop, wish, slug string) (Options, error) {
+	dir, err := specDir(p, own.SpecDir)
+	stem := filepath.Join(dir, slug)
+
+	o := Options{Settings: own, Wish: wish, project: p, loop: s}
+	o.Files = Files{
+		Spec:      stem + ".md",
+		Decisions: stem + "-decisions.md",
+		Questions: stem + "-questions.md",
+		Review:    stem + "-review.md",
+		Log:       stem + "-loop.log",
+	}
+	if p.Repo != nil {
+		o.Dir = p.Relative(p.Dir)
+	}
+	return o, err
+}
+
+// specDir returns --spec-dir from the project's folder, which it may not leave.
+func specDir(p run.Project, given string) (string, error) {
+	dir := filepath.Clean(given)
+	if filepath.IsAbs(dir) {
+		dir, _ = filepath.Rel(p.Dir, dir)
+	}
+
+	if !filepath.IsLocal(dir) || git.IsOurs(dir+"/") || slices.Contains(strings.Split(dir, "/"), ".git") {
+		return "", stage.Stopf(stage.Usage, "--spec-dir: %s cannot be committed with the project", given).
+			Hintf("name a folder in it, such as specs")
+	}
+
+	for above := dir; above != "."; above = filepath.Dir(above) {
+		if info, err := os.Stat(filepath.Join(p.Dir, above)); err == nil && !info.IsDir() {
+			return "", stage.Stopf(stage.Usage, "--spec-dir: %s is a file", above).Hintf("name a folder, such as specs")
+		}
+	}
+	return dir, nil
 }
 
 // A flow is one invocation's work on a wish.
 type flow struct {
 	Options
-	runner stage.Runner
+	runner command.Session
+	repo   *git.Repo
+	// base is the commit from which the critic sees the work; "" is the empty tree.
+	base string
 	// asked is the interview so far.
 	asked questions
 	// before is how many journal entries earlier invocations wrote.
@@ -99,9 +127,21 @@ type flow struct {
 }
 
 // Run returns the accepting review and how to use the work, or under PlanOnly the spec. Every other ending is an error.
-func Run(ctx context.Context, r stage.Runner, o Options) (string, error) {
-	f := &flow{Options: o, runner: r, before: len(r.Entries())}
-	if err := o.Repo.Exclude(o.Files.Outside(o.Dir)); err != nil {
+func Run(ctx context.Context, r command.Session, o Options) (string, error) {
+	w := r.Workspace()
+	f := &flow{Options: o, runner: r, repo: w.Repo(), before: len(r.Entries()), base: w.Head()}
+	if o.Main != "" {
+		base, err := f.repo.MergeBase(o.Main, w.Head())
+		if err != nil {
+			return "", stage.Stopf(stage.Usage, "%s and %s have no commit in common", o.Main, w.Branch()).
+				Hintf("name another with --main-branch")
+		}
+		f.base = base
+	} else if f.before > 0 {
+		f.base = r.Entries()[0].Base
+	}
+
+	if err := f.repo.Exclude(o.Files.Outside(o.Dir)); err != nil {
 		return "", fmt.Errorf("hiding the spec's working files from git: %w", err)
 	}
 	if err := f.recallQuestions(); err != nil {
@@ -144,7 +184,7 @@ func (f *flow) advance(ctx context.Context) (stage.Entry, error) {
 	}
 
 	justWritten := entry.Result == stage.Pass && !f.building()
-	if justWritten && f.Show != nil {
+	if justWritten && f.Confirms {
 		if err := f.confirm(ctx); err != nil {
 			return stage.Entry{}, err
 		}
@@ -152,21 +192,21 @@ func (f *flow) advance(ctx context.Context) (stage.Entry, error) {
 	return f.build(ctx)
 }
 
-// FirstPrompt returns the prompt with which a new run would start, in the folder dir.
-func FirstPrompt(render stage.Render, dir string, o Options) (string, error) {
+// FirstPrompt returns the prompt with which a new run would start.
+func (o Options) FirstPrompt(render stage.Render) (string, error) {
 	if !o.SkipInterview {
 		return render("interview", interviewPrompt, interviewFacts{Wish: o.Wish, Files: o.Files})
 	}
 
-	spec, decisions, err := o.Files.texts(dir)
+	spec, decisions, err := o.Files.texts(o.project.Dir)
 	if err != nil {
 		return "", err
 	}
-	return render("actor", actorPrompt, actorFacts{Brief: briefOf(o.Files, spec, decisions), Verify: o.Verify})
+	return render("actor", actorPrompt, actorFacts{Brief: briefOf(o.Files, spec, decisions), Verify: o.loop.Verify})
 }
 
 // abs names one of the spec's files in the run's checkout.
-func (f *flow) abs(file string) string { return filepath.Join(f.Repo.Root, f.Dir, file) }
+func (f *flow) abs(file string) string { return filepath.Join(f.repo.Root, f.Dir, file) }
 
 func (f *flow) readSpec() (spec, decisions string, err error) { return f.Files.texts(f.abs(".")) }
 

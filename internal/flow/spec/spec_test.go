@@ -64,7 +64,7 @@ func TestCount(t *testing.T) {
 	} {
 		entries, earlier := journal(spelled)
 		tally := count(entries, earlier, Settings{Max: 4, StallLimit: 2})
-		if got := (counts{tally.rounds(), tally.stalls(), tally.total}); got != want {
+		if got := (counts{tally.rounds, tally.stalls, tally.total}); got != want {
 			t.Errorf("%s: got %+v, want %+v", spelled, got, want)
 		}
 	}

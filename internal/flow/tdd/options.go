@@ -1,16 +1,19 @@
 package tdd
 
 import (
+	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"loopty/internal/check"
-	"loopty/internal/check/results"
-	"loopty/internal/command/report"
-	"loopty/internal/git"
+	"loopty/internal/cli"
+	"loopty/internal/config"
+	"loopty/internal/config/infer"
 	"loopty/internal/run"
 	"loopty/internal/stage"
+	"loopty/internal/text"
 )
 
 // A Kind is one of the flow's presets, and the name of its command.
@@ -50,7 +53,8 @@ func (s Settings) Check() error {
 
 // Options is how to build one request.
 type Options struct {
-	Kind Kind
+	Kind    Kind
+	Request string
 	Settings
 	// Verify and Setup are the user's commands. The plan supplies those that are missing.
 	Verify []string
@@ -65,18 +69,23 @@ type Options struct {
 	PlanOnly bool
 	// Run has the folder for plan.md, report.md, pr.md and postmortem.md.
 	Run run.Run
-	// Model, if set, returns the model that the user chose for a role, or "". It is for the estimate.
+	// Model returns the model that the user chose for a role, or "". It is for the estimate.
 	Model func(stage.Role) string
-	// Notes returns the user's steering notes, as a section of a prompt.
-	Notes func() string
-	// Carrying reports whether the checkout holds uncommitted work.
-	Carrying func() bool
-	// Use sets the run's set-up and verify commands.
-	Use func(setup string, verify []string)
-	// Results runs commands in the run's clean checkout.
-	Results *results.Store
-	// UsersRepo is the user's own checkout.
-	UsersRepo *git.Repo
+}
+
+// NewOptions joins the user's settings to the commands that the project's files suggest.
+func NewOptions(in *cli.Invocation, kind Kind, own Settings, s *config.Loop) Options {
+	usual := infer.Infer(in.Project.Dir, in.Subproject)
+	isInferred := func(line string) bool { return slices.Contains(s.Inferred, line) }
+	return Options{
+		Kind:       kind,
+		Settings:   own,
+		Verify:     slices.DeleteFunc(slices.Clone(s.Verify), isInferred),
+		Setup:      s.Setup,
+		Usual:      Commands{Setup: usual.Setup, Test: usual.Lines(infer.Test)},
+		UsualBuild: usual.Lines(infer.Build),
+		Model:      s.ModelFor,
+	}
 }
 
 // BugsTests returns a bug's test commands, which no plan supplies.
@@ -97,9 +106,6 @@ func (o Options) Description() string {
 
 // PlanFile names the file that holds the plan, for a person to read.
 func (o Options) PlanFile() string { return o.file("plan.md") }
-
-// ReportFile names the run's report.
-func (o Options) ReportFile() string { return report.File(o.Run) }
 
 func (o Options) file(name string) string { return filepath.Join(o.Run.RecordDir, name) }
 
@@ -126,3 +132,64 @@ func (o Options) commands() Commands {
 }
 
 func isBlank(s string) bool { return strings.TrimSpace(s) == "" }
+
+// The flow's preferences among Claude's models.
+const (
+	strongModel = "sonnet"
+	cheapModel  = "haiku"
+)
+
+// A spend is the model of each fresh agent.
+type spend []string
+
+// String counts spawns and units. A model of no known size is one unit.
+func (s spend) String() string {
+	tenths := 0
+	for _, model := range s {
+		switch {
+		case strings.Contains(model, "haiku"):
+			tenths += 2
+		case strings.Contains(model, "opus"):
+			tenths += 50
+		default:
+			tenths += 10
+		}
+	}
+	return fmt.Sprintf("%s, %g units", text.Count(len(s), "spawn"), float64(tenths)/10)
+}
+
+func (o Options) lastReviewer() string {
+	if o.Kind == Bugfix {
+		return cheapModel
+	}
+	return strongModel
+}
+
+// Estimate says what a run without rejections takes. Before the plan, slices is 0.
+func (o Options) Estimate(slices int) string {
+	if slices == 0 && o.Kind != Bugfix {
+		usual := map[Kind]int{Feature: 3, Product: 10}[o.Kind]
+		return fmt.Sprintf("%s if the plan has %d slices", o.Estimate(usual), usual)
+	}
+
+	var s spend
+	spawn := func(role stage.Role, model string) { s = append(s, cmp.Or(o.Model(role), model)) }
+
+	if o.Kind == Bugfix {
+		spawn(stage.Red, strongModel)
+	} else {
+		spawn(stage.Plan, strongModel)
+		spawn(stage.Review, cheapModel)
+		for i := range slices {
+			// The planner goes on to build the skeleton.
+			if slice := (Slice{Number: i + 1}); !slice.isSkeleton(o.Kind) {
+				spawn(stage.Red, strongModel)
+			}
+			spawn(stage.Review, cheapModel)
+		}
+		spawn(stage.Docs, cheapModel)
+	}
+
+	spawn(stage.Review, o.lastReviewer())
+	return s.String()
+}

@@ -122,9 +122,10 @@ func (p Plan) check() error {
 	return errors.Join(problems...)
 }
 
-// markdown writes the plan out below a title.
-func (p Plan) markdown() string {
+// page writes out the plan for a request.
+func (p Plan) page(request string) string {
 	var page strings.Builder
+	fmt.Fprintf(&page, "# %s\n\n", text.Cell(Title(request)))
 	fmt.Fprintf(&page, "## Spec\n\n%s\n\n## Acceptance criteria\n\n", strings.TrimSpace(p.Spec))
 	for i, criterion := range p.Criteria {
 		fmt.Fprintf(&page, "%d. %s\n", i+1, criterion)

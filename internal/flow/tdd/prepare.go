@@ -1,10 +1,10 @@
 package tdd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,22 +17,50 @@ import (
 	"loopty/internal/text"
 )
 
-// dir is the project's folder in the run's checkout.
-func (f *flow) dir() string { return filepath.Join(f.repo.Root, f.options.Within) }
+var saysFix = regexp.MustCompile(`^(?i)fix:? +`)
 
-// prepare settles the plan and the commands, readies the checkout, and sees how the suite stands.
-func (f *flow) prepare(ctx context.Context) error {
-	if err := f.settlePlan(ctx); err != nil || f.options.PlanOnly {
+// prepare settles the plan and the commands, and makes the suite. A bug needs no plan: it is one slice.
+func (f *flow) prepare(ctx context.Context) (err error) {
+	f.plan = Plan{Commands: f.options.commands()}
+	commands := &f.plan.Commands
+	if f.options.Kind == Bugfix {
+		f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + saysFix.ReplaceAllString(Title(f.options.Request), "")}}
+		commands.Test, err = f.options.BugsTests()
+	} else {
+		err = f.makePlan(ctx)
+	}
+	if err != nil || f.options.PlanOnly {
 		return err
 	}
-	f.adoptCommands()
+
+	// The plan's verify commands join the run's own, which are the user's or the inferred ones.
+	// One that only repeats the tests is left out.
+	var verify Lines
+	for _, line := range slices.Concat(f.runner.Checked().Commands, commands.Verify) {
+		if !slices.Contains(verify, line) && !slices.Contains(commands.Test, line) {
+			verify = append(verify, line)
+		}
+	}
+	commands.Verify = verify
+	f.use(commands.Setup, verify)
 
 	// A product has nothing to set up or test yet.
-	f.suite = f.newSuite(f.plan.Commands.Test)
+	f.suite = f.newSuite(commands.Test)
 	if f.options.Kind == Product {
 		return nil
 	}
+	return f.survey(ctx)
+}
 
+// use sets the run's set-up and verify commands.
+func (f *flow) use(setup string, verify []string) {
+	settings := f.runner.Workspace().Settings
+	settings.Setup = setup
+	settings.Verify = verify
+}
+
+// survey readies the checkout and notes what fails already. It refuses a suite with which nothing could be proved.
+func (f *flow) survey(ctx context.Context) error {
 	// A slice that is built shows the commands to work by now, so it does not matter if they cannot run on the
 	// commit that the run began with.
 	if first := f.plan.Slices[0]; f.earlier.built(first) {
@@ -45,39 +73,45 @@ func (f *flow) prepare(ctx context.Context) error {
 		return err
 	}
 
-	if err := f.setUp(ctx); err != nil {
-		return err
-	}
-	baseline, err := f.takeBaseline(ctx, f.suite, "HEAD")
-	if err != nil {
-		return err
-	}
-	return f.adopt(baseline)
-}
-
-// adoptCommands adds the plan's verify commands to the run's own, which are the user's or the inferred ones.
-// One that only repeats the tests is left out.
-func (f *flow) adoptCommands() {
-	commands := &f.plan.Commands
-
-	var verify Lines
-	for _, line := range slices.Concat(f.runner.Checked().Commands, commands.Verify) {
-		if !slices.Contains(verify, line) && !slices.Contains(commands.Test, line) {
-			verify = append(verify, line)
+	// The checkout has had the user's set-up already, but not a plan's.
+	if line := f.plan.Commands.Setup; line != f.options.Setup {
+		out, err := f.runner.Shell(ctx, stage.Command{Line: line})
+		if err != nil {
+			return err
+		}
+		if out.Exit != 0 {
+			return stage.Stopf(stage.Usage, "the plan's set-up command, %s, failed:\n%s", line, text.Tail(out.Text, 2000)).
+				Hintf("run the same command again with --setup CMD")
 		}
 	}
-	commands.Verify = verify
-	f.options.Use(commands.Setup, verify)
+
+	baseline, err := f.takeBaseline(ctx, f.suite, "HEAD")
+	switch {
+	case err != nil:
+		return err
+	case baseline.Refusal != nil && baseline.Unread && f.options.Kind == Bugfix:
+		f.unread = baseline.Refusal
+		return nil
+	case baseline.Refusal != nil:
+		return baseline.Refusal
+	}
+
+	f.failedBefore = baseline.Failing
+	f.remarks = baseline.Remarks
+	for _, remark := range f.remarks {
+		f.runner.Warn("%s", remark)
+	}
+	return nil
 }
 
 func (f *flow) newSuite(commands Lines) *proof.Suite {
 	return &proof.Suite{
-		Results:   f.options.Results,
+		Results:   f.runner.Panel().Results,
 		Repo:      f.repo,
 		Commands:  commands,
 		Within:    f.options.Within,
 		Build:     f.options.UsualBuild,
-		UsersRepo: f.options.UsersRepo,
+		UsersRepo: f.runner.Workspace().Project.Repo,
 		Globs:     f.options.TestPaths,
 		Bug:       f.options.Kind == Bugfix,
 	}
@@ -89,91 +123,29 @@ func (f *flow) takeBaseline(ctx context.Context, suite *proof.Suite, start strin
 	return suite.Baseline(ctx, f.repo.Resolve(start))
 }
 
-// adopt refuses a suite with which nothing could be proved, and otherwise notes what fails already.
-func (f *flow) adopt(b proof.Baseline) error {
-	switch {
-	case b.Refusal != nil && b.Unread && f.options.Kind == Bugfix:
-		f.unread = b.Refusal
-		return nil
-	case b.Refusal != nil:
-		return b.Refusal
-	}
-
-	f.failedBefore = b.Failing
-	f.remarks = b.Remarks
-	for _, remark := range b.Remarks {
-		f.runner.Warn("%s", remark)
-	}
-	return nil
-}
-
-// tryUsersTest refuses the user's test command before a planner is paid, unless a set-up in the plan could help it.
-func (f *flow) tryUsersTest(ctx context.Context) error {
-	hasSetup := f.options.Setup != "" || f.options.Usual.Setup != ""
-	if f.options.Kind == Product || f.options.Test == "" || !hasSetup || settled(f.earlier.lastOf("plan")) {
+// tryTests runs the tests that the plan is likely to choose before a planner is paid, where that can decide something.
+//
+// The user's own command is refused now, unless a set-up in the plan could help it. And a sandbox can give way to the
+// tests only before the first agent. What they say is on record if the plan does choose them.
+func (f *flow) tryTests(ctx context.Context) error {
+	o := f.options
+	likely, _ := o.BugsTests() // Where none is known, the planner finds one.
+	isFinal := o.Test != "" && cmp.Or(o.Setup, o.Usual.Setup) != ""
+	decides := isFinal || (proc.Confining() && len(likely) > 0)
+	if !decides || o.Kind == Product || settled(f.earlier.lastOf("plan")) {
 		return nil
 	}
 
-	baseline, err := f.takeBaseline(ctx, f.newSuite(Lines{f.options.Test}), "HEAD")
-	if baseline.Refusal != nil {
+	baseline, err := f.takeBaseline(ctx, f.newSuite(likely), "HEAD")
+	if isFinal && baseline.Refusal != nil {
 		return baseline.Refusal
 	}
 	return err
 }
 
-// trySandbox runs the tests that the plan is likely to choose, since a sandbox can give way to them only before
-// the first agent. What they say does not matter yet, and is on record if the plan does choose them.
-func (f *flow) trySandbox(ctx context.Context) error {
-	likely := f.options.Usual.Test
-	if f.options.Test != "" {
-		likely = Lines{f.options.Test}
-	}
-	if !proc.Confining() || len(likely) == 0 || f.options.Kind == Product || settled(f.earlier.lastOf("plan")) {
-		return nil
-	}
-
-	_, err := f.newSuite(likely).Baseline(ctx, f.repo.Resolve("HEAD"))
-	return err
-}
-
-// setUp runs the plan's set-up command in the run's checkout, which has had the user's already.
-func (f *flow) setUp(ctx context.Context) error {
-	line := f.plan.Commands.Setup
-	if line == f.options.Setup {
-		return nil
-	}
-
-	out, err := f.runner.Shell(ctx, stage.Command{Line: line})
-	if err != nil {
-		return err
-	}
-	if out.Exit != 0 {
-		return stage.Stopf(stage.Usage, "the plan's set-up command, %s, failed:\n%s", line, text.Tail(out.Text, 2000)).
-			Hintf("run the same command again with --setup CMD")
-	}
-	return nil
-}
-
-var saysFix = regexp.MustCompile(`^(?i)fix:? +`)
-
-// settlePlan has a plan made, or recalls it. A bug needs none: it is one slice.
-func (f *flow) settlePlan(ctx context.Context) error {
-	f.plan = Plan{Commands: f.options.commands()}
-	if f.options.Kind != Bugfix {
-		return f.makePlan(ctx)
-	}
-
-	var err error
-	f.plan.Commands.Test, err = f.options.BugsTests()
-	f.plan.Slices = []Slice{{Number: 1, Title: "Fix: " + saysFix.ReplaceAllString(Title(f.request), "")}}
-	return err
-}
-
+// makePlan has a plan made, or recalls it.
 func (f *flow) makePlan(ctx context.Context) error {
-	if err := f.tryUsersTest(ctx); err != nil {
-		return err
-	}
-	if err := f.trySandbox(ctx); err != nil {
+	if err := f.tryTests(ctx); err != nil {
 		return err
 	}
 
@@ -197,7 +169,7 @@ func (f *flow) makePlan(ctx context.Context) error {
 	}
 	f.runner.Say("planned %s, tested by %s; estimate: %s",
 		text.Count(len(plan.Slices), "slice"), plan.Commands.Test, f.options.Estimate(len(plan.Slices)))
-	return save(f.options.PlanFile(), f.planPage())
+	return save(f.options.PlanFile(), f.plan.page(f.options.Request))
 }
 
 // judgePlan adopts a plan that is well formed, so that the reviewer is shown it.
@@ -220,7 +192,7 @@ func (f *flow) judgePlan(ctx context.Context, c stage.Change) (stage.Verdict, er
 // A linter or a build that runs and fails is dropped instead. No slice is planned to mend it, so it would fail them all.
 func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, error) {
 	planned, known := f.plan.Commands, f.runner.Checked().Commands
-	f.options.Use(planned.Setup, known)
+	f.use(planned.Setup, known)
 
 	for _, line := range planned.Test {
 		baseline, err := f.newSuite(Lines{line}).Baseline(ctx, tree)
@@ -241,7 +213,7 @@ func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, err
 			continue
 		}
 
-		r, err := f.options.Results.Result(ctx, results.Query{Tree: tree, Line: line, Place: results.Clean})
+		r, err := f.runner.Panel().Results.Result(ctx, results.Query{Tree: tree, Line: line, Place: results.Clean})
 		switch {
 		case err != nil:
 			return stage.Verdict{}, err

@@ -17,8 +17,7 @@ var prompts embed.FS
 // prompt is what the templates see.
 type prompt struct {
 	Options
-	Request string
-	Plan    Plan
+	Plan Plan
 	// Criteria is the plan's, numbered.
 	Criteria []string
 	Slice    Slice
@@ -60,15 +59,9 @@ func (p prompt) page(render stage.Render, name string) (string, error) {
 	for i, c := range p.Plan.Criteria {
 		p.Criteria = append(p.Criteria, fmt.Sprintf("%d. %s", i+1, c))
 	}
-	if p.Failed.Output != "" {
-		p.FailedOutput = text.Fence(text.Clip(p.Failed.Output, 16<<10))
-	}
-	if p.Shown != "" {
-		p.Shown = text.Fence(text.Clip(p.Shown, 16<<10))
-	}
-	if p.Earlier != "" {
-		p.Earlier = text.Fence(text.Clip(p.Earlier, 64<<10))
-	}
+	p.FailedOutput = fenced(p.Failed.Output, 16<<10)
+	p.Shown = fenced(p.Shown, 16<<10)
+	p.Earlier = fenced(p.Earlier, 64<<10)
 
 	var err error
 	p.Context, err = p.part(render, "context")
@@ -84,6 +77,14 @@ func (p prompt) page(render stage.Render, name string) (string, error) {
 	return page + "\n", err
 }
 
+// fenced quotes words up to a limit. None stay none, so that a template can leave their section out.
+func fenced(words string, limit int) string {
+	if words == "" {
+		return ""
+	}
+	return text.Fence(text.Clip(words, limit))
+}
+
 func (p prompt) part(render stage.Render, name string) (string, error) {
 	builtin, err := prompts.ReadFile("prompts/" + name + ".md")
 	if err != nil {
@@ -94,8 +95,8 @@ func (p prompt) part(render stage.Render, name string) (string, error) {
 }
 
 // FirstPrompt returns what a new run would send first.
-func FirstPrompt(render stage.Render, request string, o Options) (string, error) {
-	p := prompt{Options: o, Request: request, Plan: Plan{Commands: o.commands()}}
+func (o Options) FirstPrompt(render stage.Render) (string, error) {
+	p := prompt{Options: o, Plan: Plan{Commands: o.commands()}}
 	if o.Kind == Bugfix {
 		p.Plan.Commands.Test, _ = o.BugsTests() // A real run reports it if there is none.
 		return p.page(render, "red")
@@ -105,7 +106,6 @@ func FirstPrompt(render stage.Render, request string, o Options) (string, error)
 
 func (f *flow) render(name string, p prompt) (string, error) {
 	p.Options = f.options
-	p.Request = f.request
 	p.Plan = f.plan
 	p.FailedBefore = text.List(f.failedBefore)
 	p.Remarks = f.remarks
@@ -129,7 +129,7 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 
 		switch role {
 		case stage.Plan:
-			try.Subject = "Plan: " + Title(f.request)
+			try.Subject = "Plan: " + Title(f.options.Request)
 			p.Earlier = a.Last.Body
 		case stage.Red:
 			if err := f.addSpec(s); err != nil {
@@ -144,7 +144,7 @@ func (f *flow) next(role stage.Role, s Slice, inherit ...stage.Role) func(stage.
 			}
 		case stage.Docs:
 			try.Model = cheapModel
-			try.Subject = "Document: " + Title(f.request)
+			try.Subject = "Document: " + Title(f.options.Request)
 		case stage.Fix:
 			try.Subject = strings.TrimSuffix("Answer the review of: "+s.Title, " of: ")
 			try.Explains = true

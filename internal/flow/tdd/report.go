@@ -40,24 +40,13 @@ func (f *flow) describe(reply string) error {
 	})
 }
 
-// productSpec is where a product keeps its spec, in the project's folder.
-const productSpec = "docs/product-spec.md"
-
 // addSpec puts a product's spec into the tree before its first slice is begun, so that the first commit has it.
 func (f *flow) addSpec(s Slice) error {
-	if !s.isSkeleton(f.options.Kind) {
+	path := filepath.Join(f.repo.Root, f.options.Within, "docs", "product-spec.md")
+	if !s.isSkeleton(f.options.Kind) || text.Exists(path) {
 		return nil
 	}
-
-	path := filepath.Join(f.dir(), productSpec)
-	if text.Exists(path) {
-		return nil
-	}
-	return save(path, f.planPage()+"\n## The request\n\n"+text.Fence(f.request)+"\n")
-}
-
-func (f *flow) planPage() string {
-	return fmt.Sprintf("# %s\n\n%s", text.Cell(Title(f.request)), f.plan.markdown())
+	return save(path, f.plan.page(f.options.Request)+"\n## The request\n\n"+text.Fence(f.options.Request)+"\n")
 }
 
 // report writes report.md, and the same for reviewers once the work has been described.
@@ -67,8 +56,10 @@ func (f *flow) report(ending error) error {
 		return nil
 	}
 
-	if ending != nil {
-		f.open = append(f.open, unanswered(entries)...)
+	// The findings against the step at which the run ended are still open.
+	key := entries[len(entries)-1].Stage
+	if ending != nil && !slices.ContainsFunc(entries, func(e stage.Entry) bool { return e.Stage == key && settled(e) }) {
+		f.open = append(f.open, findings(key+": ", entries.rejection(stepOf(key)))...)
 	}
 	if len(f.failedBefore) > 0 {
 		f.open = append(f.open, "these tests failed before the run, and did not have to pass: "+text.List(f.failedBefore))
@@ -95,13 +86,4 @@ func (f *flow) report(ending error) error {
 		return err
 	}
 	return save(f.options.Description(), story.ForReviewers())
-}
-
-// unanswered lists the findings against the step at which a run ended.
-func unanswered(entries history) []string {
-	key := entries[len(entries)-1].Stage
-	if slices.ContainsFunc(entries, func(e stage.Entry) bool { return e.Stage == key && settled(e) }) {
-		return nil
-	}
-	return findings(key+": ", entries.rejection(stepOf(key)))
 }

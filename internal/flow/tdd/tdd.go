@@ -9,8 +9,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"loopty/internal/check/critic"
+	"loopty/internal/command"
+	"loopty/internal/command/report"
 	"loopty/internal/flow/tdd/proof"
 	"loopty/internal/git"
 	"loopty/internal/stage"
@@ -23,12 +26,11 @@ const tries = 4
 // A flow is one invocation's work on a request.
 type flow struct {
 	options Options
-	runner  stage.Runner
+	runner  command.Session
 	// repo is the run's own checkout.
-	repo    *git.Repo
-	request string
-	plan    Plan
-	suite   *proof.Suite
+	repo  *git.Repo
+	plan  Plan
+	suite *proof.Suite
 	// earlier is what earlier invocations recorded.
 	earlier history
 	// base is the tree that the branch began with.
@@ -51,10 +53,13 @@ type flow struct {
 	exceptions []string
 }
 
-// Run builds the request in repo, the run's own checkout. Nil means done, or under PlanOnly that the plan is written.
-// The report is written in any case.
-func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o Options) error {
-	f := &flow{options: o, runner: r, repo: repo, request: request, earlier: r.Entries()}
+// Run builds the request in the run's own checkout. Nil means done, or under PlanOnly that the plan is written.
+// The report is written in any case, beside the journal.
+func Run(ctx context.Context, r command.Session, o Options) error {
+	w := r.Workspace()
+	o.Run = w.Run
+	o.Within = w.Project.Relative(w.Project.Dir)
+	f := &flow{options: o, runner: r, repo: w.Repo(), earlier: r.Entries()}
 
 	ending := f.build(ctx)
 	if stop := stage.AsStop(ending); stop.Reason == stage.MaxCost || stop.Reason == stage.MaxTokens {
@@ -63,11 +68,7 @@ func Run(ctx context.Context, r stage.Runner, repo *git.Repo, request string, o 
 		ending = short
 	}
 
-	err := f.report(ending)
-	if ending != nil {
-		return ending
-	}
-	return err
+	return cmp.Or(ending, f.report(ending))
 }
 
 func (f *flow) build(ctx context.Context) error {
@@ -99,7 +100,7 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 		return nil
 	}
 
-	green, err := f.implement(ctx, s, red)
+	green, err := f.implement(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -111,8 +112,16 @@ func (f *flow) slice(ctx context.Context, s Slice) error {
 		}
 		return err
 	}
-	if err := f.reviewSlice(ctx, s, green.Base); err != nil {
+
+	// The slice is judged and fixed. The run goes on even if it stays rejected.
+	reviewer := f.critic(prompt{Gate: "slice", Slice: s, step: s.step("review")},
+		critic.Options{Base: green.Base, Criteria: len(s.Criteria), Model: cheapModel})
+	reviewed, err := f.runner.Run(ctx, f.gate(s, reviewer))
+	if err != nil {
 		return err
+	}
+	if reviewed.Result != stage.Pass {
+		f.leaveOpen(s.step("review"), s.Title)
 	}
 
 	if s.isSkeleton(f.options.Kind) {
@@ -146,11 +155,11 @@ func (f *flow) reproduce(ctx context.Context, s Slice) (stage.Entry, error) {
 }
 
 // implement is a slice's GREEN.
-func (f *flow) implement(ctx context.Context, s Slice, red stage.Entry) (stage.Entry, error) {
+func (f *flow) implement(ctx context.Context, s Slice) (stage.Entry, error) {
 	green, err := f.must(ctx, stage.Stage{
 		Key:    s.step("green"),
 		Next:   f.next(stage.Green, s, stage.Red),
-		Checks: slices.Concat(f.suite.Green(red), f.commitChecks(), []stage.Check{f.correction(s, red)}),
+		Checks: slices.Concat(f.suite.Green(f.red), f.commitChecks(), []stage.Check{f.correction(s, f.red)}),
 		OnFail: stage.Carry,
 	})
 	if err != nil {
@@ -160,7 +169,7 @@ func (f *flow) implement(ctx context.Context, s Slice, red stage.Entry) (stage.E
 	f.account = green.Body
 
 	// The tree of an old RED may have been cleaned away, and then there is nothing to say.
-	if corrected, _, _ := f.suite.Changed(red.Tree, green.Tree); len(corrected) > 0 {
+	if corrected, _, _ := f.suite.Changed(f.red.Tree, green.Tree); len(corrected) > 0 {
 		const how = "%s: it went back to RED, where the reviewer consented to a correction of %s"
 		f.noteException(green, fmt.Sprintf(how, s.Title, text.List(corrected)))
 	}
@@ -173,22 +182,6 @@ func (f *flow) noteException(e stage.Entry, remark string) {
 	if f.earlier.lastOf(stepOf(e.Stage)).Iteration < e.Iteration {
 		f.runner.Say("%s", remark)
 	}
-}
-
-// reviewSlice has the work since a commit judged and fixed. The run goes on even if it stays rejected.
-func (f *flow) reviewSlice(ctx context.Context, s Slice, since string) error {
-	reviewer := f.critic(prompt{Gate: "slice", Slice: s, step: s.step("review")},
-		critic.Options{Base: since, Criteria: len(s.Criteria), Model: cheapModel})
-	gate := f.gate(s, reviewer)
-
-	reviewed, err := f.runner.Run(ctx, gate)
-	if err != nil {
-		return err
-	}
-	if reviewed.Result != stage.Pass {
-		f.leaveOpen(gate.Key, s.Title)
-	}
-	return nil
 }
 
 // gate is a review of committed work, with rounds of fixes. The work itself was the first of the tries.
@@ -259,7 +252,7 @@ func (f *flow) gaveUp(step string, tries int, e stage.Entry) error {
 
 	why := cmp.Or(e.Failed().Summary, "see loopty logs")
 	return stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", step, tries, why).
-		Hintf("read %s (loopty steer adds advice); %s", text.Relative(f.options.ReportFile()), retreat).Again()
+		Hintf("read %s (loopty steer adds advice); %s", text.Relative(report.File(f.options.Run)), retreat).Again()
 }
 
 // keyOf gives a new key, and so new tries, to a step that ended an earlier invocation or whose result is stale.
@@ -282,7 +275,7 @@ func (f *flow) keyOf(step string) string {
 func (f *flow) stale(step string, e stage.Entry) bool {
 	for _, s := range f.plan.Slices {
 		if step == s.step("red") {
-			wasTakenOut := !f.options.Carrying() && !proof.WasRedAlready(e)
+			wasTakenOut := !f.runner.Workspace().Carrying() && !proof.WasRedAlready(e)
 			return wasTakenOut && !f.earlier.built(s)
 		}
 	}
@@ -292,4 +285,55 @@ func (f *flow) stale(step string, e stage.Entry) bool {
 
 	change, err := f.repo.Change(e.Tree, "HEAD")
 	return err != nil || len(change.Files) > 0
+}
+
+// A history is journal entries, oldest first.
+type history []stage.Entry
+
+// stepOf returns the step that a stage's key stands for. A step that is given new tries has a key such as "plan.4".
+func stepOf(key string) string {
+	step, _, _ := strings.Cut(key, ".")
+	return step
+}
+
+// lastOf returns the newest entry of a step, under any of its keys.
+func (h history) lastOf(step string) stage.Entry {
+	for _, e := range slices.Backward(h) {
+		if stepOf(e.Stage) == step {
+			return e
+		}
+	}
+	return stage.Entry{}
+}
+
+// built reports whether a slice has its commit.
+func (h history) built(s Slice) bool {
+	return h.lastOf(s.step("red")).Landed() || settled(h.lastOf(s.step("green")))
+}
+
+// rejection returns the critic's latest rejection in a step, if there was one.
+func (h history) rejection(step string) stage.Verdict {
+	for _, e := range slices.Backward(h) {
+		if v := e.Failed(); stepOf(e.Stage) == step && v.Check == critic.Name {
+			return v
+		}
+	}
+	return stage.Verdict{}
+}
+
+// session returns the newest session of one of the inherited roles, or of a role's own tries in a stage.
+func (h history) session(role stage.Role, key string, inherit []stage.Role) string {
+	for _, e := range slices.Backward(h) {
+		isOwn := e.Role == role && e.Stage == key
+		if e.Session != "" && (isOwn || slices.Contains(inherit, e.Role)) {
+			return e.Session
+		}
+	}
+	return ""
+}
+
+// settled reports whether the run can go on from a stage's last entry. It can from a plan that is sound but rejected.
+func settled(e stage.Entry) bool {
+	rejectedPlan := e.Result == stage.Fail && e.Role == stage.Plan && e.Failed().Check == critic.Name
+	return e.Result == stage.Pass || rejectedPlan
 }

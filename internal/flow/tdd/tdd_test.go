@@ -4,12 +4,13 @@ import (
 	"slices"
 	"testing"
 
+	"loopty/internal/command"
 	"loopty/internal/stage"
 )
 
 // journal is as much of a Runner as describing a try needs.
 type journal struct {
-	stage.Runner
+	command.Session
 	entries []stage.Entry
 }
 

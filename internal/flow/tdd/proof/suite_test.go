@@ -1,6 +1,8 @@
 package proof
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestIsTest(t *testing.T) {
 	s := Suite{Globs: []string{"*.chk", "./qa/", "tools/*.sh"}}

@@ -10,20 +10,152 @@ import (
 	"loopty/internal/text"
 )
 
+// Red passes a change that adds tests which fail on an assertion. They must do so in a clean checkout,
+// since GREEN is proved against this tree there.
+//
+// Three other things pass. New tests of code that works already give a verdict that is Done, since nothing is left
+// to build. A failure that cannot be read, and for a bug a failure that was there before, give a verdict with
+// a Proof and the output, and a reviewer must still say that the failure is the right one.
+func (s *Suite) Red(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+	return s.withoutOldBuild(s.red)(ctx, c)
+}
+
+func (s *Suite) red(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+	tests, code, err := s.Changed(c.Base, c.Tree)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+
+	noTest := fail("no test was added or changed (--test-path names test files in unusual places)")
+	if len(tests)+len(code) == 0 {
+		all, err := s.each(ctx, c.Tree, recalled)
+		if v := all.redAlready(); err != nil || (s.Bug && v.Result == stage.Pass) {
+			return v, err
+		}
+		return noTest, nil
+	}
+
+	all, err := s.each(ctx, c.Tree, again)
+	if err != nil {
+		return stage.Verdict{}, err
+	}
+
+	// Where loopty does not know the runner, it may not know a test by its name either, but the reviewer does.
+	// GREEN cannot then edit such a file, since the tests would pass on the code as it was before RED.
+	v := s.failsRightly(all)
+	if len(tests) == 0 && v.Proof != stage.ExitStatusProof {
+		return noTest, nil
+	}
+
+	onlyTests := len(code) == 0 && !slices.ContainsFunc(tests, func(file string) bool { return s.hasNewCode(c, file) })
+	if !all.pass() || !onlyTests || s.Bug {
+		return v, nil
+	}
+
+	// The new tests pass on the code as it is, which shows something only if they ran.
+	before, err := s.each(ctx, c.Base, recalled)
+	if now := all.total(); err != nil || (now.Counted && now.Passed <= before.total().Passed) {
+		return fail("the tests pass without the implementation, and no more of them ran than before"), err
+	}
+	v = pass("the code passes the new tests already")
+	v.Done = true
+	return v, nil
+}
+
+// Passed reports whether the suite has been seen to pass on a change.
+func (s *Suite) Passed(c stage.Change) bool {
+	return !slices.ContainsFunc(s.Commands, func(line string) bool { return !s.passed(c.Tree, line) })
+}
+
+// redAlready passes runs that fail with no new test, since one of those failures may be the bug's.
+func (all runs) redAlready() stage.Verdict {
+	var failed []string
+	proof, output := stage.ExitStatusProof, ""
+
+	for _, r := range all {
+		if r.Passes() || r.trouble != "" {
+			continue
+		}
+		output += "$ " + r.line + "\n" + r.Output + "\n"
+		if len(r.Failures) == 0 {
+			failed = append(failed, r.line)
+			continue
+		}
+		failed = append(failed, testrun.Names(r.Failures)...)
+		proof = stage.OldFailureProof
+	}
+	if len(failed) == 0 {
+		return fail("the tests pass without the implementation")
+	}
+
+	v := pass("failing already: %s", text.List(failed))
+	v.Proof = proof
+	v.Output = output
+	return v
+}
+
+// failsRightly judges the runs of new tests without their implementation.
+func (s *Suite) failsRightly(all runs) stage.Verdict {
+	var failed []testrun.Failure
+	// unproven is the verdict if no new test is seen to fail.
+	unproven := all[0].fail("the tests pass without the implementation")
+	if !all.total().Known {
+		unproven.Summary += ", going by the exit status. If one fails, have the command exit with a failure"
+	} else if all.total().Failures != nil {
+		unproven.Summary = "the suite fails as it did before, but no new test fails on an assertion"
+	}
+
+	for _, r := range all {
+		fresh := testrun.Report{Failures: r.NewSince(r.before.Report)}
+		broken, crashed := fresh.Of(testrun.Broken), fresh.Of(testrun.Crash)
+		failed = append(failed, fresh.Of(testrun.Assertion)...)
+
+		switch {
+		case r.TimedOut:
+			return r.fail("%s %s: a test of something that hangs must fail by a time limit of its own", r.line, r.trouble)
+		case r.trouble != "":
+			return r.fail("%s %s", r.line, r.trouble)
+		case len(broken) > 0:
+			const rule = "an import, compile or signature error is not a failed assertion"
+			return r.fail("%s: %s: %s", rule, broken[0].Name, broken[0].Reason)
+		case len(crashed) > 0 && s.Bug:
+			failed = append(failed, crashed...)
+		case len(crashed) > 0:
+			unproven = r.fail("a crash is not a failed assertion: %s: %s", crashed[0].Name, crashed[0].Reason)
+		case !r.passes():
+			unproven = pass("%s fails now, with exit %d", r.line, r.Exit)
+			unproven.Proof = stage.ExitStatusProof
+			unproven.Output = r.Output
+		}
+	}
+
+	if len(failed) == 0 {
+		return unproven
+	}
+	return pass("failing as it should: %s", text.List(testrun.Names(failed)))
+}
+
 // Green returns the checks that prove an implementation of the tests that the entry red ended on.
 //
 // Tests that have changed since then go back to RED: they must fail on that entry's code, and the proofs are made
 // with them. Whether the change is a fair one is for a reviewer to say.
 func (s *Suite) Green(red stage.Entry) []stage.Check {
-	corrected := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		return s.withoutOldBuild(func() (stage.Verdict, error) { return s.redAgain(ctx, c, red) })
-	}
-	takenOut := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-		return s.withoutOldBuild(func() (stage.Verdict, error) { return s.takenOut(ctx, c, red) })
-	}
+	redAgain := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
+		v, tests, err := s.Corrected(ctx, red, c.Tree)
+		if err != nil || v.Result != stage.Fail {
+			return pass(""), err
+		}
 
-	checks := append([]stage.Check{{Name: "frozen", Silent: true, Judge: corrected}}, s.Passes()...)
-	return append(checks, stage.Check{Name: "taken-out", Judge: takenOut})
+		v.Summary = fmt.Sprintf("these were put back: %s. Changed tests must fail on the old code, but %s",
+			text.List(tests), v.Summary)
+		v.Undo = tests
+		v.UndoTo = red.Tree
+		return v, nil
+	}
+	takenOut := func(ctx context.Context, c stage.Change) (stage.Verdict, error) { return s.takenOut(ctx, c, red) }
+
+	checks := append([]stage.Check{{Name: "frozen", Silent: true, Judge: s.withoutOldBuild(redAgain)}}, s.Passes()...)
+	return append(checks, stage.Check{Name: "taken-out", Judge: s.withoutOldBuild(takenOut)})
 }
 
 // WasRedAlready reports whether a RED that passed wrote no test, since the suite showed the bug as it was.
@@ -49,12 +181,10 @@ func (s *Suite) Passes() []stage.Check {
 	var checks []stage.Check
 	for _, line := range s.Commands {
 		judge := func(ctx context.Context, c stage.Change) (stage.Verdict, error) {
-			return s.withoutOldBuild(func() (stage.Verdict, error) {
-				r, err := s.run(ctx, c.Tree, line, rerun(!s.passed(c.Tree, line)))
-				return r.verdict(), err
-			})
+			r, err := s.run(ctx, c.Tree, line, !s.passed(c.Tree, line))
+			return r.verdict(), err
 		}
-		checks = append(checks, stage.Check{Name: "suite", Command: line, Judge: judge})
+		checks = append(checks, stage.Check{Name: "suite", Command: line, Judge: s.withoutOldBuild(judge)})
 	}
 	return checks
 }
@@ -95,20 +225,6 @@ func (s *Suite) Corrected(ctx context.Context, red stage.Entry, later string) (s
 		return all.redAlready(), tests, nil
 	}
 	return s.failsRightly(all), tests, nil
-}
-
-// redAgain puts back the changes to RED's tests, unless the tests as they are now fail on RED's code.
-func (s *Suite) redAgain(ctx context.Context, c stage.Change, red stage.Entry) (stage.Verdict, error) {
-	v, tests, err := s.Corrected(ctx, red, c.Tree)
-	if err != nil || v.Result != stage.Fail {
-		return pass(""), err
-	}
-
-	v.Summary = fmt.Sprintf("these were put back: %s. Changed tests must fail on the old code, but %s",
-		text.List(tests), v.Summary)
-	v.Undo = tests
-	v.UndoTo = red.Tree
-	return v, nil
 }
 
 // withTestsOf returns the tree red with the tests of a later tree, and the paths in which they differ.
