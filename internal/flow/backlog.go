@@ -106,9 +106,7 @@ func ProbeBacklog(ctx context.Context, in *cli.Invocation, found func(name, deta
 		found("backlog", "", err)
 		return
 	}
-	for _, probe := range p.Doctor(ctx) {
-		found(probe.Name, probe.Detail, probe.Err)
-	}
+	p.Doctor(ctx, found)
 }
 
 // chooseItem returns what the user named, or else the first item that is ready.
@@ -198,11 +196,6 @@ func list(ctx context.Context, in *cli.Invocation, place ship.Place) error {
 		return stage.Stopf(stage.Done, "the backlog is empty; `loopty init --backlog` starts one")
 	}
 
-	in.UI.Result(board(rows))
-	return nil
-}
-
-func board(rows []ship.Row) string {
 	grid := [][]string{{"ID", "STATUS", "TITLE", "DEPENDS ON"}}
 	for _, r := range rows {
 		dependsOn := text.Line(text.List(r.DependsOn), 300)
@@ -216,7 +209,8 @@ func board(rows []ship.Row) string {
 			lines[i+1] += "    " + text.Line(r.Note, 500) + "\n"
 		}
 	}
-	return strings.Join(lines, "")
+	in.UI.Result(strings.Join(lines, ""))
+	return nil
 }
 
 // Approve opens the gate at which an item waits.

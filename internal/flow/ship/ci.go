@@ -20,11 +20,7 @@ import (
 // After a push there are first no jobs and then only some, so one quick job can look like green. Marking a draft
 // ready can start more. So green needs a list that has stopped changing, both before ready and after it.
 type ciWatch struct {
-	settings Settings
-	runner   stage.Runner
-	claim    *claim
-	pull     *pullRequest
-	wait     *waiter
+	*landing
 
 	// standing sums up the jobs at the last poll, and steady is when that last changed.
 	standing string
@@ -35,7 +31,7 @@ type ciWatch struct {
 
 // judge passes when CI is green and the pull request is no draft.
 func (c *ciWatch) judge(ctx context.Context, _ stage.Change) (stage.Verdict, error) {
-	if !c.pull.project.hosted() {
+	if !c.project.hosted() {
 		return passed, nil
 	}
 
@@ -156,7 +152,7 @@ func (c *ciWatch) judgeFailure(ctx context.Context, failed []forge.Job) (stage.V
 		return c.await(unfinished, nil)
 	}
 
-	started, err := c.pull.hosted().Rerun(ctx, head, failed)
+	started, err := c.project.host.Rerun(ctx, head, failed)
 	if err != nil {
 		return passed, err
 	}
@@ -225,9 +221,12 @@ func (c *ciWatch) await(running, missing []forge.Job) (stage.Verdict, error) {
 	return c.wait.forMachine("CI has not started what --require-check names: " + all)
 }
 
-// markReady never passes, since ready can start more jobs.
+// markReady ends the draft. It never passes, since that gives CI cause to start more jobs.
 func (c *ciWatch) markReady(ctx context.Context, why string) (stage.Verdict, error) {
-	if err := c.pull.markReady(ctx); err != nil {
+	if err := c.claim.note(ctx, func(r *record) { r.Since = time.Now() }); err != nil {
+		return passed, err
+	}
+	if err := c.pull.hosted().Ready(ctx, c.pull.state); err != nil {
 		return passed, err
 	}
 
@@ -241,7 +240,7 @@ func (c *ciWatch) red(ctx context.Context, failed []forge.Job) stage.Verdict {
 
 	var report strings.Builder
 	for i, job := range failed[:min(len(failed), mostJobs)] {
-		log := cmp.Or(c.pull.hosted().Log(ctx, c.pull.state.Head, job), "No log can be read from here.")
+		log := cmp.Or(c.project.host.Log(ctx, c.pull.state.Head, job), "No log can be read from here.")
 		excerpt := excerptOf(ui.Safe(log), c.runner.Scratch(fmt.Sprintf("ci-job-%d.log", i+1)))
 
 		said := strings.TrimSpace(text.Line(job.Summary, 1000) + "\n" + text.Line(job.URL, 300) + "\n\n" + excerpt)

@@ -101,9 +101,16 @@ func (c *claim) update(ctx context.Context, change func(*record) error) error {
 			return err
 		}
 
-		commit, err := c.commitOf(next)
-		if err != nil {
-			return err
+		// A record with no Item has no commit, which deletes the ref.
+		commit := ""
+		if next.Item != "" {
+			body, err := json.MarshalIndent(next, "", " ")
+			if err == nil {
+				commit, err = c.remote.Repo.Snapshot(c.emptyTree, "loopty claim\n\n"+string(body))
+			}
+			if err != nil {
+				return fmt.Errorf("writing the claim on %s: %w", c.id, err)
+			}
 		}
 
 		swapped, err := c.remote.Swap(ctx, c.ref(), c.commit, commit)
@@ -128,19 +135,6 @@ func withEntry[V any](m map[string]V, key string, value V) map[string]V {
 	maps.Copy(changed, m)
 	changed[key] = value
 	return changed
-}
-
-// commitOf stores a record. One with no Item has no commit, which deletes the ref.
-func (c *claim) commitOf(r record) (string, error) {
-	if r.Item == "" {
-		return "", nil
-	}
-
-	body, err := json.MarshalIndent(r, "", " ")
-	if err != nil {
-		return "", fmt.Errorf("writing the claim on %s: %w", c.id, err)
-	}
-	return c.remote.Repo.Snapshot(c.emptyTree, "loopty claim\n\n"+string(body))
 }
 
 // note changes the record and renews the lease, and so proves that the claim is still this worker's.

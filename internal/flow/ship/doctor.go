@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,49 +13,40 @@ import (
 	"loopty/internal/text"
 )
 
-// A Probe is one line of `loopty doctor`.
-type Probe struct {
-	// Name says what was tested.
-	Name string
-	// Detail says what was found, if all is well.
-	Detail string
-	// Err says what is wrong.
-	Err error
-}
-
 // Doctor tests the token, the repository and each source, and changes nothing.
-func (p *Project) Doctor(ctx context.Context) []Probe {
-	probes := []Probe{p.probeForge(ctx)}
+// It tells found what was tested, and either what was found or what is wrong.
+func (p *Project) Doctor(ctx context.Context, found func(name, detail string, err error)) {
+	detail, err := p.probeForge(ctx)
+	found("forge", detail, err)
 
-	if p.hosted() && probes[0].Err == nil {
-		probes = append(probes, p.probeToken(ctx))
+	if p.hosted() && err == nil {
+		detail, err := p.probeToken(ctx)
+		found("token", detail, err)
 	}
 	if !p.MergesHere() {
-		probes = append(probes, Probe{Name: "remote", Detail: p.Remote + " can be fetched", Err: p.refresh(ctx)})
+		found("remote", p.Remote+" can be fetched", p.refresh(ctx))
 	}
-	probes = append(probes, p.probeBase())
+	found("base branch", p.Into, cmp.Or(p.scan(), p.checkBase()))
 
 	for _, source := range p.Backlog {
 		issues, isIssues := source.(*backlog.Issues)
-		if isIssues && issues.Filter == "" {
+		if isIssues && issues.Spec.Label == "" {
 			continue // It is only there for issues that are named.
 		}
 
 		open, err := p.countOpen(ctx, source)
-		detail := source.Name() + " has " + text.Count(open, "open item")
-		probes = append(probes, Probe{Name: "source", Detail: detail, Err: err})
+		found("source", source.Name()+" has "+text.Count(open, "open item"), err)
 	}
-	return probes
 }
 
-func (p *Project) probeForge(ctx context.Context) Probe {
+func (p *Project) probeForge(ctx context.Context) (string, error) {
 	if !p.hosted() {
-		return Probe{Name: "forge", Detail: p.Forge, Err: p.reach(ctx, true)}
+		return p.Forge, p.reach(ctx, true)
 	}
 
 	self, err := p.host.Self(ctx)
 	if err != nil {
-		return Probe{Name: "forge", Err: err}
+		return "", err
 	}
 
 	repo, err := p.host.Repository(ctx)
@@ -63,29 +55,29 @@ func (p *Project) probeForge(ctx context.Context) Probe {
 		err = stage.Stopf(stage.Usage, "%s may not push to %s", self, p.Repo).
 			Hintf("ask for write access, or set `fork: yes`")
 	}
-	return Probe{Name: "forge", Detail: fmt.Sprintf("%s on %s, as %s", p.Repo, p.site, self), Err: err}
+	return fmt.Sprintf("%s on %s, as %s", p.Repo, p.site, self), err
 }
 
 // probeToken tests the permissions that shipping needs.
-func (p *Project) probeToken(ctx context.Context) Probe {
+func (p *Project) probeToken(ctx context.Context) (string, error) {
 	lacking, err := p.host.Lacks(ctx, p.Into)
-	probe := Probe{Name: "token", Detail: "it has the permissions that ship needs", Err: err}
+	detail := "it has the permissions that ship needs"
 
 	// Statuses and Actions stand in for check runs, which no fine-grained token may read.
 	checksHidden := slices.Contains(lacking, forge.ReadChecks)
 	switch {
 	case checksHidden:
-		probe.Detail = "it cannot read other apps' check runs, so ship merges only what GitHub itself calls clean"
+		detail = "it cannot read other apps' check runs, so ship merges only what GitHub itself calls clean"
 	case slices.Contains(lacking, forge.ReadActions):
-		probe.Detail = "it cannot read Actions, so an agent gets no log of a failed job"
+		detail = "it cannot read Actions, so an agent gets no log of a failed job"
 	}
 
 	hasIssues := slices.ContainsFunc(p.Backlog, func(source backlog.Source) bool {
 		issues, isIssues := source.(*backlog.Issues)
-		return isIssues && issues.Filter != "" && issues.Host == p.host
+		return isIssues && issues.Spec.Label != "" && issues.Host == p.host
 	})
 	if !hasIssues && slices.Contains(lacking, forge.WriteIssues) {
-		probe.Detail += "; it cannot open an issue to ask a question in"
+		detail += "; it cannot open an issue to ask a question in"
 	}
 
 	needed := slices.DeleteFunc(lacking, func(permission string) bool {
@@ -100,18 +92,10 @@ func (p *Project) probeToken(ctx context.Context) Probe {
 		return permission == forge.ReadChecks
 	})
 	if len(needed) > 0 {
-		probe.Err = stage.Stopf(stage.Usage, "the token lacks %s", strings.Join(needed, ", ")).
+		err = stage.Stopf(stage.Usage, "the token lacks %s", strings.Join(needed, ", ")).
 			Hintf("grant that on %s in the token's settings", p.Repo)
 	}
-	return probe
-}
-
-func (p *Project) probeBase() Probe {
-	err := p.scan()
-	if err == nil {
-		err = p.checkBase()
-	}
-	return Probe{Name: "base branch", Detail: p.Into, Err: err}
+	return detail, err
 }
 
 // countOpen counts a source's open items, and fails at the first that has a problem.

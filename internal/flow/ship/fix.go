@@ -145,25 +145,16 @@ func (l *landing) nextRound(ctx context.Context, a stage.Attempt) (stage.Try, er
 		a.Unmet.Summary = "An earlier try was cut short, and its work is in the tree"
 	}
 
-	if err := l.countRound(ctx, kind, merging, a); err != nil {
+	// A round is counted once, though the loop asks again for a try that an outage or a signal cut short.
+	place := fmt.Sprint(l.claim.worker, " ", l.claim.get().Parks, " ", a.Tries)
+	if place == l.claim.get().Try {
+		return l.describeRound(kind, merging, a)
+	}
+	if err := l.refuseRound(kind, a.Unmet); err != nil {
 		return stage.Try{}, err
 	}
-	return l.describeRound(kind, merging, a)
-}
 
-// countRound counts a round once, though the loop asks again for a try that an outage or a signal cut short.
-func (l *landing) countRound(ctx context.Context, kind, merging string, a stage.Attempt) error {
-	r := l.claim.get()
-	place := fmt.Sprint(l.claim.worker, " ", r.Parks, " ", a.Tries)
-	if place == r.Try {
-		return nil
-	}
-
-	if err := l.refuseRound(kind, a.Unmet); err != nil {
-		return err
-	}
-
-	return l.claim.noteThroughOutage(ctx, func(r *record) {
+	err := l.claim.noteThroughOutage(ctx, func(r *record) {
 		r.Rounds = withEntry(r.Rounds, kind, r.Rounds[kind]+1)
 		r.Round = kind
 		r.Try = place
@@ -171,6 +162,10 @@ func (l *landing) countRound(ctx context.Context, kind, merging string, a stage.
 		r.Enqueued = ""
 		r.Gate = ""
 	})
+	if err != nil {
+		return stage.Try{}, err
+	}
+	return l.describeRound(kind, merging, a)
 }
 
 // describeRound writes the round's prompt. For a conflict it also begins the merge that the agent is to finish.

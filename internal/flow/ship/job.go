@@ -56,15 +56,18 @@ type Job struct {
 	URL string
 
 	options Options
-	project *Project
-	ticket  *ticket
-	claim   *claim
-	branch  *branch
-	pull    *pullRequest
+	// settings is those of options, with the gates that the run began with.
+	settings Settings
+	project  *Project
+	// latest is the item as it was last read. People may change it at any time.
+	latest *backlog.Item
+	claim  *claim
+	branch *branch
+	pull   *pullRequest
 	// response is what writers have said to the run, if it was parked.
 	response response
-	// wait is nil until the work is built.
-	wait *waiter
+	// left is set once the run has been ended during a wait.
+	left *departure
 }
 
 // ErrNotMine wraps the reasons for which a job never began.
@@ -133,8 +136,8 @@ func (j *Job) drive(ctx context.Context) error {
 		return err
 	}
 
-	if !j.ticket.item.Closed && !j.pull.merged() {
-		j.ticket.label(ctx, claimedLabel)
+	if !j.latest.Closed && !j.pull.merged() {
+		j.label(ctx, claimedLabel)
 
 		err := j.options.Host(ctx, j, from)
 		landed := j.pull.merged() && isReason(err, stage.Done)
@@ -182,30 +185,6 @@ func (j *Job) Build(ctx context.Context, run command.Session, build func() error
 	})
 }
 
-// Land sees the pull request through, after Build.
-func (j *Job) Land(ctx context.Context) error {
-	j.wait = &waiter{
-		settings: j.options.Settings,
-		queued:   j.options.Queued,
-		pace:     j.project.pace(j.options.Settings),
-		claim:    j.claim,
-		pull:     j.pull,
-		tries:    map[string]int{},
-	}
-	l := newLanding(j)
-
-	for {
-		if err := j.branch.catchUp(ctx, j.ticket.item); err != nil {
-			return err
-		}
-
-		_, err := j.branch.runner.Run(ctx, l.stage(ctx))
-		if !errors.Is(err, errCatchUp) {
-			return err
-		}
-	}
-}
-
 // Text is an item as an agent is given it. Comments are in it only where the source asks for them.
 func Text(ctx context.Context, item *backlog.Item) (string, error) {
 	var said []string
@@ -243,7 +222,7 @@ func (j *Job) take(ctx context.Context, worker string) error {
 		return err
 	}
 	claim.worker = worker
-	claim.lease = j.options.Settings.Lease
+	claim.lease = j.settings.Lease
 	j.claim = claim
 	j.branch.claim = claim
 	j.pull = &pullRequest{project: p, claim: claim, forge: p.forge(titleOf(j.Item))}
@@ -267,7 +246,7 @@ func (j *Job) take(ctx context.Context, worker string) error {
 		j.options.Warn("%s was begun for %s, so it goes there and not into %s", j.ID(), r.Into, p.Into)
 	}
 	j.Flow = r.Flow
-	j.options.Settings.Gates = r.Gates
+	j.settings.Gates = r.Gates
 	p.Into = r.Into
 	return nil
 }
@@ -298,7 +277,7 @@ func (j *Job) enter(r *record) error {
 		r.Flow = j.Flow
 	}
 	r.Into = cmp.Or(r.Into, j.project.Into)
-	r.Gates = r.gatesWith(j.options.Settings)
+	r.Gates = r.gatesWith(j.settings)
 
 	r.Item = j.ID()
 	r.Worker = j.claim.worker
@@ -333,7 +312,7 @@ func (j *Job) barred(r record) *stage.Stop {
 // recall finds what an earlier worker left on the remote, and returns the commit to start from.
 func (j *Job) recall(ctx context.Context) (string, error) {
 	// Another worker may have finished the item between the first reading and the claim.
-	if err := j.ticket.reread(ctx); err != nil {
+	if err := j.reread(ctx); err != nil {
 		return "", err
 	}
 
@@ -369,7 +348,7 @@ func (j *Job) recall(ctx context.Context) (string, error) {
 func (j *Job) thrownAway(tip string) bool {
 	p := j.project
 	notPushed := tip == "" && p.shared.Name != ""
-	if p.hosted() || j.ticket.item.Closed || notPushed {
+	if p.hosted() || j.latest.Closed || notPushed {
 		return false
 	}
 	return p.repo.IsAncestor(tip, p.base()) && !p.repo.IsAncestor(j.claim.get().Head, p.base())

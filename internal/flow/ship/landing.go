@@ -2,8 +2,11 @@ package ship
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"loopty/internal/check"
 	"loopty/internal/command/report"
@@ -18,12 +21,12 @@ import (
 // One that fails starts a fix round, and one that waits has the loop ask them all again.
 type landing struct {
 	*Job
-	settings Settings
-	runner   stage.Runner
+	runner stage.Runner
 
 	// proof is of the last head that passed the verify commands.
 	proof proof
 
+	wait     *waiter
 	ci       *ciWatch
 	reviews  *reviews
 	outage   rest.Outage
@@ -47,18 +50,22 @@ var passed = stage.Verdict{Result: stage.Pass}
 // A judgment is the body of a check.
 type judgment = func(context.Context, stage.Change) (stage.Verdict, error)
 
-func newLanding(j *Job) *landing {
-	settings := j.options.Settings
-	runner := j.branch.runner
-	wait := j.wait
+// Land sees the pull request through, after Build.
+func (j *Job) Land(ctx context.Context) error {
+	l := &landing{Job: j, runner: j.branch.runner, wait: &waiter{Job: j, tries: map[string]int{}}}
+	l.ci = &ciWatch{landing: l}
+	l.reviews = &reviews{landing: l}
+	l.optional = newOptionalCalls(j.project, l.runner.Warn)
 
-	return &landing{
-		Job:      j,
-		settings: settings,
-		runner:   runner,
-		ci:       &ciWatch{settings: settings, runner: runner, claim: j.claim, pull: j.pull, wait: wait},
-		reviews:  &reviews{runner: runner, claim: j.claim, branch: j.branch, pull: j.pull, wait: wait},
-		optional: newOptionalCalls(j.project, runner.Warn),
+	for {
+		if err := j.branch.catchUp(ctx, j.latest); err != nil {
+			return err
+		}
+
+		_, err := l.runner.Run(ctx, l.stage(ctx))
+		if !errors.Is(err, errCatchUp) {
+			return err
+		}
 	}
 }
 
@@ -144,7 +151,10 @@ func (l *landing) publish(ctx context.Context, _ stage.Change) (stage.Verdict, e
 		}
 	}
 
-	if err := l.pushAndOpen(ctx); err != nil {
+	if err := l.branch.push(ctx, l.proof, l.pull.disarm); err != nil {
+		return passed, err
+	}
+	if err := l.openDraft(ctx); err != nil {
 		return passed, err
 	}
 	if l.pull.state.Head != head && !l.pull.merged() {
@@ -183,10 +193,8 @@ func (l *landing) keepCurrent(ctx context.Context) error {
 	})
 }
 
-func (l *landing) pushAndOpen(ctx context.Context) error {
-	if err := l.branch.push(ctx, l.proof, l.pull.disarm); err != nil {
-		return err
-	}
+// openDraft opens the pull request unless there is one, and reads it.
+func (l *landing) openDraft(ctx context.Context) error {
 	if err := l.pull.poll(ctx); err != nil || l.pull.state.Number != 0 {
 		return err
 	}
@@ -195,7 +203,19 @@ func (l *landing) pushAndOpen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.pull.open(ctx, titleOf(l.ticket.item), body); err != nil {
+	number, err := l.pull.hosted().Create(ctx, l.project.proposal(l.ID()), titleOf(l.latest), body, true)
+	if err != nil {
+		return err
+	}
+
+	err = l.claim.note(ctx, func(r *record) {
+		r.Pull = number
+		r.Since = time.Now()
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.pull.poll(ctx); err != nil {
 		return err
 	}
 
@@ -278,4 +298,109 @@ func (l *landing) verify(ctx context.Context) (stage.Verdict, error) {
 		l.runner.Say("%.7s is checked: %s", head, l.proof.Result)
 	}
 	return passed, nil
+}
+
+// quickTries is how often a forge is asked again at once, before it counts as slow or as meaning its refusal.
+const quickTries = 5
+
+// A waiter decides how a landing waits: by polling, or by leaving the item for a later worker.
+type waiter struct {
+	*Job
+	// tries counts the quick tries spent on each thing.
+	tries map[string]int
+}
+
+// again polls once more within d, with no word to anyone.
+func (w *waiter) again(d time.Duration) stage.Verdict {
+	return stage.Verdict{Result: stage.Wait, Retry: min(d, w.settings.Poll)}
+}
+
+// forMachine waits for CI or the forge.
+func (w *waiter) forMachine(what string) (stage.Verdict, error) {
+	if !w.settings.NoWatch {
+		return stage.Verdict{Result: stage.Wait, Summary: what, Retry: w.settings.Poll}, nil
+	}
+
+	stop := stage.Stopf(stage.Unavailable, "%s: %s", w.claim.id, what).Hintf("run the same command later")
+	return passed, w.depart(stop, what, "")
+}
+
+// hasQuickTry spends one of the quick tries that each matter gets, and reports false once they are used up.
+func (w *waiter) hasQuickTry(matter string) bool {
+	w.tries[matter]++
+	return w.tries[matter] <= quickTries
+}
+
+// briefly waits for what takes a forge a moment, even under --no-watch, and after that as for any machine.
+func (w *waiter) briefly(what, head string) (stage.Verdict, error) {
+	if w.hasQuickTry(what + head) {
+		return w.again(time.Second), nil
+	}
+	return w.forMachine(what)
+}
+
+// forPerson waits for one. ticket has the comments of a ticket on which the answer may come.
+func (w *waiter) forPerson(what, hint string, ticket []forge.Comment) (stage.Verdict, error) {
+	if !w.settings.NoWatch && !w.options.Queued {
+		return stage.Verdict{Result: stage.Wait, Summary: what + "; " + hint, Retry: w.project.pace(w.settings)}, nil
+	}
+
+	stop := stage.Stopf(stage.Blocked, "%s: %s", w.claim.id, what).Hintf("%s", hint)
+	return passed, w.depart(stop, what, w.fingerprint(ticket))
+}
+
+func (w *waiter) depart(stop *stage.Stop, waiting, seen string) error {
+	w.left = &departure{stop: stop, waiting: waiting, seen: seen}
+	return w.left
+}
+
+func (w *waiter) fingerprint(ticket []forge.Comment) string {
+	return fingerprint(w.settings, w.claim.get(), w.pull.state, ticket)
+}
+
+// A departure ends the run during a wait. It neither parks the item nor is an outage, whatever its exit code.
+type departure struct {
+	stop *stage.Stop
+	// waiting and seen go into the claim.
+	waiting string
+	seen    string
+}
+
+func (d *departure) Error() string { return d.stop.Message }
+
+func (d *departure) Unwrap() error { return d.stop }
+
+// fingerprint changes when something has happened that a waiting run would act on.
+func fingerprint(s Settings, r record, pull forge.Pull, ticket []forge.Comment) string {
+	ignored := func(c forge.Comment) bool { return !c.Trusted || markerOf(c) != "" }
+	pull.Comments = slices.DeleteFunc(slices.Concat(pull.Comments, ticket), ignored)
+
+	return text.Hash(fmt.Sprint(s.Merge, r.gatesWith(s), s.NoCI, s.IgnoreChecks, r.Approved, pull))
+}
+
+// isOutage reports whether err is that of a service which may answer later.
+func isOutage(err error) bool {
+	_, leaving := errors.AsType[*departure](err)
+	return !leaving && isReason(err, stage.Unavailable)
+}
+
+// persist repeats f through an outage, so f must look before it acts.
+func persist(ctx context.Context, login forge.Login, f func() error) error {
+	var outage rest.Outage
+	for {
+		failure := f()
+		pause, again := outage.Pause(login.MaxWait)
+		if !isOutage(failure) || !again {
+			return failure
+		}
+
+		if err := login.Pause(ctx, pause, failure.Error()); err != nil {
+			return err
+		}
+	}
+}
+
+func isReason(err error, reasons ...stage.Reason) bool {
+	stop, ok := errors.AsType[*stage.Stop](err)
+	return ok && slices.Contains(reasons, stop.Reason)
 }

@@ -114,10 +114,10 @@ func (l *landing) awaitRules(ctx context.Context) (stage.Verdict, error) {
 
 // stillWanted fails if, at the last moment, the claim is another's or a person has closed the item.
 func (l *landing) stillWanted(ctx context.Context) error {
-	if err := l.ticket.reread(ctx); err != nil {
+	if err := l.reread(ctx); err != nil {
 		return err
 	}
-	if err := l.claim.renew(ctx); err != nil || !l.ticket.item.Closed {
+	if err := l.claim.renew(ctx); err != nil || !l.latest.Closed {
 		return err
 	}
 

@@ -178,24 +178,16 @@ func (p *Project) source(ctx context.Context, s backlog.Spec) (backlog.Source, e
 		return nil, stage.Stopf(stage.Usage, "source %s has no usable url", s.Name).
 			Hintf("give it a `url:` like https://example.com, with no user or token in it")
 	}
+	s.URL = site.String()
 
 	if s.Type == "jira" {
-		email := cmp.Or(s.Email, os.Getenv("JIRA_EMAIL"))
-		return &backlog.Jira{
-			Title:        s.Name,
-			Site:         site.String(),
-			JQL:          s.JQL,
-			Done:         s.Done,
-			Cloud:        email != "",
-			PassComments: s.Comments,
-			API:          p.login.Jira(site, email),
-		}, nil
+		s.Email = cmp.Or(s.Email, os.Getenv("JIRA_EMAIL"))
+		return &backlog.Jira{Spec: s, API: p.login.Jira(site, s.Email)}, nil
 	}
 
-	issues := &backlog.Issues{Title: s.Name, Site: site.String(), Filter: s.Label, Host: p.host}
-	issues.PassComments = s.Comments
+	issues := &backlog.Issues{Spec: s, Host: p.host}
 	repo := cmp.Or(s.Repo, p.Repo)
-	if s.Type == p.Forge && issues.Site == p.site.String() && repo == p.Repo {
+	if s.Type == p.Forge && s.URL == p.site.String() && repo == p.Repo {
 		return issues, nil
 	}
 
@@ -234,14 +226,15 @@ func (p *Project) Prepare(ctx context.Context, ref string, o Options) (*Job, err
 	}
 
 	return &Job{
-		Item:    item,
-		Request: request,
-		Branch:  BranchOf(item.ID()),
-		Flow:    flow,
-		options: o,
-		project: p,
-		ticket:  &ticket{item: item, project: p, warn: o.Warn},
-		branch:  &branch{name: BranchOf(item.ID()), project: p},
+		Item:     item,
+		Request:  request,
+		Branch:   BranchOf(item.ID()),
+		Flow:     flow,
+		options:  o,
+		project:  p,
+		settings: o.Settings,
+		latest:   item,
+		branch:   &branch{name: BranchOf(item.ID()), project: p},
 	}, nil
 }
 
@@ -307,27 +300,20 @@ func (p *Project) reachFork(ctx context.Context, create bool) error {
 	}
 
 	if create {
-		if err := p.awaitFork(ctx); err != nil {
+		// A new fork's git data arrives some time after the fork itself.
+		login := p.login
+		login.MaxWait = 5 * time.Minute
+		err = persist(ctx, login, func() error {
+			err := p.shared.Fetch(ctx, run.ClaimRefs)
+			if isReason(err, stage.Git) {
+				return stage.Stopf(stage.Unavailable, "the fork is not ready: %v", err).Hintf("try later")
+			}
 			return err
-		}
+		})
 	}
 
-	p.forked = fork.FullName != ""
-	return nil
-}
-
-// awaitFork waits for a new fork's git data, which arrives some time after the fork itself.
-func (p *Project) awaitFork(ctx context.Context) error {
-	login := p.login
-	login.MaxWait = 5 * time.Minute
-
-	return persist(ctx, login, func() error {
-		err := p.shared.Fetch(ctx, run.ClaimRefs)
-		if isReason(err, stage.Git) {
-			return stage.Stopf(stage.Unavailable, "the fork is not ready: %v", err).Hintf("try later")
-		}
-		return err
-	})
+	p.forked = fork.FullName != "" && err == nil
+	return err
 }
 
 // refresh fetches the claims and the base branch, and finds the Markdown items again.
@@ -336,25 +322,20 @@ func (p *Project) refresh(ctx context.Context) error {
 		return err
 	}
 
-	if err := p.fetch(ctx); err != nil {
+	var err error
+	if base := "refs/heads/" + p.Into; p.shared.Name == p.upstream.Name {
+		err = p.upstream.Fetch(ctx, run.ClaimRefs, base)
+	} else if err = p.upstream.Fetch(ctx, base); err == nil {
+		err = p.shared.Fetch(ctx, run.ClaimRefs)
+	}
+
+	if err != nil {
 		if p.Offline == nil || ctx.Err() != nil {
 			return err
 		}
 		p.Offline(err)
 	}
 	return p.scan()
-}
-
-func (p *Project) fetch(ctx context.Context) error {
-	base := "refs/heads/" + p.Into
-	if p.shared.Name == p.upstream.Name {
-		return p.upstream.Fetch(ctx, run.ClaimRefs, base)
-	}
-
-	if err := p.upstream.Fetch(ctx, base); err != nil {
-		return err
-	}
-	return p.shared.Fetch(ctx, run.ClaimRefs)
 }
 
 func (p *Project) scan() error {

@@ -2,9 +2,15 @@ package ship
 
 import (
 	"context"
-	"time"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
+	"loopty/internal/command/report"
+	"loopty/internal/flow/ship/backlog"
 	"loopty/internal/flow/ship/forge"
+	"loopty/internal/journal"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 	"loopty/internal/ui"
@@ -27,59 +33,30 @@ func (p *pullRequest) merged() bool { return p.state.State == forge.Merged }
 // hosted is for the calls that answer what no local poll reports: a draft, a thread, a job or the forge's own rules.
 func (p *pullRequest) hosted() forge.Hosted { return p.project.host.Forge() }
 
-// poll reads the pull request, if there is one.
+// poll reads the pull request, if there is one. It finds even one that a worker opened as it died.
 func (p *pullRequest) poll(ctx context.Context) error {
-	number, err := p.number(ctx)
-	if err != nil || number == 0 {
-		return err
+	r, branch := p.claim.get(), p.project.proposal(p.claim.id)
+	if r.Pull == 0 && r.Head == "" {
+		return nil
 	}
 
-	state, err := p.forge.Poll(ctx, p.project.proposal(p.claim.id), number)
+	if r.Pull == 0 {
+		number, err := p.forge.Find(ctx, branch, r.Head)
+		if err != nil || number == 0 {
+			return err
+		}
+		if err := p.claim.note(ctx, func(r *record) { r.Pull = number }); err != nil {
+			return err
+		}
+	}
+
+	state, err := p.forge.Poll(ctx, branch, p.claim.get().Pull)
 	if err != nil {
 		return err
 	}
 
 	p.state = state
 	return nil
-}
-
-// number finds even a pull request that a worker opened as it died.
-func (p *pullRequest) number(ctx context.Context) (int, error) {
-	r := p.claim.get()
-	if r.Pull != 0 || r.Head == "" {
-		return r.Pull, nil
-	}
-
-	number, err := p.forge.Find(ctx, p.project.proposal(p.claim.id), r.Head)
-	if err != nil || number == 0 {
-		return 0, err
-	}
-	return number, p.claim.note(ctx, func(r *record) { r.Pull = number })
-}
-
-// open makes a draft.
-func (p *pullRequest) open(ctx context.Context, title, body string) error {
-	number, err := p.hosted().Create(ctx, p.project.proposal(p.claim.id), title, body, true)
-	if err != nil {
-		return err
-	}
-
-	err = p.claim.note(ctx, func(r *record) {
-		r.Pull = number
-		r.Since = time.Now()
-	})
-	if err != nil {
-		return err
-	}
-	return p.poll(ctx)
-}
-
-// markReady ends the draft, which gives CI cause to start more jobs.
-func (p *pullRequest) markReady(ctx context.Context) error {
-	if err := p.claim.note(ctx, func(r *record) { r.Since = time.Now() }); err != nil {
-		return err
-	}
-	return p.hosted().Ready(ctx, p.state)
 }
 
 // disarm turns auto-merge off, or the forge would merge the next commit with nobody having seen it green.
@@ -93,15 +70,6 @@ func (p *pullRequest) disarm(ctx context.Context) error {
 // conversation is the comments on the pull request as a whole, as of the last poll.
 func (p *pullRequest) conversation() conversation {
 	return conversationOn(p.project, p.state.Number, p.state.Comments)
-}
-
-// thread is the comments on one line, as of the last poll.
-func (p *pullRequest) thread(t forge.Thread) conversation {
-	return conversation{
-		comments: t.Comments,
-		login:    p.project.login,
-		post:     func(ctx context.Context, body string) error { return p.hosted().Reply(ctx, p.state, t, body) },
-	}
 }
 
 // optionalCalls keep people informed. The work can merge without them, so a refusal is only a warning.
@@ -184,11 +152,8 @@ func (p *Project) CanOpenPull(ctx context.Context) error {
 }
 
 // OpenPull pushes a finished branch and returns its pull request's URL. It neither merges nor forces.
+// It comes after CanOpenPull, which also finds the fork.
 func (p *Project) OpenPull(ctx context.Context, proposal Proposal) (string, error) {
-	if err := p.CanOpenPull(ctx); err != nil {
-		return "", err
-	}
-
 	var pull forge.Pull
 	err := persist(ctx, p.login, func() (err error) {
 		pull, err = p.propose(ctx, proposal)
@@ -232,4 +197,115 @@ func (p *Project) propose(ctx context.Context, proposal Proposal) (forge.Pull, e
 
 	describe := func() (string, error) { return part, nil }
 	return pull, newOptionalCalls(p, proposal.Warn).present(ctx, pull, describe, proposal.Settings)
+}
+
+// pullFacts is the data of the `pull-request` template.
+type pullFacts struct {
+	// ID and Title are the item's.
+	ID    string
+	Title string
+	// Link is the line that names the item, and closes it where the forge can.
+	Link string
+	// Summary and Decisions are from the run's journal.
+	Summary   string
+	Decisions string
+	// Caveats has the report's sections on notes for the user, open problems, changed tests and minor findings.
+	Caveats string
+	// Replies has what writers have answered, a line for each.
+	Replies []string
+	// Commits has the branch's subjects, oldest first.
+	Commits []string
+	// Head is the commit that the commands in Verify have judged, and Result is what they made of it.
+	Head   string
+	Verify []string
+	Result string
+}
+
+// decisionsIn gathers what the wrap-ups say was decided.
+func decisionsIn(entries []stage.Entry) string {
+	var decided []string
+	for _, e := range entries {
+		section, _ := journal.Section(e.Body, "Decisions")
+		if (e.Outcome == stage.Kept || e.Outcome == stage.Carried) && !journal.IsNothing(section) {
+			decided = append(decided, section)
+		}
+	}
+	return text.Clip(strings.Join(slices.Compact(decided), "\n\n"), 8<<10)
+}
+
+// closingWords matches what would have the forge close an issue. Its second group is the issue.
+var closingWords = regexp.MustCompile(
+	`(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)([\w./-]*#\d+|https?://\S+\d)`)
+
+// defuse keeps an agent's words from closing an issue, or from hiding what follows them.
+func defuse(words string) string {
+	return strings.ReplaceAll(closingWords.ReplaceAllString(words, "$1`$2`"), "<!--", "&lt;!--")
+}
+
+// loopty's part of a description stands between two markers, so that people can add to it above and below.
+// The first names the commit that is described.
+var ownPart = regexp.MustCompile(`(?s)<!-- loopty describes (\w+) -->.*?<!-- loopty end -->`)
+
+func markOwnPart(head, description string) string {
+	description = text.Clip(strings.TrimSpace(description), maxPost/2)
+	return marker("describes", head) + "\n" + description + "\n" + marker("end")
+}
+
+// isOutdated reports whether a description has a part of loopty's that is about another commit.
+func isOutdated(description, head string) bool {
+	found := ownPart.FindStringSubmatch(description)
+	return found != nil && found[1] != head
+}
+
+// description is loopty's part of the pull request's text, for the branch's head.
+func (l *landing) description() (string, error) {
+	subjects, err := l.branch.tree.Log("%s", "--reverse", "--no-merges", l.project.base()+"..HEAD")
+	if err != nil {
+		return "", err
+	}
+
+	item, r, head := l.latest, l.claim.get(), l.branch.head()
+	var caveats report.Caveats
+	for _, worker := range slices.Sorted(maps.Keys(r.Caveats)) {
+		caveats = caveats.With(r.Caveats[worker])
+	}
+
+	facts := pullFacts{
+		ID:        item.ID(),
+		Title:     titleOf(item),
+		Link:      closingLine(l.project, item),
+		Summary:   defuse(r.Summary),
+		Decisions: defuse(r.Decisions),
+		Caveats:   defuse(caveats.Markdown()),
+		Head:      text.ShortCommit(head),
+		Result:    defuse(text.Cell(ui.Safe(l.proof.Result))),
+	}
+
+	for _, said := range r.Replies {
+		facts.Replies = append(facts.Replies, defuse(text.Cell(said.note())))
+	}
+	for _, subject := range subjects {
+		facts.Commits = append(facts.Commits, defuse(text.Cell(subject)))
+	}
+	for _, command := range l.runner.Checked().Commands {
+		facts.Verify = append(facts.Verify, text.Line(ui.Safe(command), 500))
+	}
+
+	description, err := l.runner.Template("pull-request", Prompt("pull-request"), facts)
+	return markOwnPart(head, description), err
+}
+
+// closingLine names an item in the shortest way that the project's forge understands.
+func closingLine(p *Project, item *backlog.Item) string {
+	issues, isIssue := item.Source.(*backlog.Issues)
+
+	switch {
+	case item.Path != "":
+		return "Closes " + text.Cell(item.Path)
+	case !isIssue || issues.Spec.URL != p.site.String():
+		return "Closes " + item.URL
+	case issues.Host.Repo != p.Repo:
+		return "Closes " + issues.Host.Repo + "#" + item.Name
+	}
+	return "Closes #" + item.Name
 }

@@ -109,7 +109,15 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 	case r.Item == "" && !canBegin:
 		return never, nil
 	case row.Status == Parked:
-		return q.turnOfParked(ctx, row)
+		// Its turn is never until a writer answers, so that a queue with nothing else to do comes to an end.
+		said, err := responseTo(ctx, q.Project, row.item, r)
+		if err != nil || !said.resumes(r) {
+			return never, err
+		}
+		if time.Since(last) < q.Pace() {
+			return later, nil
+		}
+		return due, nil
 	case r.live() && (r.Worker != self || q.busy(row.ID)):
 		return later, nil
 	case ran && q.Settings.NoWatch, q.leftToUser(ctx, row):
@@ -127,19 +135,6 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 	changed, err := q.changed(ctx, row)
 	if err != nil || !changed {
 		return later, err
-	}
-	return due, nil
-}
-
-// turnOfParked is never until a writer answers, so that a queue with nothing else to do comes to an end.
-func (q *Queue) turnOfParked(ctx context.Context, row Row) (turn, error) {
-	said, err := responseTo(ctx, q.Project, row.item, row.claim)
-
-	switch {
-	case err != nil || !said.resumes(row.claim):
-		return never, err
-	case time.Since(q.ended[row.ID]) < q.Pace():
-		return later, nil
 	}
 	return due, nil
 }
@@ -248,9 +243,14 @@ func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
 		return nil, err
 	}
 
-	records, err := p.records()
+	notes, err := p.shared.Notes(run.ClaimRefs)
 	if err != nil {
 		return nil, err
+	}
+	records := map[string]record{}
+	for _, note := range notes {
+		r := parseRecord(note)
+		records[r.Item] = r
 	}
 
 	rows := make([]Row, 0, len(items))
@@ -276,33 +276,10 @@ func (p *Project) Board(ctx context.Context, closed bool) ([]Row, error) {
 	return rows, nil
 }
 
-// records returns the claims as last fetched, by the ids of their items.
-func (p *Project) records() (map[string]record, error) {
-	notes, err := p.shared.Notes(run.ClaimRefs)
-	if err != nil {
-		return nil, err
-	}
-
-	records := map[string]record{}
-	for _, note := range notes {
-		r := parseRecord(note)
-		records[r.Item] = r
-	}
-	return records, nil
-}
-
 func newRow(item *backlog.Item, r record) Row {
-	status, note := standing(item, r)
-
-	return Row{
-		ID:        item.ID(),
-		Title:     item.Title,
-		Status:    status,
-		DependsOn: item.DependsOn,
-		Note:      note,
-		item:      item,
-		claim:     r,
-	}
+	row := Row{ID: item.ID(), Title: item.Title, DependsOn: item.DependsOn, item: item, claim: r}
+	row.Status, row.Note = standing(item, r)
+	return row
 }
 
 func standing(item *backlog.Item, r record) (status Status, note string) {

@@ -18,11 +18,7 @@ import (
 
 // reviews takes reviewers' comments to the agent, and its answers back once its commit is pushed.
 type reviews struct {
-	runner stage.Runner
-	claim  *claim
-	branch *branch
-	pull   *pullRequest
-	wait   *waiter
+	*landing
 
 	// asked is what the agent was last given to answer, on the commit askedAt.
 	asked   []request
@@ -168,7 +164,7 @@ func (v *reviews) keepAnswers(ctx context.Context, reply string) error {
 func (v *reviews) postAll(ctx context.Context, answers []answer) error {
 	for _, a := range answers {
 		// GitHub asks for a second between writes that come in bulk.
-		if err := rest.Sleep(ctx, min(v.wait.settings.Poll, time.Second)); err != nil {
+		if err := rest.Sleep(ctx, min(v.settings.Poll, time.Second)); err != nil {
 			return err
 		}
 		if err := v.post(ctx, a); err != nil {
@@ -197,7 +193,11 @@ func (v *reviews) post(ctx context.Context, a answer) error {
 	}
 
 	thread := threads[i]
-	if err := v.pull.thread(thread).sayOnce(ctx, a.marker(), a.Text); err != nil {
+	reply := func(ctx context.Context, body string) error {
+		return v.pull.hosted().Reply(ctx, v.pull.state, thread, body)
+	}
+	talk := conversation{comments: thread.Comments, post: reply}
+	if err := talk.sayOnce(ctx, a.marker(), a.Text); err != nil {
 		return err
 	}
 
@@ -269,20 +269,14 @@ func readAnswers(reply string, asked []request, committed bool) (answers []answe
 				chosen = g
 			}
 		}
-		answers = append(answers, answer{Comment: r.Comment, Thread: r.Thread, Text: chosen.words(), Done: chosen.Done})
+
+		// What gets posted is never empty.
+		unsaid := "The agent changed nothing and gave no reason."
+		if chosen.Done {
+			unsaid = "Done."
+		}
+		words := cmp.Or(text.Clip(text.Clean(strings.TrimSpace(chosen.Reply)), 4000), unsaid)
+		answers = append(answers, answer{Comment: r.Comment, Thread: r.Thread, Text: words, Done: chosen.Done})
 	}
 	return answers
-}
-
-// words is what gets posted, which is never empty.
-func (g givenAnswer) words() string {
-	words := text.Clip(text.Clean(strings.TrimSpace(g.Reply)), 4000)
-
-	switch {
-	case words != "":
-		return words
-	case g.Done:
-		return "Done."
-	}
-	return "The agent changed nothing and gave no reason."
 }

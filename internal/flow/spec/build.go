@@ -244,7 +244,9 @@ func count(entries []stage.Entry, earlier int, limits Settings) tally {
 			t.restartAt(limits)
 			// Any round but the first has stalled, until a review shows otherwise.
 			ifStalled = t.stalls + 1
-			t.stalls = min(ifStalled, t.total)
+			if t.total > 0 {
+				t.stalls = ifStalled
+			}
 			t.rounds++
 			t.total++
 			before = failing

@@ -42,8 +42,12 @@ func (f *flow) describe(reply string) error {
 
 // addSpec puts a product's spec into the tree before its first slice is begun, so that the first commit has it.
 func (f *flow) addSpec(s Slice) error {
+	if !s.isSkeleton(f.options.Kind) {
+		return nil
+	}
+
 	path := filepath.Join(f.repo.Root, f.options.Within, "docs", "product-spec.md")
-	if !s.isSkeleton(f.options.Kind) || text.Exists(path) {
+	if text.Exists(path) {
 		return nil
 	}
 	return save(path, f.plan.page(f.options.Request)+"\n## The request\n\n"+text.Fence(f.options.Request)+"\n")

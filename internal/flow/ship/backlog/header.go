@@ -126,8 +126,6 @@ type file struct {
 	// id is the name that the file gives itself, and status its word for how it stands. Either may be "".
 	id     string
 	status string
-	// created is zero if the file gives no date.
-	created time.Time
 }
 
 // parseFile reads all that it can, and returns the first thing that is wrong.
@@ -182,7 +180,7 @@ func (f *file) set(field field) error {
 		if value == "" {
 			return nil
 		}
-		f.created, err = parseTime(value)
+		f.item.created, err = parseTime(value)
 		return err
 	}
 
@@ -205,7 +203,7 @@ func (f *file) setOptional(name string, values []string) {
 		}
 	case "createdat", "createddate", "datecreated":
 		created, _ := parseTime(value)
-		f.created = cmp.Or(f.created, created)
+		f.item.created = cmp.Or(f.item.created, created)
 	}
 }
 

@@ -16,15 +16,9 @@ import (
 
 // Issues is the issues of a GitHub or Gitea repository that have a label.
 type Issues struct {
-	// Title is the source's name.
-	Title string
-	// Site is the forge's address.
-	Site string
-	// Filter is the label. With none, an issue can be named but none is listed.
-	Filter string
-	// PassComments has an issue's comments passed on to the agent.
-	PassComments bool
-	Host         *forge.Host
+	// Spec may have no Label. An issue can then be named, but none is listed.
+	Spec Spec
+	Host *forge.Host
 }
 
 type issue struct {
@@ -42,11 +36,11 @@ type issue struct {
 }
 
 // Name is the source's part of an id.
-func (s *Issues) Name() string { return s.Title }
+func (s *Issues) Name() string { return s.Spec.Name }
 
 // Match takes #12, owner/repo#12 or the issue's URL.
 func (s *Issues) Match(ref string) string {
-	for _, prefix := range []string{"#", s.Host.Repo + "#", s.Site + "/" + s.Host.Repo + "/issues/"} {
+	for _, prefix := range []string{"#", s.Host.Repo + "#", s.Spec.URL + "/" + s.Host.Repo + "/issues/"} {
 		rest, hasPrefix := strings.CutPrefix(strings.ToLower(ref), strings.ToLower(prefix))
 
 		if number := firstSegment(rest); hasPrefix && isNumber(number) {
@@ -61,11 +55,11 @@ func firstSegment(s string) string { return s[:strings.IndexAny(s+"/", "/#?")] }
 
 // List returns the issues that have the label.
 func (s *Issues) List(ctx context.Context, closed bool) ([]*Item, error) {
-	if s.Filter == "" {
+	if s.Spec.Label == "" {
 		return nil, nil
 	}
 
-	query := url.Values{"labels": {s.Filter}, "state": {"open"}, "sort": {"created"}, "direction": {"asc"}}
+	query := url.Values{"labels": {s.Spec.Label}, "state": {"open"}, "sort": {"created"}, "direction": {"asc"}}
 	if closed {
 		query.Set("state", "all")
 	}
@@ -79,7 +73,7 @@ func (s *Issues) List(ctx context.Context, closed bool) ([]*Item, error) {
 	var items []*Item
 	for _, raw := range issues {
 		// Gitea returns every issue for a label that it does not know.
-		_, labeled := forge.FindLabel(raw.Labels, s.Filter)
+		_, labeled := forge.FindLabel(raw.Labels, s.Spec.Label)
 		if !labeled || raw.Pull != nil {
 			continue
 		}
@@ -134,7 +128,7 @@ func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 		item.Labels = append(item.Labels, label.Name)
 	}
 	item.readLabels()
-	item.PassComments = s.PassComments
+	item.PassComments = s.Spec.Comments
 	if raw.Pull != nil {
 		item.Problems = []string{"it is a pull request, not an issue"}
 	}

@@ -18,19 +18,8 @@ import (
 
 // Jira is the tickets that a query selects. It speaks version 2 of the API, whose text is plain strings.
 type Jira struct {
-	// Title is the source's name.
-	Title string
-	// Site is Jira's address.
-	Site string
-	// JQL is the query.
-	JQL string
-	// Done names the transition or the status that closes a ticket. It may be empty.
-	Done string
-	// Cloud says that the login is an email, as Jira Cloud wants.
-	Cloud bool
-	// PassComments has a ticket's comments passed on to the agent.
-	PassComments bool
-	API          *rest.Client
+	Spec Spec
+	API  *rest.Client
 
 	// changed has the keys of the tickets that the search may be behind on.
 	changed map[string]bool
@@ -80,16 +69,19 @@ func (l jiraLink) dependency() *ticket {
 
 // closed goes by the category, whatever the status is called, or else by the status that the user named.
 func (j *Jira) closed(s jiraStatus) bool {
-	return s.StatusCategory.Key == "done" || (j.Done != "" && strings.EqualFold(s.Name, j.Done))
+	return s.StatusCategory.Key == "done" || (j.Spec.Done != "" && strings.EqualFold(s.Name, j.Spec.Done))
 }
 
 // Name is the source's part of an id.
-func (j *Jira) Name() string { return j.Title }
+func (j *Jira) Name() string { return j.Spec.Name }
+
+// isCloud goes by the login, which on Jira Cloud is an email.
+func (j *Jira) isCloud() bool { return j.Spec.Email != "" }
 
 // Match takes a key or a ticket's URL. On Cloud the API may have another address than the pages.
 func (j *Jira) Match(ref string) string {
 	_, rest, isURL := strings.Cut(ref, "/browse/")
-	if isURL && (j.Cloud || strings.HasPrefix(ref, j.Site)) {
+	if isURL && (j.isCloud() || strings.HasPrefix(ref, j.Spec.URL)) {
 		ref = firstSegment(rest)
 	}
 
@@ -101,31 +93,29 @@ func (j *Jira) Match(ref string) string {
 
 // List keeps Jira's order if the query sets one.
 func (j *Jira) List(ctx context.Context, _ bool) ([]*Item, error) {
-	tickets, err := j.search(ctx, j.Cloud)
+	tickets, err := j.search(ctx, j.isCloud())
 
 	// An email does not prove Cloud, nor its absence Data Center. Each refuses the other's search.
 	if status := rest.Status(err); status == http.StatusGone || status == http.StatusNotFound {
-		tickets, err = j.search(ctx, !j.Cloud)
+		tickets, err = j.search(ctx, !j.isCloud())
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	var list []dated
+	var items []*Item
 	for _, t := range tickets {
 		item, err := j.freshest(ctx, j.item(t))
 		if err != nil {
 			return nil, err
 		}
-
-		created, _ := parseTime(t.Fields.Created) // One with no date comes first.
-		list = append(list, newDated(item, created))
+		items = append(items, item)
 	}
 
-	if strings.Contains(strings.ToLower(j.JQL), "order by") {
-		return itemsOf(list), nil
+	if !strings.Contains(strings.ToLower(j.Spec.JQL), "order by") {
+		sortForWork(items)
 	}
-	return inOrderOfWork(list), nil
+	return items, nil
 }
 
 // search pages by token on Cloud, and by offset on Data Center.
@@ -134,7 +124,7 @@ func (j *Jira) search(ctx context.Context, cloud bool) (tickets []ticket, err er
 	if cloud {
 		path = "/search/jql?"
 	}
-	query := url.Values{"jql": {j.JQL}, "fields": {jiraFields}, "maxResults": {"100"}}
+	query := url.Values{"jql": {j.Spec.JQL}, "fields": {jiraFields}, "maxResults": {"100"}}
 
 	asked := map[string]bool{}
 	for !asked[query.Encode()] && len(asked) < rest.MaxPages {
@@ -159,7 +149,7 @@ func (j *Jira) search(ctx context.Context, cloud bool) (tickets []ticket, err er
 			return tickets, nil
 		}
 	}
-	return nil, stage.Stopf(stage.Unavailable, "source %s: Jira's pages do not end", j.Title).
+	return nil, stage.Stopf(stage.Unavailable, "source %s: Jira's pages do not end", j.Spec.Name).
 		Hintf("narrow the jql, or try later")
 }
 
@@ -206,15 +196,16 @@ func (j *Jira) item(t ticket) *Item {
 		Name:   t.Key,
 		Title:  t.Fields.Summary,
 		Body:   body,
-		URL:    j.Site + "/browse/" + t.Key,
+		URL:    j.Spec.URL + "/browse/" + t.Key,
 		Closed: j.closed(t.Fields.Status),
 		Labels: t.Fields.Labels,
 		Needs:  dependsOn(body),
 	}
 
+	item.created, _ = parseTime(t.Fields.Created) // One with no date comes first.
 	item.rank, _ = rankOf(t.Fields.Priority.Name)
 	item.readLabels()
-	item.PassComments = j.PassComments
+	item.PassComments = j.Spec.Comments
 
 	for _, link := range t.Fields.IssueLinks {
 		if other := link.dependency(); other != nil {
@@ -309,17 +300,17 @@ func (j *Jira) Close(ctx context.Context, item *Item) error {
 	}
 	return stage.Stopf(stage.Blocked, "it is merged, but no one transition closes it; Jira offers: %s",
 		cmp.Or(text.List(names), "none")).
-		Hintf("close it yourself or set `done:` on source %s", j.Title).Again()
+		Hintf("close it yourself or set `done:` on source %s", j.Spec.Name).Again()
 }
 
 // closing picks the transition that the user named, or the one called Done, or the only one that says as much.
 func (j *Jira) closing(offered []transition) (transition, bool) {
 	var finishing []transition
 	for _, t := range offered {
-		if t.isCalled(cmp.Or(j.Done, "Done")) && (j.Done != "" || !saysDropped.MatchString(t.Name)) {
+		if t.isCalled(cmp.Or(j.Spec.Done, "Done")) && (j.Spec.Done != "" || !saysDropped.MatchString(t.Name)) {
 			return t, true
 		}
-		if j.Done == "" && t.finishes() {
+		if j.Spec.Done == "" && t.finishes() {
 			finishing = append(finishing, t)
 		}
 	}

@@ -7,43 +7,26 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
-
-// A dated is an item with what its age is told by.
-type dated struct {
-	item    *Item
-	created time.Time
-	// key is the item's name with its numbers padded, which puts item-2 before item-10.
-	key string
-}
 
 var digits = regexp.MustCompile(`\d+`)
 
-func newDated(item *Item, created time.Time) dated {
+// sortForWork sorts by priority, then oldest first, and then by name, with item-2 before item-10.
+func sortForWork(items []*Item) {
 	pad := func(n string) string { return strings.Repeat("0", max(12-len(n), 0)) + n }
-	return dated{item: item, created: created, key: digits.ReplaceAllStringFunc(item.Name, pad)}
-}
+	padded := map[*Item]string{}
+	for _, item := range items {
+		padded[item] = digits.ReplaceAllStringFunc(item.Name, pad)
+	}
 
-// inOrderOfWork sorts by priority, and then oldest first.
-func inOrderOfWork(list []dated) []*Item {
-	slices.SortFunc(list, func(a, b dated) int {
+	slices.SortFunc(items, func(a, b *Item) int {
 		return cmp.Or(
-			cmp.Compare(a.item.rank, b.item.rank),
+			cmp.Compare(a.rank, b.rank),
 			a.created.Compare(b.created),
-			strings.Compare(a.key, b.key),
-			strings.Compare(a.item.Name, b.item.Name),
+			strings.Compare(padded[a], padded[b]),
+			strings.Compare(a.Name, b.Name),
 		)
 	})
-	return itemsOf(list)
-}
-
-func itemsOf(list []dated) []*Item {
-	items := make([]*Item, len(list))
-	for i := range list {
-		items[i] = list[i].item
-	}
-	return items
 }
 
 // A rank is a priority. A lower one is worked on first, and an item that gives none has 0.

@@ -19,12 +19,9 @@ import (
 	"loopty/internal/stage"
 )
 
-// TokenVariables names every variable that may hold a forge's or Jira's token.
-var TokenVariables = secret.ForgeTokens
-
 // A Login makes clients that carry the user's tokens.
 type Login struct {
-	// Tokens holds the values of TokenVariables.
+	// Tokens has the forges' and Jira's tokens, by the names of their variables.
 	Tokens map[string]string
 	// Named holds the addresses that the user chose, and no tracked file. A token may go to their hosts.
 	Named []string
@@ -34,10 +31,10 @@ type Login struct {
 	Pause func(ctx context.Context, d time.Duration, why string) error
 }
 
-// Tokens reads TokenVariables from the environment.
+// Tokens reads the tokens from the environment.
 func Tokens() map[string]string {
 	tokens := map[string]string{}
-	for _, name := range TokenVariables {
+	for _, name := range secret.ForgeTokens {
 		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
 			tokens[name] = value
 		}

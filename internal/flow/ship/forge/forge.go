@@ -17,7 +17,7 @@ type Forge interface {
 	Merge(ctx context.Context, p Pull, method string) error
 }
 
-// A Hosted forge also has drafts, reviewers and CI.
+// A Hosted forge also has drafts and threads. Its CI is read through the Host.
 type Hosted interface {
 	Forge
 
@@ -32,11 +32,6 @@ type Hosted interface {
 	Reply(ctx context.Context, p Pull, t Thread, body string) error
 	// Resolve marks a thread as settled.
 	Resolve(context.Context, Thread) error
-
-	// Log returns a job's log up to the end of its failure, or "" where there is none to be had.
-	Log(ctx context.Context, head string, j Job) string
-	// Rerun starts failed jobs again. It reports false if the forge or the token cannot start them all.
-	Rerun(ctx context.Context, head string, failed []Job) (bool, error)
 }
 
 // ErrNotYet wraps a refusal to merge that a later poll may explain or outlive.

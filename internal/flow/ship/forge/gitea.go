@@ -103,36 +103,6 @@ func (g gitea) Ready(ctx context.Context, p Pull) error {
 	return g.host.API.Call(ctx, http.MethodPatch, g.host.Path("/pulls/%d", p.Number), edit, nil)
 }
 
-// behind finds the job that a status stands for, since a job of Gitea Actions shows only as a status that links to it.
-// It returns the zero Job if there is none, or if the token may not list them.
-func (g gitea) behind(ctx context.Context, head string, status Job) Job {
-	page := giteaRun.FindStringIndex(status.URL)
-	if status.Run == 0 || page == nil {
-		return Job{}
-	}
-
-	jobs, _ := g.host.actionsJobs(ctx, head)
-	for _, job := range jobs {
-		if job.ID != 0 && strings.HasSuffix(job.URL, status.URL[page[0]:]) {
-			return job
-		}
-	}
-	return Job{}
-}
-
-func (g gitea) Log(ctx context.Context, head string, status Job) string {
-	return g.host.log(ctx, g.behind(ctx, head, status))
-}
-
-// Rerun is declined before Gitea 1.26, which brought the call.
-func (g gitea) Rerun(ctx context.Context, head string, failed []Job) (bool, error) {
-	var jobs []Job
-	for _, status := range failed {
-		jobs = append(jobs, g.behind(ctx, head, status))
-	}
-	return g.host.rerun(ctx, jobs)
-}
-
 func (g gitea) Merge(ctx context.Context, p Pull, method string) error {
 	merge := struct {
 		Do   string `json:"Do"`

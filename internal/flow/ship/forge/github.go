@@ -70,12 +70,6 @@ func (g github) Resolve(ctx context.Context, t Thread) error {
 	return g.host.graphQL(ctx, resolveMutation, variables{ID: t.ID}, nil)
 }
 
-func (g github) Log(ctx context.Context, _ string, j Job) string { return g.host.log(ctx, j) }
-
-func (g github) Rerun(ctx context.Context, _ string, failed []Job) (bool, error) {
-	return g.host.rerun(ctx, failed)
-}
-
 func (g github) Merge(ctx context.Context, p Pull, method string) error {
 	if p.Queue {
 		return g.mergeLater(ctx, enqueueMutation, variables{ID: p.ID, Head: p.Head})
@@ -205,11 +199,6 @@ func (h *Host) graphRefusal(reply graphReply) *graphError {
 	stop := stage.Stopf(reason, "GitHub: %s", text.Line(secret.Redact(message), 400)).
 		Hintf("check the token's permissions on %s", h.Repo)
 
-	refusal := &graphError{stop: stop, onlyJobs: true}
-	for _, e := range reply.Errors {
-		if !e.concerns("statusCheckRollup") {
-			refusal.onlyJobs = false
-		}
-	}
-	return refusal
+	isOther := func(e graphFault) bool { return !e.concerns("statusCheckRollup") }
+	return &graphError{stop: stop, onlyJobs: !slices.ContainsFunc(reply.Errors, isOther)}
 }

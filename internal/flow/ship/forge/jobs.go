@@ -180,10 +180,32 @@ func (j Job) givesWayTo(other Job) bool {
 	return other.ID > j.ID
 }
 
-// rerun starts the failed jobs of the forge's own CI again.
-func (h *Host) rerun(ctx context.Context, failed []Job) (bool, error) {
+// behind finds the job that a status stands for, since a job of Gitea Actions shows only as a status that links to it.
+// It returns the zero Job if there is none, or if the token may not list them. GitHub's jobs stand for themselves.
+func (h *Host) behind(ctx context.Context, head string, status Job) Job {
+	if !h.Gitea {
+		return status
+	}
+	page := giteaRun.FindStringIndex(status.URL)
+	if status.Run == 0 || page == nil {
+		return Job{}
+	}
+
+	jobs, _ := h.actionsJobs(ctx, head)
+	for _, job := range jobs {
+		if job.ID != 0 && strings.HasSuffix(job.URL, status.URL[page[0]:]) {
+			return job
+		}
+	}
+	return Job{}
+}
+
+// Rerun starts the failed jobs of the forge's own CI again. It reports false if the forge or the token cannot start
+// them all. Gitea has the call from version 1.26.
+func (h *Host) Rerun(ctx context.Context, head string, failed []Job) (bool, error) {
 	var runs []int64
 	for _, job := range failed {
+		job = h.behind(ctx, head, job)
 		if job.Run == 0 {
 			return false, nil
 		}
@@ -209,8 +231,9 @@ func unlessDeclined(err error) error {
 	return err
 }
 
-// log returns an Actions job's log up to the end of its failure, or "" if it cannot be had.
-func (h *Host) log(ctx context.Context, j Job) string {
+// Log returns an Actions job's log up to the end of its failure, or "" if it cannot be had.
+func (h *Host) Log(ctx context.Context, head string, j Job) string {
+	j = h.behind(ctx, head, j)
 	if j.Run == 0 || j.ID == 0 {
 		return ""
 	}

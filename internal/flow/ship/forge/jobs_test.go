@@ -94,7 +94,7 @@ func TestGiteaRerunsAndResolvesWhereItHasTheCalls(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if started, err := host.Forge().Rerun(t.Context(), "abc", failed); !started || err != nil {
+	if started, err := host.Rerun(t.Context(), "abc", failed); !started || err != nil {
 		t.Errorf("started: %t, %v", started, err)
 	}
 	if err := host.Forge().Resolve(t.Context(), Thread{Comments: []Comment{{ID: "c12"}}}); err != nil {

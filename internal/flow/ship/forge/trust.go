@@ -44,7 +44,14 @@ func (h *Host) canWrite(ctx context.Context, login string) (bool, error) {
 		return can, nil
 	}
 
-	can, err := h.askCanWrite(ctx, login)
+	var reply struct{ Permission string }
+	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
+	can := slices.Contains([]string{"write", "admin", "owner"}, reply.Permission)
+
+	// This refusal is about the token: GitHub shows permissions only to writers, and Gitea only to admins.
+	if rest.Status(err) == http.StatusForbidden {
+		can, err = h.assignable(ctx, login)
+	}
 	status := rest.Status(err)
 	if err != nil && status != http.StatusNotFound && status != http.StatusForbidden {
 		return false, err
@@ -52,17 +59,6 @@ func (h *Host) canWrite(ctx context.Context, login string) (bool, error) {
 
 	h.writers[login] = can
 	return can, nil
-}
-
-func (h *Host) askCanWrite(ctx context.Context, login string) (bool, error) {
-	var reply struct{ Permission string }
-	err := h.API.Get(ctx, h.Path("/collaborators/%s/permission", url.PathEscape(login)), &reply)
-
-	// This refusal is about the token: GitHub shows permissions only to writers, and Gitea only to admins.
-	if rest.Status(err) == http.StatusForbidden {
-		return h.assignable(ctx, login)
-	}
-	return slices.Contains([]string{"write", "admin", "owner"}, reply.Permission), err
 }
 
 // assignable reports whether a user can be assigned issues, which both forges tell anyone.
@@ -99,6 +95,7 @@ func (h *Host) vouch(ctx context.Context, comments []Comment) error {
 	return nil
 }
 
+// vouchAll vouches for all that has been said on a pull request.
 func (h *Host) vouchAll(ctx context.Context, p Pull) error {
 	streams := [][]Comment{p.Comments, p.Reviews}
 	for _, t := range p.Threads {
