@@ -69,6 +69,8 @@ type Report struct {
 	verdict string
 	// rows has every iteration.
 	rows []Row
+	// checkSeconds is how long the checks of their work took.
+	checkSeconds int
 	// unpriced counts the iterations of unknown cost.
 	unpriced int
 }
@@ -95,6 +97,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 	for i, e := range entries {
 		row := newRow(e)
 		r.Seconds += text.OrZero(e.Seconds)
+		r.checkSeconds += text.OrZero(e.CheckSeconds)
 		r.Cost = journal.AddCost(r.Cost, row.Cost)
 		if row.Cost == nil {
 			r.unpriced++
@@ -136,12 +139,18 @@ func (r Report) Progress() string {
 	return fmt.Sprintf("%s tasks done; the current one is: %s", r.Tasks, line(*r.Task))
 }
 
-// Time is how long the iterations took.
-func (r Report) Time() string { return text.Seconds(r.Seconds) }
+// Time says what was timed, since the journal has no times for set-ups or waits.
+func (r Report) Time() string {
+	spent := text.Seconds(r.Seconds) + " of agent time"
+	if r.checkSeconds > 0 {
+		spent += " and " + text.Seconds(r.checkSeconds) + " of checks"
+	}
+	return spent
+}
 
 // Spend says what the run cost, and how much of that is not known.
 func (r Report) Spend() string {
-	spend := fmt.Sprintf("%s in %s", text.Count(r.Iterations, "iteration"), r.Time())
+	spend := fmt.Sprintf("%s, %s", text.Count(r.Iterations, "iteration"), r.Time())
 	if r.Tokens != nil {
 		spend += ", " + text.Count(*r.Tokens, "token")
 	}

@@ -21,6 +21,7 @@ func minimized(scores ...float64) (entries []stage.Entry) {
 			Baseline:     new(best),
 			Cost:         new(0.25),
 			Seconds:      new(60),
+			CheckSeconds: new(5),
 			FilesChanged: new(1),
 			Insertions:   new(2),
 			Deletions:    new(3),
@@ -60,7 +61,7 @@ func TestMarkdownInOrder(t *testing.T) {
 		"## What landed", "| 5 | Try 800 | a1b2c3d | 1 file +2 -3 | 800 |",
 		"## What was rejected", "| 2 | Try 950 | metric: no gain | `git merge --squash refs/loopty/default/2` |",
 		"## Checks", "| verify: make test | 6 | 0 | passed (4s) |", "| metric | 2 | 4 |",
-		"## Spend", "6 iterations in 6m, $1.50.",
+		"## Spend", "6 iterations, 6m of agent time and 30s of checks, $1.50.",
 	} {
 		_, after, found := strings.Cut(rest, want)
 		if !found {
