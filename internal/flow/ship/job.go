@@ -187,6 +187,10 @@ func (j *Job) Build(ctx context.Context, run command.Session, build func() error
 
 // Text is an item as an agent is given it. Comments are in it only where the source asks for them.
 func Text(ctx context.Context, item *backlog.Item) (string, error) {
+	if item.Unreadable != "" && !item.Closed {
+		return "", stage.Stopf(stage.Usage, "%s: %s", item.ID(), item.Unreadable).Hintf("correct the item").Again()
+	}
+
 	var said []string
 	if tracker, isTicket := item.Source.(backlog.Tracker); isTicket && item.PassComments {
 		comments, err := tracker.Comments(ctx, item)
@@ -194,7 +198,7 @@ func Text(ctx context.Context, item *backlog.Item) (string, error) {
 			return "", err
 		}
 		for _, c := range comments {
-			said = append(said, c.Author+": "+c.Body)
+			said = append(said, text.Clean(c.Author+": "+c.Body))
 		}
 	}
 

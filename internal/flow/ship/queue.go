@@ -106,7 +106,7 @@ func (q *Queue) turnOf(ctx context.Context, row Row, self string) (turn, error) 
 	canBegin := row.Status == Ready && q.Pick
 
 	switch {
-	case r.Item == "" && !canBegin:
+	case r.Item == "" && !canBegin, row.item.Unreadable != "" && row.Status != Closed:
 		return never, nil
 	case row.Status == Parked:
 		// Its turn is never until a writer answers, so that a queue with nothing else to do comes to an end.

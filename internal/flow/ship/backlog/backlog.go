@@ -42,6 +42,8 @@ type Item struct {
 	Needs []Need
 	// Problems says what is wrong with the item or its references. Any one blocks it.
 	Problems []string
+	// Unreadable is the problem, if there is one, that leaves the item with no text to give an agent.
+	Unreadable string
 
 	// DependsOn has the ids of Needs, once the item is linked.
 	DependsOn []string
@@ -58,6 +60,19 @@ type Need struct {
 
 // ID is the item's name across all sources.
 func (i *Item) ID() string { return i.Source.Name() + ":" + i.Name }
+
+// refuse notes why the item's text cannot be used.
+func (i *Item) refuse(why string) {
+	i.Unreadable = why
+	i.Problems = append(i.Problems, why)
+}
+
+// checkText refuses a ticket that is not text, as a file or a goal would be refused.
+func (i *Item) checkText() {
+	if strings.ContainsRune(i.Title+i.Body, 0) {
+		i.refuse("not text: it holds NUL bytes")
+	}
+}
 
 // Blocked says why the item cannot be started, or returns "".
 func (i *Item) Blocked() string {

@@ -263,3 +263,15 @@ func TestSpecs(t *testing.T) {
 		}
 	}
 }
+
+func TestTicketWithANULByteIsUnreadable(t *testing.T) {
+	var raw ticket
+	raw.Fields.Description = "a\x00b"
+	fromForge, _ := new(Issues).item(t.Context(), issue{Title: "a\x00b"})
+
+	for _, item := range []*Item{fromForge, new(Jira).item(raw)} {
+		if item.Unreadable == "" || !strings.Contains(item.Blocked(), "NUL") {
+			t.Errorf("got %+v", item)
+		}
+	}
+}

@@ -128,9 +128,10 @@ func (s *Issues) item(ctx context.Context, raw issue) (*Item, error) {
 		item.Labels = append(item.Labels, label.Name)
 	}
 	item.readLabels()
+	item.checkText()
 	item.PassComments = s.Spec.Comments
 	if raw.Pull != nil {
-		item.Problems = []string{"it is a pull request, not an issue"}
+		item.Problems = append(item.Problems, "it is a pull request, not an issue")
 	}
 
 	if raw.Dependencies.Total == 0 || item.Closed {

@@ -205,6 +205,7 @@ func (j *Jira) item(t ticket) *Item {
 	item.created, _ = parseTime(t.Fields.Created) // One with no date comes first.
 	item.rank, _ = rankOf(t.Fields.Priority.Name)
 	item.readLabels()
+	item.checkText()
 	item.PassComments = j.Spec.Comments
 
 	for _, link := range t.Fields.IssueLinks {

@@ -173,13 +173,12 @@ func (m *Markdown) Get(_ context.Context, name string) (*Item, error) {
 func (m *Markdown) read(name string) (f file) {
 	path := m.paths[name]
 
-	source, err := m.source(path)
-	if err == nil {
-		f, err = parseFile(source)
-	}
-	if err != nil {
-		why := strings.TrimPrefix(err.Error(), filepath.Join(m.Repo.Root, path)+": ")
-		f.item.Problems = append(f.item.Problems, path+": "+why)
+	var wrong error
+	source, unread := m.source(path)
+	if unread != nil {
+		f.item.refuse(path + ": " + strings.TrimPrefix(unread.Error(), filepath.Join(m.Repo.Root, path)+": "))
+	} else if f, wrong = parseFile(source); wrong != nil {
+		f.item.Problems = append(f.item.Problems, path+": "+wrong.Error())
 	}
 
 	f.item.Source = m
