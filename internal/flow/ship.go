@@ -61,24 +61,20 @@ func Ship(host command.Host) cli.Command {
 		ReadsFiles: true,
 		RunName:    "ship",
 		Action: func(ctx context.Context, in *cli.Invocation) error {
-			if choice.All {
-				return shipAll(ctx, in, s, choice.Force)
+			if !choice.All {
+				return shipOne(ctx, host, in, s, choice.Force)
 			}
-			return shipOne(ctx, host, in, s, choice.Force)
+			if len(in.Operands) > 0 || choice.Force {
+				return stage.Stopf(stage.Usage, "--all takes neither an item nor --force").Hintf("ship that item by itself")
+			}
+
+			l, err := newLane(ctx, in, s, true)
+			if err != nil {
+				return err
+			}
+			return newPool(in, s, []*lane{l}).run(ctx, false)
 		},
 	}
-}
-
-func shipAll(ctx context.Context, in *cli.Invocation, s *shipSettings, force bool) error {
-	if len(in.Operands) > 0 || force {
-		return stage.Stopf(stage.Usage, "--all takes neither an item nor --force").Hintf("ship that item by itself")
-	}
-
-	l, err := newLane(ctx, in, s, true)
-	if err != nil {
-		return err
-	}
-	return newPool(in, s, []*lane{l}).run(ctx, false)
 }
 
 // open checks the settings, and opens the backlog that they name.
@@ -141,7 +137,13 @@ func shipOne(ctx context.Context, host command.Host, in *cli.Invocation, s *ship
 		Queued:   queued,
 		Warn:     in.UI.Warn,
 		Host:     builder.run,
-		Discard:  func(branch string) error { return discardRun(in, branch) },
+		Discard: func(branch string) error {
+			kept, err := workspace.Discard(in.Project, in.Project.Run(branch))
+			if kept != "" {
+				in.UI.Say("the uncommitted files of its worktree are kept at %s", kept)
+			}
+			return err
+		},
 	})
 
 	switch {
@@ -157,11 +159,7 @@ func shipOne(ctx context.Context, host command.Host, in *cli.Invocation, s *ship
 	_ = os.Unsetenv(queuedVariable)
 	in.Events.Begin(job.Branch)
 	in.Events.Notify = s.loop.Notify
-	return endOfJob(in, job, queued, job.Ship(ctx))
-}
-
-// endOfJob prints the pull request's address, and returns how the command ends.
-func endOfJob(in *cli.Invocation, job *ship.Job, queued bool, ending error) error {
+	ending := job.Ship(ctx)
 	if queued {
 		in.Closing = nil // Advice on one run is noise among many.
 	}
@@ -180,14 +178,6 @@ func endOfJob(in *cli.Invocation, job *ship.Job, queued bool, ending error) erro
 		printResult(in, job.URL)
 	}
 	return ending
-}
-
-func discardRun(in *cli.Invocation, branch string) error {
-	kept, err := workspace.Discard(in.Project, in.Project.Run(branch))
-	if kept != "" {
-		in.UI.Say("the uncommitted files of its worktree are kept at %s", kept)
-	}
-	return err
 }
 
 type watchSettings struct {

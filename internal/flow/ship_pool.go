@@ -60,7 +60,7 @@ func (p *pool) run(ctx context.Context, forever bool) error {
 func (p *pool) fill(ctx context.Context, capped bool) (pending bool, pace time.Duration) {
 	pace = time.Hour
 	for _, l := range p.lanes {
-		if l.halt != nil || ctx.Err() != nil || p.isFull() {
+		if l.halt != nil || ctx.Err() != nil || p.busy == p.settings.pool.Jobs {
 			continue
 		}
 
@@ -75,15 +75,13 @@ func (p *pool) fill(ctx context.Context, capped bool) (pending bool, pace time.D
 	return pending, pace
 }
 
-func (p *pool) isFull() bool { return p.busy == p.settings.pool.Jobs }
-
 func (p *pool) startItems(ctx context.Context, l *lane, capped bool) {
 	for _, id := range l.plan.Start {
 		if p.settings.loop.DryRun {
 			p.ui.Result(l.prefix + id)
 			continue
 		}
-		if p.isFull() || l.running[id] || l.halt != nil || capped {
+		if p.busy == p.settings.pool.Jobs || l.running[id] || l.halt != nil || capped {
 			continue
 		}
 
@@ -133,10 +131,17 @@ func (p *pool) await(ctx context.Context, pace time.Duration) {
 	}
 }
 
+// openRows returns the items that the lanes could yet work on, as last planned.
 func (p *pool) openRows() []ship.Row {
 	var rows []ship.Row
 	for _, l := range p.lanes {
-		rows = append(rows, l.openRows()...)
+		for _, row := range l.plan.Rows {
+			begun := row.Status == ship.Claimed || row.Status == ship.Parked
+			if begun || (l.queue.Pick && row.Status != ship.Closed) {
+				row.ID = l.prefix + row.ID
+				rows = append(rows, row)
+			}
+		}
 	}
 	return rows
 }
@@ -204,18 +209,15 @@ func newLane(ctx context.Context, in *cli.Invocation, s *shipSettings, pick bool
 		return nil, err
 	}
 
-	return &lane{
+	l := &lane{
 		queue:   &ship.Queue{Project: p, Settings: s.ship, Pick: pick},
 		project: in.Project,
-		flags:   childFlags(in, s),
-		env:     childEnv(in),
+		flags:   []string{"--all=false"},
+		env:     []string{queuedVariable + "=1"},
 		running: map[string]bool{},
 		failed:  map[string]int{},
-	}, nil
-}
+	}
 
-func childFlags(in *cli.Invocation, s *shipSettings) []string {
-	flags := []string{"--all=false"}
 	for name, values := range in.Layers.Flags {
 		switch name {
 		case "all", "pick":
@@ -224,21 +226,17 @@ func childFlags(in *cli.Invocation, s *shipSettings) []string {
 			values = s.ship.Skills
 		}
 		for _, value := range values {
-			flags = append(flags, "--"+name+"="+anchored(in, name, value))
+			l.flags = append(l.flags, "--"+name+"="+anchored(in, name, value))
 		}
 	}
-	return flags
-}
 
-func childEnv(in *cli.Invocation) []string {
-	env := []string{queuedVariable + "=1"}
 	for _, setting := range in.Settings {
 		value := os.Getenv(setting.Variable())
 		if whole := anchored(in, setting.Name, value); whole != value {
-			env = append(env, setting.Variable()+"="+whole)
+			l.env = append(l.env, setting.Variable()+"="+whole)
 		}
 	}
-	return env
+	return l, nil
 }
 
 // anchored makes a path that starts where the user is absolute, since a child starts in the project's folder.
@@ -355,17 +353,4 @@ func (l *lane) ended(child shipped) {
 	if child.exit != 0 {
 		l.failed[child.id] = child.exit
 	}
-}
-
-// openRows returns the items that the lane could yet work on, as last planned.
-func (l *lane) openRows() []ship.Row {
-	var rows []ship.Row
-	for _, row := range l.plan.Rows {
-		begun := row.Status == ship.Claimed || row.Status == ship.Parked
-		if begun || (l.queue.Pick && row.Status != ship.Closed) {
-			row.ID = l.prefix + row.ID
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }

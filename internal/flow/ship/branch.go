@@ -2,6 +2,7 @@ package ship
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -307,7 +308,12 @@ func (b *branch) push(ctx context.Context, verified proof, before func(context.C
 
 	err = shared.Push(ctx, head, b.name)
 	if isReason(err, stage.Git) {
-		return b.refused(ctx, tip, err)
+		// The claim has just gone to the same remote with the same login. So the refusal is of these commits, as of
+		// a workflow that the token may not change: the item is parked, and others can go on. The claim forgets the
+		// commits, so that a person may rewrite them.
+		var parked error = stage.Stopf(stage.Blocked, "its push was refused: %v", err).
+			Hintf("allow what was refused, or change the commits of %s in the clone that made them", b.name)
+		return cmp.Or(b.claim.note(ctx, func(r *record) { r.forgetHead(tip) }), parked)
 	}
 	if err != nil {
 		return err
@@ -316,19 +322,6 @@ func (b *branch) push(ctx context.Context, verified proof, before func(context.C
 		b.runner.Say("pushed %.7s to %s", head, b.name)
 	}
 	return nil
-}
-
-// refused parks an item whose push was turned down, which left the remote branch at tip.
-//
-// The claim has just gone to the same remote with the same login. So the refusal is of these commits, as of a workflow
-// that the token may not change, and other items can go on. The claim forgets them, so that a person may rewrite them.
-func (b *branch) refused(ctx context.Context, tip string, refusal error) error {
-	err := b.claim.note(ctx, func(r *record) { r.forgetHead(tip) })
-	if err != nil {
-		return err
-	}
-	return stage.Stopf(stage.Blocked, "its push was refused: %v", refusal).
-		Hintf("allow what was refused, or change the commits of %s in the clone that made them", b.name)
 }
 
 // deleteRemote removes the remote branch, unless it has moved on from the commit that was merged.

@@ -46,7 +46,12 @@ func (l *landing) awaitPeople(ctx context.Context) (stage.Verdict, error) {
 
 	switch {
 	case l.settings.Merge == mergeManually && !l.project.hosted():
-		return passed, l.leaveToUser()
+		// The run ends with a local branch, which there is no forge to watch.
+		waiting := "ready on " + l.Branch
+		stop := stage.Stopf(stage.Blocked, "%s is %s", l.ID(), waiting).
+			Hintf("read it with `git diff %s...%s`, and merge it with `loopty ship %s --merge when-green`",
+				l.project.baseName(), l.Branch, text.Quote(l.ID()))
+		return passed, l.wait.depart(stop, waiting, l.wait.fingerprint(nil))
 	case l.settings.Merge == mergeManually:
 		const hint = "merge it, then run the same command again to close the item"
 		return l.wait.forPerson("waiting for a person to merge "+url, hint, nil)
@@ -61,17 +66,6 @@ func (l *landing) awaitPeople(ctx context.Context) (stage.Verdict, error) {
 		return l.gate(ctx, beforeMerge, "", why)
 	}
 	return passed, nil
-}
-
-// leaveToUser ends the run with a local branch, which there is no forge to watch.
-func (l *landing) leaveToUser() error {
-	id := l.claim.id
-	waiting := "ready on " + l.branch.name
-
-	stop := stage.Stopf(stage.Blocked, "%s is %s", id, waiting).
-		Hintf("read it with `git diff %s...%s`, and merge it with `loopty ship %s --merge when-green`",
-			l.project.baseName(), l.branch.name, text.Quote(id))
-	return l.wait.depart(stop, waiting, l.wait.fingerprint(nil))
 }
 
 // needsApproval says why a person must approve the merge, or returns "".
@@ -135,8 +129,10 @@ func (l *landing) mergeNow(ctx context.Context) (stage.Verdict, error) {
 	switch {
 	case errors.Is(err, forge.ErrBehind) && !l.branch.has(l.project.base()):
 		return passed, l.branch.leaveForBase(l.project.base())
-	case errors.Is(err, forge.ErrNotYet):
-		return l.notMerged(err.Error())
+	case errors.Is(err, forge.ErrNotYet) && l.wait.hasQuickTry("merge "+l.pull.state.Head):
+		return l.wait.again(time.Second), nil // The next poll may explain why.
+	case errors.Is(err, forge.ErrNotYet): // The same head keeps being refused, so a person must look.
+		return l.wait.forPerson(err.Error(), "see why on "+l.pull.state.URL, nil)
 	case err != nil:
 		return passed, err
 	case l.pull.state.Queue:
@@ -145,14 +141,6 @@ func (l *landing) mergeNow(ctx context.Context) (stage.Verdict, error) {
 
 	l.pull.state.State = forge.Merged
 	return passed, nil
-}
-
-// notMerged polls again at once, which may explain why. If the same head keeps being refused, a person must look.
-func (l *landing) notMerged(why string) (stage.Verdict, error) {
-	if l.wait.hasQuickTry("merge " + l.pull.state.Head) {
-		return l.wait.again(time.Second), nil
-	}
-	return l.wait.forPerson(why, "see why on "+l.pull.state.URL, nil)
 }
 
 // noteEnqueued records that the head is in the merge queue, whether loopty or auto-merge put it there.

@@ -153,13 +153,13 @@ func (p *Project) CanOpenPull(ctx context.Context) error {
 
 // OpenPull pushes a finished branch and returns its pull request's URL. It neither merges nor forces.
 // It comes after CanOpenPull, which also finds the fork.
-func (p *Project) OpenPull(ctx context.Context, proposal Proposal) (string, error) {
-	var pull forge.Pull
-	err := persist(ctx, p.login, func() (err error) {
-		pull, err = p.propose(ctx, proposal)
+func (p *Project) OpenPull(ctx context.Context, proposal Proposal) (url string, err error) {
+	err = persist(ctx, p.login, func() error {
+		pull, err := p.propose(ctx, proposal)
+		url = pull.URL
 		return err
 	})
-	return pull.URL, err
+	return url, err
 }
 
 func (p *Project) propose(ctx context.Context, proposal Proposal) (forge.Pull, error) {

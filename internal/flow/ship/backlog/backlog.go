@@ -183,28 +183,19 @@ func (b Backlog) locate(ref string, from Source) (Source, string, error) {
 	matches := b.matching(ref)
 	switch len(matches) {
 	case 0:
-		return nil, "", b.whyNot(ref)
+		// It may be a name that several files share.
+		for _, source := range b {
+			if files, isFiles := source.(*Markdown); isFiles && len(files.knownAs(ref)) > 1 {
+				return nil, "", fmt.Errorf("could be %s", strings.Join(files.knownAs(ref), " or "))
+			}
+		}
+		return nil, "", errUnknown
 	case 1:
 		return matches[0], matches[0].Match(ref), nil
 	}
 
 	one, other := matches[0], matches[1]
 	return nil, "", fmt.Errorf("could be %s:%s or %s:%s", one.Name(), one.Match(ref), other.Name(), other.Match(ref))
-}
-
-// whyNot explains a reference that no source matches. It may be one that several files share.
-func (b Backlog) whyNot(ref string) error {
-	for _, source := range b {
-		files, isFiles := source.(*Markdown)
-		if !isFiles {
-			continue
-		}
-
-		if names := files.knownAs(ref); len(names) > 1 {
-			return fmt.Errorf("could be %s", strings.Join(names, " or "))
-		}
-	}
-	return errUnknown
 }
 
 // Named returns the source that a reference such as github:12 starts with, or nil, and the rest.

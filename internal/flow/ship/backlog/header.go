@@ -182,17 +182,8 @@ func (f *file) set(field field) error {
 		}
 		f.item.created, err = parseTime(value)
 		return err
-	}
 
-	f.setOptional(field.name(), values)
-	return misspelled(field.key.Value)
-}
-
-// setOptional takes in the keys that other tools fill in many ways. A value that cannot be read does no harm.
-func (f *file) setOptional(name string, values []string) {
-	value := strings.Join(values, ", ")
-
-	switch name {
+	// Other tools fill in the rest in many ways. A value that cannot be read does no harm.
 	case "id":
 		f.id = value
 	case "priority":
@@ -205,6 +196,7 @@ func (f *file) setOptional(name string, values []string) {
 		created, _ := parseTime(value)
 		f.item.created = cmp.Or(f.item.created, created)
 	}
+	return misspelled(field.key.Value)
 }
 
 // misspelled refuses a key that was probably meant as a dependency, which would otherwise be lost in silence.

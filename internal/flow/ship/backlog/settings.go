@@ -78,18 +78,36 @@ func Specs(node *yaml.Node) ([]Spec, error) {
 }
 
 // readSpec reads one entry. Its errors start with a line number.
-func readSpec(entry *yaml.Node) (Spec, error) {
-	values, err := specValues(entry)
-	if err != nil {
-		return Spec{}, err
+func readSpec(entry *yaml.Node) (_ Spec, err error) {
+	if entry.Kind != yaml.MappingNode {
+		return Spec{}, fmt.Errorf("%d: a source needs keys, such as `type:`", entry.Line)
+	}
+
+	values := map[string]string{}
+	for pair := range slices.Chunk(entry.Content, 2) {
+		key := pair[0]
+
+		given, err := text.Strings(pair[1])
+		if err != nil || len(given) > 1 {
+			return Spec{}, fmt.Errorf("%d: %s takes one value", key.Line, key.Value)
+		}
+		values[text.Key(key.Value)] = strings.TrimSpace(strings.Join(given, ""))
 	}
 
 	kind := strings.ToLower(values["type"])
 	if kind == "" && values["path"] != "" {
 		kind = "markdown"
 	}
-	if err := checkKeys(entry, kind); err != nil {
-		return Spec{}, err
+	keys, known := sourceKeys[kind]
+	if !known {
+		return Spec{}, fmt.Errorf("%d: a source's type is markdown, github, gitea or jira, not %q", entry.Line, kind)
+	}
+
+	for pair := range slices.Chunk(entry.Content, 2) {
+		if key := pair[0]; !slices.Contains(keys, text.Key(key.Value)) {
+			takes := strings.Join(keys, ", ")
+			return Spec{}, fmt.Errorf("%d: unknown key %q: a %s source takes %s", key.Line, key.Value, kind, takes)
+		}
 	}
 
 	s := Spec{
@@ -115,40 +133,6 @@ func readSpec(entry *yaml.Node) (Spec, error) {
 		return s, fmt.Errorf("%d: %w", entry.Line, err)
 	}
 	return s, nil
-}
-
-func specValues(entry *yaml.Node) (map[string]string, error) {
-	if entry.Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("%d: a source needs keys, such as `type:`", entry.Line)
-	}
-
-	values := map[string]string{}
-	for pair := range slices.Chunk(entry.Content, 2) {
-		key := pair[0]
-
-		given, err := text.Strings(pair[1])
-		if err != nil || len(given) > 1 {
-			return nil, fmt.Errorf("%d: %s takes one value", key.Line, key.Value)
-		}
-		values[text.Key(key.Value)] = strings.TrimSpace(strings.Join(given, ""))
-	}
-	return values, nil
-}
-
-func checkKeys(entry *yaml.Node, kind string) error {
-	keys, known := sourceKeys[kind]
-	if !known {
-		return fmt.Errorf("%d: a source's type is markdown, github, gitea or jira, not %q", entry.Line, kind)
-	}
-
-	for pair := range slices.Chunk(entry.Content, 2) {
-		key := pair[0]
-		if !slices.Contains(keys, text.Key(key.Value)) {
-			takes := strings.Join(keys, ", ")
-			return fmt.Errorf("%d: unknown key %q: a %s source takes %s", key.Line, key.Value, kind, takes)
-		}
-	}
-	return nil
 }
 
 // filePattern takes a path that is neither a pattern nor a Markdown file for a folder.

@@ -34,16 +34,14 @@ func (c connection[T]) advance(cursor *string) bool {
 	return c.PageInfo.HasNextPage
 }
 
-type graphAuthor struct {
-	Type  string `json:"__typename"`
-	Login string
-}
-
 type graphComment struct {
 	ID       string
 	Body     string
 	DiffHunk string
-	Author   graphAuthor
+	Author   struct {
+		Type  string `json:"__typename"`
+		Login string
+	}
 }
 
 type graphThread struct {
@@ -245,11 +243,32 @@ func (raw graphPull) pull() Pull {
 		Queue:     raw.IsMergeQueueEnabled,
 		Queued:    raw.IsInMergeQueue,
 		AutoMerge: raw.AutoMergeRequest != nil,
-		Jobs:      raw.jobs(),
 		Unstable:  raw.MergeStateStatus == "UNSTABLE",
-		Threads:   raw.threads(),
 		Comments:  comments(raw.Comments.Nodes),
 		Reviews:   comments(raw.Reviews.Nodes),
+	}
+
+	// Just after a push, GitHub may still call an older commit the last. Its jobs are left out.
+	for _, last := range raw.Commits.Nodes {
+		for _, j := range last.Commit.StatusCheckRollup.Contexts.Nodes {
+			if last.Commit.Oid == p.Head {
+				p.Jobs = append(p.Jobs, j.job())
+			}
+		}
+	}
+
+	for _, t := range raw.ReviewThreads.Nodes {
+		if said := t.Comments.Nodes; len(said) > 0 {
+			p.Threads = append(p.Threads, Thread{
+				ID:         t.ID,
+				Path:       t.Path,
+				Hunk:       said[0].DiffHunk,
+				Line:       t.Line,
+				Resolved:   t.IsResolved,
+				Resolvable: t.ViewerCanResolve,
+				Comments:   comments(said),
+			})
+		}
 	}
 
 	for _, removal := range raw.TimelineItems.Nodes {
@@ -288,20 +307,6 @@ func (raw graphPull) state() State {
 	return Clean
 }
 
-// jobs leaves out those of an older commit, which GitHub may still call the last just after a push.
-func (raw graphPull) jobs() (jobs []Job) {
-	for _, last := range raw.Commits.Nodes {
-		if last.Commit.Oid != raw.HeadRefOid {
-			continue
-		}
-
-		for _, j := range last.Commit.StatusCheckRollup.Contexts.Nodes {
-			jobs = append(jobs, j.job())
-		}
-	}
-	return jobs
-}
-
 func (j graphJob) job() Job {
 	run := j.CheckSuite.WorkflowRun
 
@@ -321,37 +326,13 @@ func (j graphJob) job() Job {
 	return job.settle(cmp.Or(j.Conclusion, j.State))
 }
 
-func (raw graphPull) threads() (threads []Thread) {
-	for _, t := range raw.ReviewThreads.Nodes {
-		said := t.Comments.Nodes
-		if len(said) == 0 {
-			continue
-		}
-
-		threads = append(threads, Thread{
-			ID:         t.ID,
-			Path:       t.Path,
-			Hunk:       said[0].DiffHunk,
-			Line:       t.Line,
-			Resolved:   t.IsResolved,
-			Resolvable: t.ViewerCanResolve,
-			Comments:   comments(said),
-		})
-	}
-	return threads
-}
-
 func comments(nodes []graphComment) (list []Comment) {
 	for _, c := range nodes {
-		list = append(list, Comment{ID: c.ID, Author: c.Author.login(), Body: c.Body})
+		// GraphQL leaves the suffix off, and an app would then have the access of a user of the same name.
+		if c.Author.Type == "Bot" && !strings.HasSuffix(c.Author.Login, "[bot]") {
+			c.Author.Login += "[bot]"
+		}
+		list = append(list, Comment{ID: c.ID, Author: c.Author.Login, Body: c.Body})
 	}
 	return list
-}
-
-// login adds the suffix that GraphQL leaves off, or an app would have the access of a user of the same name.
-func (a graphAuthor) login() string {
-	if a.Type == "Bot" && !strings.HasSuffix(a.Login, "[bot]") {
-		return a.Login + "[bot]"
-	}
-	return a.Login
 }

@@ -75,23 +75,18 @@ func (h *Host) statuses(ctx context.Context, sha string) ([]Job, error) {
 	for _, s := range statuses {
 		job := Job{Name: s.Context, Summary: s.Description, URL: s.URL}
 		if h.Gitea {
-			job = h.giteaJob(job, s.ID)
+			job.ID = s.ID
+
+			// A status of Gitea Actions links to its job by a path alone.
+			base, err := url.Parse(h.API.Base)
+			if found := giteaRun.FindStringSubmatch(job.URL); found != nil && err == nil && job.URL[0] == '/' {
+				job.Run, _ = strconv.ParseInt(found[1], 10, 64)
+				job.URL = base.Scheme + "://" + base.Host + job.URL
+			}
 		}
 		jobs = append(jobs, job.settle(cmp.Or(s.State, s.Status)))
 	}
 	return jobs, nil
-}
-
-// giteaJob completes a status. One of Gitea Actions links to its job by a path alone.
-func (h *Host) giteaJob(job Job, id int64) Job {
-	job.ID = id
-
-	base, err := url.Parse(h.API.Base)
-	if found := giteaRun.FindStringSubmatch(job.URL); found != nil && err == nil && job.URL[0] == '/' {
-		job.Run, _ = strconv.ParseInt(found[1], 10, 64)
-		job.URL = base.Scheme + "://" + base.Host + job.URL
-	}
-	return job
 }
 
 // JobsOf reads as much of a commit's CI on GitHub as the token may. It never has the check runs of other apps.
@@ -119,6 +114,7 @@ type action struct {
 func (h *Host) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
 	type page struct {
 		Runs []action `json:"workflow_runs"`
+		Jobs []action
 	}
 
 	runs, err := pages(ctx, h, "/actions/runs", url.Values{"head_sha": {sha}}, func(p page) []action { return p.Runs })
@@ -126,36 +122,25 @@ func (h *Host) actionsJobs(ctx context.Context, sha string) ([]Job, error) {
 		return nil, err
 	}
 
-	var all []Job
+	var jobs []Job
 	for _, run := range runs {
-		jobs, err := h.jobsOfRun(ctx, run)
+		list := fmt.Sprintf("/actions/runs/%d/jobs", run.ID)
+		parts, err := pages(ctx, h, list, nil, func(p page) []action { return p.Jobs })
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, jobs...)
-	}
-	return all, nil
-}
+		origin := run.Name + " " + run.Event
 
-func (h *Host) jobsOfRun(ctx context.Context, run action) (jobs []Job, err error) {
-	type page struct{ Jobs []action }
+		// A workflow that is still running may yet start jobs, and one that could not start has none.
+		if run.Conclusion == "" || len(parts) == 0 {
+			whole := Job{Name: cmp.Or(run.Name, "workflow"), URL: run.URL, Run: run.ID, origin: origin}
+			jobs = append(jobs, whole.settle(run.Conclusion))
+		}
 
-	parts, err := pages(ctx, h, fmt.Sprintf("/actions/runs/%d/jobs", run.ID), nil, func(p page) []action { return p.Jobs })
-	if err != nil {
-		return nil, err
-	}
-
-	origin := run.Name + " " + run.Event
-
-	// A workflow that is still running may yet start jobs, and one that could not start has none.
-	if run.Conclusion == "" || len(parts) == 0 {
-		whole := Job{Name: cmp.Or(run.Name, "workflow"), URL: run.URL, Run: run.ID, origin: origin}
-		jobs = append(jobs, whole.settle(run.Conclusion))
-	}
-
-	for _, part := range parts {
-		job := Job{Name: part.Name, URL: part.URL, ID: part.ID, Run: run.ID, origin: origin}
-		jobs = append(jobs, job.settle(part.Conclusion))
+		for _, part := range parts {
+			job := Job{Name: part.Name, URL: part.URL, ID: part.ID, Run: run.ID, origin: origin}
+			jobs = append(jobs, job.settle(part.Conclusion))
+		}
 	}
 	return jobs, nil
 }

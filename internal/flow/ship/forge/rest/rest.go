@@ -211,8 +211,11 @@ func (c *Client) send(ctx context.Context, r Request) response {
 	}
 
 	got.body, got.fault = io.ReadAll(io.LimitReader(resp.Body, maxReply))
-	if r.Keep {
-		c.keep(r.Path, got)
+	if r.Keep && got.fault == nil && got.status == http.StatusOK && got.header.Get("ETag") != "" {
+		if c.kept == nil {
+			c.kept = map[string]response{}
+		}
+		c.kept[r.Path] = got
 	}
 	return got
 }
@@ -237,17 +240,6 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 	}
 	req.Header = header
 	return req, nil
-}
-
-func (c *Client) keep(path string, got response) {
-	if got.fault != nil || got.status != http.StatusOK || got.header.Get("ETag") == "" {
-		return
-	}
-
-	if c.kept == nil {
-		c.kept = map[string]response{}
-	}
-	c.kept[path] = got
 }
 
 // redirect is stricter than net/http, which would keep the token for another port and turn a POST into a GET.
