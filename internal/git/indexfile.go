@@ -49,10 +49,10 @@ func (r *Repo) Overlay(tree, source string, paths []string, contents map[string]
 	}, "write-tree")
 }
 
-// Without returns the tree of rev less some files.
+// Without returns the tree of rev less some files. As for TreeOf, "" is the empty tree.
 func (r *Repo) Without(rev string, paths []string) (string, error) {
 	return r.inTempIndex(func(index indexFile) error {
-		return cmp.Or(index.do("", "read-tree", rev), index.remove(paths))
+		return cmp.Or(index.do("", "read-tree", cmp.Or(rev, "--empty")), index.remove(paths))
 	}, "write-tree")
 }
 
