@@ -92,6 +92,7 @@ func TestWhichFilesGoBack(t *testing.T) {
 		"a recorded case":        {"make test", files{"cases/a.in": "1"}, files{"cases/a.in": "", "b": "2"}, "cases/a.in"},
 		"a recorded output":      {"make test", files{"a.out": "1"}, files{"a.out": "2"}, "a.out"},
 		"a task that Rake loads": {"rake test", tested, files{"rakelib/a.rake": "3"}, "rakelib/a.rake"},
+		"the runner's name":      {"python3 -m pytest", tested, files{"pytest.py": "3"}, "pytest.py"},
 		"another Rakefile":       {"rake test", tested, files{"rakefile": "3"}, "rakefile"},
 		"a package's script": {
 			"npm test",

@@ -339,7 +339,7 @@ func (l layout) wouldJudge(file string) bool {
 	isInFolder := func(old string) bool { return folder == "./" || strings.HasPrefix(old, folder) }
 
 	switch {
-	case runnersPart.MatchString(file):
+	case runnersName.MatchString(file), runnersPart.MatchString(file): // Even if a command seems to name it.
 		return true
 	case !l.judges(file):
 		return false
@@ -349,8 +349,6 @@ func (l layout) wouldJudge(file string) bool {
 		return false
 	case IsTestPath(file): // Most runners fail when they find no test.
 		return l.hasTests
-	case runnersName.MatchString(file):
-		return true
 	case strings.Contains(path.Dir("/"+file), "/."): // A tool's own folder, such as .cargo, governs the one above it.
 		return true
 	case path.Base(folder) == "rakelib": // Rake loads all that is there.
