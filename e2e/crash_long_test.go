@@ -35,8 +35,14 @@ printf '"result":"Step\\n## What was attempted\\nA step."}\n'
 `
 
 // crashGit counts loopty's calls of git, and kills it just before or just after the one named in $CRASH.
+// Most calls only ask a question, and leave the repository as the call before them did, so those are not counted.
 const crashGit = `#!/bin/sh
 [ -n "$CRASH" ] && [ -z "$LOOPTY_ITERATION" ] || exec "$REAL_GIT" "$@"
+case " $* " in
+*" rev-parse "* | *" status "* | *" ls-"* | *" diff-"* | *" log "* | *" config "* | *" cat-file "* | *" for-each-ref "*)
+	exec "$REAL_GIT" "$@"
+	;;
+esac
 echo $$ >>"$HOME/git-calls"
 # Calls overlap, so the last line may be another's.
 n=$(awk -v me=$$ '$0 == me {n = NR} END {print n}' "$HOME/git-calls")
@@ -236,7 +242,7 @@ func TestLongCrashAtEveryGitCall(t *testing.T) {
 
 		t.Run(when+policy[0], func(t *testing.T) {
 			t.Parallel()
-			sweep(t, policy, 30, func(c *crashSite, call int) bool {
+			sweep(t, policy, 20, func(c *crashSite, call int) bool {
 				return c.killAtGitCall(fmt.Sprintf("%s-%d", when, call))
 			})
 		})
