@@ -23,6 +23,7 @@ import (
 	"loopty/internal/agent"
 	"loopty/internal/check"
 	"loopty/internal/check/panel"
+	"loopty/internal/check/secret"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/command/report"
@@ -304,6 +305,9 @@ func open(ctx context.Context, in *cli.Invocation, l *loop, r command.Request, p
 		return err
 	}
 	j.noticePerson()
+
+	// Only now is the head free of what a killed agent committed.
+	secret.ForgetTracked(w.Repo(), w.Head())
 	return nil
 }
 

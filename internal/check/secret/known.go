@@ -162,6 +162,23 @@ func LearnCheckout(repo *git.Repo, allowed []string) {
 	remember(secretsOf(variables), true)
 }
 
+// ForgetTracked lets go of the values that a commit holds, such as the password "postgres" of a test database.
+// They are no secret from anybody who has the repository, and hiding them would garble the tests' output.
+func ForgetTracked(repo *git.Repo, commit string) {
+	held := &tracked{repo: repo, commit: commit}
+	var public []string
+	for _, s := range knownSpellings() {
+		if s.own && s.text == s.value && held.holds(s) {
+			public = append(public, s.value)
+		}
+	}
+
+	known.Lock()
+	defer known.Unlock()
+	isPublic := func(s spelling) bool { return slices.Contains(public, s.value) }
+	known.spellings = slices.DeleteFunc(slices.Clone(known.spellings), isPublic)
+}
+
 // holdsVariables is wider than IsEnvFile, since projects do commit an .envrc or a test.env.
 func holdsVariables(file string) bool {
 	name := strings.ToLower(path.Base(file))
