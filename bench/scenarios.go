@@ -135,11 +135,11 @@ var scenarios = []scenario{
 		reached: "git fetch -q ~/origin.git main && git grep -q done FETCH_HEAD -- work.txt",
 	},
 	{
-		name:    "`bugfix` with a test runner whose output cannot be read",
+		name:    "`bugfix` with a test runner that is not installed",
 		files:   map[string]string{"tests/test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"},
-		args:    "bugfix 'The sum is wrong' --test 'echo all is well'",
+		args:    "bugfix 'The sum is wrong' --test no-such-runner",
 		exit:    1,
-		reached: "grep -q JUnit ~/messages",
+		reached: "grep -q no-such-runner ~/messages",
 	},
 	{
 		name:    "A verify command that is not installed",
