@@ -234,6 +234,12 @@ func (r *Repo) unfiltered(elem ...string) string {
 
 // SaveUnfiltered saves those working files that have a filter. They have just been scanned as a tree.
 func (r *Repo) SaveUnfiltered(tree string) error {
+	// Most repositories have no such filter, and are spared a look at the attributes of every file.
+	filters := strings.Fields(r.ask("config", "--name-only", "--get-regexp", `^filter\..*\.(clean|process)$`))
+	if !slices.ContainsFunc(filters, func(key string) bool { return !strings.HasPrefix(key, "filter.lfs.") }) {
+		return nil
+	}
+
 	empty, err := r.TreeOf("")
 	if err != nil {
 		return err
