@@ -20,12 +20,14 @@ func checkedIteration(b bench) {
 }
 
 // compareWithShell times loopty against a loop in sh that runs the same agent and the same check, and commits.
-// The agent takes one second. A run's start and end are shared out among its iterations.
+// The agent takes one second. A run's start is shared out among its iterations. Its clean checkout is left out,
+// since timeCommands has that.
 func compareWithShell(b bench, name string, files int) {
 	const rounds, iterations = 3, 10
 	const agent, verify = "sleep 1; " + instantAgent, "test -e count"
 
 	args := []string{b.loopty, "-q", "--no-wrapup", fmt.Sprint("-n", iterations), "--agent", agent, "--verify", verify}
+	args = append(args, "--clean-check", "off")
 	step := fmt.Sprintf("sh -c '%s' </dev/null; sh -c '%s' </dev/null || continue", agent, verify)
 	bareLoop := fmt.Sprintf("for i in $(seq %d); do %s; git add -A; git commit -q -m Step; done", iterations, step)
 
