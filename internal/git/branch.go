@@ -62,7 +62,7 @@ func (r *Repo) Switch(branch, from string) error {
 		}
 	}
 
-	before, _ := r.Head()
+	before := r.Resolve("HEAD")
 	_, err := r.run(append([]string{"switch", "--quiet", "--no-overwrite-ignore"}, target...)...)
 	if words := gitSaid(err); words != "" {
 		return stage.Stopf(stage.Git, "git cannot switch to %s: %s", branch, words).
@@ -78,7 +78,7 @@ func (r *Repo) Switch(branch, from string) error {
 
 // EnsureCommit gives a new repository an empty first commit, for a branch to start from.
 func (r *Repo) EnsureCommit() error {
-	if head, _ := r.Head(); head != "" {
+	if r.Resolve("HEAD") != "" {
 		return nil
 	}
 
@@ -132,7 +132,7 @@ func (r *Repo) Follow(commit string) error {
 		return err
 	}
 
-	before, _ := r.Head()
+	before := r.Resolve("HEAD")
 	if err := r.do("reset", "--quiet", "--keep", "--no-recurse-submodules", commit); err != nil {
 		return err
 	}

@@ -63,9 +63,9 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 		"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
 
 	// A post-commit hook that fails or hangs does not take the commit back.
-	hooks := readHookTrace(trace)
-	if err != nil && !hooks.committed {
-		return Made{}, x.whyNotCommitted(ctx, c, err, hooks.failed)
+	failedHook, committed := readHookTrace(trace)
+	if err != nil && !committed {
+		return Made{}, x.whyNotCommitted(ctx, c, err, failedHook)
 	}
 
 	made, err := x.withoutStrays(c)
@@ -210,16 +210,11 @@ func readTrace(file string) iter.Seq[traceEvent] {
 	}
 }
 
-// A hookTrace is what became of the hooks of one `git commit`.
-type hookTrace struct {
-	failed    string // the hook that failed or never ended, or ""
-	committed bool   // git got as far as the post-commit hook
-}
-
 // readHookTrace reads the trace of a `git commit`, which says nothing itself of the hook that stopped it.
 // One event can have several hooks, and git runs them all even after one has failed.
-func readHookTrace(file string) hookTrace {
-	var trace hookTrace
+//
+// It returns the hook that failed or never ended, or "", and whether git got as far as the post-commit hook.
+func readHookTrace(file string) (failed string, committed bool) {
 	session := ""
 	notPassed := map[int]string{}
 
@@ -233,7 +228,7 @@ func readHookTrace(file string) hookTrace {
 		case event.Session != session:
 		case event.Event == "child_start" && slices.Contains(CommitHooks, event.Hook):
 			notPassed[event.Child] = event.Hook
-			trace.committed = event.Hook == "post-commit"
+			committed = event.Hook == "post-commit"
 		case event.Event == "child_exit" && event.Code == 0:
 			delete(notPassed, event.Child)
 		}
@@ -241,7 +236,7 @@ func readHookTrace(file string) hookTrace {
 
 	// git goes on to no other event after a refusal, so all of these are of one.
 	for _, hook := range notPassed {
-		trace.failed = hook
+		failed = hook
 	}
-	return trace
+	return failed, committed
 }

@@ -93,33 +93,23 @@ func addedLines(visit func(path string, line int, text string)) io.Writer {
 		case strings.HasPrefix(line, "diff "):
 			inHunk = false
 		case strings.HasPrefix(line, "@@ "):
-			number = hunkStart(line)
+			// The hunk "@@ -1,2 +7,3 @@" starts at line 7.
+			_, after, _ := strings.Cut(line, " +")
+			_, _ = fmt.Sscanf(after, "%d", &number)
 			inHunk = true
 		case inHunk && strings.HasPrefix(line, "+"):
 			visit(path, number, line[1:])
 			number++
 		case !inHunk && strings.HasPrefix(line, "+++ "):
-			path = patchedPath(line)
+			// git quotes an unusual path, and puts a tab after one with a space.
+			path = strings.TrimSuffix(strings.TrimPrefix(line, "+++ "), "\t")
+			if unquoted, err := strconv.Unquote(path); err == nil {
+				path = unquoted
+			}
+			path = strings.TrimPrefix(path, "b/")
 		}
 	}
 	return &text.Lines{Limit: math.MaxInt, Each: each}
-}
-
-// hunkStart returns the 7 of "@@ -1,2 +7,3 @@".
-func hunkStart(header string) int {
-	_, after, _ := strings.Cut(header, " +")
-	end := max(strings.IndexAny(after, ", "), 0)
-	number, _ := strconv.Atoi(after[:end])
-	return number
-}
-
-// patchedPath returns the path of "+++ b/path". git quotes an unusual one, and puts a tab after one with a space.
-func patchedPath(header string) string {
-	path := strings.TrimSuffix(strings.TrimPrefix(header, "+++ "), "\t")
-	if unquoted, err := strconv.Unquote(path); err == nil {
-		path = unquoted
-	}
-	return strings.TrimPrefix(path, "b/")
 }
 
 // Paths lists every path that a change touches, both ends of a rename included.
@@ -270,12 +260,9 @@ func (r *Repo) BlobSizes(ids []string) (map[string]int, error) {
 	return sizes, err
 }
 
-// A BlobVisitor reads as much of a blob as it needs. The size is in bytes.
-type BlobVisitor func(id string, size int, content io.Reader) error
-
 // EachBlob visits blobs as git prints them, so that a large one need not fit in memory.
-// It passes over an id that is empty or names no blob.
-func (r *Repo) EachBlob(ids []string, visit BlobVisitor) error {
+// It passes over an id that is empty or names no blob. A visitor reads as much as it needs, and a size is in bytes.
+func (r *Repo) EachBlob(ids []string, visit func(id string, size int, content io.Reader) error) error {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
 	if len(ids) == 0 {
 		return nil
@@ -300,7 +287,7 @@ func (r *Repo) EachBlob(ids []string, visit BlobVisitor) error {
 }
 
 // visitNext reads "ID TYPE SIZE", the content and a newline. For an object that is not there, git prints "ID missing".
-func visitNext(objects *bufio.Reader, id string, visit BlobVisitor) error {
+func visitNext(objects *bufio.Reader, id string, visit func(id string, size int, content io.Reader) error) error {
 	header, err := objects.ReadString('\n')
 	fields := strings.Fields(header)
 	if err != nil || len(fields) != 3 {

@@ -155,9 +155,6 @@ func isEmptyFolder(dir string) bool {
 	return err == nil && len(items) == 0
 }
 
-// removeIfEmpty removes a folder that holds nothing, and never a file or a link.
-func removeIfEmpty(dir string) error { return syscall.Rmdir(dir) }
-
 // InTheWay lists what Reset would have to move aside, in submodules too.
 func (r *Repo) InTheWay(from, to string) ([]string, error) {
 	deltas, err := r.deltas(from, to)
@@ -204,7 +201,12 @@ func (r *Repo) obstacles(deltas []delta) ([]string, error) {
 
 		switch {
 		case info == nil:
-			found = append(found, r.fileAbove(d, going)...)
+			// A file may stay where the new path needs a folder.
+			for dir := path.Dir(d.path); dir != "." && !d.new.absent(); dir = path.Dir(dir) {
+				if r.HoldsFile(dir) && !going[dir] {
+					found = append(found, dir)
+				}
+			}
 		case info.IsDir():
 			if d.new.hasContent() && r.holdsOtherThan(d.path, going) {
 				found = append(found, d.path)
@@ -222,20 +224,6 @@ func (r *Repo) obstacles(deltas []delta) ([]string, error) {
 	found = append(found, unexpected...)
 	slices.Sort(found)
 	return slices.Compact(found), err
-}
-
-// fileAbove returns the file that stays where a new path needs a folder, if there is one.
-func (r *Repo) fileAbove(d delta, going map[string]bool) []string {
-	if d.new.absent() {
-		return nil
-	}
-
-	for dir := path.Dir(d.path); dir != "."; dir = path.Dir(dir) {
-		if r.HoldsFile(dir) && !going[dir] {
-			return []string{dir}
-		}
-	}
-	return nil
 }
 
 // holdsOtherThan reports whether a folder holds, or may hold, a file that is not among the given ones.

@@ -265,7 +265,7 @@ func TestRunningGitMayHoldALock(t *testing.T) {
 	input := get(cmd.StdinPipe())
 	f.ok(cmd.Start())
 
-	lock := f.repo.indexPath() + ".lock"
+	lock := f.repo.gitIndex().path + ".lock"
 	for !exists(lock) {
 		time.Sleep(10 * time.Millisecond)
 	}

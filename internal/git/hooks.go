@@ -56,14 +56,14 @@ func (r *Repo) SettingsHooks() []SettingsHook {
 }
 
 // HasCommitHooks reports whether a hook runs when a commit is made.
-func (r *Repo) HasCommitHooks() bool { return r.hasHookFor(CommitHooks) }
+func (r *Repo) HasCommitHooks() bool { return r.hasHookFor(CommitHooks...) }
 
 // HooksJudge reports whether a hook could refuse a commit.
 func (r *Repo) HooksJudge() bool {
-	return r.hasHookFor([]string{"pre-commit", "prepare-commit-msg", "commit-msg"})
+	return r.hasHookFor("pre-commit", "prepare-commit-msg", "commit-msg")
 }
 
-func (r *Repo) hasHookFor(events []string) bool {
+func (r *Repo) hasHookFor(events ...string) bool {
 	var hooked []string
 	for _, file := range hooksIn(r.HooksDir()) {
 		hooked = append(hooked, filepath.Base(file))

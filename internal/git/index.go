@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -151,9 +150,9 @@ func (x *Index) copyGitIndex() error {
 		return fmt.Errorf("clearing a scratch index: %w", err)
 	}
 
-	info, err := os.Stat(x.indexPath())
+	info, err := os.Stat(x.gitIndex().path)
 	if isLost := errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0); !isLost {
-		if err := linkOrCopy(x.indexPath(), x.file.path); err != nil {
+		if err := linkOrCopy(x.gitIndex().path, x.file.path); err != nil {
 			return fmt.Errorf("copying git's index: %w", err)
 		}
 		return nil
@@ -278,9 +277,6 @@ func (x *Index) put(deltas []delta) error {
 	return x.applyMarks()
 }
 
-// indexPath is where git keeps its own index.
-func (r *Repo) indexPath() string { return filepath.Join(r.GitDir, "index") }
-
 // WriteGitIndex makes git's own index hold tree. It keeps the uncommitted changes that only an index can show, and
 // what the user had staged at hidden paths.
 func (x *Index) WriteGitIndex(tree string) error {
@@ -377,7 +373,7 @@ func (x *Index) stage(deltas []delta) error {
 
 // replaceIndex puts a file in the place of git's index, by the lock file protocol that git follows.
 func (r *Repo) replaceIndex(file string) error {
-	index := r.indexPath()
+	index := r.gitIndex().path
 	if sameFile(index, file) {
 		return nil
 	}

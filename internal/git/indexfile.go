@@ -15,8 +15,10 @@ type indexFile struct {
 	path string
 }
 
-// ownIndex is git's own.
-func (r *Repo) ownIndex() indexFile { return indexFile{repo: r, path: r.indexPath()} }
+// gitIndex is git's own index.
+func (r *Repo) gitIndex() indexFile {
+	return indexFile{repo: r, path: filepath.Join(r.GitDir, "index")}
+}
 
 // inTempIndex fills a scratch index, and returns what a git command then prints.
 func (r *Repo) inTempIndex(fill func(indexFile) error, command ...string) (string, error) {

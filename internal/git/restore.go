@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"loopty/internal/stage"
@@ -95,7 +96,7 @@ func (x *Index) writeFiles(deltas []delta) error {
 	ready := filepath.Join(x.Root, ".loopty", "restoring")
 	defer func() {
 		_ = RemoveAll(ready)
-		_ = removeIfEmpty(filepath.Dir(ready))
+		_ = syscall.Rmdir(filepath.Dir(ready))
 	}()
 
 	if err := RemoveAll(ready); err != nil {
@@ -160,7 +161,14 @@ func (x *Index) swapIn(ready string, deltas []delta) error {
 		return err
 	}
 
-	moved, err := x.MoveFilesAside(append(obstacles, x.submodulesThatGo(deltas)...))
+	// A submodule that goes may hold commits and files of which this repository has no copy.
+	for _, d := range deltas {
+		if d.old.isSubmodule() && !d.new.isSubmodule() && x.submodule(d.path) != nil {
+			obstacles = append(obstacles, d.path)
+		}
+	}
+
+	moved, err := x.MoveFilesAside(obstacles)
 	x.MovedAside = append(x.MovedAside, moved...)
 	if err != nil {
 		return err
@@ -197,7 +205,7 @@ func (r *Repo) removeOld(d delta) error {
 	}
 
 	for dir := d.path; dir != "."; dir = filepath.Dir(dir) {
-		if err := removeIfEmpty(r.full(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := syscall.Rmdir(r.full(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			break // It holds something else.
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"loopty/internal/stage"
 )
@@ -63,17 +64,6 @@ func (r *Repo) UncommittedInSubmodules() []string {
 	return paths
 }
 
-// submodulesThatGo lists the checked-out submodules that some changes remove.
-func (r *Repo) submodulesThatGo(deltas []delta) []string {
-	var paths []string
-	for _, d := range deltas {
-		if d.old.isSubmodule() && !d.new.isSubmodule() && r.submodule(d.path) != nil {
-			paths = append(paths, d.path)
-		}
-	}
-	return paths
-}
-
 // restoreSubmodules checks out in each submodule the commit that a restore gives it. git's own recursion
 // would discard what is uncommitted there.
 func (x *Index) restoreSubmodules(deltas []delta) error {
@@ -120,7 +110,7 @@ func (r *Repo) forceTo(commit string) ([]MovedAside, error) {
 		return moved, err
 	}
 
-	if err := r.ownIndex().take("HEAD", obstacles); err != nil {
+	if err := r.gitIndex().take("HEAD", obstacles); err != nil {
 		return moved, err
 	}
 	return moved, r.moveTo(commit)
@@ -129,7 +119,7 @@ func (r *Repo) forceTo(commit string) ([]MovedAside, error) {
 // moveTo checks a commit out in a submodule and keeps its uncommitted files. The commit that it leaves is
 // pinned there, since no branch may hold it.
 func (r *Repo) moveTo(commit string) error {
-	head, _ := r.Head()
+	head := r.Resolve("HEAD")
 	if head == commit {
 		return nil
 	}
@@ -174,7 +164,7 @@ func (r *Repo) stagedSubmodules() []delta {
 		return nil
 	}
 
-	deltas, _ := r.ownIndex().since("HEAD") // The merge has just read both.
+	deltas, _ := r.gitIndex().since("HEAD") // The merge has just read both.
 	return deltas
 }
 
@@ -235,7 +225,7 @@ func (r *Repo) cloneAsSubmodule(dir, commit string) error {
 	}
 	defer func() {
 		_ = RemoveAll(beside)
-		_ = removeIfEmpty(filepath.Dir(beside))
+		_ = syscall.Rmdir(filepath.Dir(beside))
 	}()
 
 	if err := r.do("clone", "--quiet", "--no-checkout", "--origin=origin", r.CommonDir, beside); err != nil {
@@ -257,7 +247,7 @@ func (r *Repo) cloneAsSubmodule(dir, commit string) error {
 		return err
 	}
 
-	if err := removeIfEmpty(dir); err != nil {
+	if err := syscall.Rmdir(dir); err != nil {
 		return err
 	}
 	return move(beside, dir)

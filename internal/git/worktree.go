@@ -19,7 +19,13 @@ import (
 // and submodules. One that a kill left half made is made again, and one that was moved is tied to this repository.
 func (r *Repo) AddWorktree(dir, branch, from string) (*Repo, error) {
 	making := filepath.Join(r.CommonDir, "loopty", "making-"+text.Hash(branch))
-	if r.isHalfMade(dir, making) {
+	marked, _ := os.ReadFile(making)
+
+	// Nobody has worked in a worktree whose files were never all written. loopty marks one while it makes it,
+	// and so does git, which locks it first and writes its index last.
+	record := r.recordOf(dir)
+	wasCutOff := record != "" && exists(filepath.Join(record, "locked")) && !exists(filepath.Join(record, "index"))
+	if string(marked) == dir || wasCutOff {
 		if err := r.removeHalfMade(dir, branch); err != nil {
 			return nil, fmt.Errorf("removing a worktree that was half made: %w", err)
 		}
@@ -73,17 +79,6 @@ func (r *Repo) keepToOwnRepository() (env []string, err error) {
 }
 
 func (r *Repo) ceiling() []string { return []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(r.Root)} }
-
-// isHalfMade knows a worktree whose files were never all written, and in which nobody has therefore worked.
-func (r *Repo) isHalfMade(dir, making string) bool {
-	if marked, err := os.ReadFile(making); err == nil && string(marked) == dir {
-		return true
-	}
-
-	// git locks a worktree while it makes it, and writes its index last.
-	record := r.recordOf(dir)
-	return record != "" && exists(filepath.Join(record, "locked")) && !exists(filepath.Join(record, "index"))
-}
 
 func (r *Repo) removeHalfMade(dir, branch string) error {
 	for _, record := range r.records() {

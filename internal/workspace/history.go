@@ -39,8 +39,8 @@ func (w *Workspace) refuseSwitch(branch string) *stage.Stop {
 		Hintf("switch back and run the same command again; --worktree leaves your checkout free")
 }
 
-// NeedsRecheck reports whether the working tree may not be the one that was judged: since the snapshot or the last call,
-// a person has committed, or tracked files have changed under the checks.
+// NeedsRecheck reports whether the working tree may not be the one that was judged: since the snapshot or the last
+// call, a person has committed, or tracked files have changed under the checks.
 func (w *Workspace) NeedsRecheck() (bool, error) {
 	if err := w.look(); err != nil {
 		return false, err
@@ -122,22 +122,11 @@ func (w *Workspace) personsTip() string {
 			return w.head
 		}
 	}
-	return w.lastCommitOfPerson(tip)
-}
-
-func (w *Workspace) tipOfBranch() string {
-	if head, branch := w.repo.Head(); branch == w.branch || w.branch == "" {
-		return head
-	}
-	return w.repo.Resolve("refs/heads/" + w.branch)
-}
-
-// lastCommitOfPerson is personsTip for a branch without a reflog. It has only the commits' own names to go by.
-func (w *Workspace) lastCommitOfPerson(tip string) string {
 	if tip == "" || tip == w.head {
 		return w.head
 	}
 
+	// Without a reflog there are only the commits' own names to go by.
 	lines, _ := w.repo.Log("%H %cn", "--first-parent", git.Range(w.head, tip))
 	for _, line := range lines {
 		if commit, name, _ := strings.Cut(line, " "); name != AgentCommitter {
@@ -145,6 +134,13 @@ func (w *Workspace) lastCommitOfPerson(tip string) string {
 		}
 	}
 	return w.head
+}
+
+func (w *Workspace) tipOfBranch() string {
+	if head, branch := w.repo.Head(); branch == w.branch || w.branch == "" {
+		return head
+	}
+	return w.repo.Resolve("refs/heads/" + w.branch)
 }
 
 // moveOnto makes somebody else's commit the head, and brings their changes into every tree that the run remembers,
@@ -266,7 +262,15 @@ func (w *Workspace) repairHead(try Try) (offHistory bool, err error) {
 			return false, err
 		}
 	}
-	return offHistory, w.returnToHead()
+
+	// What git has half done is forgotten, and the branch is put back. No file is touched.
+	if err := w.repo.Quit(); err != nil {
+		return false, err
+	}
+	if err := w.rewind(w.head); err != nil || w.staged == "" {
+		return offHistory, err
+	}
+	return offHistory, w.index.WriteGitIndex(w.staged)
 }
 
 // leftHistory reports whether the agent left the run's history, and warns of what it did.
@@ -308,21 +312,6 @@ func (w *Workspace) agentBranched(branch string) bool {
 
 	first := moves[len(moves)-1]
 	return first.To == w.head && !byPerson(first)
-}
-
-// returnToHead forgets what git has half done and puts the branch back, touching no file.
-func (w *Workspace) returnToHead() error {
-	if err := w.repo.Quit(); err != nil {
-		return err
-	}
-	if err := w.rewind(w.head); err != nil {
-		return err
-	}
-
-	if w.staged == "" {
-		return nil
-	}
-	return w.index.WriteGitIndex(w.staged)
 }
 
 // rewind puts HEAD on the run's branch and that at a commit. It is the only way by which commits leave the branch.

@@ -132,9 +132,16 @@ func (w *Workspace) sortUncommitted(ctx context.Context, survey git.Survey, last
 		return err
 	}
 
+	// A merge that is half done is taken out. Only a flow starts one in a worktree, and it will start it again.
 	s := w.Settings
 	if found.surveyed && s.Worktree && w.repo.Unfinished() != "" {
-		return w.dropMerge(last)
+		if _, err := w.DropCarried(last.Iteration); err != nil {
+			return err
+		}
+		if err := w.repo.Quit(); err != nil {
+			return err
+		}
+		return w.WriteGitIndex()
 	}
 
 	edited := w.committable(survey.Edited)
@@ -220,7 +227,10 @@ func (w *Workspace) findCarried(survey git.Survey, last stage.Entry) (finding, e
 	}
 
 	found := finding{surveyed: true, recorded: recorded, unlanded: unlanded}
-	isAsLeft := w.filesAre(last.Tree) || w.filesAre(expected)
+	isAsLeft := slices.ContainsFunc([]string{last.Tree, expected}, func(tree string) bool {
+		changed, err := w.changedSince(tree)
+		return err == nil && len(changed) == 0
+	})
 	if !w.Settings.NoCommit {
 		found.carried = isAsLeft && w.Carrying()
 		return found, nil
@@ -249,23 +259,6 @@ func (w *Workspace) leftBy(last stage.Entry) (tree string, unlanded []string, er
 
 	left, err := w.repo.Differing(stoodOn, last.Tree)
 	return tree, without(left, contested), err
-}
-
-// filesAre reports whether the working files are those of a tree, outside .loopty/.
-func (w *Workspace) filesAre(tree string) bool {
-	paths, err := w.repo.Differing(w.tree, tree)
-	return err == nil && len(slices.DeleteFunc(paths, git.IsOurs)) == 0
-}
-
-// dropMerge takes out a merge that is half done. Only a flow starts one in a worktree, and it will start it again.
-func (w *Workspace) dropMerge(last stage.Entry) error {
-	if _, err := w.pinAndRestore(w.base, w.Run.UndoneRef(last.Iteration)); err != nil {
-		return err
-	}
-	if err := w.repo.Quit(); err != nil {
-		return err
-	}
-	return w.WriteGitIndex()
 }
 
 // commitUsersWork is --include-dirty. The unlanded paths hold work that has not passed its checks, and stay carried.

@@ -59,7 +59,7 @@ func (w *Workspace) Reopen(pending *run.Pending, branch string, midCommit bool) 
 // UnjudgedCommits returns where the branch was before the agent's own commits at its tip, or "" if it ends in none.
 // Accepted is the last commit that an iteration is known to have kept.
 func (w *Workspace) UnjudgedCommits(accepted string) (base, tree string) {
-	head, _ := w.repo.Head()
+	head := w.repo.Resolve("HEAD")
 	lines, _ := w.repo.Log("%H %T %cn", "--first-parent", "--max-count=1000")
 	for _, line := range lines {
 		base, rest, _ := strings.Cut(line, " ")
@@ -224,8 +224,15 @@ func (r *Recovery) retrace() error {
 		return nil
 	}
 
-	if err := r.takeBackUnjudged(); err != nil {
-		return err
+	// A commit of loopty's own is here only if Landed has not accepted it, so it leaves the branch.
+	if w.head != "" && r.ownCommit() == w.head {
+		e.Ref = ""
+		if err := w.pin(e, w.head); err != nil {
+			return err
+		}
+		if err := w.TakeBack(w.repo.Resolve(w.head + "^")); err != nil {
+			return err
+		}
 	}
 
 	w.branch = branch
@@ -265,20 +272,6 @@ func (r *Recovery) retrace() error {
 
 	_, err = w.TakeAgentCommits()
 	return err
-}
-
-// takeBackUnjudged takes loopty's own commit off the branch, where Landed has not accepted it.
-func (r *Recovery) takeBackUnjudged() error {
-	w, e := r.work, &r.pending.Entry
-	if w.head == "" || r.ownCommit() != w.head {
-		return nil
-	}
-
-	e.Ref = ""
-	if err := w.pin(e, w.head); err != nil {
-		return err
-	}
-	return w.TakeBack(w.repo.Resolve(w.head + "^"))
 }
 
 // recordOutcome finds out how far a killed iteration got.

@@ -422,6 +422,7 @@ func (w *Workspace) sparingFiles(commit func() error) error {
 	return errors.Join(failure, w.dropNote())
 }
 
+// changedSince lists the paths outside .loopty/ at which the working files differ from a tree.
 func (w *Workspace) changedSince(tree string) ([]string, error) {
 	changed, err := w.repo.Differing(tree, w.tree)
 	return slices.DeleteFunc(changed, git.IsOurs), err

@@ -218,7 +218,7 @@ func (w *Workspace) undoHeadMove(culprit, files string) (ref string, err error) 
 
 	// The pin keeps the commits too, unless they hold what must not be kept.
 	expected := cmp.Or(w.agentTip, w.head)
-	head, _ := w.repo.Head()
+	head := w.repo.Resolve("HEAD")
 	tainted, err := w.tainted(expected, head)
 	if err != nil {
 		return "", err

@@ -1,6 +1,6 @@
 package workspace
 
-// This file deals with what a careless agent has done to the repository beyond its files.
+// A watch deals with what a careless agent has done to the repository beyond its files.
 //
 // The commit hooks are put back, since they judge the work, and a ref that has vanished is pinned. The rest gets one
 // warning each, since it may have been meant, or may be the user's.
@@ -110,7 +110,7 @@ func (w *Workspace) AfterKill() error {
 		return nil
 	}
 
-	// A file that was written after the agent had ended is the user's doing. So is one at a new path, as with another HOME.
+	// A file that was written after the agent had ended is the user's doing. So is one under another HOME.
 	ended := w.Run.LastAlive().Add(2 * proc.Pulse)
 	for i, file := range w.repo.SettingsFiles()[:len(before.Settings)] {
 		info, err := os.Stat(file.Path)

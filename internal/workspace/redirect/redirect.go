@@ -187,16 +187,15 @@ func (t Target) Check() error {
 			isOwnCode := twin != "" && !strings.HasPrefix(rel, "node_modules") && text.Exists(twin)
 
 			if isOwnCode && !text.Exists(filepath.Join(t.Root, "node_modules", name)) {
+				install := cmp.Or(infer.Propose(t.Root).Setup, "npm install")
 				return stage.Stopf(stage.Usage, "in this worktree, Node would load %s from your checkout, "+
 					"so the checks would not test the agent's work", name).
-					Hintf("give the worktree its own packages, as with --setup %s", text.Quote(installIn(t.Root)))
+					Hintf("give the worktree its own packages, as with --setup %s", text.Quote(install))
 			}
 		}
 	}
 	return nil
 }
-
-func installIn(dir string) string { return cmp.Or(infer.Propose(dir).Setup, "npm install") }
 
 // packagesIn lists the packages in a node_modules folder, if there is one.
 func packagesIn(modules string) []string {
