@@ -268,3 +268,13 @@ func TestWhatTheUserDoesInAFolderIsAccepted(t *testing.T) {
 	c.sh("rm -r deps")
 	c.loses("[deps/new] [] []")
 }
+
+func TestIgnoredBuildOutputIsNoLoss(t *testing.T) {
+	c := newCheckout(t)
+	c.sh("for f in tsconfig.build.tsbuildinfo .eslintcache .coverage .env; do echo old >$f; done")
+	_, err := c.ledger.Claim(nil, []string{"tsconfig.build.tsbuildinfo", ".eslintcache", ".coverage", ".env"})
+	c.must(err)
+
+	c.sh("echo newer | tee tsconfig.build.tsbuildinfo .eslintcache .env; rm .coverage")
+	c.loses("[] [.env] []")
+}

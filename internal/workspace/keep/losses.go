@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,9 @@ import (
 
 // mostReports is how often one ignored file is reported in a run. Logs and caches change in every iteration.
 const mostReports = 3
+
+// buildFile matches what compilers, linters and test runners write anew in every run, and is nobody's work.
+var buildFile = regexp.MustCompile(`\.(tsbuildinfo|py[co]|o)$|^\.(eslintcache|stylelintcache|coverage)$`)
 
 // Inspect tells the user which of their files a culprit has moved, deleted or overwritten since the last look.
 // Only then does the ledger take the files as they are now, so that no kill can keep a loss from being reported.
@@ -165,7 +169,7 @@ func (l *Ledger) isLoss(f *file) bool {
 	case now != "" && now == f.First:
 		f.First, f.Losses = "", 0 // It has been brought back.
 		return false
-	case f.Gone, f.Moved, now != "" && now == f.Copy:
+	case f.Gone, f.Moved, now != "" && now == f.Copy, f.Ignored && buildFile.MatchString(filepath.Base(f.path())):
 		return false
 	}
 
