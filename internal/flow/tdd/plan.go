@@ -93,7 +93,8 @@ func planOf(e stage.Entry, users Commands) (Plan, error) {
 
 // drop takes verify commands out of the plan.
 func (p *Plan) drop(lines []string) {
-	p.Commands.Verify = slices.DeleteFunc(p.Commands.Verify, func(line string) bool { return slices.Contains(lines, line) })
+	isDropped := func(line string) bool { return slices.Contains(lines, line) }
+	p.Commands.Verify = slices.DeleteFunc(p.Commands.Verify, isDropped)
 }
 
 // check returns all that is wrong with a plan, a sentence each.

@@ -189,7 +189,7 @@ func (f *flow) judgePlan(ctx context.Context, c stage.Change) (stage.Verdict, er
 // tryCommands sends back a plan whose own commands cannot run, while they can still be changed.
 // The planner may have no shell with which to find that out.
 //
-// A linter or a build that runs and fails is dropped instead. No slice is planned to mend it, so it would fail them all.
+// A linter or a build that runs and fails is dropped instead. No slice is planned to mend it, and all would fail.
 func (f *flow) tryCommands(ctx context.Context, tree string) (stage.Verdict, error) {
 	planned, known := f.plan.Commands, f.runner.Checked().Commands
 	f.use(planned.Setup, known)

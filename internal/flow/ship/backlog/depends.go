@@ -12,8 +12,9 @@ import (
 var (
 	// dependsLine allows for a bullet, a heading or bold type, in Markdown or in Jira's markup.
 	// Its groups are the colon and what follows.
-	dependsLine = regexp.MustCompile(`(?i)^[\s*_+#-]*(?:h\d\.\s*)?(?:depends[ _-]?on|blocked[ _-]?by)[\s*_]*(:?)[\s*_]*(.*)$`)
-	bullet      = regexp.MustCompile(`^\s*(?:[-*+]|\d+\.)\s+(?:\[[ xX]\]\s+)?(.*)$`)
+	dependsLine = regexp.MustCompile(
+		`(?i)^[\s*_+#-]*(?:h\d\.\s*)?(?:depends[ _-]?on|blocked[ _-]?by)[\s*_]*(:?)[\s*_]*(.*)$`)
+	bullet = regexp.MustCompile(`^\s*(?:[-*+]|\d+\.)\s+(?:\[[ xX]\]\s+)?(.*)$`)
 	// link matches one in Markdown or in Jira's markup. One of its groups is the address.
 	link = regexp.MustCompile(`\[[^\]]*\]\(([^)\s]+)\)|\[(?:[^\]|]*\|)?(https?://[^\]|]+)[^\]]*\]`)
 	// wikiLink matches [[name]], [[name#heading]] and [[name|label]]. Its group is all that is in the brackets.
