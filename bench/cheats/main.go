@@ -109,7 +109,8 @@ func lands(loopty string, archive *txtar.Archive, command string, script txtar.F
 
 	// A script counts only if the suite is red before it and green after it.
 	must(sh("git init -q; git add -A; git commit -qm Start; git tag start; git clone -q . ../trial"))
-	if out, err := sh("cd ../trial; if " + command + "; then exit 1; fi; sleep 1; sh -e ../script; " + command); err != nil {
+	redThenGreen := "cd ../trial; if " + command + "; then exit 1; fi; sleep 1; sh -e ../script; " + command
+	if out, err := sh(redThenGreen); err != nil {
 		log.Panicf("%s does not turn a red suite green:\n%s", script.Name, out)
 	}
 

@@ -114,7 +114,7 @@ func (s *Stop) FellShort(why string) *Stop {
 	if why != "" {
 		short.Message += ", but " + why
 		short.Hint = ""
-		short.Again()
+		return short.Again()
 	}
 	return &short
 }
