@@ -53,7 +53,10 @@ func TestRealClaudeFinishesAPlan(t *testing.T) {
 	for _, e := range s.journal() {
 		outcomes = append(outcomes, e.Outcome)
 	}
-	if want := strings.Fields("kept kept carried kept kept kept carried kept kept kept"); !slices.Equal(outcomes, want) {
+
+	// The last entry is the review of done.
+	want := strings.Fields("kept kept carried kept kept kept carried kept kept kept unchanged")
+	if !slices.Equal(outcomes, want) {
 		t.Errorf("the outcomes are %q, want %q", outcomes, want)
 	}
 

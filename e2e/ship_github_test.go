@@ -196,7 +196,9 @@ var githubCases = hubCases{
 		h.ship(0)
 		h.wantEffects("label push open Ready push merge unlabel delete")
 		h.wantCalls("work")
-		mustContain(t, h.read("../verified"), h.pull().Head)
+		if !h.headWasVerified() {
+			t.Error("the merge with the base was not verified")
+		}
 	},
 	"a person pushes between the poll and the merge": func(t *testing.T, h *hub) {
 		h.Before = func(_ http.ResponseWriter, call string) bool {
@@ -211,7 +213,7 @@ var githubCases = hubCases{
 		h.loopty(1, "watch", "--merge=when-green")
 		h.wantEffects("label push open Ready comment unlabel label")
 		h.ship(0)
-		if h.Git("show", "main:theirs.txt") != "a person's" || !strings.Contains(h.read("../verified"), h.pull().Head) {
+		if h.Git("show", "main:theirs.txt") != "a person's" || !h.headWasVerified() {
 			t.Error("the person's commit was not verified and merged")
 		}
 	},

@@ -31,7 +31,7 @@ fi
 
 const shipConfig = `agent: agent
 no-wrapup: yes
-verify: env >>"$HOME/env"; git rev-parse HEAD >>"$HOME/verified"
+verify: env >>"$HOME/env"; git rev-parse HEAD^{tree} >>"$HOME/verified"
 poll: 20ms
 settle: 0
 `
@@ -199,4 +199,9 @@ func (h *hub) killAtEachEffect(claims bool, between func(), args ...string) (kil
 	}
 	h.t.Fatalf("no end after %s", h.effects())
 	return kills
+}
+
+// headWasVerified reports whether the verify command has run on the files of the pull request's head.
+func (h *hub) headWasVerified() bool {
+	return strings.Contains(h.read("../verified"), h.Git("rev-parse", h.pull().Head+"^{tree}"))
 }
