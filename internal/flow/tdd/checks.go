@@ -110,7 +110,9 @@ var compiled = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
 func (f *flow) leftovers(_ context.Context, c stage.Change) (stage.Verdict, error) {
 	var found []string
 	for _, file := range c.Files {
-		if isNew := file.OldPath == ""; !isNew || f.suite.IsTest(file.Path) {
+		// A test's recorded output may end in .out, but so do a.out and Go's coverage reports.
+		isFixture := f.suite.IsTest(file.Path) && filepath.Ext(file.Path) != ".out"
+		if isNew := file.OldPath == ""; !isNew || isFixture {
 			continue
 		}
 
