@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -28,6 +29,9 @@ type Repo struct {
 	Root      string // the top folder of the working files
 	GitDir    string // git's folder for this working tree alone
 	CommonDir string // git's folder for what all the worktrees share
+
+	// trees holds the tree of each object ID that was asked about. An ID names its content, so no answer goes stale.
+	trees sync.Map
 }
 
 // Open finds the repository that holds dir.
@@ -69,7 +73,15 @@ func (r *Repo) TreeOf(commit string) (string, error) {
 	if commit == "" {
 		return r.run("mktree")
 	}
-	return r.run("rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
+	if tree, isKnown := r.trees.Load(commit); isKnown {
+		return tree.(string), nil
+	}
+
+	tree, err := r.run("rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
+	if isID := len(commit) == len(tree) && strings.Trim(commit, "0123456789abcdef") == ""; isID && err == nil {
+		r.trees.Store(commit, tree)
+	}
+	return tree, err
 }
 
 // Head returns the checked-out commit, "" before the first, and the branch, "" when detached.
