@@ -178,6 +178,9 @@ func (g *goal) shortfall(l *loop, claimStands bool) (why, hint string) {
 	case tally.keptNothing():
 		return "no attempt was kept", hint
 	case achievedNothing && !claimStands && tally.timedOut == tally.tries:
+		if l.meter.TimeCap(0) != nil {
+			return "every agent ran out of time", "give the run longer with --max-time"
+		}
 		return "every agent ran out of time", "give each one longer with --interval"
 	case achievedNothing && l.panel.StillFails():
 		return "nothing was kept, and the checks still fail", hint
