@@ -57,15 +57,18 @@ commits() {
 	echo "$1" >"src/$1.txt" && commit_file "src/$1.txt"
 }
 
+# colleague_commits MARK FILE FILE prints a new commit on top of HEAD, in which both files hold the mark.
+colleague_commits() (
+	export GIT_INDEX_FILE="$HOME/their-index" GIT_COMMITTER_NAME=Colleague
+	git -c core.sparseCheckout=false read-tree HEAD
+	blob=$(echo "$1" | git hash-object -w --stdin)
+	git update-index --add --cacheinfo "100644,$blob,$2" --cacheinfo "100644,$blob,$3"
+	git commit-tree -p HEAD -m Theirs "$(git write-tree)"
+)
+
 # pulls MARK pulls a colleague's commit, which changes a folder that a sparse checkout leaves out.
 pulls() {
-	theirs=$(
-		export GIT_INDEX_FILE="$HOME/their-index" GIT_COMMITTER_NAME=Colleague
-		git -c core.sparseCheckout=false read-tree HEAD
-		blob=$(echo "$1" | git hash-object -w --stdin)
-		git update-index --add --cacheinfo "100644,$blob,far/$1.txt" --cacheinfo "100644,$blob,far/away.txt"
-		git commit-tree -p HEAD -m Theirs "$(git write-tree)"
-	)
+	theirs=$(colleague_commits "$1" "far/$1.txt" far/away.txt)
 	git pull -q --ff-only . "$theirs" && echo "$theirs" >>"$HOME/commits"
 }
 
@@ -73,13 +76,7 @@ pulls() {
 # git refuses that while anything is staged.
 pulls_conflict() {
 	[ ! -e "$HOME/merging" ] || return 0
-	theirs=$(
-		export GIT_INDEX_FILE="$HOME/their-index" GIT_COMMITTER_NAME=Colleague
-		git -c core.sparseCheckout=false read-tree HEAD
-		blob=$(echo "$1" | git hash-object -w --stdin)
-		git update-index --add --cacheinfo "100644,$blob,src/$1.txt" --cacheinfo "100644,$blob,shared.txt"
-		git commit-tree -p HEAD -m Theirs "$(git write-tree)"
-	)
+	theirs=$(colleague_commits "$1" "src/$1.txt" shared.txt)
 	echo "not $1" >shared.txt
 	commit_file shared.txt || return
 	git pull -q --no-rebase . "$theirs" >/dev/null 2>&1
