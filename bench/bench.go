@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -89,14 +88,6 @@ func fill(dir string, files int) {
 type job struct {
 	dir  string
 	args []string
-}
-
-// processorTime is what all the processes that the benchmark has waited for have used so far.
-func processorTime() time.Duration {
-	var usage syscall.Rusage
-	must(syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage))
-
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // inTurn times each job in every round, so that a change in the machine's load falls on all alike,

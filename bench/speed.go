@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 )
 
 // instantAgent changes one file and takes no time, so that only the runner is measured.
@@ -37,22 +36,13 @@ func compareWithShell(b bench, name string, files int) {
 		b.sh(side.dir, "echo 0 >count && git add count && git commit -q -m Count")
 	}
 
-	// Other work on the machine stretches the time on the clock far more than the processor's, so both are given.
-	var took, used [2][]time.Duration
-	for range rounds {
-		for i, side := range []job{ours, theirs} {
-			before := processorTime()
-			took[i] = append(took[i], b.inTurn(1, side)[0]/iterations)
-			used[i] = append(used[i], (processorTime()-before)/iterations)
-		}
-	}
+	took := b.inTurn(rounds, ours, theirs)
 
 	const commits = "git rev-list --count HEAD"
 	if got, want := b.sh(ours.dir, commits), b.sh(theirs.dir, commits); got != want {
 		log.Panicf("loopty made %s commits, and the floor %s", got, want)
 	}
-	ratioRow(name+", against a bare shell loop", median(took[0]), median(took[1]))
-	ratioRow("The same, as one second plus the processor's time", time.Second+median(used[0]), time.Second+median(used[1]))
+	ratioRow(name+", against a bare shell loop", took[0]/iterations, took[1]/iterations)
 }
 
 // gitProcesses counts from git's own trace. A run of one iteration is taken off, which leaves out the start and end.
