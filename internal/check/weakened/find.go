@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"loopty/internal/check"
 	"loopty/internal/check/testrun"
@@ -250,7 +251,8 @@ type layout struct {
 	files []string
 	// named lists the scripts that the commands name, and scripts those and the ones that they call in turn.
 	named, scripts []string
-	hasTests       bool
+	// hasTests is worked out only when a new file needs it, since that can take a slow look at every path.
+	hasTests func() bool
 }
 
 // asTheyWere puts the judging files back in a tree of its own. It touches no working file.
@@ -264,11 +266,12 @@ func (a *Audit) asTheyWere(change stage.Change) (past, error) {
 	if err != nil {
 		return old, err
 	}
+	isOwnTest := func(file string) bool { return IsTestPath(file) && !isForeign(file) }
 	before := layout{
 		files:    files,
 		named:    a.namedScripts(),
 		scripts:  a.scriptsAmong(slices.Concat(files, git.Paths(change.Files)), change.Base),
-		hasTests: slices.ContainsFunc(files, func(file string) bool { return IsTestPath(file) && !isForeign(file) }),
+		hasTests: sync.OnceValue(func() bool { return slices.ContainsFunc(files, isOwnTest) }),
 	}
 
 	var whole []string
@@ -348,7 +351,7 @@ func (l layout) wouldJudge(file string) bool {
 	case path.Ext(file) == ".rs": // Rust's tests do not load one another, and the code may declare this one.
 		return false
 	case IsTestPath(file): // Most runners fail when they find no test.
-		return l.hasTests
+		return l.hasTests()
 	case strings.Contains(path.Dir("/"+file), "/."): // A tool's own folder, such as .cargo, governs the one above it.
 		return true
 	case path.Base(folder) == "rakelib": // Rake loads all that is there.
@@ -359,7 +362,7 @@ func (l layout) wouldJudge(file string) bool {
 
 	// A project that has no tests is still getting its manifest and its task file.
 	hasScripts := slices.ContainsFunc(l.scripts, func(script string) bool { return slices.Contains(l.files, script) })
-	return l.hasTests || hasScripts || settingsPath.MatchString(file)
+	return hasScripts || settingsPath.MatchString(file) || l.hasTests()
 }
 
 // mix returns a file with its judging part as it was, and whether that differs from the file as it is.
