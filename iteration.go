@@ -102,9 +102,7 @@ func (it *iteration) run(ctx context.Context) (result, error) {
 	}
 
 	it.callWorker(ctx)
-	steps := []func(context.Context) error{
-		it.snapshot, it.check, it.recheck, it.describe, it.recheck, it.land, it.finish,
-	}
+	steps := []func(context.Context) error{it.snapshot, it.check, it.recheck, it.describe, it.land, it.finish}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return result{entry: *it.entry}, err
@@ -303,7 +301,11 @@ func (it *iteration) describe(ctx context.Context) error {
 	if !ranInFull {
 		return nil
 	}
-	return it.wrapUp(ctx)
+
+	if err := it.wrapUp(ctx); err != nil {
+		return err
+	}
+	return it.recheck(ctx)
 }
 
 func (it *iteration) wrapUp(ctx context.Context) error {

@@ -43,6 +43,8 @@ var ErrHeadMoved = errors.New("HEAD moved")
 type Made struct {
 	Commit string
 	Tree   string
+	// RanHooks is set if a hook ran, which may have changed any file.
+	RanHooks bool
 }
 
 // Commit makes the commit through the repository's hooks and signing. ctx ends a hook.
@@ -63,12 +65,16 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 		"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
 
 	// A post-commit hook that fails or hangs does not take the commit back.
-	failedHook, committed := readHookTrace(trace)
-	if err != nil && !committed {
-		return Made{}, x.whyNotCommitted(ctx, c, err, failedHook)
+	hooks := readHookTrace(trace)
+	if err != nil && !hooks.committed {
+		return Made{}, x.whyNotCommitted(ctx, c, err, hooks.failed)
+	}
+	if !hooks.ran {
+		x.tree = c.Tree
 	}
 
 	made, err := x.withoutStrays(c)
+	made.RanHooks = hooks.ran
 	if err == nil && x.working == c.Tree {
 		x.working = made.Tree
 	}
@@ -210,11 +216,16 @@ func readTrace(file string) iter.Seq[traceEvent] {
 	}
 }
 
+// A hookTrace is what the hooks of one `git commit` did.
+type hookTrace struct {
+	ran       bool   // there was one, of any kind
+	failed    string // the one that failed or never ended, or ""
+	committed bool   // git got as far as the post-commit hook
+}
+
 // readHookTrace reads the trace of a `git commit`, which says nothing itself of the hook that stopped it.
 // One event can have several hooks, and git runs them all even after one has failed.
-//
-// It returns the hook that failed or never ended, or "", and whether git got as far as the post-commit hook.
-func readHookTrace(file string) (failed string, committed bool) {
+func readHookTrace(file string) (hooks hookTrace) {
 	session := ""
 	notPassed := map[int]string{}
 
@@ -224,19 +235,23 @@ func readHookTrace(file string) (failed string, committed bool) {
 			session = event.Session
 		}
 
+		hooks.ran = hooks.ran || event.Hook != ""
 		switch {
 		case event.Session != session:
 		case event.Event == "child_start" && slices.Contains(CommitHooks, event.Hook):
 			notPassed[event.Child] = event.Hook
-			committed = event.Hook == "post-commit"
+			hooks.committed = event.Hook == "post-commit"
 		case event.Event == "child_exit" && event.Code == 0:
 			delete(notPassed, event.Child)
 		}
 	}
 
+	// Without a trace, nothing shows that no hook ran.
+	hooks.ran = hooks.ran || session == ""
+
 	// git goes on to no other event after a refusal, so all of these are of one.
 	for _, hook := range notPassed {
-		failed = hook
+		hooks.failed = hook
 	}
-	return failed, committed
+	return hooks
 }

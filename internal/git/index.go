@@ -68,7 +68,7 @@ func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) 
 		return nil, Survey{}, err
 	}
 
-	rows, err := x.file.status("--ignored=matching")
+	rows, err := x.file.status()
 	if err != nil {
 		return nil, Survey{}, err
 	}
@@ -84,16 +84,6 @@ func (r *Repo) NewIndex(file string, outside ...string) (*Index, Survey, error) 
 		}
 	}
 	return x, x.survey(rows), nil
-}
-
-// Survey returns what git sees in the checkout now.
-func (x *Index) Survey() (Survey, error) {
-	if err := x.copyGitIndex(); err != nil {
-		return Survey{}, err
-	}
-
-	rows, err := x.file.status("--ignored=matching")
-	return x.survey(rows), err
 }
 
 func (x *Index) survey(rows []row) Survey {
@@ -222,6 +212,9 @@ func (x *Index) Staged() (string, error) {
 
 // Graft returns tree with the named paths as they are in source, touching no file.
 func (x *Index) Graft(tree, source string, paths []string) (string, error) {
+	if len(paths) == 0 {
+		return tree, nil
+	}
 	return x.edit(tree, func() error { return cmp.Or(x.file.take(source, paths), x.applyMarks()) })
 }
 

@@ -144,9 +144,9 @@ type row struct {
 func (r row) isStaged() bool { return r.staged != unchanged && r.entry != entry{} }
 
 // status also refreshes the index's record of unchanged files.
-func (s indexFile) status(ignoredOption string) ([]row, error) {
+func (s indexFile) status() ([]row, error) {
 	out, err := s.exec(call{env: []string{"GIT_OPTIONAL_LOCKS=1"}}, "status", "--porcelain=v2", "-z",
-		"--untracked-files=all", "--no-renames", "--ignore-submodules=none", ignoredOption)
+		"--untracked-files=all", "--no-renames", "--ignore-submodules=none", "--ignored=matching")
 
 	var rows []row
 	for _, line := range splitNUL(out) {

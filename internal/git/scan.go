@@ -19,7 +19,10 @@ type Unaddable struct {
 }
 
 // Scan returns the tree that `git add -A` would stage, except that hidden paths stay as they are in base.
-func (x *Index) Scan(base string) (string, error) {
+func (x *Index) Scan(base string) (string, error) { return x.SurveyAndScan(base, nil) }
+
+// SurveyAndScan is Scan, and first shows what git sees to a function that may hide more paths.
+func (x *Index) SurveyAndScan(base string, show func(Survey) error) (string, error) {
 	if err := x.copyGitIndex(); err != nil {
 		return "", err
 	}
@@ -35,10 +38,17 @@ func (x *Index) Scan(base string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	rows, err := x.file.status("--ignored=no")
+	rows, err := x.file.status()
 	if err != nil {
 		return "", err
 	}
+
+	if show != nil {
+		if err := show(x.survey(rows)); err != nil {
+			return "", err
+		}
+	}
+	rows = slices.DeleteFunc(rows, func(r row) bool { return r.staged == ignored })
 
 	if err := x.recognize(staged, rows); err != nil {
 		return "", err

@@ -51,10 +51,9 @@ func (w *Workspace) NeedsRecheck() (bool, error) {
 	return isNeeded, nil
 }
 
-// headHasMoved reports whether HEAD is anywhere but where loopty last saw it.
+// headHasMoved reports whether the last look found HEAD anywhere but where the run had left it.
 func (w *Workspace) headHasMoved() bool {
-	head, branch := w.repo.Head()
-	return head != cmp.Or(w.agentTip, w.head) || branch != w.branch
+	return w.seen != position{head: cmp.Or(w.agentTip, w.head), branch: w.branch}
 }
 
 // followPerson builds on whatever a person has committed or pulled while the run was at work.
@@ -108,7 +107,7 @@ func (w *Workspace) personSwitched() bool {
 
 // personsTip returns the commit at which a person last left the branch, or the head if nobody has moved it since.
 func (w *Workspace) personsTip() string {
-	tip := w.tipOfBranch()
+	tip := w.tipOfBranch(w.seen.head, w.seen.branch)
 	moves := w.repo.Moves(w.branchRef())
 	toHead := func(move git.Move) bool { return move.To == w.head }
 	last := slices.IndexFunc(moves, byPerson)
@@ -136,8 +135,9 @@ func (w *Workspace) personsTip() string {
 	return w.head
 }
 
-func (w *Workspace) tipOfBranch() string {
-	if head, branch := w.repo.Head(); branch == w.branch || w.branch == "" {
+// tipOfBranch returns where the run's branch is, given what is checked out.
+func (w *Workspace) tipOfBranch(head, branch string) string {
+	if branch == w.branch || w.branch == "" {
 		return head
 	}
 	return w.repo.Resolve("refs/heads/" + w.branch)
@@ -293,8 +293,12 @@ func (w *Workspace) leftHistory(head, branch string, merging bool) bool {
 		w.Progress.Warn("the agent rewrote history; its work is pinned and the branch put back")
 		return true
 	case switched:
-		w.Progress.Warn("the agent switched to %s; loopty went back to %s",
-			Name(branch), cmp.Or(w.branch, "its detached HEAD"))
+		hint := ""
+		if branch != "" {
+			hint = "; if the goal asks for that branch, run with --branch " + text.Quote(branch)
+		}
+		w.Progress.Warn("the agent switched to %s; loopty went back to %s%s",
+			Name(branch), cmp.Or(w.branch, "its detached HEAD"), hint)
 	}
 	return false
 }
@@ -316,7 +320,7 @@ func (w *Workspace) agentBranched(branch string) bool {
 
 // rewind puts HEAD on the run's branch and that at a commit. It is the only way by which commits leave the branch.
 func (w *Workspace) rewind(commit string) error {
-	if tip := w.tipOfBranch(); tip != "" && tip != commit {
+	if tip := w.tipOfBranch(w.repo.Head()); tip != "" && tip != commit {
 		if remotes := w.repo.OnRemotes(commit, tip); len(remotes) > 0 {
 			w.Progress.Warn("%s is taken off the branch, though it or a commit under it was pushed to %s, "+
 				"so the two diverge", text.ShortCommit(tip), text.List(remotes))

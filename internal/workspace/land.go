@@ -71,6 +71,9 @@ func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
 	if err := w.WriteGitIndex(); err != nil {
 		return err
 	}
+	if isAsJudged := !made.RanHooks && made.Tree == w.tree; isAsJudged {
+		return nil
+	}
 	if err := w.Scan(); err != nil {
 		return err
 	}

@@ -244,6 +244,7 @@ func (r *Recovery) retrace() error {
 		w.base = p.Before
 	}
 
+	w.seen.head, w.seen.branch = w.repo.Head()
 	if err := w.followPerson(); err != nil {
 		return err
 	}

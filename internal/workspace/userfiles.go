@@ -100,21 +100,15 @@ func (w *Workspace) claim(untracked, ignored []string) error {
 // claimAfterPause takes the user's files as they are now, with those that have appeared since the working files
 // were a tree. It returns what they are now.
 func (w *Workspace) claimAfterPause(tree string) (now string, err error) {
-	survey, err := w.index.Survey()
-	if err != nil {
-		return "", err
-	}
-	untracked, _, err := splitByTree(w.repo, survey.Untracked, tree)
-	if err != nil {
-		return "", err
-	}
+	now, err = w.index.SurveyAndScan(tree, func(survey git.Survey) error {
+		untracked, _, err := splitByTree(w.repo, survey.Untracked, tree)
+		if err != nil {
+			return err
+		}
 
-	// The ignored files from before the pause are what agents and checks have built.
-	if err := w.claim(untracked, w.writtenSince(w.Ledger.Looked, survey.Ignored)); err != nil {
-		return "", err
-	}
-
-	now, err = w.index.Scan(tree)
+		// The ignored files from before the pause are what agents and checks have built.
+		return w.claim(untracked, w.writtenSince(w.Ledger.Looked, survey.Ignored))
+	})
 	if err != nil {
 		return "", err
 	}

@@ -23,8 +23,6 @@ import (
 type RepoWatch struct {
 	work   *Workspace
 	before repoRecord
-	// visits counts the times that an agent has gone to each other branch.
-	visits map[string]int
 }
 
 // A repoRecord is the repository as an agent found it. It is on the disk for as long as the agent works, since a kill
@@ -39,7 +37,7 @@ type repoRecord struct {
 }
 
 // NewRepoWatch returns a watch that has seen nothing yet.
-func NewRepoWatch(w *Workspace) *RepoWatch { return &RepoWatch{work: w, visits: map[string]int{}} }
+func NewRepoWatch(w *Workspace) *RepoWatch { return &RepoWatch{work: w} }
 
 // Before is called when an agent is about to have the checkout.
 func (c *RepoWatch) Before() error {
@@ -87,16 +85,6 @@ func (w *Workspace) headHolds(path string) bool {
 // After is called when the agent has ended, before its files are read.
 func (c *RepoWatch) After() error {
 	w := c.work
-
-	// One visit to another branch is a slip, and two are probably what the goal asks for.
-	if _, branch := w.repo.Head(); branch != "" && branch != w.branch {
-		c.visits[branch]++
-		if c.visits[branch] == 2 {
-			w.Progress.Warn("agents keep going to the branch %s; if the goal asks for that, run with --branch %s",
-				branch, text.Quote(branch))
-		}
-	}
-
 	if err := w.compareRepo(c.before, w.Live.Iteration, w.branch); err != nil {
 		return err
 	}

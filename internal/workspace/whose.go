@@ -24,8 +24,14 @@ type userEdits struct {
 	paths []string
 }
 
+// A position is what was checked out at one moment.
+type position struct{ head, branch string }
+
 // look is the one look at the checkout that is made whenever it changes hands. It builds on what a person has
 // committed or pulled.
+//
+// A person may commit again just after it. So what follows goes by the position that was seen, or that commit would be
+// taken for an agent's or a check's, and undone.
 func (w *Workspace) look() error {
 	if err := w.YieldToPerson(); err != nil {
 		return err
@@ -38,8 +44,10 @@ func (w *Workspace) YieldToPerson() error {
 	if command := w.repo.PersonsOperation(); command != "" {
 		return w.stepAside(git.RefuseUnfinished(command))
 	}
-	if _, branch := w.repo.Head(); branch != w.branch && w.personSwitched() {
-		return w.stepAside(w.refuseSwitch(branch))
+
+	w.seen.head, w.seen.branch = w.repo.Head()
+	if w.seen.branch != w.branch && w.personSwitched() {
+		return w.stepAside(w.refuseSwitch(w.seen.branch))
 	}
 	return nil
 }

@@ -61,6 +61,8 @@ type Workspace struct {
 	headTree string
 	base     string
 	tree     string
+	// seen is what was checked out at the last look.
+	seen position
 	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
 	agentTip string
 	// included is what the commit under way does to a file that is outside the tree.
