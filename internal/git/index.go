@@ -29,6 +29,8 @@ type Index struct {
 
 	// LeftOut says what the last scan passed over, though it may be an agent's work.
 	LeftOut []string
+	// Ignored lists what the last scan found ignored, less the hidden paths. A folder ends in a slash.
+	Ignored []string
 	// Unaddable lists the files that git refused in the last scan.
 	Unaddable []Unaddable
 	// MovedAside lists what restores have moved out of their way. Whoever reports it clears it.

@@ -43,8 +43,10 @@ func (x *Index) SurveyAndScan(base string, show func(Survey) error) (string, err
 		return "", err
 	}
 
+	survey := x.survey(rows)
+	x.Ignored = survey.Ignored
 	if show != nil {
-		if err := show(x.survey(rows)); err != nil {
+		if err := show(survey); err != nil {
 			return "", err
 		}
 	}

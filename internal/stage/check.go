@@ -32,6 +32,8 @@ type Change struct {
 	Files []File
 	// Added visits every added line, without holding them all in memory.
 	Added func(visit func(path string, line int, text string)) error
+	// Ignored lists the new files that came with the change and that git ignores. They are in no tree.
+	Ignored []string
 	// Reply is the agent's last reply, where an agent made the change.
 	Reply string
 	// Excused is set for a second run with the tests as they were. It is the tree of the first run,

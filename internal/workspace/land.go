@@ -27,7 +27,7 @@ func (w *Workspace) TakeAgentCommits() (string, error) {
 
 // Accept makes the working files the base without a commit.
 func (w *Workspace) Accept() error {
-	w.base = w.tree
+	w.base, w.ignored = w.tree, nil
 	if err := w.keepBase(); err != nil {
 		return err
 	}
@@ -50,7 +50,12 @@ func (w *Workspace) Commit(ctx context.Context, message, merge string) error {
 	if err := w.index.WriteGitIndex(staged); err != nil {
 		return err
 	}
-	return w.commit(ctx, git.Commit{Tree: w.tree, Message: message, Merge: merge})
+	if err := w.commit(ctx, git.Commit{Tree: w.tree, Message: message, Merge: merge}); err != nil {
+		return err
+	}
+
+	w.ignored = nil
+	return nil
 }
 
 // commit lets the hooks finish after a first signal. A second signal ends them.

@@ -35,9 +35,11 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 	}
 	w.needsRecheck = false // Nothing has been judged yet.
 
+	older := without(w.index.Ignored, w.ignored)
 	if err := w.Scan(); err != nil {
 		return Snapshot{}, err
 	}
+	w.ignored = without(w.index.Ignored, older)
 	if try.WasEnded {
 		w.index.RemovePlaceholders()
 	}
@@ -50,7 +52,7 @@ func (w *Workspace) Snapshot(try Try) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 
-	change, err := w.repo.Change(w.base, w.tree)
+	change, err := w.ChangeSince(w.base)
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -63,6 +63,8 @@ type Workspace struct {
 	tree     string
 	// seen is what was checked out at the last look.
 	seen position
+	// ignored lists the files that git ignores and that agents have made since the base was accepted.
+	ignored []string
 	// agentTip is the last of the agent's own commits, while they may stay and are yet to be taken or left.
 	agentTip string
 	// included is what the commit under way does to a file that is outside the tree.
@@ -131,15 +133,16 @@ func (w *Workspace) BaseRev() string {
 
 // ChangeSince describes the working files against a commit. The commit "" of a new repository has no files.
 func (w *Workspace) ChangeSince(commit string) (stage.Change, error) {
-	if commit != "" {
-		return w.repo.Change(commit, w.tree)
+	if commit == "" {
+		var err error
+		if commit, err = w.repo.TreeOf(""); err != nil {
+			return stage.Change{}, err
+		}
 	}
 
-	empty, err := w.repo.TreeOf("")
-	if err != nil {
-		return stage.Change{}, err
-	}
-	return w.repo.Change(empty, w.tree)
+	change, err := w.repo.Change(commit, w.tree)
+	change.Ignored = w.ignored
+	return change, err
 }
 
 // Identify names a tree's files outside .loopty/, so that committing the journal changes nothing.

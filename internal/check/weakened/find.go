@@ -43,6 +43,11 @@ func (a *Audit) find(ctx context.Context, change stage.Change) (findings, error)
 		return found, fmt.Errorf("reading the changed files: %w", err)
 	}
 
+	// A file that git ignores is in no tree, so the second run cannot leave it out.
+	for _, file := range ignoredJudges(change) {
+		found.list = append(found.list, finding(file, 0, "this new file has a say in the checks, and git ignores it"))
+	}
+
 	old, err := a.asTheyWere(own)
 	if err != nil {
 		return found, err

@@ -11,6 +11,7 @@ import (
 
 	"loopty/internal/check"
 	"loopty/internal/proc"
+	"loopty/internal/stage"
 	"loopty/internal/text"
 )
 
@@ -100,6 +101,26 @@ func IsTestPath(path string) bool { return testPath.MatchString(path) }
 
 // isForeign reports whether a path holds another project's code.
 func isForeign(path string) bool { return vendoredPath.MatchString(path) || check.IsInstalled(path) }
+
+// ignoredJudges lists the new, ignored files that a runner would load: test code, and settings.
+// One that is named like a file of the change is taken to be built from it, as a.test.js is from a.test.ts.
+func ignoredJudges(change stage.Change) []string {
+	stem := func(file string) string { return strings.TrimSuffix(file, path.Ext(file)) }
+
+	var judges []string
+	for _, file := range change.Ignored {
+		isTestCode := path.Ext(file) != "" && codePath.MatchString(file) && IsTestPath(file)
+		isLoaded := isTestCode || settingsPath.MatchString(file) || runnersName.MatchString(file) ||
+			runnersPart.MatchString(file)
+		isBuilt := slices.ContainsFunc(change.Files, func(source stage.File) bool {
+			return codePath.MatchString(source.Path) && strings.HasPrefix(file, stem(source.Path)+".")
+		})
+		if isLoaded && !isBuilt && !isForeign(file) {
+			judges = append(judges, file)
+		}
+	}
+	return judges
+}
 
 // namedScripts lists the scripts that the checks' own lines run. Those within the repository start at its root.
 func (a *Audit) namedScripts() []string {
