@@ -278,7 +278,8 @@ func (it *iteration) runChecks(ctx context.Context) {
 func (it *iteration) describe(ctx context.Context) error {
 	e, safe := it.entry, it.progress.Safe
 	reply := text.Clip(safe(it.reply.Text), journal.MaxBody)
-	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, cmp.Or(e.Task, it.work.Live.Goal)), 72)
+	topic := cmp.Or(e.Task, text.Title(it.work.Live.Goal))
+	numbered := text.Line(fmt.Sprintf("Iteration %d: %s", e.Iteration, topic), 72)
 	e.Subject = cmp.Or(text.Line(safe(it.try.Subject), 100), prompt.SubjectOf(reply), numbered)
 	if it.try.Explains {
 		e.Subject = cmp.Or(prompt.HeadOf(reply), e.Subject)

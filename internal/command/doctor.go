@@ -188,7 +188,7 @@ func (d *doctor) settings() bool {
 		goal.Missing = false
 		goal.Goal = "No goal yet."
 	default:
-		d.expect("goal", text.Line(goal.Title(), 80), goal.Check())
+		d.expect("goal", text.Line(text.Title(goal.Title()), 80), goal.Check())
 	}
 	return true
 }

@@ -166,7 +166,7 @@ func refuseOldUntil(in *cli.Invocation, file config.Prompt) error {
 	}
 
 	return stage.Stopf(stage.Usage, "the `until` in the header of %s was written for %q, and would end this goal too",
-		text.Relative(old.Path), text.Line(old.Title(), 60)).
+		text.Relative(old.Path), text.Line(text.Title(old.Title()), 60)).
 		Hintf("delete that line, or give this goal its own with --until")
 }
 

@@ -110,3 +110,20 @@ func FuzzBuffer(f *testing.F) {
 		}
 	})
 }
+
+func TestTitleIsShownWithoutItsMarks(t *testing.T) {
+	for line, want := range map[string]string{
+		"## Fix the parser":      "Fix the parser",
+		"#12 is still open":      "#12 is still open",
+		"- [ ] Add a login":      "Add a login",
+		"2. [x] Add a logout":    "Add a logout",
+		`"project": "Shop",`:     "Shop",
+		`"tasks": [`:             "tasks",
+		`{"master": {`:           "master",
+		`"Fast": what users say`: `"Fast": what users say`,
+	} {
+		if got := Title(line); got != want {
+			t.Errorf("Title(%q) = %q, want %q", line, got, want)
+		}
+	}
+}

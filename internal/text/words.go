@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
@@ -93,15 +94,15 @@ var word = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}]|[^\p{Han}\p{Hir
 // Words returns the words of a text, in lower case and without punctuation.
 func Words(s string) []string { return word.FindAllString(strings.ToLower(s), -1) }
 
-// jsonMember matches the first line of a JSON document, such as `"project": "Shop",`.
-var jsonMember = regexp.MustCompile(`^\{?\s*"[^"]*"\s*:\s*"([^"]+)"`)
+// jsonMember matches the first line of a JSON document, such as `"project": "Shop",` or `"tasks": [`.
+var jsonMember = regexp.MustCompile(`^\{?\s*"([^"]+)"\s*:\s*(?:"([^"]+)"|[\[{\d])`)
 
-var headingMarks = regexp.MustCompile(`^#+\s+`)
+var leadingMarks = regexp.MustCompile(`^(#+\s+|([-*+]|\d+[.)])\s+\[.\]\s+)`)
 
-// Title returns a goal's first line as it is shown: without a heading's # marks, or the JSON around a name.
+// Title returns a goal's first line as it is shown: without # marks, a task's box, or the JSON around a name.
 func Title(line string) string {
 	if match := jsonMember.FindStringSubmatch(line); match != nil {
-		return match[1]
+		return cmp.Or(match[2], match[1])
 	}
-	return headingMarks.ReplaceAllString(line, "")
+	return leadingMarks.ReplaceAllString(line, "")
 }

@@ -62,8 +62,7 @@ func code(s string) string {
 
 // Markdown is the whole report, as `loopty report` prints it and report.md holds it.
 func (r Report) Markdown() string {
-	iterations := text.Count(r.Iterations, "iteration")
-	counts := fmt.Sprintf("%s %s: %d landed, %d rejected.", r.verdict, iterations, len(r.Landed), len(r.Rejected))
+	counts := fmt.Sprintf("%s %s: %d landed, %d rejected.", r.verdict, r.totals.Rounds(), len(r.Landed), len(r.Rejected))
 	if r.Metric != nil {
 		counts += fmt.Sprintf(" Metric: %s.", r.Metric)
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"loopty/internal/journal"
 	"loopty/internal/stage"
@@ -69,6 +68,8 @@ type Report struct {
 	verdict string
 	// rows has every iteration.
 	rows []Row
+	// totals counts the iterations and the reviews apart, as a run's last screen does.
+	totals journal.Totals
 	// checkSeconds is how long the checks of their work took.
 	checkSeconds int
 	// unpriced counts the iterations of unknown cost.
@@ -96,6 +97,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 
 	for i, e := range entries {
 		row := newRow(e)
+		r.totals.Add(e)
 		r.Seconds += text.OrZero(e.Seconds)
 		r.checkSeconds += text.OrZero(e.CheckSeconds)
 		r.Cost = journal.AddCost(r.Cost, row.Cost)
@@ -125,7 +127,7 @@ func New(run, goal, ending string, entries []stage.Entry) Report {
 
 // Title is the goal, or else names the run.
 func (r Report) Title() string {
-	return cmp.Or(strings.TrimLeft(r.Goal, "# "), "loopty run "+r.Run)
+	return cmp.Or(text.Title(r.Goal), "loopty run "+r.Run)
 }
 
 // Progress says how far the plan has come, or is "" if there is none.
@@ -150,7 +152,7 @@ func (r Report) Time() string {
 
 // Spend says what the run cost, and how much of that is not known.
 func (r Report) Spend() string {
-	spend := fmt.Sprintf("%s, %s", text.Count(r.Iterations, "iteration"), r.Time())
+	spend := fmt.Sprintf("%s, %s", r.totals.Rounds(), r.Time())
 	if r.Tokens != nil {
 		spend += ", " + text.Count(*r.Tokens, "token")
 	}

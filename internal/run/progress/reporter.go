@@ -125,7 +125,13 @@ func (r *Reporter) AnnounceOutcome(e stage.Entry) {
 		parts = append(parts, e.Ref)
 	}
 
-	r.UI.Step(e.Iteration, string(e.Outcome), strings.Join(parts, "  "))
+	// A review changes nothing, and its verdict has just been printed. Only what it cost is news.
+	switch {
+	case e.Role != stage.Review:
+		r.UI.Step(e.Iteration, string(e.Outcome), strings.Join(parts, "  "))
+	case e.Cost != nil:
+		r.UI.Step(e.Iteration, "reviewed", text.Dollars(*e.Cost))
+	}
 	r.Events.Emit(Event{Kind: Iterated, Iteration: e.Iteration, Digest: new(journal.DigestOf(e))})
 }
 
