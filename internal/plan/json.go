@@ -55,6 +55,8 @@ func readStories(document string) (p Plan, isJSON bool) {
 		r.search("", root, 0)
 	}
 
+	r.findNeeds()
+
 	// A story is ticked with the word that the document's other stories use.
 	for _, task := range r.plan.Tasks {
 		for i, b := range task.Boxes {
@@ -96,6 +98,14 @@ type storyReader struct {
 	doneWord string
 	// sawUnmarked is set if a list of tasks has an item that cannot be ticked.
 	sawUnmarked bool
+	// found has the story of each of the plan's tasks.
+	found []foundStory
+}
+
+// A foundStory is a story, and the number of tasks before its list, which tells that list from the others.
+type foundStory struct {
+	story hujson.Value
+	list  int
 }
 
 // maxDepth is far more than any plan is nested.
@@ -158,29 +168,58 @@ func passesOf(story hujson.Value) *hujson.Value {
 	return nil
 }
 
-// addStories adds the stories of one list, the most urgent first. Their ids hold only within it.
+// addStories adds the stories of one list, the most urgent first.
 func (r *storyReader) addStories(stories []hujson.Value) {
 	slices.SortStableFunc(stories, func(a, b hujson.Value) int { return cmp.Compare(rankOf(a), rankOf(b)) })
 
-	titles := map[string]string{}
-	for _, story := range stories {
-		titles[wordsOf(member(story, "id"))] = titleOf(story)
-	}
-
+	list := len(r.plan.Tasks)
 	for _, story := range stories {
 		task := Task{Title: titleOf(story), Text: r.textOf(story)}
 		r.addBoxes(&task, story, 0)
+		if len(task.Boxes) > 0 {
+			r.plan.Tasks = append(r.plan.Tasks, task)
+			r.found = append(r.found, foundStory{story: story, list: list})
+		}
+	}
+}
 
-		needs := slices.Concat(elementsOf(member(story, "dependsOn")), elementsOf(member(story, "dependencies")))
-		for _, id := range needs {
-			if title, known := titles[wordsOf(id)]; known && title != task.Title {
+// findNeeds finds the tasks that each one depends on, by their ids or names. Two lists may use the same ids, so a
+// story's own list comes first.
+func (r *storyReader) findNeeds() {
+	named := map[string][]int{}
+	for i, f := range r.found {
+		for _, name := range []string{wordsOf(member(f.story, "id")), nameOf(f.story)} {
+			named[name] = append(named[name], i)
+		}
+	}
+
+	for i, f := range r.found {
+		task := &r.plan.Tasks[i]
+		for _, name := range needsOf(f.story) {
+			own := slices.IndexFunc(named[name], func(other int) bool { return r.found[other].list == f.list })
+			if own < 0 && len(named[name]) != 1 {
+				continue
+			}
+			if title := r.plan.Tasks[named[name][max(own, 0)]].Title; title != task.Title {
 				task.Needs = append(task.Needs, title)
 			}
 		}
-		if len(task.Boxes) > 0 {
-			r.plan.Tasks = append(r.plan.Tasks, task)
+	}
+}
+
+// needsOf returns what a story says that it depends on, which may be one thing or a list.
+func needsOf(story hujson.Value) []string {
+	var names []string
+	for _, key := range []string{"dependsOn", "depends_on", "dependencies", "blockedBy", "blocked_by"} {
+		needs := []hujson.Value{member(story, key)}
+		if needs[0].Value.Kind() == '[' {
+			needs = elementsOf(needs[0])
+		}
+		for _, need := range needs {
+			names = append(names, wordsOf(need))
 		}
 	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // addBoxes adds a story's box to a task, and then those of the stories in it.

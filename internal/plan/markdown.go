@@ -4,8 +4,9 @@ package plan
 // and criteria.
 //
 // A heading that is numbered, or is called a task, phase or step, is a task, and the boxes below it are its steps.
-// Where there are such headings, the other boxes are criteria. Where there are none, a top-level box is a task, and
-// the boxes nested in it are its steps. Boxes under a heading about criteria are criteria either way.
+// Where there are such headings, the other boxes are criteria. Where there are none, a top-level box or a numbered
+// item is a task, and the boxes nested in it are its steps. Boxes under a heading about criteria are criteria either
+// way.
 
 import (
 	"regexp"
@@ -35,16 +36,21 @@ var (
 		`(?P<bullet>(?:(?:[-*+•]|\d+[.)]|#+)[\s\x{a0}]*)*)\[(?P<mark>[^\]]?| +| [xX] ?|[xX] )\]` +
 		`(?P<star>\\?\*)??(?:[\s\x{a0}]+(?P<title>\S.*)|(?P<unspaced>[\pL\pN].*))`)
 
-	// commitStep matches "Commit", "T9 Commit all changes" and "**Step 5: Commit the parser**". It does not match
-	// "Commit messages are checked".
-	commitStep = regexp.MustCompile("(?i)^[*_` ]*(?:step \\w+[*_:.) ]+commit\\b|(?:[a-z]?[\\d.]+ )?(?:`?git commit\\b|" +
-		"commit(?: (?:all|the|your|these|this))*(?: (?:changes?|work|it|everything))?(?:[*_`. ]*$|[*_]*(?::| with | \\())))")
+	// commitStep matches "Commit", "T9 [P] Stage and commit all changes" and "Step 5: Commit the parser", once their
+	// emphasis is gone. It does not match "Commit messages are checked".
+	commitStep = regexp.MustCompile(`(?i)^step \w+[:.) –—-]+commit\b|^(?:[a-z]?[\d.]+ |\[\w+\] )*` +
+		`(?:(?:git add [^&]*&& )?git commit\b|(?:stage and |(?:create|make) a )?commit(?: (?:all|the|your|these|this))*` +
+		`(?: (?:changes?|work|it|everything))?(?:[. ]*$|:| with | [("'–—-]))`)
 
 	// looseBox matches an open box anywhere in a line, and wordInBrackets a list item such as "- [WIP] Footer".
-	looseBox       = regexp.MustCompile(`\[ \]|☐`)
+	looseBox       = regexp.MustCompile(`\[ \\?\]|☐|⬜`)
 	wordInBrackets = regexp.MustCompile(`^\s*[-*+] \[[^\]]{2,12}\] `)
 	inlineCode     = regexp.MustCompile("`[^`]*`")
 	quotation      = regexp.MustCompile(`^\x{feff}?(?: ?> ?)*`)
+	underline      = regexp.MustCompile(`^(?:={3,}|-{3,})\s*$`)
+	// notNow matches the heading of work that the plan only mentions.
+	notNow = regexp.MustCompile(
+		`(?i)^[\d.) ]*(?:out.of.scope|non-goals|future (?:work|ideas|enhancements|improvements))\b`)
 )
 
 // scan splits a document into lines, and finds the boxes outside code fences and HTML comments.
@@ -72,12 +78,13 @@ func scan(document string) []line {
 		}
 		lines = append(lines, l)
 	}
+	findUnderlined(lines)
 
 	// "- [o] Footer" among other boxes is an open one. In a section that has no other kind of box,
 	// "- [P] means parallel" is only a label.
 	isPlainBox := func(l line) bool { return l.hasBox() && (l.box.Done || !letterOrDigit.MatchString(l.box.mark)) }
 	for _, section := range sectionsOf(lines) {
-		if slices.ContainsFunc(section, isPlainBox) {
+		if slices.ContainsFunc(section, isPlainBox) && !isLeftForLater(section) {
 			continue
 		}
 		for i := range section {
@@ -85,6 +92,28 @@ func scan(document string) []line {
 		}
 	}
 	return lines
+}
+
+// findUnderlined makes a heading of each line that stands alone above a row of = or -.
+func findUnderlined(lines []line) {
+	for i := 0; i+1 < len(lines); i++ {
+		l, below := &lines[i], lines[i+1].Text
+		standsAlone := i == 0 || oneLine(lines[i-1].Text) == ""
+		isProse := !l.Code && !l.inComment && l.Level == 0 && l.indent == 0 && l.box == nil && oneLine(l.Text) != ""
+		if !standsAlone || !isProse || !underline.MatchString(below) {
+			continue
+		}
+
+		l.Title, l.Level = strings.TrimPrefix(l.Text, "\ufeff"), 2
+		if below[0] == '=' {
+			l.Level = 1
+		}
+	}
+}
+
+// isLeftForLater reports whether a section's heading says that its work is no part of the plan.
+func isLeftForLater(section []line) bool {
+	return len(section) > 0 && section[0].Level > 1 && notNow.MatchString(undecorated(section[0].Title))
 }
 
 // boxIn returns the box that starts a line, or nil. Any mark but x is open.
@@ -119,7 +148,7 @@ func boxIn(l text.MarkdownLine) *Box {
 	}
 
 	b := &Box{Title: oneLine(title + unspaced), Done: isDone, markAt: l.Start + markAt, mark: mark, ticked: "x", open: " "}
-	b.IsCommit = commitStep.MatchString(b.Title)
+	b.IsCommit = commitStep.MatchString(undecorated(b.Title))
 	b.isOptional = star != ""
 	return b
 }
@@ -143,9 +172,8 @@ func sectionsOf(lines []line) [][]line {
 func uncountedIn(lines []line) []Uncounted {
 	var list []Uncounted
 	for _, section := range sectionsOf(lines) {
-		hasBoxes := slices.ContainsFunc(section, line.hasBox)
 		for _, l := range section {
-			if why := l.whyUncounted(hasBoxes); why != "" {
+			if why := l.whyUncounted(section); why != "" {
 				list = append(list, Uncounted{Text: oneLine(l.Text), Why: why})
 			}
 		}
@@ -153,7 +181,7 @@ func uncountedIn(lines []line) []Uncounted {
 	return list
 }
 
-func (l line) whyUncounted(amongBoxes bool) string {
+func (l line) whyUncounted(section []line) string {
 	hidden := boxIn(l.MarkdownLine)
 	looksOpen := hidden != nil && !hidden.Done && !letterOrDigit.MatchString(hidden.mark)
 
@@ -169,9 +197,11 @@ func (l line) whyUncounted(amongBoxes bool) string {
 		return ""
 	case l.inComment && looksOpen, isComment && looseBox.MatchString(l.Text):
 		return "in a comment"
+	case looksOpen && isLeftForLater(section):
+		return "under the heading " + undecorated(section[0].Title)
 	case looseBox.MatchString(inlineCode.ReplaceAllString(l.Text, "")):
 		return "not written as - [ ] and a title"
-	case amongBoxes && l.indent == 0 && wordInBrackets.MatchString(l.Text):
+	case l.indent == 0 && wordInBrackets.MatchString(l.Text) && slices.ContainsFunc(section, line.hasBox):
 		return "a word in place of a mark"
 	}
 	return ""
@@ -179,26 +209,34 @@ func (l line) whyUncounted(amongBoxes bool) string {
 
 var (
 	// These match a heading that has lost its emphasis and any emoji before it.
-	namedHeading = regexp.MustCompile(
-		`^(?i:(task|phase|step))(?:[ #-]*\d| [A-Z]\d*\b| [IVX]+\b| (?i:one|two|three|four|five|six)\b| *(?::|[-–—] |$))`)
+	namedHeading = regexp.MustCompile(`^(?i:(?:final |last )?(task|phase|step))` +
+		`(?:[ #-]*\d| [A-Z]\d*\b| [IVX]+\b| (?i:one|two|three|four|five|six)\b| *(?::|[-–—] |$))`)
 	numberedHeading = regexp.MustCompile(`^\d{1,3}(?:\.\d+)*[a-z]?[.):]? |` +
-		`^\pL+[ -]?\d{1,3}(?:\.\d+)*[a-z]?(?:[:：.)]| [-–—])(?:\D|$)`)
+		`^\pL+[ -]?\d{1,3}(?:\.\d+)*[a-z]?(?:[:：.)]| [-–—:])(?:\D|$)`)
+	// firstNumber matches the start of "2. Storage" and "Milestone 2", with any word before the number.
+	firstNumber = regexp.MustCompile(`^(\pL*)[ -]?0*(\d+)`)
 	// listHeading is a numbered section that holds the tasks, such as "4. Tasks".
 	listHeading     = regexp.MustCompile(`(?i)^[\d.) ]*(?:implementation )?(?:tasks|task list|to-?dos?):?$`)
-	criteriaHeading = regexp.MustCompile(`(?i)^[\d.) ]*(?:(?:acceptance|success|exit|completion|done|validation|` +
-		`verification|quality|review|release) criteri(?:a|on)\b|definition of done\b|` +
-		`(?:criteria|acceptance|done when|dod):?$)`)
+	criteriaHeading = regexp.MustCompile(
+		`(?i)^[\d.) ]*(?:\pL+ (?:and|&|/) |(?:(?:non-)?functional|technical|general|overall|final) )?` +
+			`(?:(?:acceptance|success|exit|completion|done|validation|verification|quality|review|release) criteri(?:a|on)\b|` +
+			`definition.of.done\b|criteria for\b|(?:criteria|acceptance(?: checklist)?|done when|dod):?$)`)
 
 	decoration = regexp.MustCompile("^[^\\pL\\pN]+|[*_`]")
 	// label matches a line that serves as a heading, such as "**Acceptance criteria**" or "Done when:".
-	label = regexp.MustCompile(`^(?:\*\*[^*]+\*\*:?|\pL[\pL ]*:)\s*$`)
+	label     = regexp.MustCompile(`^\x{feff}?(?:\*\*[^*]+\*\*:?|\pL[\pL ]*:)\s*$`)
+	taskLabel = regexp.MustCompile(`(?i)^(task|phase) \d`)
 	// outlineNumber matches the start of "2. Storage" and "2.1 Rows".
 	outlineNumber = regexp.MustCompile(`^\d+(?:\.\d+)*`)
 	bulletLine    = regexp.MustCompile(`^\s*(?:[-*+•]|\d+[.)])\s`)
+	numberedItem  = regexp.MustCompile(`^\x{feff}?\d+[.)]\s`)
 )
 
-// labelLevel is below that of any heading.
-const labelLevel = 7
+// labelLevel is below that of any heading, and of a label that is a task.
+const labelLevel = 8
+
+// undecorated returns a title without its emphasis, and without any emoji before it.
+func undecorated(title string) string { return oneLine(decoration.ReplaceAllString(title, "")) }
 
 // A heading is a part of a document.
 type heading struct {
@@ -209,7 +247,10 @@ type heading struct {
 	start, end int
 
 	// name is "task", "phase" or "step" for a heading that is called so.
-	name       string
+	name string
+	// series and number are "Milestone" and "2" for "Milestone 2", and "" and "3" for "3. Storage".
+	series, number string
+
 	isTask     bool
 	isCriteria bool
 }
@@ -219,10 +260,10 @@ func readMarkdown(document string) Plan {
 	headings, above := outline(lines)
 
 	p := Plan{Form: Headings, Uncounted: uncountedIn(lines)}
-	p.groupByHeading(lines, above)
-	if len(p.Tasks) == 0 {
+	if hasTaskHeadings(lines, above) {
+		p.groupByHeading(lines, above)
+	} else {
 		p.Form = Boxes
-		p.Criteria = nil
 		p.groupByNesting(lines, above)
 	}
 
@@ -252,6 +293,15 @@ func outline(lines []line) (headings, above []*heading) {
 		above = append(above, current)
 	}
 
+	// "Milestone 3" is a task beside "Milestone 2: Storage".
+	isSeries := map[string]bool{}
+	for _, h := range headings {
+		isSeries[h.series] = isSeries[h.series] || (h.isTask && h.series != "")
+	}
+	for _, h := range headings {
+		h.isTask = h.isTask || isSeries[h.series]
+	}
+
 	// A document's title names the whole, even if it reads "# Issue 42: Export". It is a task only in a file
 	// that holds just one, such as "# Task 3: Export".
 	if len(headings) > 0 && headings[0].level == 1 && headings[0].end == len(lines) {
@@ -267,7 +317,10 @@ func (l line) asHeading() *heading {
 		if l.Code || l.inComment || !label.MatchString(l.Text) {
 			return nil
 		}
-		words := oneLine(decoration.ReplaceAllString(l.Text, ""))
+		words := undecorated(l.Text)
+		if named := taskLabel.FindStringSubmatch(words); named != nil {
+			return &heading{title: words, level: labelLevel - 1, name: strings.ToLower(named[1]), isTask: true}
+		}
 		return &heading{level: labelLevel, isCriteria: criteriaHeading.MatchString(words)}
 	}
 
@@ -276,13 +329,15 @@ func (l line) asHeading() *heading {
 		h.title = l.box.Title
 	}
 
-	words := oneLine(decoration.ReplaceAllString(h.title, ""))
+	words := undecorated(h.title)
 	if named := namedHeading.FindStringSubmatch(words); named != nil {
 		h.name = strings.ToLower(named[1])
 	}
-	isNumbered := numberedHeading.MatchString(words) && !listHeading.MatchString(words)
+	if numbered := firstNumber.FindStringSubmatch(words); numbered != nil {
+		h.series, h.number = numbered[1], numbered[2]
+	}
 	h.isCriteria = criteriaHeading.MatchString(words)
-	h.isTask = l.box != nil || (!h.isCriteria && (h.name != "" || isNumbered))
+	h.isTask = l.box != nil || (!h.isCriteria && (h.name != "" || numberedHeading.MatchString(words)))
 	return h
 }
 
@@ -306,6 +361,32 @@ func (h *heading) holdsCriteria() bool {
 		}
 	}
 	return false
+}
+
+// hasTaskHeadings reports whether a document's tasks are its headings.
+//
+// "404 page" and "OAuth2: Login" only look numbered, and must not make criteria of all the other boxes. So beside
+// such boxes, a number counts only if it starts a series or is part of one.
+func hasTaskHeadings(lines []line, above []*heading) bool {
+	var owners []*heading
+	hasOthers := false
+	for i, l := range lines {
+		switch owner := above[i].owner(); {
+		case l.box == nil:
+		case owner == nil:
+			hasOthers = hasOthers || !above[i].holdsCriteria()
+		case !slices.Contains(owners, owner):
+			owners = append(owners, owner)
+		}
+	}
+	if len(owners) == 1 && listHeading.MatchString(undecorated(owners[0].title)) {
+		return false
+	}
+
+	return slices.ContainsFunc(owners, func(h *heading) bool {
+		isFellow := func(other *heading) bool { return other != h && other.series == h.series }
+		return !hasOthers || h.name != "" || h.number == "" || h.number == "1" || slices.ContainsFunc(owners, isFellow)
+	})
 }
 
 // groupByHeading makes a task of each heading that is one and has boxes. All other boxes become criteria.
@@ -339,15 +420,19 @@ func (p *Plan) groupByHeading(lines []line, above []*heading) {
 	}
 }
 
-// groupByNesting makes a task of each top-level box.
+// groupByNesting makes a task of each top-level box, and of each numbered item that has boxes nested in it.
 func (p *Plan) groupByNesting(lines []line, above []*heading) {
 	for i := 0; i < len(lines); i++ {
 		first := lines[i]
-		if first.box == nil {
+		if first.box != nil && above[i].holdsCriteria() {
+			p.Criteria = append(p.Criteria, *first.box)
 			continue
 		}
-		if above[i].holdsCriteria() {
-			p.Criteria = append(p.Criteria, *first.box)
+
+		title := oneLine(strings.TrimPrefix(first.Text, "\ufeff"))
+		if first.box != nil {
+			title = first.box.Title
+		} else if first.Code || first.inComment || !numberedItem.MatchString(first.Text) {
 			continue
 		}
 
@@ -355,11 +440,13 @@ func (p *Plan) groupByNesting(lines []line, above []*heading) {
 		for i+1 < len(lines) && first.holds(lines[i+1]) && !above[i+1].holdsCriteria() {
 			i++
 		}
-		p.add(first.box.Title, lines[start:i+1])
+		if slices.ContainsFunc(lines[start:i+1], line.hasBox) {
+			p.add(title, lines[start:i+1])
+		}
 	}
 }
 
-// holds reports whether a later line is still part of a box.
+// holds reports whether a later line is still part of a list's item.
 func (l line) holds(later line) bool {
 	switch {
 	case later.Code || strings.TrimSpace(later.Text) == "":
@@ -370,6 +457,8 @@ func (l line) holds(later line) bool {
 		return later.indent > l.indent
 	case later.indent >= l.indent+2:
 		return true
+	case l.box == nil:
+		return false
 	}
 
 	// "2.1" is a step of "2." even where it is not indented.

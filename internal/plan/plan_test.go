@@ -72,6 +72,7 @@ func TestWhatLooksLikeABoxIsNamed(t *testing.T) {
 		"- [ ] a\n```md\n```\nout\n```\n```sh\nmake\n```\n```\n- [ ] b": "o a, o b",
 		"- [ ] a\n```md\n# Guide\n```\n- [ ] b\n```\nout\n```\n- [ ] c": "o a, o b, o c",
 		"- [ ] a\n- [WIP] b\n| [ ] | c |\n☐ d":                          "o a |  | - [WIP] b, | [ ] | c |, ☐ d",
+		"- [ ] a\n- \\[ \\] b\n## Out of scope\n- [ ] c":                "o a |  | - \\[ \\] b, - [ ] c",
 		"## Task 1: A\n- [ ] a\n## Task 2: B\nJust prose.":              "o Task 1: A(1) |  | Task 2: B",
 	})
 }
@@ -84,6 +85,24 @@ func TestTheUnitOfWorkIsThePlansOwn(t *testing.T) {
 		"- Back end\n  - [ ] a\n- Front end\n  - [ ] b":              "o a, o b",
 		"- [x] A\n  - [ ] a\n- [x] B\n  - [ ]* optional":             "o A(1), x B(1)",
 		"- [x] A\n- [ ] Commit\n- [ ] Commit messages are linted":    "x A(1), o Commit messages are linted",
+		"1. A\n   - [ ] a\n   - [ ] b\n2. Prose\n- [ ] c":            "o 1. A(2), o c",
+
+		// Steps that only commit.
+		"- [x] A\n- [ ] T9 [P] Stage and commit\n- [ ] `git add . && git commit`": "x A(2)",
+		"- [x] A\n- [ ] **Step 5** — Commit\n- [ ] Commit \"fix: a\"":             "x A(2)",
+		"- [x] A\n- [ ] Commit rows\n- [ ] Make a commit view":                    "x A, o Commit rows, o Make a commit view",
+
+		// Headings that are written in other ways.
+		"Plan\n====\n\nTask 1\n---\n- [ ] a\n\n2. B\n---\n- [ ] b":          "o Task 1(1), o 2. B(1)",
+		"---\nphase: 1\n---\n- [ ] a\n\n- [ ] b\n---":                       "o a, o b",
+		"**Task 1: A**\n**Files:**\n- [ ] a\n- [ ] b\n**Task 2**\n- [ ] c":  "o Task 1: A(2), o Task 2(1)",
+		"## Week 1 : A\n- [ ] a\n## Week 2\n- [ ] b\n## Last step\n- [ ] c": "o Week 1 : A(1), o Week 2(1), o Last step(1)",
+
+		// Headings that only look like tasks.
+		"## Login\n- [ ] a\n## 404 page\n- [ ] b\n## OAuth2: Keys\n- [ ] c": "o a, o b, o c",
+		"## iOS 17\n- [ ] a\n## iOS 18\n- [ ] b":                            "o a, o b",
+		"## 1. Build\n- [ ] a\n## Afterwards\n- [ ] b":                      "o 1. Build(1) | b",
+		"## 4. Tasks\n- [ ] a\n- [ ] b\n## 5. Rollout\n- [ ] c":             "o 4. Tasks(2), o 5. Rollout(1)",
 
 		// Headings.
 		"## Phase 1: A\n### Tests\n- [ ] a\n### Code\n- [ ] b\n## Notes\n- [ ] c": "o Phase 1: A(2) | c",
@@ -100,6 +119,7 @@ func TestTheUnitOfWorkIsThePlansOwn(t *testing.T) {
 		"- [ ] a\n\n**Success criteria:**\n- [ ] b\n\nLater:\n- [ ] c":            "o a, o c | b",
 		"## Success criteria\n- [ ] a\n### Task 1\n- [ ] b":                       "o Task 1(1) | a",
 		"## Task 5: Verify acceptance criteria\n- [ ] a":                          "o Task 5: Verify acceptance criteria(1)",
+		"## Testing & acceptance criteria\n- [ ] a\n## Criteria for 2.0\n- [ ] b": " | a, b",
 		"## Search criteria\n- [ ] a":                                             "o a",
 		"## US-1: A\n### Acceptance criteria\n- [ ] a\n- [ ] b":                   "o US-1: A(2)",
 		"## Task 1\n- [ ] a\n### Exit criteria\n- [ ] b\n## 2. Criteria\n- [ ] c": "o Task 1(1) | b, c",
@@ -123,6 +143,13 @@ func TestStoriesComeInTheOrderOfWork(t *testing.T) {
 	waiting := Parse(`[{"id": "B", "passes": false, "dependsOn": ["A", "gone"], "dependencies": [3]},
 		{"id": "A", "passes": false}, {"id": 3, "title": "c", "passes": true}]`)
 	if needs := waiting.Tasks[0].Needs; !slices.Equal(needs, []string{"A", "3 c"}) {
+		t.Errorf("it needs %q", needs)
+	}
+
+	phases := Parse(`[{"tasks": [{"id": 1, "title": "a", "passes": false}, {"id": "db", "passes": false}]},
+		{"tasks": [{"id": 2, "passes": false, "depends_on": [1, "db"], "blockedBy": "c"},
+		{"id": 1, "title": "b", "passes": false}, {"title": "c", "passes": false}]}]`)
+	if needs := phases.Tasks[2].Needs; !slices.Equal(needs, []string{"1 b", "db", "c"}) {
 		t.Errorf("it needs %q", needs)
 	}
 }
