@@ -122,6 +122,8 @@ type goal struct {
 	// reviewsDone is set if a reviewer judges a claim, and reviewed says how that went, as the end of a sentence.
 	reviewsDone bool
 	reviewed    string
+	// asked is the goal and the notes as they were at this invocation's latest claim.
+	asked string
 }
 
 // RunGoal runs the plain loop. If the goal is met, it returns what shows that.
@@ -170,11 +172,12 @@ func (l *loop) RunGoal(ctx context.Context) (proof string, err error) {
 func (g *goal) shortfall(l *loop, claimStands bool) (why, hint string) {
 	tally := &l.journal.tally
 	achievedNothing := tally.tries > 0 && tally.kept == 0
-	hint = "see what the agents wrote with loopty status" + l.work.Run.Flag()
+	flag := l.work.Run.Flag()
+	hint = "see what the agents wrote with loopty status" + flag
 
 	switch {
 	case !claimStands && g.objection().Result != "":
-		return "the reviewer found that the goal is not met", "run the same command again to go on"
+		return "the reviewer found that the goal is not met", "see what is missing with loopty report" + flag
 	case tally.keptNothing():
 		return "no attempt was kept", hint
 	case achievedNothing && !claimStands && tally.timedOut == tally.tries:
@@ -205,14 +208,17 @@ func (g *goal) confirm(ctx context.Context, l *loop) (stage.Verdict, error) {
 		return fault, err
 	}
 
+	// A verdict holds for as long as the question is the same, so that unchanged work cannot try its luck again.
 	g.reviewed = "; a fresh reviewer agrees"
 	last := g.past.doneReview
+	claim := critic.Claim{Goal: g.tasks.WholeGoal(g.text), Criteria: g.tasks.Criteria(), Notes: l.Notes()}
 	isLatest := last.File != "" && last.File == g.past.log.Latest().File && last.Goal == g.past.goal.Hash
-	if isLatest && journal.WorkOf(last) == l.work.State().Work && len(g.inbox.Notes()) == 0 {
+	asksTheSame := claim.Goal+claim.Notes == g.asked || (isLatest && len(g.inbox.Notes()) == 0)
+	g.asked = claim.Goal + claim.Notes
+	if asksTheSame && journal.WorkOf(last) == l.work.State().Work {
 		return last.Failed(), nil
 	}
 
-	claim := critic.Claim{Goal: g.text, Criteria: g.tasks.Criteria(), Notes: l.Notes()}
 	review, err := l.review(ctx, goalKey, func() ([]stage.Verdict, error) {
 		whole := stage.Standing(g.start(l.work), l.work.Base(), "")
 		return l.judge.Run(ctx, []stage.Check{critic.Done(l, l.work.Repo(), claim)}, whole)
@@ -252,6 +258,7 @@ func (g *goal) takeOver(l *loop) error {
 	if err != nil || g.tasks == nil {
 		return err
 	}
+	l.tasks = g.tasks
 	return g.tasks.Start(l.work, l.judge.Guard, l.progress)
 }
 

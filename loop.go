@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"loopty/internal/agent"
@@ -14,6 +15,7 @@ import (
 	"loopty/internal/config"
 	"loopty/internal/journal"
 	"loopty/internal/journal/prompt"
+	"loopty/internal/plan/tasks"
 	"loopty/internal/run"
 	"loopty/internal/run/progress"
 	"loopty/internal/stage"
@@ -37,6 +39,8 @@ type loop struct {
 	inbox    *run.Inbox
 	progress *progress.Reporter
 
+	// tasks is the plain loop's plan, or nil.
+	tasks *tasks.List
 	// reviewing is the key of the stage whose Until is being asked, so that its model calls share one entry.
 	reviewing *string
 }
@@ -51,11 +55,14 @@ func (l *loop) Run(ctx context.Context, st stage.Stage) (stage.Entry, error) {
 		return log.Reload(ending)
 	}
 
-	st = l.panel.Audit(l, l.goal, l.Notes).Apply(ctx, st)
+	st = l.panel.Audit(l, l.wanted).Apply(ctx, st)
 	release := l.judge.Guard.Watch(st.Guarded)
 	defer release()
 	return l.repeat(ctx, st)
 }
+
+// wanted returns what the user asks of the try under way.
+func (l *loop) wanted() string { return strings.TrimSpace(l.goal+"\n"+l.Notes()) + l.tasks.AtHand() }
 
 func (l *loop) repeat(ctx context.Context, st stage.Stage) (stage.Entry, error) {
 	var last result

@@ -83,7 +83,7 @@ func (s *spin) worthTelling() int {
 
 // nearsStall reports whether this entry is the one at which the user is warned.
 func nearsStall(e stage.Entry, s *config.Loop) bool {
-	isWatched := e.Stage == goalKey && !e.Uncounted && !s.NoSpinCheck
+	isWatched := e.Stage == goalKey && e.Role != stage.Review && !e.Uncounted && !s.NoSpinCheck
 	return isWatched && e.Stalls == stallWarning && e.Stalls < s.StallLimit
 }
 

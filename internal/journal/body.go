@@ -95,7 +95,10 @@ func DescribeReview(e *stage.Entry) {
 	e.Body = FactualBody(*e, "")
 
 	e.Subject = "Review"
-	if n := len(e.Verdicts); n > 0 {
+	switch n := len(e.Verdicts); {
+	case e.Failed().Result == stage.Fail: // Whatever shows an entry gives the failure beside its subject.
+		e.Subject = "Review: rejected"
+	case n > 0:
 		e.Subject = text.Line("Review: "+e.Verdicts[n-1].Summary, 100)
 	}
 }

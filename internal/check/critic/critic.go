@@ -12,7 +12,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"loopty/internal/git"
@@ -285,8 +284,12 @@ func Done(tools stage.Tools, repo *git.Repo, claim Claim) stage.Check {
 
 	judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
 		v, err := reviewer.judge(ctx, change)
-		if err != nil || v.Result == stage.Pass || standsInTheWay(v) {
+		if err != nil || v.Result == stage.Pass {
 			return v, err
+		}
+		if found := obstacles(v); len(found) > 0 {
+			v.Summary = "the goal is not met: " + text.List(found)
+			return v, nil
 		}
 
 		v.Result = stage.Pass
@@ -297,7 +300,18 @@ func Done(tools stage.Tools, repo *git.Repo, claim Claim) stage.Check {
 	return stage.Check{Name: Name, Judge: judge}
 }
 
-func standsInTheWay(v stage.Verdict) bool {
-	isBlocker := func(f stage.Finding) bool { return f.Severity == stage.Blocker }
-	return Failing(v) > 0 || slices.ContainsFunc(v.Findings, isBlocker)
+// obstacles names a review's unmet criteria and blockers.
+func obstacles(v stage.Verdict) []string {
+	var found []string
+	for _, c := range v.Criteria {
+		if c.Verdict == Unmet {
+			found = append(found, text.Line(c.Criterion, 120))
+		}
+	}
+	for _, f := range v.Findings {
+		if f.Severity == stage.Blocker {
+			found = append(found, text.Line(stage.Locate(f), 120))
+		}
+	}
+	return found
 }

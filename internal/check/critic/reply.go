@@ -68,7 +68,7 @@ func read(reply string, criteria int) (stage.Verdict, error) {
 	case r.Verdict == "reject":
 		v.Result = stage.Fail
 		v.Summary = "rejected: " + tally(v)
-	case standsInTheWay(v):
+	case len(obstacles(v)) > 0:
 		v.Result = stage.Fail
 		v.Summary = `rejected, since "accept" stood beside a failed criterion or a blocker: ` + tally(v)
 	case len(v.Criteria) < criteria:

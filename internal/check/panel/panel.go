@@ -250,17 +250,9 @@ func (p *GoalChecks) Proof(claim string) string {
 func (p *GoalChecks) Close() { p.Results.Checkout.Close() }
 
 // Audit returns what keeps the checks of a stage that is about to begin the user's.
-// Notes returns what the user has added to the goal.
-func (p *GoalChecks) Audit(tools stage.Tools, goal string, notes func() string) *weakened.Audit {
+// Wanted returns the goal, with the user's notes and the task at hand.
+func (p *GoalChecks) Audit(tools stage.Tools, wanted func() string) *weakened.Audit {
 	j, w := p.judge, p.work
-
-	wanted := func() string {
-		words := strings.TrimSpace(goal + "\n" + notes())
-		if task := w.Live.Task; task != "" {
-			words += "\n\nThe task at hand: " + task
-		}
-		return words
-	}
 
 	var red []stage.Check
 	for _, line := range p.red {

@@ -210,6 +210,7 @@ func passedOver(entries []stage.Entry) []Problem {
 
 // addRemarks takes in what the critic said with the acceptances that still stand: those of work that landed, and the
 // last of each stage. What it left open is a problem, and what it only remarked on is a minor finding.
+// A rejection that no later review has lifted is a problem too.
 func (r *Report) addRemarks(entries []stage.Entry) {
 	lastReview := map[string]int{}
 	latest := -1
@@ -223,6 +224,9 @@ func (r *Report) addRemarks(entries []stage.Entry) {
 	for i, e := range entries {
 		v := critic.VerdictIn(e)
 		stands := e.Landed() || (i == lastReview[e.Stage] && !wasTakenOut(e))
+		if v.Result == stage.Fail && i == latest && e.Role == stage.Review {
+			r.Problems = append(r.Problems, newProblem(e, "the last review says: "+v.Summary, v.Output))
+		}
 		if v.Result != stage.Pass || !stands {
 			continue
 		}

@@ -20,6 +20,40 @@ func (l *List) Ticked(wording string) string {
 	return plan.Parse(wording).TickedAs(l.plan)
 }
 
+// mostText is how much of a task, or of a plan apart from the goal, goes into a prompt.
+const mostText = 24 << 10
+
+// WholeGoal returns the goal as the reviewer of done needs it: with its ticks, and with a plan that is apart from it.
+// A nil List adds nothing.
+func (l *List) WholeGoal(wording string) string {
+	switch {
+	case l == nil:
+		return wording
+	case !l.file.isApart:
+		return l.Ticked(wording)
+	}
+
+	written, _ := text.Decode(l.file.data) // It has been read as a plan.
+	return fmt.Sprintf("%s\nThe goal's tasks are in %s:\n\n%s\n",
+		wording, l.file.shown, text.Fence(text.Clip(written, mostText)))
+}
+
+// AtHand tells a reviewer of one try which task that was for. A nil List has none.
+func (l *List) AtHand() string {
+	if l == nil {
+		return ""
+	}
+
+	task, isLeft := l.current()
+	switch {
+	case !isLeft:
+		return ""
+	case !l.file.isApart:
+		task.Text = "" // The goal has it.
+	}
+	return "\n\nThe task at hand: " + task.Title + "\n" + text.Clip(task.Text, mostText)
+}
+
 // HangsOnClaim reports whether the done line would do what the ticks have not.
 func (l *List) HangsOnClaim() bool { return l.AllowsEnd(true) && !l.AllowsEnd(false) }
 
@@ -36,7 +70,8 @@ func (l *List) Instructions() string {
 	case isLeft:
 		instructions = l.describe(task)
 	case len(l.plan.Tasks) > 0:
-		instructions = fmt.Sprintf("No task in %s is open. All that is left is to make the checks pass.\n", l.file.shown)
+		instructions = fmt.Sprintf("No task in %s is open. Put right what was last found wrong or missing, as told below.\n",
+			l.file.shown)
 	case len(l.plan.Criteria) > 0:
 		return "Do the whole goal. It is met when all of these hold:\n\n" + criteria
 	case l.plan.Form == plan.Stories:
@@ -54,11 +89,13 @@ func (l *List) Instructions() string {
 		"These must hold once the whole plan is done. They are no task of their own.\n\n" + criteria
 }
 
-var movesThePlan = regexp.MustCompile(`(?i)\b(?:move|archive)\b.*\b(?:plan|change|this file)\b`)
+var (
+	movesThePlan = regexp.MustCompile(`(?i)\b(?:move|archive)\b.*\b(?:plan|change|this file)\b`)
+	// alsoCommits matches "Run the tests and commit" and "Commit the parser".
+	alsoCommits = regexp.MustCompile(`(?i)(?:^[\W\d]*|(?:and|then|git|&&|,) )commit\b`)
+)
 
 func (l *List) describe(task plan.Task) string {
-	const mostText = 24 << 10
-
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s tasks are done. Do this one, and no other:\n\n> %s\n", l.Count(), task.Title)
 	if task.Text != "" {
@@ -101,8 +138,10 @@ func (l *List) describe(task plan.Task) string {
 		b.WriteString("Change nothing else in that file.\n")
 	}
 
-	if slices.ContainsFunc(steps, func(step plan.Box) bool { return step.IsCommit && !step.Done }) {
-		b.WriteString("\nSkip the step that says to commit. loopty does that one, and ticks it.\n")
+	commits := func(box plan.Box) bool { return !box.Done && (box.IsCommit || alsoCommits.MatchString(box.Title)) }
+	if slices.ContainsFunc(task.Boxes, commits) {
+		b.WriteString("\nWhere a step says to commit your work, leave the commit to loopty, and tick the step once the " +
+			"rest of it is done.\n")
 	}
 	isMove := func(box plan.Box) bool { return !box.Done && movesThePlan.MatchString(box.Title) }
 	if len(l.plan.Open()) == 1 && slices.ContainsFunc(task.Boxes, isMove) {
