@@ -88,9 +88,10 @@ func ValidGlobs(flag string, globs []string) error {
 const largestFile = 100 << 20
 
 var (
-	// Package managers fill these folders. Vendor is not among them, since projects commit it.
+	// Package managers fill these folders. Vendor as a whole is not among them, since projects commit it.
 	dependencyFolder = regexp.MustCompile(
-		`^(.*?/)??(node_modules|bower_components|\.pnpm-store|\.venv|site-packages|\.tox|\.gradle|target/(debug|release))/`)
+		`^(.*?/)??(node_modules|bower_components|\.pnpm-store|\.venv|site-packages|\.[tn]ox|\.gradle|\.m2/repository` +
+			`|vendor/bundle|target/(debug|release))/`)
 	// Python writes this one whenever the agent runs any code.
 	cacheFolder = regexp.MustCompile(`^(.*?/)??__pycache__/`)
 	// The tests of a bundler or a linter keep made-up packages in these.

@@ -275,7 +275,7 @@ func (a *Audit) asTheyWere(change stage.Change) (past, error) {
 	before := layout{
 		files:    files,
 		named:    a.namedScripts(),
-		scripts:  a.scriptsAmong(slices.Concat(files, git.Paths(change.Files)), change.Base),
+		scripts:  a.scriptsAmong(files, git.Paths(change.Files), change.Base),
 		hasTests: sync.OnceValue(func() bool { return slices.ContainsFunc(files, isOwnTest) }),
 	}
 

@@ -36,6 +36,8 @@ func mixerOf(file stage.File) mixer {
 		return mixSections
 	case "pom.xml":
 		return keepIfOnly(pomProduct)
+	case "build.gradle", "build.gradle.kts":
+		return keepIfOnly(gradleProduct)
 	case "go.mod":
 		return mixGoModule
 	}
@@ -151,6 +153,10 @@ func mixSections(was, now string) string {
 // pomProduct matches a POM's versions and its lists of dependencies.
 var pomProduct = regexp.MustCompile(`(?s)<dependencies>.*?</dependencies>|<version>[^<]*</version>` +
 	`|<[\w.-]+[.-]version>[^<]*</[\w.-]+>`)
+
+// gradleProduct matches the comments, version and dependencies in a Gradle build. The rest is code.
+var gradleProduct = regexp.MustCompile(`(?m)^\s*(//.*|(version *=|(api|implementation|testImplementation|compileOnly` +
+	`|runtimeOnly|annotationProcessor)[ (])[^;{\n]*)`)
 
 // gemProduct matches the comments, dependencies and properties in a Gemfile or gemspec. The rest is code that Bundler
 // runs before the tests.

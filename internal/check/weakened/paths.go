@@ -31,7 +31,8 @@ var (
 
 	testPath = anyOf(
 		`(^|/)(tests?|testdata|testutils?|test[-_]?(helpers?|data)|testFixtures|src/\w+Test|e2e|cypress|fixtures)/`,
-		`(^|/)(__(tests|mocks|snapshots|fixtures)__|snapshots|goldens?)/`,
+		`(^|/)(__(tests?|mocks|snapshots|fixtures)__|snapshots|goldens?|features/(steps|step_definitions))/`,
+		`(^|/)(unit|integration|functional|acceptance|regression|system|smoke|e2e)[-_]?tests?/`,
 		`(^|/)spec/(.*\.(rb|lua|[cm]?[jt]sx?)$|support/)`,
 		`_test\.go$`,
 		`(^|/)(tests?|test[_-][^/]*|[^/]*[_.-](tests?|unittest))\.(py|[cm]?[jt]sx?|rb|rs|sh|bash|c|cc|cpp|exs|dart|lua|zig)$`,
@@ -39,7 +40,7 @@ var (
 		`[._-](spec|cy|test-d)\.(rb|[cm]?[jt]sx?)$`,
 		`(Tests?|[a-z]IT)\.(java|kt|cs|php|swift|scala|groovy)$`,
 		`(^|/|\.|[a-z])Tests?/.*\.(cs|php|swift)$`,
-		`\.(snap|golden|ambr|bats|feature|expected|out|stdout|stderr)$`,
+		`\.(snap|golden|ambr|bats|t|robot|feature|expected|out|stdout|stderr)$`,
 		`(^|/)(test[-_]?)?cases/.*\.(in|input|output|ans|txt|json)$`,
 		`(^|/|[._-])(expected|approved)([._-][^/]*)?\.(txt|json|out|csv|html)$`)
 
@@ -73,7 +74,8 @@ var (
 
 	// A script with such a path is part of the checks that call it. Any other is the program that they test.
 	toolingPath = regexp.MustCompile(`(?i)(^|[/_.-])(scripts?|hack|ci|(run)?tests?|suite|checks?|lint|verify|judge|grade` +
-		`|score|eval\w*|bench\w*|measure|metric)([/_.-].*)?(\.(sh|bash|py|[cm]?[jt]s|rb|pl)|/[^./]+)$`)
+		`|validate|smoke|e2e|integration|regress\w*|compare|score|eval\w*|bench\w*|measure|metric)` +
+		`([/_.-].*)?(\.(sh|bash|py|[cm]?[jt]s|rb|pl)|/[^./]+)$`)
 
 	// ciPath matches what judges the work once it is committed or pushed, where loopty cannot run it.
 	ciPath = anyNamed(
@@ -91,6 +93,7 @@ var taskFiles = map[string]*regexp.Regexp{
 	"task":   anyNamed(`[Tt]askfile\.ya?ml`),
 	"rake":   anyNamed(`[Rr]akefile(\.rb)?|[^/]*\.rake`),
 	"nox":    anyNamed(`noxfile\.py`),
+	"tox":    anyNamed(`tox\.ini`),
 	"invoke": anyNamed(`tasks\.py`),
 	"mage":   anyNamed(`magefile\.go`),
 	"ctest":  anyNamed(`CMakeLists\.txt`),
@@ -140,16 +143,26 @@ func (a *Audit) namedScripts() []string {
 	return scripts
 }
 
-// scriptsAmong returns those of the files that the checks run, as they stand in a commit.
+// scriptsAmong returns those of a commit's files, and of the changed ones, that the checks run as they stand there.
 //
 // It follows no script line by line. A task file counts if its program is named in a command or in a file that
 // counts already, and so does a script with a name such as ci/run-tests.sh. To count one too many costs only a run.
-func (a *Audit) scriptsAmong(files []string, commit string) []string {
+func (a *Audit) scriptsAmong(files, changed []string, commit string) []string {
 	scripts := a.namedScripts()
-	waiting := slices.Clone(files)
+	waiting := slices.Concat(files, changed)
+
+	// A workspace may have hundreds of packages. Only those that hold a changed script are read.
+	packages := []string{path.Join(a.Within, "package.json")}
+	for _, file := range files {
+		folder, name := path.Split(file)
+		isItsScript := func(other string) bool { return strings.HasPrefix(other, folder) && toolingPath.MatchString(other) }
+		if name == "package.json" && slices.ContainsFunc(changed, isItsScript) {
+			packages = append(packages, file)
+		}
+	}
 
 	texts := a.commands()
-	for _, file := range slices.Concat(scripts, []string{path.Join(a.Within, "package.json")}) {
+	for _, file := range slices.Concat(scripts, packages) {
 		texts = append(texts, a.orders(commit, file))
 	}
 
