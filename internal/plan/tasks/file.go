@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"loopty/internal/git"
 	"loopty/internal/plan"
@@ -187,6 +188,8 @@ type Reopening struct {
 	path string
 	// name is its path from the checkout's root, or "" if it is elsewhere.
 	name string
+	// oldName is the name that it had in the iteration, if it has been moved since.
+	oldName string
 	// isLatest is set if this is the plan that `loopty status` shows.
 	isLatest bool
 }
@@ -208,15 +211,37 @@ func NewReopening(p run.Project, r run.Run, inWorktree bool, e stage.Entry) Reop
 		path = filepath.Join(dir, path)
 	}
 
-	data, _ := readFile(path)
-	if len(tickedBy(e, plan.ParseFile(data))) == 0 {
+	hasItsTicks := func(_ string, p plan.Plan) bool { return len(tickedBy(e, p)) > 0 }
+	oldName := ""
+	if path != "" && !text.Exists(path) {
+		oldName = below(checkout.Root, path)
+		path = findMoved(checkout, path, e.Commit, hasItsTicks)
+	}
+	if data, _ := readFile(path); !hasItsTicks(path, plan.ParseFile(data)) {
 		return Reopening{}
 	}
 
-	o := Reopening{entry: e, path: resolved(path)}
+	o := Reopening{entry: e, path: resolved(path), oldName: oldName}
 	o.isLatest = last.Tasks != nil && last.Goal == e.GoalTitle && last.GoalNumber == e.GoalNumber
 	o.name = below(checkout.Root, o.path)
 	return o
+}
+
+// findMoved returns the path to which a plan's file has been moved since a commit, or "". Its name may have gained a
+// date at its start. IsIt is given each such file's path from the checkout's root.
+func findMoved(checkout *git.Repo, from, since string, isIt func(name string, p plan.Plan) bool) string {
+	files, _ := checkout.WorkingFiles() // If git cannot list them, the plan counts as deleted.
+	for _, name := range files {
+		if !strings.HasSuffix(name, filepath.Base(from)) || checkout.Resolve(since+":"+name) != "" {
+			continue
+		}
+
+		path := filepath.Join(checkout.Root, name)
+		if data, _ := readFile(path); isIt(name, plan.ParseFile(data)) {
+			return path
+		}
+	}
+	return ""
 }
 
 // tickedBy returns the boxes of a plan that an iteration ticked, and that are still ticked.
@@ -234,12 +259,9 @@ func tickedBy(e stage.Entry, p plan.Plan) []plan.Box {
 // Opens reports whether there is a tick to take out.
 func (o Reopening) Opens() bool { return o.path != "" }
 
-// Outside returns the plan's path from the checkout's root, since the revert must leave that file alone.
+// Outside returns the plan's paths from the checkout's root, since the revert must leave that file alone.
 func (o Reopening) Outside() []string {
-	if o.name == "" {
-		return nil
-	}
-	return []string{o.name}
+	return slices.DeleteFunc([]string{o.name, o.oldName}, func(name string) bool { return name == "" })
 }
 
 // Include adds the opened boxes to the next commit, if git tracks the plan.

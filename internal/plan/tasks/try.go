@@ -31,7 +31,7 @@ func (l *List) Collect(e *stage.Entry, reply string) error {
 	e.Task = nameOf(task.Title)
 
 	// A file that cannot be read has lost all of its tasks, and is put back.
-	movedTo := l.findMoved()
+	movedTo := l.movedTo()
 	found, _ := readFile(cmp.Or(movedTo, l.file.path))
 
 	var claimed []plan.Box
@@ -48,7 +48,7 @@ func (l *List) Collect(e *stage.Entry, reply string) error {
 		return fmt.Errorf("reading the agent's ticks in %s: %w", l.file.shown, err)
 	}
 	l.edit = &edit
-	// BLANK
+
 	// The entry records what the agent ticked, so that the ticks can be made after a kill, or undone.
 	var boxes []string
 	for _, b := range edit.Ticked {
@@ -198,28 +198,15 @@ func (l *List) store(data []byte) error {
 	return nil
 }
 
-// findMoved returns the path to which the agent has moved the plan's file, or "". That is a new file of the
-// checkout with the same tasks, whose name may have gained a date at its start.
-func (l *List) findMoved() string {
+// movedTo returns the path of the new file with the same tasks to which the agent has moved the plan, or "".
+func (l *List) movedTo() string {
 	if text.Exists(l.file.path) || len(l.plan.Tasks) == 0 {
 		return ""
 	}
 
-	repo := l.work.Repo()
-	files, _ := repo.WorkingFiles() // If git cannot list them, the plan is put back as if it had been deleted.
-	for _, name := range files {
-		if !strings.HasSuffix(name, filepath.Base(l.file.path)) || repo.Resolve(l.work.Head()+":"+name) != "" {
-			continue
-		}
-
-		path := filepath.Join(repo.Root, name)
-		data, _ := readFile(path)
-		isUsers := slices.Contains(l.work.UsersFiles(), name)
-		if !isUsers && slices.Equal(namesOf(plan.ParseFile(data).Tasks), namesOf(l.plan.Tasks)) {
-			return path
-		}
-	}
-	return ""
+	return findMoved(l.work.Repo(), l.file.path, l.work.Head(), func(name string, p plan.Plan) bool {
+		return !slices.Contains(l.work.UsersFiles(), name) && slices.Equal(namesOf(p.Tasks), namesOf(l.plan.Tasks))
+	})
 }
 
 // followMove deals with a plan that the agent has moved. Many plans end with a step that files them away.
