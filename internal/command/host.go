@@ -75,16 +75,35 @@ func (r Request) Place(p run.Project) workspace.Options {
 }
 
 // InferChecks finds the project's own checks, unless the user has said which to run, or that there are none.
-func (r Request) InferChecks(in *cli.Invocation) {
+func (r *Request) InferChecks(in *cli.Invocation) {
 	if r.BorrowOnly || in.Settings.Given("verify") {
 		return
 	}
+	r.Settings.Inferred = r.usualChecks(in)
 
-	usual := infer.Infer(in.Project.Dir, in.Subproject)
-	r.Settings.Inferred = usual.Lines()
-	if r.RunsOwnTests {
-		r.Settings.Inferred = usual.Lines(infer.Build, infer.Types, infer.Lint)
+	// Work that was rejected and is still in the files may have taken away the very check that rejected it.
+	onStart := r.OnStart
+	r.OnStart = func(run Session) (err error) {
+		if w := run.Workspace(); w.Carrying() && !r.Settings.Worktree {
+			err = run.Judge().Visit("baseline", func(show func(string) error) error {
+				err := show(w.Base())
+				r.Settings.Inferred = r.usualChecks(in)
+				return err
+			})
+		}
+		if err != nil || onStart == nil {
+			return err
+		}
+		return onStart(run)
 	}
+}
+
+func (r Request) usualChecks(in *cli.Invocation) []string {
+	usual := infer.Infer(in.Project.Dir, in.Subproject)
+	if r.RunsOwnTests {
+		return usual.Lines(infer.Build, infer.Types, infer.Lint)
+	}
+	return usual.Lines()
 }
 
 // Validate refuses settings that contradict each other, or that name no path in the project.

@@ -43,6 +43,10 @@ func Undo(host Host) cli.Command {
 
 		ticks := tasks.NewReopening(in.Project, r, s.Worktree, e)
 		request := Request{Settings: s, Outside: ticks.Outside(), BorrowOnly: true}
+		wasVerified := slices.ContainsFunc(e.Verdicts, func(v stage.Verdict) bool { return v.Check == check.VerifyName })
+		if wasVerified && len(s.Verify) == 0 && !in.Settings.Given("verify") {
+			s.Inferred = request.usualChecks(in)
+		}
 
 		in.Events.TellSteps()
 		return host(ctx, in, request, func(ctx context.Context, run Session) error {
@@ -126,9 +130,14 @@ func undo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening
 		return err
 	}
 
+	checks, err := undoChecks(ctx, run, e)
+	if err != nil {
+		return err
+	}
+
 	e.Outcome = stage.Undone
 	e.UndoneBecause = cmp.Or(text.Line(run.Progress().Safe(reason), 2000), "no reason was given")
-	if err := w.TryOut(tree, func() error { return commitUndo(ctx, run, e, ticks) }); err != nil {
+	if err := w.TryOut(tree, func() error { return commitUndo(ctx, run, e, ticks, checks) }); err != nil {
 		return err
 	}
 	if err := ticks.Write(run.Judge().Guard, run.Workspace().Live); err != nil {
@@ -137,10 +146,10 @@ func undo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening
 	return run.Revise(ctx, e, fmt.Sprintf("Record the undoing of iteration %d", e.Iteration))
 }
 
-func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening) error {
+func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reopening, checks []stage.Check) error {
 	w := run.Workspace()
 	if w.Carrying() {
-		if err := judgeUndo(ctx, run, e); err != nil {
+		if err := judgeUndo(ctx, run, e, checks); err != nil {
 			return err
 		}
 	}
@@ -168,9 +177,9 @@ func commitUndo(ctx context.Context, run Session, e stage.Entry, ticks tasks.Reo
 	return err
 }
 
-// judgeUndo leaves out protected paths and weakened tests, which bind agents.
+// undoChecks leaves out protected paths and weakened tests, which bind agents.
 // An undo is the user's own choice, and may well take tests out.
-func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
+func undoChecks(ctx context.Context, run Session, e stage.Entry) ([]stage.Check, error) {
 	w := run.Workspace()
 	var checks []stage.Check
 	if !w.Settings.NoSecretCheck {
@@ -180,7 +189,13 @@ func judgeUndo(ctx context.Context, run Session, e stage.Entry) error {
 		checks = append(checks, check.Command(check.VerifyName, run, line, 0))
 	}
 
-	change, err := w.ChangeSince(w.Head())
+	// An inferred command may fail as it does now, or as it did before the iteration.
+	inferred, err := run.Panel().NoWorseThan(ctx, w.Head(), e.Base)
+	return append(checks, inferred...), err
+}
+
+func judgeUndo(ctx context.Context, run Session, e stage.Entry, checks []stage.Check) error {
+	change, err := run.Workspace().ChangeSince(run.Workspace().Head())
 	if err != nil {
 		return err
 	}

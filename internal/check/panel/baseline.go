@@ -127,6 +127,51 @@ func (s *Suite) measure(ctx context.Context, tree string, lines []string) error 
 	})
 }
 
+// NoWorseThan returns the inferred commands as checks that pass if they fare no worse than on one of some commits.
+// It is for a change that no run's baseline covers.
+func (s *Suite) NoWorseThan(ctx context.Context, commits ...string) ([]stage.Check, error) {
+	s.Results.Load()
+
+	var checks []stage.Check
+	for _, line := range s.settings.Inferred {
+		before, err := s.resultsOn(ctx, commits, line)
+		if err != nil {
+			return nil, err
+		}
+		if len(before) == 0 {
+			continue
+		}
+
+		judge := func(ctx context.Context, change stage.Change) (stage.Verdict, error) {
+			now, err := s.Results.Result(ctx, results.Query{Tree: change.Tree, Line: line, Again: true, ReadTests: true})
+			isNoWorse := func(r results.Result) bool { return !isWorse(r, now) }
+			return excuse(before[max(slices.IndexFunc(before, isNoWorse), 0)], now), err
+		}
+		checks = append(checks, stage.Check{Name: check.VerifyName, Command: line, Judge: judge})
+	}
+	return checks, nil
+}
+
+// resultsOn returns a command's result on each commit, or none if it cannot judge one of them.
+func (s *Suite) resultsOn(ctx context.Context, commits []string, line string) ([]results.Result, error) {
+	var found []results.Result
+	for _, commit := range commits {
+		q := results.Query{Tree: commit, Line: line, ReadTests: true}
+		if _, isKnown := s.Results.Recorded(q); !isKnown {
+			if err := s.measure(ctx, commit, []string{line}); err != nil {
+				return nil, err
+			}
+		}
+
+		r, _ := s.Results.Recorded(q)
+		if cannotJudge(r) != "" {
+			return nil, nil
+		}
+		found = append(found, r)
+	}
+	return found, nil
+}
+
 // follow is told of work that has reached the branch: the tree that was judged, and the tree of its commit.
 func (s *Suite) follow(judged, branch string) error {
 	if len(s.settings.Verify) == 0 {
