@@ -19,6 +19,7 @@ import (
 type Commit struct {
 	Tree    string
 	Parent  string // where HEAD must be
+	Ref     string // the branch's ref, or HEAD where that is detached
 	Message string
 	Merge   string        // a second parent
 	Exact   bool          // the hooks may not change the tree; a hidden path they never may
@@ -45,6 +46,8 @@ type Made struct {
 	Tree   string
 	// RanHooks is set if a hook ran, which may have changed any file.
 	RanHooks bool
+	// IsOvertaken is set if HEAD has moved on already.
+	IsOvertaken bool
 }
 
 // Commit makes the commit through the repository's hooks and signing. ctx ends a hook.
@@ -73,8 +76,7 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 		x.tree = c.Tree
 	}
 
-	made, err := x.withoutStrays(c)
-	made.RanHooks = hooks.ran
+	made, err := x.withoutStrays(c, hooks)
 	if err == nil && x.working == c.Tree {
 		x.working = made.Tree
 	}
@@ -150,12 +152,29 @@ func (r *Repo) CheckSigning(ctx context.Context) error {
 	return err
 }
 
+// findMade returns the commit that was just made. That need not be HEAD: a post-commit hook can take minutes, in which
+// a person may commit, pull or switch.
+func (r *Repo) findMade(c Commit, hooks hookTrace) (made Made, err error) {
+	made = Made{Commit: r.Resolve("HEAD"), RanHooks: hooks.ran}
+	made.Tree, err = r.TreeOf(made.Commit)
+	if err != nil || made.Tree == c.Tree || hooks.committedAgain {
+		return made, err
+	}
+
+	moves := r.Moves(c.Ref)
+	since := slices.IndexFunc(moves, func(move Move) bool { return move.To == c.Parent })
+	if since > 0 && moves[since-1].To != made.Commit {
+		made.Commit, made.IsOvertaken = moves[since-1].To, true
+		made.Tree, err = r.TreeOf(made.Commit)
+	}
+	return made, err
+}
+
 // withoutStrays returns the commit that was just made. It first amends one into which a hook, with `git add -A`
 // perhaps, has swept files that may not land.
-func (x *Index) withoutStrays(c Commit) (made Made, err error) {
-	made.Commit = x.Resolve("HEAD")
-	made.Tree, err = x.TreeOf(made.Commit)
-	if err != nil || made.Tree == c.Tree {
+func (x *Index) withoutStrays(c Commit, hooks hookTrace) (Made, error) {
+	made, err := x.findMade(c, hooks)
+	if err != nil || made.Tree == c.Tree || made.IsOvertaken {
 		return made, err
 	}
 
@@ -218,9 +237,10 @@ func readTrace(file string) iter.Seq[traceEvent] {
 
 // A hookTrace is what the hooks of one `git commit` did.
 type hookTrace struct {
-	ran       bool   // there was one, of any kind
-	failed    string // the one that failed or never ended, or ""
-	committed bool   // git got as far as the post-commit hook
+	ran            bool   // there was one, of any kind
+	failed         string // the one that failed or never ended, or ""
+	committed      bool   // git got as far as the post-commit hook
+	committedAgain bool   // that hook ran git commit itself, as one does that amends
 }
 
 // readHookTrace reads the trace of a `git commit`, which says nothing itself of the hook that stopped it.
@@ -238,6 +258,7 @@ func readHookTrace(file string) (hooks hookTrace) {
 		hooks.ran = hooks.ran || event.Hook != ""
 		switch {
 		case event.Session != session:
+			hooks.committedAgain = hooks.committedAgain || (hooks.committed && event.Name == "commit")
 		case event.Event == "child_start" && slices.Contains(CommitHooks, event.Hook):
 			notPassed[event.Child] = event.Hook
 			hooks.committed = event.Hook == "post-commit"

@@ -55,10 +55,10 @@ func (c *Committer) Make(ctx context.Context) (commit string, err error) {
 			return "", err
 		}
 
-		parent, judged := w.Head(), w.Tree()
+		parent, judged, base := w.Head(), w.Tree(), c.Entry.Base
 		err = w.Commit(ctx, c.message(), c.Merge)
 		if w.Head() != parent {
-			c.made = w.Head()
+			c.made, c.Entry.Base = w.made, base // A person may have built on it already.
 		}
 
 		refusal, refused := errors.AsType[*git.Refusal](err)

@@ -63,16 +63,21 @@ func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
 	ctx, cancel := proc.UntilHurried(ctx)
 	defer cancel()
 
-	c.Parent = w.head
+	c.Parent, c.Ref = w.head, w.branchRef()
 	c.Budget = w.Settings.CheckTimeout
 	made, err := w.index.Commit(ctx, c)
 	if err != nil {
 		return err
 	}
 
-	w.head = made.Commit
+	w.made, w.head = made.Commit, made.Commit
 	w.headTree = made.Tree
 	w.base = made.Tree
+	if made.IsOvertaken {
+		if err := w.look(); err != nil {
+			return err
+		}
+	}
 	if err := w.WriteGitIndex(); err != nil {
 		return err
 	}

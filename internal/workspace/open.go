@@ -304,6 +304,6 @@ func (w *Workspace) commitUsersWork(ctx context.Context, unlanded []string) erro
 		return err
 	}
 
-	w.Progress.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), text.ShortCommit(w.head))
+	w.Progress.Say("committed your %s as %s", text.Count(len(change.Files), "changed file"), text.ShortCommit(w.made))
 	return nil
 }

@@ -61,6 +61,8 @@ type Workspace struct {
 	headTree string
 	base     string
 	tree     string
+	// made is the last commit that loopty made.
+	made string
 	// seen is what was checked out at the last look.
 	seen position
 	// ignored lists the files that git ignores and that agents have made since the base was accepted.
