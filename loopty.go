@@ -234,6 +234,7 @@ func newLoop(in *cli.Invocation, r command.Request, w *workspace.Workspace, held
 		GoalFile:  cmp.Or(r.GoalFile, w.Run.GoalCopy()),
 		Checkouts: redirect.Checkouts{User: w.Project.Repo.Root, Run: w.Repo().Root, RunGitDir: w.Repo().GitDir},
 	}
+	w.HookEnv = env.Hide
 
 	return &loop{
 		goal:     r.Goal,

@@ -24,6 +24,7 @@ type Commit struct {
 	Merge   string        // a second parent
 	Exact   bool          // the hooks may not change the tree; a hidden path they never may
 	Budget  time.Duration // limits the hooks
+	Env     []string      // changes their environment
 }
 
 // A Refusal is a commit that a hook turned down.
@@ -64,7 +65,8 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 	defer func() { _ = os.Remove(trace) }()
 
 	x.tree = ""
-	_, err := x.file.exec(call{ctx: ctx, env: []string{"GIT_TRACE2_EVENT=" + trace}, stdin: c.Message, budget: c.Budget},
+	env := append(slices.Clip(c.Env), "GIT_TRACE2_EVENT="+trace)
+	_, err := x.file.exec(call{ctx: ctx, env: env, stdin: c.Message, budget: c.Budget},
 		"commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
 
 	// A post-commit hook that fails or hangs does not take the commit back.

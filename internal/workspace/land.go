@@ -65,6 +65,7 @@ func (w *Workspace) commit(ctx context.Context, c git.Commit) error {
 
 	c.Parent, c.Ref = w.head, w.branchRef()
 	c.Budget = w.Settings.CheckTimeout
+	c.Env = w.HookEnv
 	made, err := w.index.Commit(ctx, c)
 	if err != nil {
 		return err

@@ -99,6 +99,8 @@ type Options struct {
 	GoalFile string
 	// Borrowed is set for a command that has none of the loop's flags.
 	Borrowed bool
+	// HookEnv changes the environment of the commit hooks, which can run the agent's code as a check can.
+	HookEnv []string
 }
 
 // Repo returns the checkout's repository.

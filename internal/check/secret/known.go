@@ -111,7 +111,7 @@ func replaceKnown(s string, ownOnly bool) string {
 // ForgeTokens names every variable that may hold a forge's or Jira's token.
 var ForgeTokens = []string{
 	"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
-	"GITEA_TOKEN",
+	"GITEA_TOKEN", "FORGEJO_TOKEN", "GITLAB_TOKEN",
 	"JIRA_TOKEN", "JIRA_API_TOKEN",
 }
 
