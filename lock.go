@@ -63,6 +63,7 @@ func takeLock(w *workspace.Workspace) (*lock, error) {
 	// Only the lock's holder writes the ledger, so what is read now stays true.
 	w.Ledger = keep.Open(w.Run, w.Repo().Root, w.Progress.Warn)
 	w.Ledger.AfterCheck = l.holdScriptLock
+	w.Ledger.CameFromGit = w.CameFromGit
 	return l, l.holdScriptLock()
 }
 

@@ -54,6 +54,9 @@ func (r *Repo) Files(tree string, under ...string) ([]string, error) {
 // Edited reports whether a tracked file outside .loopty/ differs from HEAD.
 func (r *Repo) Edited() bool { return !r.ok("diff", "--quiet", "HEAD", "--", ":(exclude).loopty") }
 
+// IsAsIn reports whether a tracked file is as a commit has it.
+func (r *Repo) IsAsIn(commit, path string) bool { return r.ok("diff", "--quiet", commit, "--", ":(literal)"+path) }
+
 // StagedPaths lists the paths at which git's index differs from HEAD, conflicts included.
 func (r *Repo) StagedPaths() ([]string, error) {
 	out, err := r.run("diff-index", "--cached", "--name-only", "-z", "HEAD", "--")

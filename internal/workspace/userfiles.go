@@ -118,6 +118,7 @@ func (w *Workspace) claimAfterPause(tree string) (now string, err error) {
 // handOver follows a person's commits, which changed some paths of the head's old tree. A file that they have committed
 // is the project's from now on, and one that they have un-added is their own.
 func (w *Workspace) handOver(oldTree string, changed []string) error {
+	w.user.committed = append(w.user.committed, changed...)
 	for _, path := range changed {
 		delete(w.index.UserFiles, path)
 	}

@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"loopty/internal/check/secret"
 	"loopty/internal/git"
@@ -22,6 +23,8 @@ type userEdits struct {
 	given string
 	// paths lists the tracked files that they have edited since, and not committed.
 	paths []string
+	// committed lists the paths that their commits and pulls have changed during the run.
+	committed []string
 }
 
 // A position is what was checked out at one moment.
@@ -274,6 +277,24 @@ func (w *Workspace) UserEditedWork() bool {
 
 	work, err := w.repo.Differing(w.base, w.tree)
 	return err != nil || slices.ContainsFunc(work, func(path string) bool { return slices.Contains(w.user.paths, path) })
+}
+
+// CameFromGit reports whether the file at an absolute path is as a person's commit, pull or switch has left it.
+// To put it back would undo their change, or a teammate's.
+func (w *Workspace) CameFromGit(path string) bool {
+	name, isInside := strings.CutPrefix(path, w.repo.Root+"/")
+	if !isInside || w.head == "" {
+		return false
+	}
+
+	w.seen.head, w.seen.branch = w.repo.Head()
+	if w.repo.PersonsOperation() != "" || (w.seen.branch != w.branch && w.personSwitched()) {
+		return w.headHolds(path) || w.repo.Tracks(path)
+	}
+
+	tip := w.personsTip()
+	isYetToBeFollowed := w.repo.Resolve(tip+":"+name) != w.repo.Resolve(w.head+":"+name)
+	return (isYetToBeFollowed || slices.Contains(w.user.committed, name)) && w.repo.IsAsIn(tip, name)
 }
 
 // A sweep is a person's commit that may have taken in work of the agent's, as `git commit -a` does.

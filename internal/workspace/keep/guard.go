@@ -231,6 +231,11 @@ func (l *Ledger) restore(files []*file) error {
 
 		name := text.Relative(f.path())
 		switch {
+		case l.CameFromGit != nil && l.CameFromGit(f.path()):
+			if err := l.guardAnew(f); err != nil {
+				return err
+			}
+			continue
 		case f.Rule == hook && f.Copy == "":
 			l.warn("the commit hook %s was added while the agent worked", name)
 			continue
@@ -267,6 +272,20 @@ func (l *Ledger) restore(files []*file) error {
 			text.List(restored), whereSaved)
 	}
 	return nil
+}
+
+// guardAnew takes a file to be as it should be from now on.
+func (l *Ledger) guardAnew(f *file) error {
+	if f.Rule == putBack && f.active {
+		l.warn("%s came from git, and counts only from the next start. To redirect a live run, use loopty steer",
+			text.Relative(f.path()))
+	}
+
+	delete(l.files, f.path())
+	if _, err := l.guard(f.Rule, []string{f.path()}); err != nil {
+		return err
+	}
+	return l.save()
 }
 
 // putBack moves aside what is in a file's place, since the change may have been the user's, and writes its copy there.

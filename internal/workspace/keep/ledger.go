@@ -46,6 +46,8 @@ type Ledger struct {
 	Looked time.Time
 	// AfterCheck, if set, puts back what the ledger does not know of.
 	AfterCheck func() error
+	// CameFromGit, if set, reports whether a guarded file has changed by a person's commit, pull or switch.
+	CameFromGit func(path string) bool
 
 	files  map[string]*file  // by path
 	inside map[identity]bool // the files within the user's folders
