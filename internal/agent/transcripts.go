@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"loopty/internal/agent/clis"
+	"loopty/internal/check/secret"
 	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -63,7 +64,7 @@ func (s *Transcripts) Open(journalFile string, role stage.Role, prompt string) (
 	s.count++
 	stem := filepath.Join(s.dir, fmt.Sprintf("%s%07d-%s", prefixOf(journalFile), s.count, role))
 	if prompt != "" {
-		if err := os.WriteFile(stem+".in", []byte(prompt), 0o600); err != nil {
+		if err := os.WriteFile(stem+".in", []byte(secret.Hide(prompt)), 0o600); err != nil {
 			return nil, fmt.Errorf("saving the prompt: %w", err)
 		}
 		s.size += int64(len(prompt))

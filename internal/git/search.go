@@ -22,20 +22,23 @@ func (r *Repo) Mentions(tree string, texts ...string) bool {
 	return err == nil
 }
 
-// FilesNamed lists the working files whose names match a pattern, ignored ones too, but none in an ignored folder.
-// Outside a repository it looks in the one folder.
+// FilesNamed lists the working files whose names match a pattern, ignored ones too, but none that lie deep in an
+// ignored folder. Outside a repository it looks in the one folder.
 func (r *Repo) FilesNamed(patterns ...string) []string {
-	listed := r.ask("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-
 	pathspecs := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}
 	for _, pattern := range patterns {
 		pathspecs = append(pathspecs, ":(glob)**/"+pattern)
-
-		atTop, _ := fs.Glob(os.DirFS(r.Root), pattern)
-		listed += joinNUL(atTop)
 	}
 
-	files := slices.DeleteFunc(splitNUL(listed+r.ask(pathspecs...)), func(file string) bool {
+	ignored := splitNUL(r.ask("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+	listed := slices.Concat(ignored, splitNUL(r.ask(pathspecs...)))
+	for _, path := range append(ignored, "./") {
+		if strings.HasSuffix(path, "/") {
+			listed = append(listed, r.firstIn(path)...)
+		}
+	}
+
+	files := slices.DeleteFunc(listed, func(file string) bool {
 		return !slices.ContainsFunc(patterns, func(pattern string) bool {
 			matches, _ := filepath.Match(pattern, filepath.Base(file))
 			return matches
@@ -43,6 +46,21 @@ func (r *Repo) FilesNamed(patterns ...string) []string {
 	})
 	slices.Sort(files)
 	return slices.Compact(files)
+}
+
+// firstIn lists what a folder holds, or only the start of one that is full of data.
+func (r *Repo) firstIn(folder string) []string {
+	dir, err := os.Open(r.full(folder))
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = dir.Close() }()
+
+	paths, _ := dir.Readdirnames(1000)
+	for i, name := range paths {
+		paths[i] = filepath.Join(folder, name)
+	}
+	return paths
 }
 
 // Files lists a tree's paths, all of them or those under the given ones.
@@ -55,7 +73,9 @@ func (r *Repo) Files(tree string, under ...string) ([]string, error) {
 func (r *Repo) Edited() bool { return !r.ok("diff", "--quiet", "HEAD", "--", ":(exclude).loopty") }
 
 // IsAsIn reports whether a tracked file is as a commit has it.
-func (r *Repo) IsAsIn(commit, path string) bool { return r.ok("diff", "--quiet", commit, "--", ":(literal)"+path) }
+func (r *Repo) IsAsIn(commit, path string) bool {
+	return r.ok("diff", "--quiet", commit, "--", ":(literal)"+path)
+}
 
 // StagedPaths lists the paths at which git's index differs from HEAD, conflicts included.
 func (r *Repo) StagedPaths() ([]string, error) {

@@ -262,3 +262,11 @@ func (r *Repo) RemoveWorktree(dir string) error {
 	}
 	return err
 }
+
+// WithFirstCheckout returns this working tree and, if it is a worktree, the checkout that it was added to.
+func (r *Repo) WithFirstCheckout() []*Repo {
+	if r.GitDir == r.CommonDir || filepath.Base(r.CommonDir) != ".git" {
+		return []*Repo{r}
+	}
+	return []*Repo{r, {Root: filepath.Dir(r.CommonDir), GitDir: r.CommonDir, CommonDir: r.CommonDir}}
+}

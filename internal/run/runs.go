@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/stage"
 	"loopty/internal/text"
 )
@@ -33,7 +34,7 @@ func (p Project) Run(branch string) Run {
 }
 
 // BranchFor names the branch of a goal that is given a worktree and no branch.
-func BranchFor(title string) string { return "loop/" + text.Slug(title) }
+func BranchFor(title string) string { return "loop/" + text.Slug(secret.Hide(title)) }
 
 // statesDir holds the private state of every run of every project in the checkout.
 func (p Project) statesDir() string { return filepath.Join(p.Repo.GitDir, "loopty", "runs") }

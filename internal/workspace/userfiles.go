@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/git"
 	"loopty/internal/run"
 	"loopty/internal/text"
@@ -107,7 +108,13 @@ func (w *Workspace) claimAfterPause(tree string) (now string, err error) {
 		}
 
 		// The ignored files from before the pause are what agents and checks have built.
-		return w.claim(untracked, w.writtenSince(w.Ledger.Looked, survey.Ignored))
+		ignored := w.writtenSince(w.Ledger.Looked, survey.Ignored)
+
+		written := slices.Concat(w.writtenSince(w.Ledger.Looked, untracked), ignored)
+		if secret.LearnFiles(w.repo.Root, written, w.Settings.AllowSecret) {
+			secret.ForgetTracked(w.repo, w.head)
+		}
+		return w.claim(untracked, ignored)
 	})
 	if err != nil {
 		return "", err

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"html"
 	"io"
 	"net/url"
 	"os"
@@ -69,15 +70,17 @@ func remember(secrets []variable, own bool) {
 	known.spellings = all
 }
 
-// spellingsOf returns a value as it is, and as it stands in a URL, in JSON and in base64.
+// spellingsOf returns a value as it is, and as it stands in a URL, in XML, in JSON and in base64.
 func spellingsOf(value string) []string {
 	byGo, _ := json.Marshal(value) // It escapes <, > and &, which other encoders do not.
 	byOthers := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value)
-	spellings := []string{value, url.QueryEscape(value), string(byGo[1 : len(byGo)-1]), byOthers}
+	spellings := []string{value, url.QueryEscape(value), html.EscapeString(value), string(byGo[1 : len(byGo)-1]), byOthers}
 
-	// The end of the base64 depends on what follows the value, such as the newline of echo.
-	if whole := len(value) / 3 * 3; whole >= 12 {
-		spellings = append(spellings, base64.StdEncoding.EncodeToString([]byte(value[:whole])))
+	// The two ends of the base64 depend on what is around the value, such as the user's name in a Basic login.
+	for skipped := range 3 {
+		if whole := (len(value) - skipped) / 3 * 3; whole >= 9 {
+			spellings = append(spellings, base64.StdEncoding.EncodeToString([]byte(value[skipped:][:whole])))
+		}
 	}
 	return spellings
 }
@@ -133,7 +136,6 @@ func LearnToken(origin, token string) {
 }
 
 // LearnCheckout learns the secrets in the .env files of the user's checkout, and in the URLs of its remotes.
-// A file that cannot be read is passed over: the agent cannot read it either, or it is no file of variables.
 // It also learns which ignored files are private, whatever they hold.
 func LearnCheckout(repo *git.Repo, allowed []string) {
 	private := repo.PrivateFiles()
@@ -141,18 +143,12 @@ func LearnCheckout(repo *git.Repo, allowed []string) {
 	known.private = private
 	known.Unlock()
 
-	var variables []variable
-	for _, file := range repo.FilesNamed("*.env*", ".dev.vars") {
-		full := filepath.Join(repo.Root, file)
-		info, err := os.Stat(full)
-		if err != nil || !info.Mode().IsRegular() || !holdsVariables(file) || text.MatchesAny(allowed, file) {
-			continue
-		}
-
-		content, _ := text.ReadFile(full, text.MaxFile)
-		variables = append(variables, parseEnv(file, content)...)
+	// A worktree has none of the ignored files, so an agent fetches them from the first checkout.
+	for _, checkout := range repo.WithFirstCheckout() {
+		LearnFiles(checkout.Root, checkout.FilesNamed("*.env*", ".flaskenv", ".dev.vars*"), allowed)
 	}
 
+	var variables []variable
 	for _, address := range repo.RemoteURLs() {
 		login := urlHost().FindStringSubmatch(address)
 		if login != nil && login[1] != "" {
@@ -160,6 +156,27 @@ func LearnCheckout(repo *git.Repo, allowed []string) {
 		}
 	}
 	remember(secretsOf(variables), true)
+}
+
+// LearnFiles learns the secrets in those of some files that hold variables, and reports whether there were any.
+// A file that cannot be read is passed over: the agent cannot read it either, or it is no file of variables.
+func LearnFiles(root string, files, allowed []string) bool {
+	var variables []variable
+	for _, file := range files {
+		if !holdsVariables(file) || text.MatchesAny(allowed, file) {
+			continue
+		}
+
+		full := filepath.Join(root, file)
+		if info, err := os.Stat(full); err == nil && info.Mode().IsRegular() {
+			content, _ := text.ReadFile(full, text.MaxFile)
+			variables = append(variables, parseEnv(file, content)...)
+		}
+	}
+
+	secrets := secretsOf(variables)
+	remember(secrets, true)
+	return len(secrets) > 0
 }
 
 // ForgetTracked lets go of the values that a commit holds, such as the password "postgres" of a test database.
@@ -179,13 +196,12 @@ func ForgetTracked(repo *git.Repo, commit string) {
 	known.spellings = slices.DeleteFunc(slices.Clone(known.spellings), isPublic)
 }
 
+var variablesFile = lazy(`^\.(env|envrc|flaskenv|dev\.vars)([._-]|$)|\.env$`)
+
 // holdsVariables is wider than IsEnvFile, since projects do commit an .envrc or a test.env.
 func holdsVariables(file string) bool {
 	name := strings.ToLower(path.Base(file))
-	if stem, found := strings.CutSuffix(name, ".env"); found {
-		return IsEnvFile(".env." + stem)
-	}
-	return IsEnvFile(name) || slices.Contains([]string{".envrc", ".envrc.local", ".dev.vars"}, name)
+	return variablesFile().MatchString(name) && IsEnvFile(".env."+strings.NewReplacer("-", ".", "_", ".").Replace(name))
 }
 
 // NoteCommands keeps the passwords in the user's command lines out of journals, reports and pull requests.

@@ -29,11 +29,13 @@ var (
 	// A variable with such a name holds a secret, whatever its value looks like.
 	secretName = lazy(`(PASSWORD|PASSWD|PASSPHRASE|(^|_|SSH|DB)PASS|_PWD?|SECRETS?|TOKEN|CREDENTIALS?|MNEMONIC` +
 		`|(API|SECRET|ACCESS|PRIVATE|MASTER|SIGNING|ENCRYPTION|LICENSE)_?KEY)` +
-		`(_?\d+|_(BASE|PROD|PRODUCTION|LIVE|STAGING|DEV|TEST|OLD|NEW))?$`)
+		`(_?\d+|_(BASE|PROD|PRODUCTION|LIVE|STAGING|STAGE|QA|UAT|DEV|LOCAL|TEST|OLD|NEW` +
+		`|ADMIN|ROOT|READONLY|RO|RW|REPLICA))?$`)
 	// One with such a name may hold a secret, but also the name of a column or of a provider.
 	doubtfulName = lazy(`PASS|SECRET|TOKEN|CRED|KEY|AUTH|SALT|COOKIE|WEBHOOK|(^|_)(PAT|DSN|JWT)(_|$)`)
 	// One with such a name holds something that looks random, and is meant to be seen.
-	publicName = lazy(`(^|_)(PUBLIC|PUBLISHABLE|ANON)_|_(ID|SHA|COMMIT|TAG|VERSION|MODEL|ADDRESS|FILE|PATH|DIR|SOCK)$`)
+	publicName = lazy(`(^|_)(PUBLIC|PUBLISHABLE|ANON)_|_(ID|SHA|COMMIT|TAG|VERSION|MODEL|ADDRESS|FILE|PATH|DIR|SOCK` +
+		`|HOST|DOMAIN|BUCKET|TENANT|PROJECT|ARN)$`)
 	// Many a development database has its user's name, or its own, for a password.
 	labelName = lazy(`(^|_|PG)(USER|USERNAME|DB|DATABASE|NAME|HOST)$`)
 )
@@ -43,39 +45,59 @@ var (
 	// urlLogin has the user, the password, the host and the database. The second start is that of Go's MySQL driver.
 	urlLogin = lazy(`(?:://([^\s/:]*):([^\s/]+)@|^(\w+):(\S+)@tcp\()([\w.-]*)[:\d)]*/?([\w-]*)`)
 	urlHost  = lazy(`[a-z][a-z0-9+]*://([^\s/@]*@)?[^\s/?]*`)
-	// assignment is a part of a query, of a connection string or of a command line.
-	assignment = lazy(`([A-Za-z_]\w*)=["']?([^\s;&"']+)`)
+	// assignment is a part of a query, of a connection string, of a command line or of JSON.
+	assignment = lazy(`([A-Za-z_]\w*)(?:=["']?|": ?")([^\s;&"']+)`)
 
 	oneWord = lazy(`^(?:[A-Za-z][a-z]{0,10}|[A-Z]{1,11}|[\d.:-]{1,15})$`)
 	// stockPhrase is what manuals and compose files use: mysecretpassword, dev-secret-key, password123.
 	stockPhrase = lazy(`^(?i:(?:a|admin|administrator|api|app|change|db|default|dev|development|do|dummy|elasticsearch` +
-		`|fake|for|in|insecure|jwt|key|local|localhost|me|my|mysql|not|only|pass|password|postgres|postgresql|prod` +
-		`|production|root|secret|sk|test|testing|this|token|use|user)[-_ ]?)+(?:\d{0,4}|123456\d*)!?$`)
+		`|fake|for|in|insecure|jwt|key|local|localhost|me|my|mysql|needed|no|not|only|pass|password|postgres|postgresql` +
+		`|prod|production|pw|random|required|root|secret|secure|sk|some|super|test|testing|this|token|use|user)[-_ ]?)+` +
+		`(?:\d{0,4}|123456\d*)!?$`)
 	placeholder = lazy(`(?i)(^|[-_ ])(your|changeme|replace|example|placeholder|todo)([-_ ]|$)|x{6}|\*{3}|\.{3}` +
-		`|^<.*>$|^\$[({]|^\$[a-z_]+$|^op://`)
+		`|^<.*>$|^\[[A-Z_ -]*\]$|^\$[({]|^\$[a-z_]+$|^op://`)
 	pathLike = lazy(`^(~|\.\.?)?/[\w./ -]*$|^[\w./-]+\.(json|pem|key|txt|ya?ml|p12|p8|crt)$`)
 
-	envLine = lazy(`(?m)^[ \t#]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:("(?:\\.|[^"\\\n])*")|'(.*?)'|(.*))`)
+	// envLine has the name and the value. A colon is for JSON and YAML, and does not count in a comment.
+	envLine = lazy(`(?m)^(?:[ \t#]*(export[ \t]+)?([\w.-]+)[ \t]*=|[ \t]*"?([\w.-]+)"?:)(.*)`)
+	// quotedValue may span lines, if its last quote ends one. Otherwise its first was never closed.
+	quotedValue = lazy(`\A[ \t]*(?:("(?:\\.|[^"\\\n])*"|'.*?')|("(?:\\.|[^"\\])*"|'[^']*')[ \t\r]*(?:\n|\z))`)
+	comment     = lazy(`[ \t]#.*`)
+	withDefault = lazy(`^\$\{\w+:?[-=](.*)\}$`)
 )
 
+// unescapeDollars undoes both ways of writing a dollar sign that starts no variable.
+var unescapeDollars = strings.NewReplacer(`\$`, "$", "$$", "$")
+
 // parseEnv reads the variables of a .env file. A line that is commented out counts, since that is where people
-// keep the password for production.
+// keep the password for production. Programs read such files differently, so one line may give several values.
 func parseEnv(file, content string) []variable {
 	var variables []variable
-	for _, match := range envLine().FindAllStringSubmatch(content, -1) {
-		name, doubleQuoted, singleQuoted, bare := match[1], match[2], match[3], match[4]
+	for _, at := range envLine().FindAllStringSubmatchIndex(content, -1) {
+		name := string(envLine().ExpandString(nil, "$2$3", content, at))
+		isShell, start, end := at[2] >= 0, at[8], at[9]
 
-		bare, _, _ = strings.Cut(bare, " #")
-		value := singleQuoted + strings.TrimSpace(bare)
-		if doubleQuoted != "" {
-			var err error
-			if value, err = strconv.Unquote(doubleQuoted); err != nil {
-				value = doubleQuoted[1 : len(doubleQuoted)-1]
-			}
+		value := strings.TrimSpace(comment().ReplaceAllString(content[start:end], ""))
+		values := []string{value}
+		if quoted := quotedValue().FindStringSubmatch(content[start:]); quoted != nil {
+			values = []string{unquote(quoted[1] + quoted[2])}
+		} else if stop := strings.IndexAny(value, " \t;"); isShell && stop > 0 {
+			values = append(values, value[:stop])
 		}
-		variables = append(variables, variable{name: name, value: value, file: file})
+
+		values = append(values, withDefault().ReplaceAllString(unescapeDollars.Replace(values[0]), "$1"))
+		for _, value := range slices.Compact(values) {
+			variables = append(variables, variable{name: name, value: value, file: file})
+		}
 	}
 	return variables
+}
+
+func unquote(quoted string) string {
+	if value, err := strconv.Unquote(quoted); err == nil {
+		return value
+	}
+	return quoted[1 : len(quoted)-1]
 }
 
 // secretsOf returns each secret that some variables hold, under the name of its variable.
@@ -123,6 +145,8 @@ func (v variable) ownSecrets() []string {
 	return slices.DeleteFunc(parts, func(part string) bool { return !looksRandom(part) || isOrdinary(part) })
 }
 
+var localHosts = []string{"127.0.0.1", "0.0.0.0", "host.docker.internal"}
+
 // passwordsIn returns the passwords in the URLs, connection strings and command lines that a text holds.
 func passwordsIn(s string) []string {
 	var passwords []string
@@ -132,7 +156,7 @@ func passwordsIn(s string) []string {
 		if err != nil {
 			decoded = password
 		}
-		isLocal := !strings.Contains(host, ".") || host == "127.0.0.1" || host == "0.0.0.0"
+		isLocal := !strings.Contains(host, ".") || slices.Contains(localHosts, host)
 
 		switch {
 		case !isOrdinary(decoded) && password != user && password != database:

@@ -106,6 +106,14 @@ func TestValuesThatHonestWorkMayHoldAreNoSecrets(t *testing.T) {
 		TARGET=x86_64-unknown-linux-gnu
 		DATE_FORMAT=%Y-%m-%dT%H:%M:%S%z
 		SUPABASE_URL=https://a1b2c3d4e5f6g7h8.supabase.invalid
+		AUTH0_DOMAIN=dev-x7k2m9q4w1e8r5t3.us.auth0.invalid
+		S3_BUCKET=shop-assets-4f9a1c2b7d3e
+		LOCAL_API_KEY=sk-no-key-required
+		NEXTAUTH_SECRET=supersecretkey
+		POOL_URL=postgres://postgres:[YOUR-PASSWORD]@db.shop.invalid/shop
+		DOCKER_URL=postgres://postgres:postgres@host.docker.internal/shop
+		MAIL_TOKEN= # ask Ann for this
+		# Password: at least twelve characters
 		NEXT_PUBLIC_MAPS_KEY=a1b2c3d4e5f6g7h8
 		GOOGLE_CLIENT_ID=a1b2c3d4e5f6g7h8`
 
@@ -128,6 +136,57 @@ func TestEnvFilesAsPeopleWriteThem(t *testing.T) {
 	} {
 		if got := valuesOf(parseEnv(".env", line)); !slices.Equal(got, []string{planted}) {
 			t.Errorf("%q gave %q", line, got)
+		}
+	}
+}
+
+func TestAPasswordIsReadAsProgramsReadIt(t *testing.T) {
+	const password = "Summer$2024"
+	for _, line := range []string{
+		"DB_PASSWORD=Summer$2024\t# live",
+		"DB_PASSWORD_READONLY=Summer$2024",
+		"export DB_PASSWORD=Summer$2024;",
+		"export DB_PASSWORD=Summer$2024 DB_USER=app",
+		"DB_PASSWORD=Summer$$2024",
+		`DB_PASSWORD="Summer\$2024"`,
+		"export DB_PASSWORD=${DB_PASSWORD:-Summer$2024}",
+		"DB_PASSWORD: Summer$2024",
+		`  "dbPassword": "Summer$2024",`,
+		`LOGIN={"user":"app","password":"Summer$2024"}`,
+		"BROKEN=\"no end\nDB_PASSWORD=\"Summer$2024\"",
+	} {
+		if got := valuesOf(parseEnv(".env", line)); !slices.Contains(got, password) {
+			t.Errorf("%q gave %q", line, got)
+		}
+	}
+}
+
+func TestAKeyOfSeveralLinesIsKnownByItsBody(t *testing.T) {
+	file := "SIGNING_KEY=\"-----BEGIN KEY-----\n" + planted + "\n-----END KEY-----\"\n"
+	if got := valuesOf(parseEnv(".env", file)); !slices.Equal(got, []string{planted}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestWhichFilesHoldVariables(t *testing.T) {
+	for _, file := range strings.Fields(".env-prod .env_local .envrc.private .flaskenv .dev.vars.prod a/prod.env") {
+		if !holdsVariables(file) {
+			t.Errorf("%s is passed over", file)
+		}
+	}
+	for _, file := range strings.Fields(".env.example .env-sample example.env .environment app.env.ts") {
+		if holdsVariables(file) {
+			t.Errorf("%s is read", file)
+		}
+	}
+}
+
+func TestAPasswordIsFoundInABasicLogin(t *testing.T) {
+	learning(t, planted)
+
+	for _, user := range []string{"me:", "app:", "root:"} {
+		if _, found := Match(base64.StdEncoding.EncodeToString([]byte(user + planted))); !found {
+			t.Errorf("it is missed after %s", user)
 		}
 	}
 }
@@ -158,7 +217,7 @@ func TestAKnownValueIsHiddenHoweverItIsSpelled(t *testing.T) {
 
 	for _, spelled := range []string{
 		password, "p%40ss%22w0rd%3C%26%2Fhorse", `p@ss\"w0rd<&/horse`, `p@ss\"w0rd\u003c\u0026/horse`,
-		base64.StdEncoding.EncodeToString([]byte(password + "\n")),
+		"p@ss&#34;w0rd&lt;&amp;/horse", base64.StdEncoding.EncodeToString([]byte(password + "\n")),
 	} {
 		if got := Redact("is " + spelled); !strings.HasPrefix(got, "is "+redacted) {
 			t.Errorf("%s became %s", spelled, got)
