@@ -129,6 +129,10 @@ func (c *Committer) afterRefusal(ctx context.Context, refusal *git.Refusal, judg
 
 func (c *Committer) afterCommit(ctx context.Context, parent, judged string) (again bool, err error) {
 	w := c.Work
+	if err := w.undoNewFiles(judged); err != nil {
+		return false, err
+	}
+
 	leftUnstaged := w.Carrying() && w.Tree() != judged
 	if leftUnstaged && c.fixes < mostFixes {
 		if err := c.takeBack(parent); err != nil || c.made != "" {
@@ -157,6 +161,28 @@ func (c *Committer) afterCommit(ctx context.Context, parent, judged string) (aga
 		return false, err
 	}
 	return false, c.takeBack(parent)
+}
+
+// undoNewFiles takes out the files that appeared under the hooks, and that none of them staged. They are no fix of
+// the work, but a hook's litter or a person's.
+func (w *Workspace) undoNewFiles(judged string) error {
+	if !w.Carrying() {
+		return nil
+	}
+
+	unstaged, err := w.repo.Differing(w.base, w.tree)
+	if err != nil {
+		return err
+	}
+	unjudged, _, err := splitByTree(w.repo, unstaged, judged)
+	if err != nil {
+		return err
+	}
+	fresh, _, err := splitByTree(w.repo, unjudged, w.base)
+	if err != nil {
+		return err
+	}
+	return w.undoPaths(w.base, fresh, "the commit hooks")
 }
 
 // takeBack takes loopty's commit off the branch, unless a person has built on it.
