@@ -35,11 +35,36 @@ type GoalChecks struct {
 	// ratchet is nil where there is no metric.
 	ratchet *metric.Ratchet
 
+	until untilState
 	clean cleanState
 	// cleared is the last tree on which every command passed in a clean checkout with no help.
 	cleared string
 	// hasWarned is set once the user knows that a clean checkout cannot tell.
 	hasWarned bool
+}
+
+// untilState outlasts an invocation. Without it, an edit that made --until easier while it still failed would pass
+// for the user's own in the next one.
+type untilState struct {
+	Line string `yaml:"command"`
+	// Start is the commit from before the agents' work toward it, and Reached names the files that they have left.
+	Start   string `yaml:"start"`
+	Reached string `yaml:"reached"`
+}
+
+func (p *GoalChecks) untilFile() string { return p.work.Run.StateFile("until.yaml") }
+
+// auditStart returns the commit whose files are the user's. That is the head, unless nobody but the agents has changed
+// the branch since an earlier invocation worked toward the same --until.
+func (p *GoalChecks) auditStart() string {
+	w := p.work
+	p.until, _ = run.Load[untilState](p.untilFile()) // A record that cannot be read is as good as none.
+
+	goesOn := p.until.Line == p.targets.Until && p.until.Reached == p.judge.Identify(w.Base())
+	if !goesOn || w.Repo().Resolve(p.until.Start+"^{tree}") == "" {
+		p.until = untilState{Line: p.targets.Until, Start: w.BaseRev()}
+	}
+	return p.until.Start
 }
 
 // New puts a run's checks together. It runs nothing.
@@ -200,6 +225,12 @@ func (p *GoalChecks) Settle(e stage.Entry) {
 	if err := p.follow(judged, p.work.Base()); err != nil {
 		p.judge.Progress.WarnOnce("the results of --verify could not be put on record: %v", err)
 	}
+	if p.until.Line != "" {
+		p.until.Reached = p.judge.Identify(p.work.Base())
+		if err := run.Save(p.untilFile(), p.until); err != nil {
+			p.judge.Progress.WarnOnce("the commit that --until started from could not be put on record: %v", err)
+		}
+	}
 	if p.checksAtEnd() && !p.clean.Landed {
 		p.clean.Landed = true
 		if err := run.Save(p.work.Run.CleanCheckFile(), p.clean); err != nil {
@@ -267,7 +298,7 @@ func (p *GoalChecks) Audit(tools stage.Tools, wanted func() string) *weakened.Au
 		Tools:   tools,
 		Goal:    wanted,
 		Strict:  w.Settings.StrictTests,
-		Start:   w.BaseRev(),
+		Start:   p.auditStart(),
 		Carried: w.Tree(),
 	}
 }

@@ -41,7 +41,7 @@ type Audit struct {
 	Goal func() string
 	// Strict rejects a finding without asking.
 	Strict bool
-	// Start is the commit on which the stage begins, and Carried the same with any work that is not yet committed.
+	// Start is the commit from before the work, and Carried the files as the stage finds them, committed or not.
 	Start, Carried string
 
 	// verify, until and metric are the stage's checks of those kinds.
