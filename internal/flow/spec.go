@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"loopty/internal/agent"
+	"loopty/internal/check/secret"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/config"
@@ -50,7 +51,7 @@ func runSpec(
 			Hintf(`as in loopty spec "add a Stripe webhook handler"`)
 	}
 
-	slug := text.Slug(wish)
+	slug := text.Slug(secret.Hide(wish))
 	s.Branch = cmp.Or(s.Branch, "loop/"+slug)
 	o, err := spec.NewOptions(p, own, s, wish, slug)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopty/internal/check/secret"
 	"loopty/internal/cli"
 	"loopty/internal/command"
 	"loopty/internal/command/report"
@@ -302,7 +303,7 @@ func branchFor(p run.Project, w wish, kind tdd.Kind, named string) (_ string, er
 func shortName(request string) string {
 	const room = 24
 
-	words := strings.Split(text.Slug(tdd.Title(request)), "-")
+	words := strings.Split(text.Slug(secret.Hide(tdd.Title(request))), "-")
 	name := words[0]
 	for _, word := range words[1:] {
 		if len(name+"-"+word) > room {
