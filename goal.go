@@ -297,6 +297,12 @@ func (g *goal) stage(ctx context.Context, l *loop) stage.Stage {
 }
 
 func (g *goal) next(ctx context.Context, l *loop, a stage.Attempt) (stage.Try, error) {
+	if g.tasks != nil {
+		if err := g.tasks.Follow(); err != nil {
+			return stage.Try{}, err
+		}
+	}
+
 	standing, err := l.panel.Prepare(ctx, a)
 	if err != nil {
 		return stage.Try{}, err

@@ -1,6 +1,9 @@
 package git
 
 import (
+	"bytes"
+	"cmp"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -63,6 +66,33 @@ func (r *Repo) Born(dir string, tips ...string) (map[string]time.Time, error) {
 		}
 	}
 	return born, nil
+}
+
+// Merged returns a version of a tracked file with the changes that were made to it between two commits. Where both have
+// changed the same lines, it has both wordings. A file that git cannot merge is returned as the later commit has it.
+func (r *Repo) Merged(path string, version []byte, from, to string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "loopty-merge-")
+	if err != nil {
+		return nil, fmt.Errorf("merging %s: %w", path, err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	// The filters give each commit's file the line endings of a working file.
+	var older, newer, merged bytes.Buffer
+	_, errOlder := r.exec(call{stdout: &older}, "cat-file", "--filters", from+":"+path)
+	_, errNewer := r.exec(call{stdout: &newer}, "cat-file", "--filters", to+":"+path)
+	ours, base, theirs := filepath.Join(dir, "ours"), filepath.Join(dir, "base"), filepath.Join(dir, "theirs")
+	err = cmp.Or(errOlder, errNewer, os.WriteFile(ours, version, 0o600),
+		os.WriteFile(base, older.Bytes(), 0o600), os.WriteFile(theirs, newer.Bytes(), 0o600))
+	if err != nil {
+		return nil, fmt.Errorf("merging %s: %w", path, err)
+	}
+
+	_, err = r.exec(call{stdout: &merged}, "merge-file", "--union", "--stdout", ours, base, theirs)
+	if gitSaid(err) != "" {
+		return newer.Bytes(), nil
+	}
+	return merged.Bytes(), err
 }
 
 // History returns every path that the commits after base touch, and visits the lines that they add.

@@ -58,7 +58,7 @@ func (w *Workspace) headHasMoved() bool {
 
 // followPerson builds on whatever a person has committed or pulled while the run was at work.
 func (w *Workspace) followPerson() error {
-	tip := w.personsTip()
+	tip := w.PersonsTip()
 	if tip == w.head {
 		return nil
 	}
@@ -105,8 +105,8 @@ func (w *Workspace) personSwitched() bool {
 	return i >= 0 && byPerson(moves[i])
 }
 
-// personsTip returns the commit at which a person last left the branch, or the head if nobody has moved it since.
-func (w *Workspace) personsTip() string {
+// PersonsTip returns the commit at which a person last left the branch, or the head if nobody has moved it since.
+func (w *Workspace) PersonsTip() string {
 	tip := w.tipOfBranch(w.seen.head, w.seen.branch)
 	moves := w.repo.Moves(w.branchRef())
 	toHead := func(move git.Move) bool { return move.To == w.head }

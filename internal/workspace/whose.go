@@ -292,7 +292,7 @@ func (w *Workspace) CameFromGit(path string) bool {
 		return w.headHolds(path) || w.repo.Tracks(path)
 	}
 
-	tip := w.personsTip()
+	tip := w.PersonsTip()
 	isYetToBeFollowed := w.repo.Resolve(tip+":"+name) != w.repo.Resolve(w.head+":"+name)
 	return (isYetToBeFollowed || slices.Contains(w.user.committed, name)) && w.repo.IsAsIn(tip, name)
 }

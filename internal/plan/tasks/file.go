@@ -61,6 +61,8 @@ type file struct {
 
 	// data is what the file should hold now, and given what it held before the try under way.
 	data, given []byte
+	// asOf is the latest commit whose changes to the file are in data.
+	asOf string
 }
 
 // Check refuses a plan that cannot be read, and warns of what looks like a task and is not counted.

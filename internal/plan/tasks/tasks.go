@@ -161,6 +161,7 @@ func (l *List) Start(w *workspace.Workspace, g *keep.Ledger, p *progress.Reporte
 	l.work = w
 	l.guard = g
 	l.progress = p
+	l.file.asOf = w.Head()
 
 	if err := l.store(l.file.data); err != nil {
 		return err

@@ -34,9 +34,15 @@ func (l *List) Collect(e *stage.Entry, reply string) error {
 	movedTo := l.movedTo()
 	found, _ := readFile(cmp.Or(movedTo, l.file.path))
 
+	// What a person has pulled meanwhile is no edit of the agent's.
+	if _, err := l.catchUp(l.work.PersonsTip); err != nil {
+		return err
+	}
+
 	var claimed []plan.Box
-	if saysTick.MatchString(reply) {
-		claimed = task.Boxes
+	same := slices.IndexFunc(l.plan.Open(), func(t plan.Task) bool { return t.Title == task.Title })
+	if saysTick.MatchString(reply) && same >= 0 {
+		claimed = l.plan.Open()[same].Boxes
 	}
 	edit, err := plan.Review(l.file.data, found, l.file.isApart, claimed)
 	if err == nil && addsSecret(l.file.data, edit.Allowed) {
@@ -78,6 +84,59 @@ func (l *List) Collect(e *stage.Entry, reply string) error {
 	return l.store(edit.Unticked)
 }
 
+// Follow takes up what a person's commit or pull has changed in the plan, and writes the file if anything has.
+func (l *List) Follow() error {
+	hasChanged, err := l.catchUp(l.work.Head)
+	if err != nil || !hasChanged {
+		return err
+	}
+	return l.store(l.file.data)
+}
+
+// catchUp merges the branch's changes to a tracked plan into what the run holds, and keeps the ticks of the try under
+// way. Without that, the next commit would take a teammate's new task out again. It writes no file.
+func (l *List) catchUp(tip func() string) (hasChanged bool, err error) {
+	f, repo := &l.file, l.work.Repo()
+	if f.tracked == "" || f.isGone {
+		return false, nil
+	}
+	from, to := f.asOf, tip()
+	if f.asOf = to; from == to {
+		return false, nil
+	}
+
+	switch repo.Resolve(to + ":" + f.tracked) {
+	case repo.Resolve(from + ":" + f.tracked):
+		return false, nil
+	case "":
+		f.tracked = "" // The run goes on with a file that git no longer has.
+		return false, nil
+	}
+
+	merged, err := repo.Merged(f.tracked, f.data, from, to)
+	if err != nil {
+		return false, err
+	}
+	if bytes.Equal(f.given, f.data) {
+		f.given = merged
+	}
+	l.hold(merged)
+
+	if l.edit != nil {
+		var ticked []plan.Box
+		for _, box := range l.edit.Ticked {
+			isTaken := func(b plan.Box) bool { return b.Done || slices.Contains(ticked, b) }
+			if same := slices.DeleteFunc(boxesNamed(l.plan, nameOfBox(box)), isTaken); len(same) > 0 {
+				ticked = append(ticked, same[0])
+			}
+		}
+		if l.edit.Allowed, err = plan.Tick(merged, ticked); err != nil {
+			return false, err
+		}
+	}
+	return true, l.guard.Expect(f.path, merged)
+}
+
 func addsSecret(before, after []byte) bool {
 	for line := range strings.Lines(string(after)) {
 		_, isSecret := secret.Match(line)
@@ -92,6 +151,9 @@ func addsSecret(before, after []byte) bool {
 func (l *List) Include() error {
 	if l.file.isGone {
 		return nil
+	}
+	if err := l.Follow(); err != nil {
+		return err
 	}
 	if l.isFiledAway && l.file.tracked != "" {
 		return l.work.IncludeDeletion(l.file.tracked)
@@ -129,6 +191,11 @@ func (l *List) toCommit(committed []byte) ([]byte, error) {
 // Settle implements stage.Checklist.
 func (l *List) Settle(e *stage.Entry) error {
 	edit, isFiledAway := l.edit, l.isFiledAway
+	if e.Outcome == stage.Kept {
+		l.file.asOf = l.work.Head() // The try's own commit has what Include gave it.
+	} else if err := l.Follow(); err != nil {
+		return err
+	}
 	l.edit, l.isFiledAway = nil, false
 
 	if e.TicksStay() {

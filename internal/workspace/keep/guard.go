@@ -277,7 +277,7 @@ func (l *Ledger) restore(files []*file) error {
 // guardAnew takes a file to be as it should be from now on.
 func (l *Ledger) guardAnew(f *file) error {
 	if f.Rule == putBack && f.active {
-		l.warn("%s came from git, and counts only from the next start. To redirect a live run, use loopty steer",
+		l.warn("%s came from git, and stays. A live run takes only a plan's tasks from it; to redirect one, use loopty steer",
 			text.Relative(f.path()))
 	}
 
