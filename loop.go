@@ -147,6 +147,11 @@ func (l *loop) iterate(ctx context.Context, st stage.Stage, a stage.Attempt, las
 	r, err := it.run(ctx)
 
 	if stop, stopped := errors.AsType[*stage.Stop](err); stopped {
+		// A cap can fall while the agent is out of service. That try counts toward nothing, but it is no success.
+		if r.entry.Outcome == stage.Errored && l.journal.tally.kept == 0 && stop.Reason != stage.Stopped {
+			stop = stop.FellShort("the agent failed, and nothing was kept")
+		}
+
 		// Work that was cut off before its checks is not known to fail.
 		now, failing := l.journal.past.standing(st.Key, l.work.State())
 		return r, l.markShortfall(stop, st, failing && now.Failed.Result != "")
