@@ -150,6 +150,10 @@ func (l *loop) RunGoal(ctx context.Context) (proof string, err error) {
 	}
 
 	_, err = l.Run(ctx, g.stage(ctx, l))
+	if errors.Is(err, errGainedChecks) {
+		_, err = l.Run(ctx, g.stage(ctx, l))
+	}
+
 	claim := "the agent says the goal is met"
 	if g.tasks != nil {
 		err = g.tasks.Conclude(err)
@@ -296,7 +300,13 @@ func (g *goal) stage(ctx context.Context, l *loop) stage.Stage {
 	return st
 }
 
+// errGainedChecks ends a stage that was built with no verify command, so that it can be built again with the new ones.
+var errGainedChecks = errors.New("the project has gained checks")
+
 func (g *goal) next(ctx context.Context, l *loop, a stage.Attempt) (stage.Try, error) {
+	if hasGained, err := l.panel.GainChecks(ctx); hasGained || err != nil {
+		return stage.Try{}, cmp.Or(err, errGainedChecks)
+	}
 	if g.tasks != nil {
 		if err := g.tasks.Follow(); err != nil {
 			return stage.Try{}, err

@@ -79,6 +79,7 @@ func (r *Request) InferChecks(in *cli.Invocation) {
 	if r.BorrowOnly || in.Settings.Given("verify") {
 		return
 	}
+	r.Settings.Infers = true
 	r.Settings.Inferred = r.usualChecks(in)
 
 	// Work that was rejected and is still in the files may have taken away the very check that rejected it.

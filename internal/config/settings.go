@@ -105,6 +105,8 @@ type Checks struct {
 	Verify []string `flag:"verify" basic:"yes" arg:"CMD" adds:"yes" help:"must exit 0 for work to reach the branch"`
 	// Inferred holds the project's own commands, which join Verify once the run has started, if the user gave none.
 	Inferred []string
+	// Infers is set if the user gave none, even where the project has none either.
+	Infers bool
 
 	Retries int `flag:"retries" help:"run a verify command that fails again, up to N times"`
 

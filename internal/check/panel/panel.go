@@ -14,6 +14,7 @@ import (
 	"loopty/internal/check/results"
 	"loopty/internal/check/weakened"
 	"loopty/internal/config"
+	"loopty/internal/config/infer"
 	"loopty/internal/run"
 	"loopty/internal/stage"
 	"loopty/internal/text"
@@ -116,6 +117,32 @@ func (p *GoalChecks) Start(ctx context.Context) error {
 		return nil
 	}
 	return p.beginClean(start)
+}
+
+// GainChecks starts again, as the next invocation would, if no command judges the work and the branch may have gained
+// one: a new project gets its manifest and its first tests from the agents. It reports whether there are commands now.
+func (p *GoalChecks) GainChecks(ctx context.Context) (bool, error) {
+	w, s := p.work, p.work.Settings
+	if !s.Infers || len(s.Verify) > 0 || w.Carrying() || w.BaseRev() == p.startTree {
+		return false, nil
+	}
+
+	lines := infer.Infer(w.Dir(), "").Lines()
+	if slices.Equal(lines, s.Inferred) {
+		if len(p.red) == 0 {
+			return false, nil
+		}
+
+		// Most runners fail for as long as they find no test.
+		changed, err := w.Repo().Differing(p.startTree, w.Base())
+		if err != nil || !slices.ContainsFunc(changed, weakened.IsTestPath) {
+			return false, err
+		}
+	}
+
+	s.Inferred, p.dropped, p.red = lines, nil, nil
+	err := p.Start(ctx)
+	return len(s.Verify) > 0, err
 }
 
 // StartMetric measures the branch, if the goal has a metric. Last is the journal's latest entry.
