@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"loopty/internal/git"
 	"loopty/internal/text"
 )
 
@@ -126,8 +129,27 @@ func (c Commands) Lines(kinds ...Kind) []string {
 
 // Propose returns the commands of the project in dir. They name no path of this machine, so they can be shared.
 func Propose(dir string) Commands {
-	f := folder(dir)
+	commands := folder(dir).commands()
+	if len(commands.Lines(Test)) > 0 {
+		return commands
+	}
 
+	// Many repositories keep their projects in folders such as backend/ and web/, and have no tests at the top.
+	installsForAll := commands.Setup != ""
+	for _, name := range subprojects(dir) {
+		part := folder(filepath.Join(dir, name))
+		own := part.commands().from(name)
+		commands.Checks = append(commands.Checks, own.Checks...)
+
+		if own.Setup != "" && (!installsForAll || part.has("uv.lock") || part.has(nodeLockFiles...)) {
+			commands.Setup = strings.TrimPrefix(commands.Setup+" && ("+own.Setup+")", " && ")
+		}
+	}
+	return commands
+}
+
+// commands returns those of the project in this very folder.
+func (f folder) commands() Commands {
 	var installs []string
 	var checks []Check
 	for _, row := range toolchains {
@@ -155,25 +177,70 @@ func Propose(dir string) Commands {
 
 // Infer returns the commands of the project in dir, or in one of its subfolders, for any checkout of it to run.
 func Infer(dir, subfolder string) Commands {
-	from := func(line string) string {
+	commands := Propose(filepath.Join(dir, subfolder)).from(subfolder)
+	for i, check := range commands.Checks {
+		commands.Checks[i] = Check{Kind: check.Kind, Line: cmp.Or(check.borrowed, check.Line)}
+	}
+	return commands
+}
+
+// from returns the commands of a project in a subfolder, as they are typed in the folder above.
+func (c Commands) from(subfolder string) Commands {
+	moved := func(line string) string {
 		if line == "" || subfolder == "" {
 			return line
 		}
 		return "cd " + text.Quote(subfolder) + " && " + line
 	}
 
-	commands := Propose(filepath.Join(dir, subfolder))
-	commands.Setup = from(commands.Setup)
-	for i, check := range commands.Checks {
-		commands.Checks[i] = Check{Kind: check.Kind, Line: from(cmp.Or(check.borrowed, check.Line))}
+	c.Setup = moved(c.Setup)
+	for i, check := range c.Checks {
+		c.Checks[i] = Check{Kind: check.Kind, Line: moved(check.Line), borrowed: moved(check.borrowed)}
 	}
-	return commands
+	return c
+}
+
+// manifests are the files that make a folder a project of its own.
+var manifests = []string{"go.mod", "package.json", "Cargo.toml", "pyproject.toml", "setup.py", "pom.xml", "Gemfile"}
+
+// sideFolder matches the folders whose projects are not the repository's own product.
+var sideFolder = regexp.MustCompile(
+	`(^|/)(\..*|docs?|website|examples?|samples?|templates?|tools|vendor|third[-_]party|node_modules|testdata|fixtures)/`)
+
+// subprojects lists the projects that git tracks one or two folders below dir, and that are in no other.
+// It lists none if there are so many that every try would wait for a crowd of test runs.
+func subprojects(dir string) []string {
+	const most = 12
+
+	repo, err := git.Open(dir)
+	if err != nil {
+		return nil
+	}
+
+	var names []string
+	for _, depth := range []string{"*/", "*/*/"} {
+		for _, manifest := range manifests {
+			for _, file := range folder(dir).glob(depth + manifest) {
+				name := path.Dir(file)
+				isKnown := slices.Contains(names, name) || slices.Contains(names, path.Dir(name))
+				if !isKnown && !sideFolder.MatchString(file) && repo.Tracks(filepath.Join(dir, file)) {
+					names = append(names, name)
+				}
+				if len(names) > most {
+					return nil
+				}
+			}
+		}
+	}
+
+	slices.Sort(names)
+	return names
 }
 
 // Subproject returns the nearest folder from dir upward that has a project's manifest, or "" if none is below root.
 func Subproject(dir, root string) string {
 	for ; len(dir) > len(root); dir = filepath.Dir(dir) {
-		if folder(dir).has("go.mod", "package.json", "Cargo.toml", "pyproject.toml", "setup.py", "pom.xml", "Gemfile") {
+		if folder(dir).has(manifests...) {
 			return dir
 		}
 	}
