@@ -39,9 +39,10 @@ func TitleOf(wording string) string {
 //
 // People sharpen a goal by adding to it, and shorten a plan by deleting what is done. They also reuse a heading
 // such as "# Task" for other work. So the first line must be the same, and the longer wording must have at least
-// half of what the shorter one says.
+// half of what the shorter one says. A bare checklist has no name in its first line, but only its first task.
 func SameGoal(a, b string) bool {
-	if TitleOf(a) != TitleOf(b) {
+	isTask := func(title string) bool { return len(plan.Parse(title).Boxes()) > 0 }
+	if TitleOf(a) != TitleOf(b) && (!isTask(TitleOf(a)) || !isTask(TitleOf(b))) {
 		return false
 	}
 
@@ -74,7 +75,15 @@ func phrasesOf(wording string) map[string]bool {
 
 // NewGoal places a goal in a run, whose journal has the given entries. It changes nothing.
 func NewGoal(r run.Run, wording string, entries []stage.Entry) Goal {
-	title, previous := TitleOf(wording), r.ReadLive().Goal
+	last := r.ReadLive()
+	title, previous := TitleOf(wording), last.Goal
+
+	// An edit of the latest goal keeps the title by which the journal and the checks know that goal.
+	known, err := text.ReadFile(wordingFile(r, last.Goal, max(last.GoalNumber, 1)), text.MaxFile)
+	if err == nil && SameGoal(known, wording) {
+		title = last.Goal
+	}
+
 	asWritten := text.Hash(strings.TrimSpace(wording))
 	if len(entries) == 0 || entries[len(entries)-1].Goal == asWritten {
 		previous = title
