@@ -105,7 +105,7 @@ var toolchains = []struct {
 	{manifests: []string{"pom.xml"}, commands: folder.maven},
 	{manifests: gradleFiles, commands: folder.gradle},
 	{manifests: []string{"Gemfile", "Rakefile", ".rspec"}, commands: folder.ruby},
-	{manifests: makeFiles, commands: folder.makefile, fillsGaps: true},
+	{manifests: append([]string{"CMakeLists.txt"}, makeFiles...), commands: folder.makeAndCMake, fillsGaps: true},
 	{manifests: pythonTestPlaces, commands: folder.python, fillsGaps: true},
 }
 

@@ -41,6 +41,11 @@ func TestAProjectsCommandsAreInferred(t *testing.T) {
 		{"go test ./...; cargo test", "", files{"go.mod": "", "Cargo.toml": "", "Makefile": "test:\n"}},
 		{"make check", "", files{"package.json": "{", "Makefile": "all:\r\ncheck: all\r\n"}},
 		{"", "", files{"Makefile": "test := 1\n"}},
+		{ctest, "", files{"CMakeLists.txt": "include(CTest)"}},
+		{"make test; " + ctest, "", files{"CMakeLists.txt": "if(T)\n  ENABLE_TESTING()", "Makefile": "test:\n"}},
+		{"make test", "", files{"CMakeLists.txt": "enable_testing()", "Makefile": "test:\n\tcmake -B build"}},
+		{"cargo test", "", files{"CMakeLists.txt": "enable_testing()", "Cargo.toml": ""}},
+		{"", "", files{"CMakeLists.txt": "# enable_testing()"}},
 
 		{"npm test", "", files{"package.json": "\ufeff" + jest}},
 		{"npm test", "npm ci", files{"package.json": jest, "package-lock.json": ""}},

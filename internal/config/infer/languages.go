@@ -89,10 +89,15 @@ var (
 		Lint:  regexp.MustCompile(`(?m)^(lint) *:([^=]|$)`),
 		Test:  regexp.MustCompile(`(?m)^(test|check) *:([^=]|$)`),
 	}
+	enablesCTest = regexp.MustCompile(`(?im)^\s*(enable_testing *\(|include *\( *CTest *\))`)
 )
 
-// makefile has no build command, since a test target depends on what it needs.
-func (f folder) makefile() toolchain {
+// ctest builds in a folder of its own, since the user's may be configured for something else.
+const ctest = "cmake -B build/ctest && cmake --build build/ctest && " +
+	"ctest --test-dir build/ctest --output-on-failure --no-tests=error"
+
+// makeAndCMake has no build command, since each test command builds what it needs.
+func (f folder) makeAndCMake() toolchain {
 	rules := f.read(makeFiles...)
 
 	var t toolchain
@@ -101,6 +106,10 @@ func (f folder) makefile() toolchain {
 			t.add(true, kind, "make "+found[1])
 		}
 	}
+
+	// A Makefile that does not hand its tests to CMake may run only a few of them.
+	wrapsCMake := makeTargets[Test].MatchString(rules) && strings.Contains(strings.ToLower(rules), "cmake")
+	t.add(!wrapsCMake && enablesCTest.MatchString(f.read("CMakeLists.txt")), Test, ctest)
 	return t
 }
 
