@@ -41,6 +41,8 @@ var (
 	jestTest   = regexp.MustCompile(`^  ● (\S.*)`)
 	vitestTest = regexp.MustCompile(`^ FAIL  (.*?)( \[ .* \])?$`)
 	jestTotals = regexp.MustCompile(`^(Tests: .*\d+ total| +Tests  .*\(\d+\))$`)
+	// A test of a type can fail only by not compiling: at an unused @ts-expect-error, or a constraint such as Expect<T>.
+	typeAssertion = regexp.MustCompile(`^ +(\S+):\d+:\d+ - error TS(2578|2344): `)
 )
 
 // A jestReader reads Jest and Vitest. Both give a failure's reason on the line after its name.
@@ -82,6 +84,8 @@ func (j *jestReader) read(line string) {
 			kind := n.failure().Kind
 			if kind != Broken {
 				kind = classify(line)
+			} else if m := typeAssertion.FindStringSubmatch(line); m != nil && m[1] == j.file {
+				kind = Assertion
 			}
 			n.explain(line, kind)
 		}

@@ -93,6 +93,9 @@ func TestOtherShapes(t *testing.T) {
 	inSuite := func(testCase string) Report {
 		return junit("<testsuite><testcase>" + testCase + "</testcase></testsuite>")
 	}
+	tsJest := func(diagnostic string) Report {
+		return console("FAIL a.test.ts\n  ● Test suite failed to run\n\n    " + diagnostic)
+	}
 
 	for name, c := range map[string]struct {
 		want   Kind
@@ -117,6 +120,9 @@ func TestOtherShapes(t *testing.T) {
 		"Jest, undefined": {Assertion, console("  ● a\n\n    TypeError: expect(received).toHaveLength(expected)")},
 		"Jest, repeated": {Assertion,
 			console("  ● a\n    expect(1)\nSummary of all failing tests\n  ● a\n    expect(1)\n  ●  TCPSERVERWRAP\n  x")},
+		"a type's test":    {Assertion, tsJest("a.test.ts:9:1 - error TS2578: Unused '@ts-expect-error' directive.")},
+		"a missing name":   {Broken, tsJest("a.test.ts:9:1 - error TS2304: Cannot find name 'b'.")},
+		"the code's types": {Broken, tsJest("a.ts:9:1 - error TS2344: Type 'B' does not satisfy the constraint 'C'.")},
 		"AVA, out of time": {Crash, console("  ✘ Timed out while running tests")},
 		"bare failure":     {Assertion, inSuite(`<failure>1 is not 2</failure>`)},
 		"Java assertion":   {Assertion, inSuite(`<failure type="org.opentest4j.AssertionFailedError"/>`)},
