@@ -183,7 +183,7 @@ func (l *landing) describeRound(kind, merging string, a stage.Attempt) (try stag
 		facts.Found = text.Fence(found)
 	}
 	if a.Failed.Result == stage.Fail && a.Failed.Check != a.Unmet.Check {
-		facts.Rejected = text.Fence(a.Failed.Summary + "\n" + a.Failed.Output)
+		facts.Rejected = strings.TrimSpace(stage.Detail(a.Failed))
 	}
 
 	var template string

@@ -59,7 +59,8 @@ func (p prompt) page(render stage.Render, name string) (string, error) {
 	for i, c := range p.Plan.Criteria {
 		p.Criteria = append(p.Criteria, fmt.Sprintf("%d. %s", i+1, c))
 	}
-	p.FailedOutput = fenced(p.Failed.Output, 16<<10)
+	detail := stage.Verdict{Findings: p.Failed.Findings, Output: text.Clip(p.Failed.Output, 16<<10)}
+	p.FailedOutput = text.Clip(strings.TrimSpace(stage.Detail(detail)), 32<<10)
 	p.Shown = fenced(p.Shown, 16<<10)
 	p.Earlier = fenced(p.Earlier, 64<<10)
 

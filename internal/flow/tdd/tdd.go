@@ -250,7 +250,15 @@ func (f *flow) gaveUp(step string, tries int, e stage.Entry) error {
 		retreat = fmt.Sprintf("to begin the slice again at RED, first run git -C %s stash -u", worktree)
 	}
 
-	why := cmp.Or(e.Failed().Summary, "see loopty logs")
+	failed := e.Failed()
+	why := cmp.Or(failed.Summary, "see loopty logs")
+	switch {
+	case failed.Check == redCheck:
+		retreat = "if the test command leaves the new tests out, pass --test CMD; " + retreat
+	case failed.Check != critic.Name && len(failed.Findings) > 0 && failed.Findings[0].Fix != "":
+		why += fmt.Sprintf(" (%s: %s)", failed.Findings[0].Evidence, failed.Findings[0].Fix)
+	}
+
 	return stage.Stopf(stage.Partial, "%s did not pass in %d tries: %s", step, tries, why).
 		Hintf("read %s (loopty steer adds advice); %s", text.Relative(report.File(f.options.Run)), retreat).Again()
 }
