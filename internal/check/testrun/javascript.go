@@ -161,6 +161,8 @@ func (a *avaReader) read(line string) {
 	startsDetails := len(a.announced) > 0 && strings.HasPrefix(a.announced[0]+" ", title+" ")
 
 	switch {
+	case strings.HasPrefix(line, "  ✔ [expected fail] "):
+		// AVA ticks a test that is marked as failing, and leaves it out of the tests that passed.
 	case strings.HasPrefix(line, "  ✔ "):
 		a.ticks++
 	case avaFailed.MatchString(line) && len(a.announced) < maxFailures:

@@ -141,6 +141,8 @@ func TestOnePassed(t *testing.T) {
 		"1 passed, 4 deselected, 2 subtests passed in 0.01s",
 		"1..2\nok 1 a\nok 2 b # skip",
 		"Ran 3 tests in 0.001s\n\nOK (skipped=1, expected failures=1)",
+		"  ✔ a\n  ✔ [expected fail] b\n\n  1 test passed\n  1 known failure",
+		"  ✔ a\n  ✔ [expected fail] b\n  ✘ [fail]: c\n  c\n\n  1 test failed\n  1 known failure",
 	} {
 		if r := console(s); !r.Known || r.Passed != 1 {
 			t.Errorf("%q: got %+v", s, r)
