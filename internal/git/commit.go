@@ -60,6 +60,12 @@ func (x *Index) Commit(ctx context.Context, c Commit) (Made, error) {
 		return Made{}, err
 	}
 
+	// A worktree shares its branch with the first checkout, but not its submodules' commits, which the branch names.
+	// A failure need not hold up the work: the worktree has them still, and is not removed until they are copied.
+	if checkouts := x.WithFirstCheckout(); len(checkouts) > 1 {
+		_ = checkouts[1].keepSubmoduleCommits(x.Repo)
+	}
+
 	trace := x.file.path + "-trace"
 	_ = os.Remove(trace) // git appends to it.
 	defer func() { _ = os.Remove(trace) }()

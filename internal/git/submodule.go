@@ -266,8 +266,12 @@ func (r *Repo) keepSubmoduleCommits(worktree *Repo) error {
 			continue
 		}
 
-		ref := "refs/loopty/left/" + theirs.Resolve("HEAD")
-		if err := ours.do("fetch", "--quiet", "--no-tags", theirs.Root, "HEAD:"+ref); err != nil {
+		head := theirs.Resolve("HEAD")
+		if head == ours.Resolve("HEAD") {
+			continue
+		}
+
+		if err := ours.do("fetch", "--quiet", "--no-tags", theirs.Root, "HEAD:refs/loopty/left/"+head); err != nil {
 			return err
 		}
 	}
