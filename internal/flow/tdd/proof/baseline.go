@@ -135,15 +135,19 @@ func (r run) oldFailure() string {
 			r.line, text.List(testrun.Names(unloaded)))
 	case len(r.Failures) > 0:
 		return fmt.Sprintf("%s fails already, in %s. No other test may fail", r.line, text.List(testrun.Names(r.Failures)))
+	case r.testsAccountForFailure() && r.Failed > 0:
+		return fmt.Sprintf("%s fails already, in %s that loopty cannot name. No more than that may fail",
+			r.line, text.Count(r.Failed, "test"))
 	case r.testsAccountForFailure():
 		return r.line + " fails already, in a step after the tests. The tests alone decide"
 	}
 	return r.line + " fails already, for no reason that loopty can read, so it may go on failing"
 }
 
-// testsAccountForFailure reports whether the output names the tests that failed, or shows that none did.
+// testsAccountForFailure reports whether the output names the tests that failed, or counts them beside those that
+// passed. Either is enough to tell later that one more fails.
 func (r run) testsAccountForFailure() bool {
-	return len(r.Failures) > 0 || (r.Passed > 0 && r.Failed == 0)
+	return len(r.Failures) > 0 || r.Passed > 0
 }
 
 // refusal says why nothing could be proved with a command that ran so before any change, or is nil.
